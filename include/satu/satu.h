@@ -164,7 +164,8 @@ typedef struct {
   int spin_microseconds; // How long idle workers poll after a run before they sleep. Default 100; negative for none.
 } satu_pool_options;
 
-// Workers start on first use. While they serve one session, another session's step runs on its own thread.
+// Workers start with the first run, which fails with SATU_NO_MEMORY if the system refuses one. While they serve one
+// session, another session's step runs on its own thread.
 SATU_API satu_status satu_pool_create(const satu_pool_options *options, satu_pool **pool, satu_error *error);
 
 // Gives up the caller's hold on the pool; it is freed with its last session. NULL is ignored.

@@ -1,7 +1,6 @@
 #include "os/pool.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "os/cpu.h"
 #include "os/lock.h"
 #include "os/memory.h"
+#include "os/thread.h"
 
 enum {
   POOL_DEFAULT_SPIN_US = 100,
@@ -34,7 +34,7 @@ struct satu_pool {
   pid_t process; // That started the workers. A forked child has none of them.
   satu_lock lock;
   pthread_cond_t wake;
-  atomic_bool busy;
+  atomic_bool busy, complete; // Complete once all its workers have started.
   _Alignas(SATU_ALIGNMENT) atomic_bool in_run, stopping;
   atomic_int sleepers;
   // A member reads these two only after it has claimed a task, which keeps the call from returning.
@@ -108,20 +108,30 @@ static void *pool_worker(void *argument) {
   return NULL;
 }
 
-// A worker that fails to start only costs speed.
-static void pool_start_workers(satu_pool *pool) {
-  pool->process = getpid();
-  satu_lock_init(&pool->lock);
-  pool->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-  atomic_store(&pool->sleepers, 0);
-  sigset_t all, before; // Signals belong to the program's own threads.
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  for (pool->started = 1; pool->started < pool->threads; pool->started++) {
-    pool_member *member = &pool->members[pool->started];
-    if (pthread_create(&member->thread, NULL, pool_worker, member) != 0) break;
+// Starts those that are missing, and returns 0 or the system's error. The caller has made the pool busy.
+static int pool_start_workers(satu_pool *pool) {
+  if (pool->process != getpid()) {
+    pool->process = getpid();
+    satu_lock_init(&pool->lock);
+    pool->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    atomic_store(&pool->sleepers, 0);
+    pool->started = 1;
   }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  int failure = 0;
+  while (pool->started < pool->threads && !failure) {
+    pool_member *member = &pool->members[pool->started];
+    failure = satu_thread_start(&member->thread, pool_worker, member);
+    pool->started += !failure;
+  }
+  atomic_store(&pool->complete, !failure);
+  return failure;
+}
+
+satu_status satu_pool_start(satu_pool *pool, satu_error *err) {
+  if (pool->threads == 1 || atomic_load(&pool->complete) || atomic_exchange(&pool->busy, true)) return SATU_OK;
+  const int failure = pool_start_workers(pool);
+  atomic_store(&pool->busy, false);
+  return failure ? satu_thread_refused(failure, err) : SATU_OK;
 }
 
 static void pool_wake_sleepers(satu_pool *pool) {
@@ -138,7 +148,7 @@ void satu_pool_run(satu_pool *pool, size_t count, satu_task_fn *task, const void
   }
   if (!pool->crew && !atomic_load_explicit(&pool->in_run, memory_order_relaxed)) {
     atomic_store(&pool->in_run, true);
-    if (pool->process != getpid()) pool_start_workers(pool);
+    if (pool->process != getpid()) (void)pool_start_workers(pool); // The next satu_pool_start reports a failure.
   }
   pool->task = task;
   pool->context = context;

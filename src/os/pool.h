@@ -10,6 +10,9 @@ typedef void satu_task_fn(const void *context, size_t task, int thread);
 void satu_pool_retain(satu_pool *pool);
 int satu_pool_threads(const satu_pool *pool);
 
+// Starts the workers unless they run already. After SATU_NO_MEMORY, another call tries again.
+satu_status satu_pool_start(satu_pool *pool, satu_error *err);
+
 // Runs tasks 0 to count - 1 and returns when all are done. Each thread starts on its own contiguous share, so that
 // consecutive calls keep the same rows on the same core, and then takes from the far end of the others' shares.
 // It cannot fail: the caller does whatever no worker takes.

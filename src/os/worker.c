@@ -1,11 +1,11 @@
 #include "os/worker.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 #include "os/clock.h"
 #include "os/lock.h"
 #include "os/memory.h"
+#include "os/thread.h"
 
 struct satu_worker {
   pid_t process;
@@ -39,14 +39,10 @@ static satu_status worker_create(satu_worker **result, satu_error *err) {
   satu_worker *worker = satu_allocate(sizeof *worker);
   if (!worker) return satu_no_memory(err);
   *worker = (satu_worker){getpid(), .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-  sigset_t all, before; // Signals belong to the program's own threads.
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const int failure = pthread_create(&worker->thread, NULL, worker_main, worker);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  const int failure = satu_thread_start(&worker->thread, worker_main, worker);
   if (failure) {
     satu_free(worker);
-    return satu_fail(err, SATU_NO_MEMORY, "cannot start a thread: %s", strerror(failure));
+    return satu_thread_refused(failure, err);
   }
   *result = worker;
   return SATU_OK;

@@ -26,6 +26,7 @@ static satu_status run_selected(satu_session *session, satu_error *err) {
   for (int i = 0; i < session->model->module.slot_count; i++)
     if (session->state[i].role == SATU_ROLE_STATE) SATU_TRY(run_check_strings(&session->state[i], err));
   if (session->model->micro) return satu_run_on_micro(session, err);
+  SATU_TRY(satu_pool_start(session->pool, err));
   const satu_status status = session->observed ? run_observed(session, err) : satu_plan_run(session->selected, err);
   satu_pool_rest(session->pool);
   return status;

@@ -123,7 +123,7 @@ static satu_session *open_parallel(void) {
   return session;
 }
 
-// Without the background thread there is no run. Without a worker it is only slower.
+// The background thread starts first, then the pool's workers.
 static void each_thread_may_fail_to_start(void **state) {
   uint64_t wanted = 0, digest = 0;
   satu_session *session = open_parallel();
@@ -134,13 +134,11 @@ static void each_thread_may_fail_to_start(void **state) {
     session = open_parallel();
     thread_starts = 0;
     failing_start = failing;
-    if (failing == 1) {
-      assert_int_equal(run_in_background(session, &digest), SATU_NO_MEMORY);
-      assert_non_null(strstr(test_error.text, "cannot start a thread"));
-    }
+    assert_int_equal(run_in_background(session, &digest), SATU_NO_MEMORY);
+    assert_non_null(strstr(test_error.text, "cannot start a thread"));
     assert_ok(run_in_background(session, &digest));
     assert_int_equal(digest, wanted);
-    assert_true(thread_starts >= failing);
+    assert_int_equal(thread_starts, count + 1);
     failing_start = 0;
     satu_session_destroy(session);
   }
