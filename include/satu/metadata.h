@@ -53,9 +53,9 @@ typedef struct {
   size_t file_count;
 } satu_metadata;
 
-// Reads the metadata for a signature, or with NULL for the main graph. It fails only if that is corrupt: a model
-// without any gives empty fields. The result is independent of the model, and any number of threads may read it. On
-// failure *metadata is NULL.
+// Reads the metadata for a signature, or with NULL for the main graph. It fails only if that is corrupt or memory runs
+// out: a model without any gives empty fields. The result is independent of the model, and any number of threads may
+// read it. On failure *metadata is NULL.
 SATU_API satu_status satu_metadata_read(const satu_model *model, const char *signature, const satu_metadata **metadata,
                                         satu_error *error);
 SATU_API void satu_metadata_destroy(const satu_metadata *metadata); // NULL is ignored.

@@ -2,6 +2,7 @@
 
 #ifndef SATU_CORE_ONLY
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -83,7 +84,7 @@ static satu_status files_name_entries(satu_package_files *files, satu_error *err
   return files_enter_top_folder(files, err);
 }
 
-satu_status satu_package_files_open_zip(satu_package_files *files, const void *data, size_t size, satu_error *err) {
+static satu_status files_open_archive(satu_package_files *files, const void *data, size_t size, satu_error *err) {
   zip_error_t cause;
   zip_error_init(&cause);
   zip_source_t *source = zip_source_buffer_create(data, size, 0, &cause);
@@ -94,6 +95,16 @@ satu_status satu_package_files_open_zip(satu_package_files *files, const void *d
   }
   zip_error_fini(&cause);
   return files->archive ? files_name_entries(files, err) : SATU_INVALID_MODEL;
+}
+
+// When an allocation fails, libzip and zlib may report any error, or none and leave out a name. Only errno tells.
+static satu_status files_unless_heap_failed(satu_status status, satu_error *err) {
+  return errno == ENOMEM ? satu_no_memory(err) : status;
+}
+
+satu_status satu_package_files_open_zip(satu_package_files *files, const void *data, size_t size, satu_error *err) {
+  errno = 0;
+  return files_unless_heap_failed(files_open_archive(files, data, size, err), err);
 }
 
 void satu_package_files_close(satu_package_files *files) {
@@ -167,7 +178,9 @@ static satu_status files_unpack(satu_package_files *files, const char *path, uin
   void *data = facts.size < SIZE_MAX / 2 ? satu_allocate((size_t)facts.size + 1) : NULL;
   if (!data) return satu_no_memory(err);
   file->bytes = (satu_mapping){data, (size_t)facts.size};
-  return files_inflate(files->archive, index, data, file->bytes.size, err);
+  errno = 0;
+  const satu_status status = files_inflate(files->archive, index, data, file->bytes.size, err);
+  return status == SATU_OK ? SATU_OK : files_unless_heap_failed(status, err);
 }
 
 satu_status satu_package_files_read(satu_package_files *files, const char *folder, const char *name, uint64_t limit,

@@ -4,6 +4,7 @@
 
 #include <cJSON.h>
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 
 static const char *manifest_copy(satu_region *region, const char *text) {
@@ -136,7 +137,9 @@ static satu_status manifest_read(satu_region *region, const cJSON *root, satu_ma
 satu_status satu_parse_manifest(satu_region *region, satu_mapping text, satu_manifest *manifest, satu_package *package,
                                 satu_error *err) {
   const char *begin = text.size > 0 ? text.data : "", *end = begin;
+  errno = 0;
   cJSON *root = cJSON_ParseWithLengthOpts(begin, text.size, &end, false); // It skips a byte order mark.
+  if (!root && errno == ENOMEM) return satu_no_memory(err);
   if (!root) return satu_fail(err, SATU_INVALID_MODEL, "it is not valid JSON from byte %td on", end - begin);
   const satu_status status = manifest_read(region, root, manifest, package, err);
   cJSON_Delete(root);

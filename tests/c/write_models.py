@@ -1,6 +1,7 @@
 """Writes the small models that the C tests open. From tests/: python -m c.write_models FOLDER"""
 
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,10 @@ def main():
     folder.mkdir(parents=True, exist_ok=True)
     for make in (network, mixed, streaming, loop, composites, bitcast, shifting):
         (folder / f"{make.__name__}.tflite").write_bytes(make().build())
+    (folder / "labelled.tflite").write_bytes(loop().build())
+    with zipfile.ZipFile(folder / "labelled.tflite", "a", zipfile.ZIP_DEFLATED) as attached:
+        attached.writestr("labels.txt", "one\ntwo\nthree\nfour\n")
+        attached.writestr("notes.txt", "Halves its input.")
     random_models.write(folder)
 
 

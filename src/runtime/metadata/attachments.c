@@ -49,8 +49,11 @@ static satu_status attachments_add_all(satu_package_files *files, size_t *budget
 satu_status satu_read_attachments(const void *data, size_t size, size_t *budget, satu_file_metadata *metadata,
                                   satu_error *err) {
   satu_package_files files = {0};
-  const bool found = satu_package_files_open_zip(&files, data, size, NULL) == SATU_OK;
-  const satu_status status = found ? attachments_add_all(&files, budget, metadata, err) : SATU_OK;
+  satu_status status = satu_package_files_open_zip(&files, data, size, NULL);
+  if (status == SATU_OK)
+    status = attachments_add_all(&files, budget, metadata, err);
+  else // Most models have no archive.
+    status = status == SATU_NO_MEMORY ? satu_no_memory(err) : SATU_OK;
   satu_package_files_close(&files);
   return status;
 }
