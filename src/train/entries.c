@@ -287,11 +287,11 @@ static satu_status entry_check_outputs(const entry_builder *b) {
   for (int i = 0; i < graph->output_count; i++) {
     const satu_value *value = &graph->values[graph->outputs[i].value];
     const satu_operand *x = &value->operand;
-    if (x->type != SATU_FLOAT32)
-      return satu_node_wrap(&graph->nodes[value->producer],
-                            satu_fail(b->err, SATU_UNSUPPORTED, "it makes output %d as %s, but a loss needs float32", i,
-                                      satu_type_name(x->type)),
-                            b->err);
+    if (x->type != SATU_FLOAT32) {
+      satu_error_set(b->err, "output %d is %s, but a loss needs float32", i, satu_type_name(x->type));
+      if (value->producer == SATU_NONE) return SATU_UNSUPPORTED; // An input or a constant.
+      return satu_node_wrap(&graph->nodes[value->producer], SATU_UNSUPPORTED, b->err);
+    }
     if (x->rank == 0 || x->dim[0] != b->training->options.batch_size || satu_elements(x) == 0 ||
         satu_elements(x) > UINT32_MAX)
       return satu_fail(b->err, SATU_UNSUPPORTED, "output %d has the shape %s, but a loss needs the batch of %d first",

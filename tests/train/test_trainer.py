@@ -96,6 +96,13 @@ def test_a_reshape_that_loses_the_batch_is_refused():
         satu.Trainer(model.output(model.op("RESHAPE", [y, ints(3, 2)], Tensor([3, 2]))).build())
 
 
+def test_an_integer_input_that_is_an_output_is_refused():
+    model = Model()
+    y = model.op("FULLY_CONNECTED", [model.input([2, 3]), np.ones((3, 3), np.float32), None], Tensor([2, 3]))
+    with pytest.raises(satu.Error, match="output 1 is int32, but a loss needs float32"):
+        satu.Trainer(model.output(y, model.input([2, 3], "int32")).build())
+
+
 @pytest.mark.parametrize("layers", [None, 1])
 def test_cached_features_change_nothing(layers):
     plain, cached = (satu.Trainer(MODEL, batch_size=8, layers=layers) for _ in range(2))
