@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import satu
 from builder import Tensor, constant, fed, ints, single_op
 from oracle import check, check_steps, pick, random_data, random_shape, refused
 
@@ -78,6 +79,18 @@ def test_lsh_projection(rng, form):
         items = items.view(np.int32) if item_bytes % 4 == 0 else items
         seeds = random_data(rng, pick(rng, [1, 32], [4, 30], [7, 5]))
         check(lsh(seeds, items, pick(rng, [], [random_data(rng, [len(items)])]), form))
+
+
+def test_lsh_projection_of_empty_items(rng):
+    seeds = random_data(rng, [4, 8])
+    many, weighed = (
+        satu.load(lsh(seeds, np.zeros([count, 0], np.uint8), weights, "DENSE").build())
+        .session()
+        .run(np.zeros([count, 0], np.uint8))[0]
+        for count, weights in [(2**31 - 1, []), (5, [np.ones(5, np.float32)])]
+    )
+    assert many.tolist() == weighed.tolist()
+    assert 0 < many.sum() < 32
 
 
 def test_invalid_lsh_projection_is_refused(rng):

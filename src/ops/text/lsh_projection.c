@@ -40,6 +40,8 @@ static satu_status lsh_prepare(satu_op_view *op, satu_error *err) {
   p->bits = (size_t)op->in[0].dim[1];
   p->items = (size_t)op->in[1].dim[0];
   p->item_bytes = satu_bytes(&op->in[1]) / satu_max_size(p->items, 1);
+  // Empty items take no memory, so there may be billions. They all have one fingerprint, whose sign is that of the sum.
+  if (p->item_bytes == 0 && !satu_present(&op->in[2])) p->items = satu_min_size(p->items, 1);
   p->dense = *(const bool *)op->options;
   op->scratch_bytes = sizeof(float) + p->item_bytes;
   return SATU_OK;
