@@ -81,14 +81,16 @@ int16_t satu_fixed_logistic16(int16_t x, int integer_bits) {
 }
 
 int32_t satu_fixed_exp_negative(int32_t x, int integer_bits) { return fixed_exp_negative(x, integer_bits, 31); }
-int32_t satu_fixed_one_over_one_plus(int32_t x) { return satu_fixed_scale(fixed_two_over_one_plus(x, 31), 1); }
+
+// 1 / (1 + x) for a Q0 x >= 0, as a Q0.
+static int32_t fixed_one_over_one_plus(int32_t x) { return satu_fixed_scale(fixed_two_over_one_plus(x, 31), 1); }
 
 static int fixed_leading_zeros(int32_t x) { return x == 0 ? 32 : __builtin_clz((uint32_t)x); }
 
 int32_t satu_fixed_reciprocal(int32_t x, int integer_bits, int *shift) {
   const int zeros = fixed_leading_zeros(x | (x == 0));
   *shift = integer_bits - zeros;
-  return satu_fixed_one_over_one_plus((int32_t)(((uint32_t)x << zeros) & INT32_MAX));
+  return fixed_one_over_one_plus((int32_t)(((uint32_t)x << zeros) & INT32_MAX));
 }
 
 // x = r * 2^e, with r within a factor of 2^(1/4) of 2^(-1/4) and e a multiple of one half. ln r is a rational function.
@@ -107,7 +109,7 @@ int32_t satu_fixed_log(int32_t x, int in_bits, int out_bits) {
   const int32_t denominator_less_one =
       satu_mul_high(p, 1057819769 + q + satu_mul_high(127690142, q2)) + satu_mul_high(638450708, q);
   const int32_t log_r =
-      satu_mul_high(satu_shift_round(numerator, sum_bits), satu_fixed_one_over_one_plus(denominator_less_one));
+      satu_mul_high(satu_shift_round(numerator, sum_bits), fixed_one_over_one_plus(denominator_less_one));
   return satu_fixed_scale(satu_mul_high(exponent, ln2) + log_r, 1);
 }
 

@@ -23,9 +23,6 @@ int32_t satu_fixed_exp_negative(int32_t x, int integer_bits); // x <= 0
 int16_t satu_fixed_tanh16(int16_t x, int integer_bits);
 int16_t satu_fixed_logistic16(int16_t x, int integer_bits);
 
-// 1 / (1 + x) for a Q0 x >= 0, as a Q0.
-int32_t satu_fixed_one_over_one_plus(int32_t x);
-
 // For a Q(integer_bits) x > 0, the Q0 r with 1 / x = r / 2^*shift.
 int32_t satu_fixed_reciprocal(int32_t x, int integer_bits, int *shift);
 

@@ -101,6 +101,10 @@ static void graph_point_empty_arrays(satu_graph *graph) {
   if (!graph->outputs) graph->outputs = (void *)graph;
 }
 
+static bool graph_node_updates(const satu_node *node, int input) {
+  return node->op && input < 64 && (node->op->updated_inputs >> input & 1);
+}
+
 void satu_graph_tidy(satu_graph *graph) {
   graph_point_empty_arrays(graph);
   for (satu_value *value = graph->values; value < graph->values + graph->value_count; value++) {
@@ -113,7 +117,7 @@ void satu_graph_tidy(satu_graph *graph) {
     const satu_node *node = &graph->nodes[n];
     if (node->dead) continue;
     for (int i = 0; i < node->in_count; i++)
-      if (node->in[i] != SATU_NONE) graph_count_reader(graph, &node->in[i])->updated |= satu_node_updates(node, i);
+      if (node->in[i] != SATU_NONE) graph_count_reader(graph, &node->in[i])->updated |= graph_node_updates(node, i);
     for (int i = 0; i < node->out_count; i++) graph->values[node->out[i]].producer = kept;
     if (kept != n) graph->nodes[kept] = *node;
     kept++;
@@ -134,10 +138,6 @@ bool satu_node_needs_value(const satu_graph *graph, const satu_node *node, int i
   for (int i = 0; i < node->out_count && i < 2; i++)
     if (graph->values[node->out[i]].operand.type == SATU_STRING) return true;
   return node->op->shape_inputs & SATU_IN(satu_min(input, 63));
-}
-
-bool satu_node_updates(const satu_node *node, int input) {
-  return node->op && input < 64 && (node->op->updated_inputs >> input & 1);
 }
 
 bool satu_node_is_pure(const satu_node *node) {

@@ -136,7 +136,6 @@ satu_node *satu_graph_producer(const satu_graph *graph, int value, satu_op_id id
 
 // Whether the node's output shapes depend on the elements of this input.
 bool satu_node_needs_value(const satu_graph *graph, const satu_node *node, int input);
-bool satu_node_updates(const satu_node *node, int input);
 bool satu_node_is_pure(const satu_node *node); // Its outputs depend on its inputs alone, and it does nothing else.
 
 // Prefixes the message with "operator 7 (CONV_2D): ".

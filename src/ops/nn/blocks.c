@@ -3,8 +3,9 @@
 #include "ops/check.h"
 #include "ops/layout/indices.h"
 
-satu_status satu_check_block_matrix(const satu_operand *x, const satu_operand *scales, const char *what,
-                                    satu_error *err) {
+// The first axis counts the rows. `scales` is NULL for GGML's types.
+static satu_status blocks_check_matrix(const satu_operand *x, const satu_operand *scales, const char *what,
+                                       satu_error *err) {
   SATU_TRY(satu_expect_rank(x, what, 2, SATU_MAX_RANK, err));
   const size_t count = satu_elements(x);
   SATU_REQUIRE(count > 0, err, "%s is empty", what);
@@ -18,7 +19,7 @@ satu_status satu_check_block_matrix(const satu_operand *x, const satu_operand *s
   return SATU_OK;
 }
 
-satu_block_matrix satu_block_matrix_of(const satu_operand *x, const satu_operand *scales) {
+static satu_block_matrix blocks_matrix_of(const satu_operand *x, const satu_operand *scales) {
   return (satu_block_matrix){x->type, (size_t)x->dim[0], satu_dims_product(x, 1, x->rank),
                              scales ? satu_elements(x) / satu_elements(scales) : SATU_GGML_BLOCK};
 }
@@ -50,7 +51,7 @@ static const satu_operand *blocks_layer_scales(const satu_op_view *op) {
 
 satu_status satu_check_block_layer(satu_op_view *op, satu_error *err) {
   const satu_operand *weights = &op->in[1], *bias = &op->in[2];
-  SATU_TRY(satu_check_block_matrix(weights, blocks_layer_scales(op), "the filter", err));
+  SATU_TRY(blocks_check_matrix(weights, blocks_layer_scales(op), "the filter", err));
   SATU_TRY(satu_expect_types(&op->in[0], "the input of block weights", SATU_F32, err));
   op->family = satu_is_ggml(weights->type) ? (satu_family)weights->type : SATU_DYNAMIC_RANGE;
   if (satu_present(bias)) {
@@ -63,7 +64,7 @@ satu_status satu_check_block_layer(satu_op_view *op, satu_error *err) {
 // The scratch holds a scale for each block of a row of the input, then that row as integers.
 satu_status satu_prepare_block_layer(satu_op_view *op, satu_activation activation, satu_error *err) {
   SATU_NEW_PARAMS(satu_block_layer_params, p, op, 0, err);
-  p->weights = satu_block_matrix_of(&op->in[1], blocks_layer_scales(op));
+  p->weights = blocks_matrix_of(&op->in[1], blocks_layer_scales(op));
   p->batch = satu_elements(&op->in[0]) / p->weights.depth;
   p->bounds = satu_activation_bounds(activation, &op->out[0]);
   op->scratch_bytes = p->weights.depth / p->weights.block * sizeof(float) + p->weights.depth;
@@ -127,7 +128,7 @@ static bool blocks_is_embedding(const satu_op_view *op) { return op->op->id == S
 satu_status satu_infer_block_lookup(satu_op_view *op, int32_t axis, int32_t batch_dims, satu_error *err) {
   const bool embedding = blocks_is_embedding(op);
   const satu_operand *table = &op->in[embedding], *indices = &op->in[!embedding];
-  SATU_TRY(satu_check_block_matrix(table, embedding ? &op->in[2] : NULL, "the table", err));
+  SATU_TRY(blocks_check_matrix(table, embedding ? &op->in[2] : NULL, "the table", err));
   SATU_TRY(satu_expect_types(indices, "the indices", SATU_INDICES, err));
   SATU_TRY(satu_expect_types(&op->out[0], "the output", SATU_F32, err));
   if ((axis != 0 && axis != -table->rank) || batch_dims != 0)
@@ -146,7 +147,7 @@ static satu_status blocks_embedding_infer(satu_op_view *op, satu_error *err) {
 static satu_status blocks_lookup_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(satu_block_lookup_params, p, op, 0, err);
   const bool embedding = blocks_is_embedding(op);
-  *p = (satu_block_lookup_params){satu_block_matrix_of(&op->in[embedding], embedding ? &op->in[2] : NULL),
+  *p = (satu_block_lookup_params){blocks_matrix_of(&op->in[embedding], embedding ? &op->in[2] : NULL),
                                   op->in[!embedding].type, embedding, satu_elements(&op->in[!embedding])};
   return SATU_OK;
 }

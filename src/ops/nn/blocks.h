@@ -29,11 +29,6 @@ typedef struct {
   size_t picks;
 } satu_block_lookup_params;
 
-// The first axis counts the rows. `scales` is NULL for GGML's types.
-satu_status satu_check_block_matrix(const satu_operand *x, const satu_operand *scales, const char *what,
-                                    satu_error *err);
-satu_block_matrix satu_block_matrix_of(const satu_operand *x, const satu_operand *scales);
-
 // Both count through the whole tensor. For GGML's types the integers are one whole block.
 void satu_read_block_integers(satu_type type, const void *data, size_t first, size_t count, int8_t *integers);
 uint16_t satu_read_block_scale(satu_type type, const void *data, const void *scales, size_t block); // As float16.
