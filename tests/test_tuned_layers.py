@@ -81,6 +81,39 @@ def test_depthwise(rng, form):
     assert net.kernels()[-1] == "depthwise"
 
 
+@each_type
+def test_layers_with_one_pixel(rng, form):
+    """A streaming block: a window over its whole input, then dense layers, with operands from outside the chain."""
+    for net in nets(rng, form, 40):
+        x = net.feed(1, pick(rng, 1, between(rng, 1, 14)), pick(rng, 1, between(rng, 1, 5)), channel_count(rng) + 1)
+        y = net.depthwise(x, x.shape[1:3], padding="VALID", stride=(between(rng, 1, 3), 1))
+        for _ in range(pick(rng, 0, 1, 2, 3, 20)):
+            y = pick(rng, net.conv, net.conv, net.dense)(y, channel_count(rng, 160) + 1)
+            after = pick(rng, None, "TANH", "ADD", "ADD", "DEPTHWISE")
+            if after == "TANH":
+                y = net.unary("TANH", y)
+            elif after == "ADD":
+                y = net.binary("ADD", net.binary("ADD", y, net.feed(*y.shape)), net.fixed(y.shape[3]))
+            elif after:
+                y = net.depthwise(y, (1, 1))
+        net.check(y)
+    net = Net(rng, form)
+    net.check(net.dense(net.conv(net.depthwise(net.feed(1, 9, 1, 48), (9, 1), padding="VALID"), 48), 3))
+    assert net.kernels()[0] == ("depthwise" if form == "uint8" else "chain")
+
+
+def test_a_filter_with_one_scale_on_one_row(rng):
+    for net in nets(rng, "int8", 20):
+        x = y = net.feed(1, channel_count(rng))
+        for _ in range(between(rng, 1, 3)):
+            x, y = y, net.dense(y, pick(rng, 16 * between(rng, 1, 20), channel_count(rng, 300)))
+            w, bias = (net.tensors[i] for i in net.operators[-1][-1]["inputs"][1:])
+            w.scale = np.full_like(w.scale, w.scale[0])
+            w.scale[-1] *= pick(rng, 1, 1, 0.5)
+            bias.scale = x.scale * w.scale
+        net.check(y)
+
+
 def inverted_block(net, x, wide):
     """A depthwise layer, mostly with a layer before and a layer after, and with epilogues now and then."""
     rng, start = net.rng, x

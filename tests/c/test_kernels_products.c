@@ -272,6 +272,45 @@ static void test_depthwise_of_integers(void **state) {
   check_depthwise(SATU_FINISH_DYNAMIC);
 }
 
+static void check_depthwise_pixel(satu_finish_kind kind) {
+  const satu_kernels *kernels = test_kernels();
+  const bool floats = kind == SATU_FINISH_FLOAT;
+  for (size_t cols = 1; cols <= kernels->panel_cols; cols++) {
+    test_start_case("%zu columns, finish %d", cols, kind);
+    const product_finish f = product_random_finish(kernels, kind, cols);
+    const size_t padded = satu_round_up(cols, kernels->lanes), taps = test_size(1, 20), pixel = cols + test_size(0, 3);
+    const size_t count = test_span(taps, pixel, padded);
+    const uint8_t *in = floats ? (const void *)test_guarded_whole_floats(count) : test_guarded_bytes(count);
+    uint32_t *weights = (void *)test_guarded_whole_floats(taps * padded);
+    for (size_t i = 0; !floats && i < taps * padded; i++) weights[i] = (uint32_t)test_extreme(-255, 255);
+    uint8_t *got = test_guarded(cols * f.element), *want = test_guarded(cols * f.element);
+    for (size_t col = 0; col < cols; col++) {
+      int32_t sum = 0;
+      for (size_t tap = 0; tap < taps; tap++)
+        sum += floats ? product_whole(satu_read_u32(in, tap * pixel + col)) * product_whole(weights[tap * padded + col])
+                      : in[tap * pixel + col] * (int32_t)weights[tap * padded + col];
+      product_finish_plainly(&f, col, sum, NULL, 0, want);
+    }
+    const satu_gemm g = {1,
+                         cols,
+                         in,
+                         got,
+                         pixel * f.element,
+                         .tap_count = taps,
+                         .weights = weights,
+                         .columns = f.columns,
+                         .finish = &f.finish};
+    kernels->depthwise_pixel[floats ? SATU_UNIT_FLOAT32 : SATU_UNIT_INT8](&g);
+    product_expect(&f, got, want, cols * f.element);
+  }
+}
+
+static void test_depthwise_of_one_pixel(void **state) {
+  check_depthwise_pixel(SATU_FINISH_FLOAT);
+  check_depthwise_pixel(SATU_FINISH_RELU);
+  check_depthwise_pixel(SATU_FINISH_BYTES);
+}
+
 // ---- Winograd ----
 
 // The kernels take any coefficients, and small whole ones keep them exact.
@@ -416,6 +455,7 @@ int main(void) {
       cmocka_unit_test(test_gemm_of_bf16),
       cmocka_unit_test(test_depthwise_of_floats),
       cmocka_unit_test(test_depthwise_of_integers),
+      cmocka_unit_test(test_depthwise_of_one_pixel),
       cmocka_unit_test(test_winograd_transforms),
       cmocka_unit_test(test_combine),
       cmocka_unit_test(test_each_unit_counts_its_multiply_adds),

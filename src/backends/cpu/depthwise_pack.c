@@ -78,3 +78,38 @@ satu_status satu_get_depthwise(satu_lowering *l, const satu_depthwise_packing *p
       satu_depthwise_packed_bytes(p), 0, depthwise_pack_constant, p};
   return satu_get_packed(l, layer->filter_value, &request, packed, err);
 }
+
+static size_t depthwise_pixel_bytes(const satu_layer *layer) {
+  const size_t taps = layer->filter.height * layer->filter.width;
+  return (taps + 1) * satu_round_up(layer->out_channels, layer->kernels->lanes) * SATU_WORD;
+}
+
+static void depthwise_pack_pixel(const void *context, uint8_t *packed, uint8_t *workspace) {
+  const satu_layer *layer = context;
+  const satu_filter *f = &layer->filter;
+  const size_t taps = f->height * f->width, channels = layer->out_channels, panel_cols = layer->kernels->panel_cols;
+  const size_t padded = satu_round_up(channels, layer->kernels->lanes);
+  uint32_t *words = memset(packed, 0, depthwise_pixel_bytes(layer));
+  for (size_t c = 0; c < channels; c++) {
+    const size_t panel = c - c % panel_cols, width = satu_min_size(padded - panel, panel_cols);
+    for (size_t tap = 0; tap < taps; tap++) {
+      const size_t at = tap * channels + c;
+      const uint32_t word = layer->unit == SATU_UNIT_INT8
+                                ? (uint32_t)(satu_filter_integer(f, layer->filter_data, (ptrdiff_t)at) - f->zero)
+                                : satu_read_u32(layer->filter_data, at);
+      words[panel * taps + tap * width + c - panel] = word;
+      words[taps * padded + c] += word;
+    }
+  }
+}
+
+satu_status satu_get_pixel_weights(satu_lowering *l, const satu_layer *layer, const uint32_t **weights,
+                                   satu_error *err) {
+  const int64_t details[4] = {layer->unit, (int64_t)layer->out_channels};
+  const satu_weight_request request = {satu_filter_key(&layer->filter, layer->filter_data, SATU_LAYOUT_PIXEL, details),
+                                       depthwise_pixel_bytes(layer), 0, depthwise_pack_pixel, layer};
+  const uint8_t *packed;
+  SATU_TRY(satu_get_packed(l, layer->filter_value, &request, &packed, err));
+  *weights = (const void *)packed;
+  return SATU_OK;
+}

@@ -36,4 +36,8 @@ void satu_pack_depthwise(const satu_depthwise_packing *p, const void *filter, ui
 satu_status satu_get_depthwise(satu_lowering *l, const satu_depthwise_packing *p, const uint8_t **packed,
                                satu_error *err);
 
+// For the kernel of one pixel: [panel][tap][column], a word each and in whole vectors. The sums follow, as above.
+satu_status satu_get_pixel_weights(satu_lowering *l, const satu_layer *layer, const uint32_t **weights,
+                                   satu_error *err);
+
 #endif

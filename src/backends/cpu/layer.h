@@ -73,9 +73,9 @@ typedef struct {
 satu_status satu_add_conv_step(satu_lowering *l, int first, const satu_layer *layer, const satu_gate *gate,
                                const satu_reads *reads, satu_error *err);
 
+// One output pixel. The step also takes the small layers of that kind that follow.
 bool satu_layer_is_gemv(const satu_layer *layer);
-satu_status satu_add_gemv_step(satu_lowering *l, int first, const satu_layer *layer, const satu_reads *reads,
-                               satu_error *err);
+satu_status satu_add_gemv_step(satu_lowering *l, int first, const satu_layer *head, satu_reads *reads, satu_error *err);
 
 // Sets *added unless the plain form is faster.
 satu_status satu_add_winograd_step(satu_lowering *l, int first, const satu_layer *layer, const satu_reads *reads,

@@ -7,8 +7,8 @@ satu_status satu_lower_layers(satu_lowering *l, satu_error *err) {
   if (!satu_describe_layer(l, satu_peek(l, 0), &layer)) return SATU_OK;
   satu_reads reads = {{layer.input}, 1};
   SATU_TRY(satu_take_layer(l, &layer, &reads, err));
-  if (layer.depthwise) return satu_add_depthwise_step(l, first, NULL, &layer, &reads, err);
   if (satu_layer_is_gemv(&layer)) return satu_add_gemv_step(l, first, &layer, &reads, err);
+  if (layer.depthwise) return satu_add_depthwise_step(l, first, NULL, &layer, &reads, err);
   bool added = false;
   SATU_TRY(satu_add_winograd_step(l, first, &layer, &reads, &added, err));
   if (added) return SATU_OK;

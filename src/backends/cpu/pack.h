@@ -71,7 +71,7 @@ void satu_pack_panel(const satu_packing *p, const void *data, satu_panel panel, 
                      uint8_t *workspace);
 
 // The key for a filter in the layout `kind`, which `details` tell apart further.
-typedef enum { SATU_LAYOUT_PANELS, SATU_LAYOUT_DEPTHWISE, SATU_LAYOUT_WINOGRAD } satu_layout_kind;
+typedef enum { SATU_LAYOUT_PANELS, SATU_LAYOUT_DEPTHWISE, SATU_LAYOUT_PIXEL, SATU_LAYOUT_WINOGRAD } satu_layout_kind;
 satu_weight_key satu_filter_key(const satu_filter *filter, const void *data, satu_layout_kind kind,
                                 const int64_t details[4]);
 

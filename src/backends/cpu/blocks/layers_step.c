@@ -123,7 +123,9 @@ static block_pass block_plan_pass(const satu_lowering *l, const satu_block_layer
   const size_t tile_rows = layer->weights.kernels->tile_rows, stride = block_row_bytes(layer);
   const size_t most = satu_min_size(satu_max_size(l->cpu->l2_bytes / 2 / stride, FEWEST_TILES * tile_rows), MOST_ROWS);
   block_pass pass = {.units = units, .in_stride = stride, .splits = 1};
-  pass.band_rows = satu_ceil_div(layer->rows, satu_ceil_div(layer->rows, most));
+  // Threads that share out rows each read every weight, but keep their floats on the core that the steps around use.
+  const bool by_rows = layer->weights.scaling == SATU_SCALED_WHOLE && layer->rows >= threads * FEWEST_TILES * tile_rows;
+  pass.band_rows = satu_ceil_div(layer->rows, satu_round_up(satu_ceil_div(layer->rows, most), by_rows ? threads : 1));
   if (pass.band_rows < layer->rows) pass.band_rows = satu_round_up(pass.band_rows, tile_rows);
   pass.bands = satu_ceil_div(layer->rows, pass.band_rows);
   pass.tile_units = (size_t)satu_clamp((int64_t)(TILE_FLOATS / SATU_BLOCK / pass.band_rows), 2, MOST_TILE_UNITS);

@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/gemm.inc"
 
 #include "backends/cpu/kernels/depthwise.inc"
+#include "backends/cpu/kernels/depthwise_pixel.inc"
 #include "backends/cpu/kernels/map_bytes.inc"
 #include "backends/cpu/kernels/map_floats.inc"
 #include "backends/cpu/kernels/rows.inc"
@@ -36,6 +37,7 @@ static const satu_kernels for_isa(table) = {
     .gemm = {for_isa(gemm_floats), for_isa(gemm_integers)},
     .depthwise_floats = for_isa(depthwise_floats),
     .depthwise_integers = for_isa(depthwise_integers),
+    .depthwise_pixel = {for_isa(pixel_floats), for_isa(pixel_integers)},
     .stage = {for_isa(stage_floats), for_isa(stage_integers)},
     .copy_bytes = for_isa(copy_bytes),
     .interleave = for_isa(interleave),

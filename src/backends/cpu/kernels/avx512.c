@@ -127,6 +127,8 @@ SATU_INLINE vu32 avx512_rescale_in_floats(vu32 sum, const uint32_t *columns, boo
   return (vu32)_mm512_cvt_roundps_epi32(_mm512_fmadd_round_ps(x, column[SATU_COLUMN_COARSE], rest, DOWN), DOWN);
 }
 
+SATU_INLINE vf32 avx512_fraction(vf32 x) { return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
+
 // Only the bf16 entries of the table reach these two instructions.
 #define SATU_HAS_BF16
 SATU_INLINE vu32 avx512_dot_bf16(vu32 sum, vu32 a, vu32 w) {

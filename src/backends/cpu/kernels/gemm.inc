@@ -46,16 +46,19 @@ SATU_INLINE void for_isa(gemm_finish_floats)(const satu_gemm *g, size_t row, uin
     }
 }
 
+SATU_INLINE const uint32_t *for_isa(gemm_rescaling)(const satu_gemm *g, int v, int rows) {
+  return rows == 1 && g->common ? g->common : g->columns + (size_t)v * SATU_COLUMN_VECTORS * SATU_LANES;
+}
+
 SATU_INLINE void for_isa(gemm_finish_bytes)(const satu_gemm *g, uint8_t *const *out, for_isa(gemm_sums) sums, int rows,
                                             int vecs, bool in_full, bool in_floats) {
   const int slots = vecs == 3 ? 4 : vecs;
   vu32 steps[SATU_TILE_ROWS * 4] = {0};
   if (in_full && !in_floats && g->finish->shifts_left)
     SATU_EACH(v, vecs)
-      SATU_EACH(r, rows)
-        sums[r][v] <<= v_load_rescaling(g->columns + (size_t)v * SATU_COLUMN_VECTORS * SATU_LANES).left;
+      SATU_EACH(r, rows) sums[r][v] <<= v_load_rescaling(for_isa(gemm_rescaling)(g, v, rows)).left;
   SATU_EACH(v, vecs) {
-    const uint32_t *columns = g->columns + (size_t)v * SATU_COLUMN_VECTORS * SATU_LANES;
+    const uint32_t *columns = for_isa(gemm_rescaling)(g, v, rows);
     SATU_EACH(r, rows) steps[r * slots + v] = v_rescale_by_columns(sums[r][v], columns, in_full, in_floats);
   }
   const v_byte_range range = v_splat_range(&g->finish->bytes);
@@ -95,7 +98,8 @@ SATU_INLINE void for_isa(gemm_finish_integers)(const satu_gemm *g, size_t row, u
 // Does `count` tiles. `unit`, `rows` and `vecs` are constants.
 SATU_INLINE void for_isa(gemm_tiles)(const satu_gemm *g, for_isa(gemm_cursor) * at, size_t count, satu_unit unit,
                                      int rows, int vecs) {
-  const size_t column_words = (unit == SATU_UNIT_INT8 ? SATU_COLUMN_VECTORS : 1) * (size_t)SATU_LANES;
+  const bool only_starts = unit != SATU_UNIT_INT8 || (rows == 1 && g->common);
+  const size_t column_words = (only_starts ? 1 : SATU_COLUMN_VECTORS) * (size_t)SATU_LANES;
   for (; count > 0; count--, at->row += (size_t)rows) {
     const uint8_t *a[SATU_TILE_ROWS];
     uint8_t *out[SATU_TILE_ROWS];

@@ -90,6 +90,8 @@ typedef struct {
   size_t tap_count, words;
   const uint32_t *weights; // [tap][word][cols rounded up to whole vectors], then through satu_kernels.arrange
   const uint32_t *columns;
+  // NULL, or for one row of bytes the columns of one vector that rescale them all. `columns` are then only the starts.
+  const uint32_t *common;
   const satu_finish *finish;
   const uint8_t *residual; // Floats, or NULL.
   size_t residual_stride;
@@ -316,6 +318,9 @@ typedef struct {
   void (*gemm[SATU_UNIT_COUNT])(const satu_gemm *job); // NULL for a unit that the set lacks.
   void (*depthwise_floats)(const satu_depthwise *job);
   void (*depthwise_integers)(const satu_depthwise *job);
+  // One row, from `tap_count` pixels that lie `a_stride` apart and need SATU_SLACK. They hold floats or unsigned bytes,
+  // and each weight is a word: a float or an int32.
+  void (*depthwise_pixel[SATU_UNIT_COUNT])(const satu_gemm *job);
 
   // Copies into the form that the matrix kernels read. `flip` is for bytes.
   void (*stage[SATU_UNIT_COUNT])(const satu_rows *rows, uint8_t flip);

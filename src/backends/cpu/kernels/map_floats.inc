@@ -7,9 +7,7 @@ SATU_INLINE vf32 for_isa(map_gelu_value)(vf32 x) {
                               0.00754179806F,  -0.000480985764F, -5.87056602e-05F, 1.70542426e-05F,
                               -1.7132802e-06F, 8.23186994e-08F,  -1.5688485e-09F};
   const vf32 distance = v_min(v_splat(13), v_abs(x));
-  vf32 whole, rest, slope;
-  v_exp2_parts(v_polynomial(distance, fit, 11), &whole, &rest, &slope);
-  const vf32 tail = v_scale(v_fma(rest, slope, v_splat(1)), whole);
+  const vf32 tail = v_exp2_bounded(v_polynomial(distance, fit, 11));
   return x * v_select(x < 0, v_select(distance < 13, tail, v_splat(0)), 1 - tail);
 }
 

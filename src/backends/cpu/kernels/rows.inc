@@ -50,10 +50,14 @@ static void for_isa(row_quantize)(const float *x, size_t count, satu_row_quant q
 
 // 2^x for x <= 0, and 0 where that would be subnormal, as it is for masked scores: those are slow on many processors.
 SATU_INLINE vf32 for_isa(row_power)(vf32 x) {
+#ifdef SATU_HAS_ROUNDING_MODES
+  return v_exp2(v_select(x < -125, v_splat(-__builtin_inff()), x));
+#else
   const float rounder = 0x1.8p23F + 127; // Leaves the biased exponent in the low bits.
   const vf32 shifted = x + rounder, rest = x - (shifted - rounder);
   const vf32 power = v_fma(rest, for_isa(exp2_slope)(rest), v_splat(1)) * (vf32)((vu32)shifted << 23);
   return (vf32)((vu32)power & ~(vu32)(x < -125));
+#endif
 }
 
 // `beta` is positive. A NaN anywhere reaches the sum, and so every output.

@@ -113,6 +113,7 @@
 #define v_max_or_nan for_isa(v_max_or_nan)
 #define v_polynomial for_isa(v_polynomial)
 #define v_exp2_parts for_isa(v_exp2_parts)
+#define v_exp2_bounded for_isa(v_exp2_bounded)
 #define v_exp2 for_isa(v_exp2)
 #define v_logistic for_isa(v_logistic)
 #define v_tanh for_isa(v_tanh)

@@ -38,11 +38,24 @@ SATU_INLINE void v_exp2_parts(vf32 x, vf32 *whole, vf32 *rest, vf32 *slope) {
   *slope = for_isa(exp2_slope)(*rest);
 }
 
-SATU_INLINE vf32 v_exp2(vf32 x) {
+#ifdef SATU_HAS_ROUNDING_MODES
+// AVX-512 takes a number's fraction in one instruction, and scales by its floor in another, whatever its size.
+SATU_INLINE vf32 v_exp2_bounded(vf32 x) {
+  static const float fit[] = {1, 0.693151295F, 0.240164444F, 0.0557999127F, 0.00901702885F, 0.00186713052F};
+  return v_scale(v_polynomial(avx512_fraction(x), fit, 6), x);
+}
+
+SATU_INLINE vf32 v_exp2(vf32 x) { return v_exp2_bounded(x); }
+#else
+// x is within +-250.
+SATU_INLINE vf32 v_exp2_bounded(vf32 x) {
   vf32 whole, rest, slope;
-  v_exp2_parts(v_clamp(x, v_splat(-200), v_splat(200)), &whole, &rest, &slope);
+  v_exp2_parts(x, &whole, &rest, &slope);
   return v_scale(v_fma(rest, slope, v_splat(1)), whole);
 }
+
+SATU_INLINE vf32 v_exp2(vf32 x) { return v_exp2_bounded(v_clamp(x, v_splat(-200), v_splat(200))); }
+#endif
 
 #define SATU_LOG2_E 1.44269504F
 
