@@ -87,6 +87,21 @@ static void block_gate_task(const satu_task *task, size_t index) {
   }
 }
 
+// The output is cold, so the first of the epilogue's operations writes it: its arithmetic hides the wait.
+static void block_finish(const satu_task *task, const satu_block_layer *layer, float *tile, size_t tile_step,
+                         const satu_block_view *view) {
+  const block_step *s = task->params;
+  const bool last = layer->epilogue.count == 0;
+  const satu_float_rows rows = {view->rows, view->cols,
+                                tile,       last ? (void *)view->data : tile,
+                                tile_step,  last ? view->stride / sizeof *tile : tile_step};
+  s->kernels->finish(&rows, layer->bias ? layer->bias + view->col : NULL, layer->bounds.low, layer->bounds.high);
+  if (last) return;
+  satu_run_epilogue_op(layer->epilogue.ops, (const uint8_t *)tile, sizeof *tile, tile_step * sizeof *tile, task->io,
+                       view, sizeof *tile);
+  satu_run_epilogue(&layer->epilogue, 1, task->io, view);
+}
+
 // The units of the layers follow one another.
 static void block_output_task(const satu_task *task, size_t index) {
   const block_step *s = task->params;
@@ -102,9 +117,7 @@ static void block_output_task(const satu_task *task, size_t index) {
       float *out = (float *)task->io->out[i] + range.row * width + col;
       const satu_block_view view = {range.row, col, range.rows, cols, (uint8_t *)out, width * sizeof *out};
       block_multiply(task, &s->output, &layer->weights, &range, unit - first, units, tile);
-      s->kernels->finish(&(satu_float_rows){range.rows, cols, tile, out, units * SATU_BLOCK, width},
-                         layer->bias ? layer->bias + col : NULL, layer->bounds.low, layer->bounds.high);
-      satu_run_epilogue(&layer->epilogue, 0, task->io, &view);
+      block_finish(task, layer, tile, units * SATU_BLOCK, &view);
     }
   }
 }
