@@ -89,7 +89,7 @@ static satu_status export_print(satu_c_printer *p, satu_c_print_fn *print, const
   if (!p->out) return satu_no_memory(err);
   const satu_status status = print ? print(p, err) : SATU_OK;
   if (!print) satu_c_say(p, text, "");
-  const bool whole = !ferror(p->out) & (fclose(p->out) == 0);
+  const bool written = !ferror(p->out), whole = fclose(p->out) == 0 && written;
   *result = (satu_string){whole ? satu_region_text(&p->program->module->region, data, size) : NULL, size};
   free(data);
   return status == SATU_OK && !result->data ? satu_no_memory(err) : status;

@@ -5,7 +5,6 @@
 
 typedef struct {
   const satu_kernels *kernels;
-  satu_conv_params p;   // A pointwise layer is one line of all its pixels.
   satu_filter_sums job; // The parts that never change.
   bool staged;          // With its padding, and with slack for whole vectors.
   size_t line_pixels;   // Of what the kernel reads.
@@ -13,6 +12,7 @@ typedef struct {
   size_t shares, ranges, range_channels;
   size_t filter_floats, share_bytes, staging_bytes;
   bool spread;
+  satu_conv_params p; // Without its channels. A pointwise layer is one line of all its pixels.
 } filter_step;
 
 static size_t filter_extent(const satu_window_axis *axis, size_t outputs) {
