@@ -10,7 +10,7 @@ typedef struct {
   satu_model_edit edit;
   const satu_graph *graph; // As imported, so its values are the file's tensors.
   const satu_node *classifier;
-  bool *dropped; // Per operator.
+  bool *dropped; // Per operator of the file. Importing has removed some, such as VAR_HANDLE.
   int output;
   bool open_batch;
 } head_editor;
@@ -46,7 +46,7 @@ static satu_status head_find_classifier(head_editor *h, satu_error *err) {
     value =
         node->in[node->in_count > 1 && node->in[1] != SATU_NONE && satu_value_constant(&graph->values[node->in[0]])];
   }
-  h->dropped = satu_edit_take(&h->edit, (size_t)graph->node_count, sizeof(bool));
+  h->dropped = satu_edit_take(&h->edit, h->edit.operators.count, sizeof(bool));
   if (!h->dropped) return h->edit.writer.status;
   for (const satu_node *node = h->classifier; node < graph->nodes + graph->node_count; node++) {
     bool *dropped = &h->dropped[node->source_index];

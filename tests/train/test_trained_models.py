@@ -12,6 +12,7 @@ import satu
 from builder import Model, Tensor, constant
 from command import ROOT
 from described import described, port
+from graphs import variable
 from oracle import assert_same, run_litert
 
 X, Y = samples(12)
@@ -101,6 +102,15 @@ def test_a_quantized_classifier_gets_a_new_head(tmp_path, rng):
     assert trainer.fit(x, y, 20, cache_features=True)[-1].accuracy == 1
     assert trainer.weight_names == ["head/weights", "head/bias"]
     check_predictions(trainer, exported(trainer, tmp_path), x)
+
+
+def test_a_new_head_after_operators_that_importing_removes():
+    model = Model()
+    for i in range(40):
+        variable(model, f"unused {i}")
+    y = model.op("FULLY_CONNECTED", [model.input([1, 4]), np.ones((3, 4), np.float32), None], Tensor([1, 3]))
+    trainer = satu.Trainer(model.output(y).build(), new_head=["a", "b"])
+    assert_same(trainer.predict(np.ones((1, 4), np.float32))[0], np.full((1, 2), 0.5, np.float32))
 
 
 def test_a_model_may_be_replaced_by_its_own_export(tmp_path):
