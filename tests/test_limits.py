@@ -71,6 +71,25 @@ def test_a_shape_that_takes_too_long_to_work_out_is_refused():
     assert "(UNIQUE): its shapes allow" in str(refusal(unique, timeout=0.05))
 
 
+GROWING = {
+    "TILE": [constant([b"ab", b"c"]), ints(2**27)],
+    "BROADCAST_TO": [constant([b"ab", b"c"]), ints(2**27, 2)],
+    "FILL": [ints(2**28), constant(np.array(b"a", object))],
+    "GATHER_ND": [constant(np.full([1, 2**14], b"a", object)), zeros(2**14, 1, dtype="int32")],
+    "GATHER": [constant(np.full([2**14, 1], b"a", object)), zeros(2**14, dtype="int32")],
+}
+
+
+@pytest.mark.parametrize("name", GROWING)
+def test_vast_string_tensors_are_sized_without_visiting_them(name):
+    model, options = Model(), {"axis": 1} if name == "GATHER" else {}
+    inputs = [model.tensors[model.add(x)] for x in GROWING[name]]
+    for _ in range(2000):
+        model.output(model.op(name, inputs, Tensor([], "string"), **options))
+    wanted = "time limit of 0.2 s" if name == "GATHER" else "past its memory limit"
+    assert wanted in str(refusal(model, timeout=0.2, memory_limit=1 << 20))
+
+
 def test_the_deadline_holds_between_assignments():
     model = Model()
     x, handle = model.input([SIDE**2]), variable(model, "v")

@@ -34,6 +34,11 @@ static inline satu_string satu_strings_at(const void *tensor, size_t index) {
   return (satu_string){(const char *)tensor + begin, satu_read_u32(tensor, index + 2) - begin};
 }
 
+// Of `count` neighbouring strings together.
+static inline size_t satu_strings_length(const void *tensor, size_t first, size_t count) {
+  return satu_read_u32(tensor, first + count + 1) - satu_read_u32(tensor, first + 1);
+}
+
 // Writing: begin, then append each of the `count` strings in order.
 static inline void satu_strings_begin(void *tensor, size_t count) {
   const uint32_t start[2] = {(uint32_t)count, (uint32_t)satu_strings_header_size(count)};

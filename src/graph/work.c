@@ -1,6 +1,7 @@
 #include "graph/work.h"
 
 #include "graph/view.h"
+#include "ops/layout/gather.h"
 #include "ops/nn/einsum.h"
 #include "ops/nn/norm.h"
 #include "ops/nn/pool.h"
@@ -16,7 +17,9 @@ static double work_of_unique(const satu_operand *x) {
 }
 
 double satu_inference_work(const satu_graph *graph, const satu_node *node, const satu_op_view *view) {
+  enum { WORK_PER_RUN = 32 };
   double work = view->op->id == SATU_OP_UNIQUE ? work_of_unique(&view->in[0]) : 0;
+  if (view->op->id == SATU_OP_GATHER && view->in[0].type == SATU_STRING) work = WORK_PER_RUN * satu_gather_runs(view);
   for (int i = 0; i < view->in_count; i++)
     if (satu_node_needs_value(graph, node, i)) work += work_elements(&view->in[i]);
   return work;

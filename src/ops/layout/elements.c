@@ -52,9 +52,7 @@ satu_appender satu_appender_start(satu_type type, void *out, size_t count) {
 static void append_packed(satu_appender *to, const void *source, size_t index) {
   const size_t at = to->written++;
   if (to->type == SATU_STRING) {
-    const satu_string string = satu_strings_at(source, index);
-    to->string_bytes += string.size;
-    if (to->data) satu_strings_append(to->data, at, string);
+    satu_strings_append(to->data, at, satu_strings_at(source, index));
     return;
   }
   const int nibble = satu_read_i4(source, index) & 15;
@@ -63,9 +61,12 @@ static void append_packed(satu_appender *to, const void *source, size_t index) {
 
 void satu_append(satu_appender *to, const void *source, size_t first, size_t count) {
   const size_t size = to->element_size;
-  if (size == 0) {
+  if (count == 0) return;
+  if (!to->data) {
+    to->string_bytes += (uint64_t)to->repeats * satu_strings_length(source, first, count);
+  } else if (size == 0) {
     for (size_t i = 0; i < count; i++) append_packed(to, source, first + i);
-  } else if (count > 0) {
+  } else {
     memcpy(to->data + to->written * size, (const uint8_t *)source + first * size, count * size);
     to->written += count;
   }
@@ -78,7 +79,8 @@ static satu_status measure_check(const satu_appender *measure, const satu_operan
 }
 
 satu_status satu_measure_begin(const satu_operand *out, satu_appender *measure, satu_error *err) {
-  *measure = (satu_appender){.type = SATU_STRING, .string_bytes = satu_strings_header_size(satu_elements(out))};
+  *measure =
+      (satu_appender){.type = SATU_STRING, .string_bytes = satu_strings_header_size(satu_elements(out)), .repeats = 1};
   return measure_check(measure, out, err);
 }
 

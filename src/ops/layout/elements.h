@@ -35,12 +35,14 @@ typedef struct {
   size_t element_size; // 0 for the packed types.
   size_t written;
   uint64_t string_bytes;
+  size_t repeats; // While measuring, each string counts so often. It starts as 1.
 } satu_appender;
 
 satu_appender satu_appender_start(satu_type type, void *out, size_t count);
 void satu_append(satu_appender *to, const void *source, size_t first, size_t count);
 
-// `infer` sizes a string output by appending its elements between these two calls.
+// `infer` sizes a string output by appending its elements between these two calls. No memory limit has been
+// checked by then, so that must take time in proportion to the inputs, or have an estimate in graph/work.c.
 satu_status satu_measure_begin(const satu_operand *out, satu_appender *measure, satu_error *err);
 satu_status satu_measure_end(const satu_appender *measure, satu_operand *out, satu_error *err);
 

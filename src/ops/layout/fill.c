@@ -23,7 +23,8 @@ static satu_status fill_infer(satu_op_view *op, satu_error *err) {
   if (out->type != SATU_STRING) return SATU_OK;
   satu_appender measure;
   SATU_TRY(satu_measure_begin(out, &measure, err));
-  fill_append(&measure, value->data, satu_elements(out));
+  measure.repeats = satu_elements(out);
+  satu_append(&measure, value->data, 0, 1);
   return satu_measure_end(&measure, out, err);
 }
 

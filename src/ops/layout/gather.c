@@ -45,6 +45,14 @@ static satu_status gather_plan(satu_op_view *op, satu_gather_params *p, satu_err
   return satu_set_shape(&op->out[0], rank, dims, err);
 }
 
+double satu_gather_runs(const satu_op_view *op) {
+  satu_op_view view = *op;
+  satu_gather_params p;
+  view.out = &(satu_operand){0};
+  if (gather_plan(&view, &p, NULL) != SATU_OK || p.span == 0) return 0;
+  return (double)p.batches * (double)p.outer * (double)p.picks;
+}
+
 static satu_status gather_append(const satu_gather_params *p, const void *x, const void *indices, satu_appender *out,
                                  satu_error *err) {
   if (p->picks == 0 || p->span == 0) return SATU_OK;

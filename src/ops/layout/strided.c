@@ -96,7 +96,13 @@ satu_status satu_strided_measure(const satu_strided *plan, const satu_operand *x
   if (out->type != SATU_STRING) return SATU_OK;
   satu_appender measure;
   SATU_TRY(satu_measure_begin(out, &measure, err));
-  satu_strided_append(plan, x->data, &measure);
+  satu_strided once = *plan;
+  for (satu_strided_axis *axis = once.axes; axis < once.axes + once.rank; axis++) {
+    if (axis->from != 0) continue;
+    measure.repeats *= axis->count;
+    axis->count = 1;
+  }
+  satu_strided_append(&once, x->data, &measure);
   return satu_measure_end(&measure, out, err);
 }
 
