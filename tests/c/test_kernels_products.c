@@ -289,7 +289,7 @@ static void check_depthwise_pixel(satu_finish_kind kind) {
       for (size_t tap = 0; tap < taps; tap++)
         sum += floats ? product_whole(satu_read_u32(in, tap * pixel + col)) * product_whole(weights[tap * padded + col])
                       : in[tap * pixel + col] * (int32_t)weights[tap * padded + col];
-      product_finish_plainly(&f, col, sum, NULL, 0, want);
+      product_finish_plainly(&f, col, sum, &(satu_row_quant){0}, 0, want);
     }
     const satu_gemm g = {1,
                          cols,
