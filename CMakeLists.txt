@@ -21,6 +21,14 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-unused-parameter -Wno-missing-field-initializers $<$<BOOL:${SATU_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  # Otherwise stat and readdir fail on files past 2 GiB, and on any file system with 64-bit inode numbers.
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
+if(ANDROID)
+  # Devices with 16 KB pages refuse libraries that are aligned to less, which is the default before NDK r28.
+  add_link_options(LINKER:-z,max-page-size=16384)
+endif()
 if(SATU_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

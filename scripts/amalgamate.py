@@ -21,6 +21,9 @@ PREAMBLE = """\
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#if __SIZEOF_POINTER__ == 4 && !defined(_FILE_OFFSET_BITS)
+#define _FILE_OFFSET_BITS 64
+#endif
 #define SATU_CORE_ONLY
 
 // Contraction would let integer results that pass through floats differ between targets.
