@@ -109,32 +109,30 @@ static void inputs_note_guess(const char *path, const satu_image_options *guess)
 }
 
 static satu_status inputs_read_fit(cli_job *job, satu_fit *fit, satu_error *err) {
-  static const char *const names[] = {
-      [SATU_FIT_STRETCH] = "stretch", [SATU_FIT_CROP] = "crop", [SATU_FIT_LETTERBOX] = "letterbox"};
-  for (*fit = 0; *fit < SATU_COUNT(names); ++*fit)
-    if (!job->options.fit || strcmp(job->options.fit, names[*fit]) == 0) return SATU_OK;
+  for (*fit = 0; *fit <= SATU_FIT_LETTERBOX; ++*fit)
+    if (!job->options.fit || strcmp(job->options.fit, cli_fit_name(*fit)) == 0) return SATU_OK;
   return cli_wrong_usage(job, err, "--fit takes stretch, crop or letterbox, not \"%s\"", job->options.fit);
 }
 
 satu_status cli_picture_options(cli_job *job, size_t index, const satu_tensor *tensor, const char *path,
                                 satu_image_options *options, satu_error *err) {
   const cli_per_channel *mean = &job->options.mean, *std = &job->options.std;
-  satu_image_shape shape;
-  SATU_TRY(satu_image_shape_of(tensor, SATU_LAYOUT_FROM_SHAPE, &shape, err));
-  if (shape.channels == 1 && (mean->count == 3 || std->count == 3))
-    return inputs_fail(err, "it has one channel, so --mean and --std take one value");
-  *options = (satu_image_options){.size = sizeof *options, .bgr = job->options.bgr};
+  *options = (satu_image_options){.size = sizeof *options,
+                                  .metadata = cli_input_metadata(job, index),
+                                  .bgr = job->options.bgr,
+                                  .given = job->options.fit ? SATU_GIVEN_FIT : 0};
   SATU_TRY(inputs_read_fit(job, &options->fit, err));
   if (mean->count > 0 || std->count > 0) {
     memcpy(options->mean, mean->values, sizeof options->mean);
     memcpy(options->std, std->values, sizeof options->std);
-    if (mean->count == 0) cli_print_message("assumed --mean 0");
-    if (std->count == 0) cli_print_message("assumed --std 1");
-    return SATU_OK;
   }
+  satu_image_shape shape;
   satu_normalised how;
-  options->metadata = cli_input_metadata(job, index);
-  SATU_TRY(satu_image_normalise(tensor, shape.channels, options, &how, err));
+  SATU_TRY(satu_image_settle(tensor, options, &shape, &how, err));
+  if (shape.channels == 1 && (mean->count == 3 || std->count == 3))
+    return inputs_fail(err, "it has one channel, so --mean and --std take one value");
+  if (how == SATU_NORMALISED_AS_GIVEN && mean->count == 0) cli_print_message("assumed --mean 0");
+  if (how == SATU_NORMALISED_AS_GIVEN && std->count == 0) cli_print_message("assumed --std 1");
   if (how == SATU_NORMALISED_BY_GUESS) inputs_note_guess(path, options);
   return SATU_OK;
 }
@@ -143,9 +141,9 @@ static satu_status inputs_write_picture(cli_job *job, cli_input *input, size_t i
   if (job->options.steps) return inputs_fail(err, "a picture has no step axis, which --steps needs");
   satu_image_shape shape;
   satu_image_options options;
-  SATU_TRY(satu_image_shape_of(input->tensor, SATU_LAYOUT_FROM_SHAPE, &shape, err));
-  if (shape.batch > 1) return inputs_fail(err, "a picture needs the shape of one, not of a batch of %zu", shape.batch);
   SATU_TRY(cli_picture_options(job, index, input->tensor, input->path, &options, err));
+  SATU_TRY(satu_image_shape_of(input->tensor, options.layout, &shape, err));
+  if (shape.batch > 1) return inputs_fail(err, "a picture needs the shape of one, not of a batch of %zu", shape.batch);
   SATU_TRY(inputs_fit_open_sizes(job, index, &shape, &input->picture, err));
   input->planar = shape.planar;
   options.layout = shape.planar ? SATU_LAYOUT_CHANNELS_FIRST : SATU_LAYOUT_CHANNELS_LAST;

@@ -49,6 +49,12 @@ satu_labels cli_output_labels(cli_job *job, size_t index, size_t classes) {
   return (satu_labels){0};
 }
 
+const char *cli_fit_name(satu_fit fit) {
+  static const char *const names[] = {
+      [SATU_FIT_STRETCH] = "stretch", [SATU_FIT_CROP] = "crop", [SATU_FIT_LETTERBOX] = "letterbox"};
+  return names[fit];
+}
+
 // ---- satu inspect ----
 
 typedef struct {
@@ -93,6 +99,7 @@ static void metadata_print_ports(bool *started, const char *kind, const satu_por
     }
     metadata_print_numbers(", mean ", port->mean, port->normalisation_count);
     metadata_print_numbers(", std ", port->std, port->normalisation_count);
+    if (port->picture) printf(", fit %s%s", cli_fit_name(port->picture->fit), port->picture->bgr ? ", bgr" : "");
     if (port->label_file) printf(", %zu labels from ", port->label_count);
     cli_print_text(port->label_file);
     putchar('\n');
@@ -130,6 +137,10 @@ static void metadata_add_ports(cJSON *list, const satu_port_metadata *const *por
     for (size_t k = 0; k < port->normalisation_count; k++) {
       cJSON_AddItemToArray(mean, cJSON_CreateNumber(port->mean[k]));
       cJSON_AddItemToArray(std, cJSON_CreateNumber(port->std[k]));
+    }
+    if (port->picture) {
+      cli_json_add_text(item, "fit", cli_fit_name(port->picture->fit));
+      cJSON_AddBoolToObject(item, "bgr", port->picture->bgr);
     }
     cJSON *labels = cJSON_AddArrayToObject(item, "labels");
     for (size_t k = 0; k < port->label_count; k++)

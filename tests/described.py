@@ -25,7 +25,7 @@ def _write(builder, value):
             builder.PrependUOffsetTRelative(item)
         return builder.EndVector()
     children = {slot: _write(builder, item) for slot, item in value.items() if not isinstance(item, int | None)}
-    builder.StartObject(8)
+    builder.StartObject(10)
     for slot, item in value.items():
         if slot in children:
             builder.PrependUOffsetTRelativeSlot(slot, children[slot], 0)
@@ -47,11 +47,17 @@ def port(name=None, *, mean=None, std=None, labels=None, kind=AXIS_LABELS, image
     return table
 
 
+def placement(fit=0, layout=0, bgr=False, bars=(0, 0, 0), input=0):
+    """The custom entry in which training records how it placed pictures."""
+    return {0: f"satu.picture.{input}", 1: np.array([fit, layout, bgr, *bars], np.uint8)}
+
+
 def metadata_entry(*graphs, name=None):
-    """Each graph is (inputs, outputs), as lists of `port`."""
+    """Each graph is (inputs, outputs), as lists of `port`, and then any `placement` entries."""
     builder = flatbuffers.Builder()
     texts = {0: name, 1: "What it does", 2: "v2", 4: "The makers", 5: "Apache-2.0"}
-    builder.Finish(_write(builder, texts | {3: [{2: inputs, 3: outputs} for inputs, outputs in graphs]}), b"M001")
+    tables = [{2: inputs, 3: outputs, 9: custom or None} for inputs, outputs, *custom in graphs]
+    builder.Finish(_write(builder, texts | {3: tables}), b"M001")
     return bytes(builder.Output())
 
 
@@ -63,8 +69,8 @@ def attach(contents, files, compression=zipfile.ZIP_STORED):
     return stream.getvalue()
 
 
-def described(model, inputs=(), outputs=(), files=None, name=None):
-    model.metadata["TFLITE_METADATA"] = metadata_entry((list(inputs), list(outputs)), name=name)
+def described(model, inputs=(), outputs=(), files=None, name=None, custom=()):
+    model.metadata["TFLITE_METADATA"] = metadata_entry((list(inputs), list(outputs), *custom), name=name)
     return attach(model.build(), files) if files else model.build()
 
 

@@ -17,6 +17,7 @@ from described import (
     described,
     detector,
     metadata_entry,
+    placement,
     port,
     segmenter,
 )
@@ -135,6 +136,46 @@ def test_plain_integers_ignore_a_stated_normalisation(run):
     model.output(model.input([1, 1, 1, 3], "uint8"))
     result = satu_json(*run(described(model, [port(mean=[127.5], std=[127.5])])))
     assert result["outputs"][0]["first_values"] == [90, 220, 70]
+
+
+def placed(dtype="float32", **fields):
+    """Its output is its input: 3 channels first, of 3x3 pixels, letterboxed and blue first."""
+    model = Model()
+    model.output(model.input([1, 3, 3, 3], dtype))
+    entry = placement(**{"fit": 2, "layout": 2, "bgr": True, "bars": (11, 22, 33)} | fields)
+    return described(model, [port(mean=[1, 2, 3], std=[1, 1, 1], image=True)], custom=[{0: "theirs"}, entry])
+
+
+WIDE_STRIP = np.full((1, 3, 3), (90, 220, 70), np.uint8)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize(
+    ("given", "bar", "middle"),
+    [
+        ({}, [10, 20, 30], [69, 218, 87]),
+        ({"fit": "stretch"}, [69, 218, 87], [69, 218, 87]),
+        ({"bgr": False, "bars": 0}, [-1, -2, -3], [89, 218, 67]),
+        ({"mean": 0, "std": 1}, [11, 22, 33], [70, 220, 90]),
+    ],
+)
+def test_a_stated_placement_holds_unless_the_caller_gives_another(given, bar, middle, dtype, run, tmp_path):
+    expected = np.repeat(np.transpose([bar, middle, bar])[None, :, :, None], 3, axis=3)
+    session = satu.load(placed(dtype)).session()
+    satu.write_image(session, WIDE_STRIP, **given)
+    assert np.array_equal(session.inputs[0].read(), expected)
+    if "bars" not in given:
+        flags = [f"--{name}={value}" for name, value in given.items()]
+        satu_command(*run(placed(dtype), WIDE_STRIP), *flags, "-o", tmp_path / "out")
+        assert np.array_equal(np.load(tmp_path / "out/output_0.npy"), expected)
+
+
+def test_a_stated_placement_is_shown(run):
+    (stated,) = satu.load(placed()).metadata().inputs
+    assert (stated.fit, stated.layout, stated.bgr, stated.bars) == ("letterbox", "channels_first", True, (11, 22, 33))
+    assert "std 1,1,1, fit letterbox, bgr" in satu_command("inspect", run(placed())[1]).stdout
+    with pytest.raises(satu.Error, match="a fit, layout or channel order"):
+        satu.load(placed(fit=3)).metadata()
 
 
 def test_inspect_shows_metadata(run):

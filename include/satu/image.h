@@ -41,18 +41,10 @@ typedef struct {
   ptrdiff_t chroma_stride; // Default: `row_stride`, or if that is zero, no gap between rows.
 } satu_image;
 
-typedef enum {
-  SATU_FIT_STRETCH = 0,   // The whole picture fills the whole input.
-  SATU_FIT_CROP = 1,      // The largest central part with the input's proportions fills it.
-  SATU_FIT_LETTERBOX = 2, // The whole picture keeps its proportions, centred between bars.
-} satu_fit;
+// For `given` below.
+enum { SATU_GIVEN_FIT = 1 << 0, SATU_GIVEN_BGR = 1 << 1, SATU_GIVEN_BARS = 1 << 2 };
 
-typedef enum {
-  SATU_LAYOUT_FROM_SHAPE = 0,     // Channels last if that axis has the size 1 or 3, and else first.
-  SATU_LAYOUT_CHANNELS_LAST = 1,  // [N,H,W,C] or [H,W,C]
-  SATU_LAYOUT_CHANNELS_FIRST = 2, // [N,C,H,W] or [C,H,W]
-} satu_image_layout;
-
+// A field that is left at zero takes what `metadata` states, if anything.
 typedef struct {
   size_t size;
   satu_fit fit;
@@ -68,6 +60,8 @@ typedef struct {
   struct {
     size_t x, y, width, height;
   } region; // The part of the picture to use. Default: all of it.
+  // Fields whose zero is meant, and overrules `metadata`: stretch, red first, black bars.
+  unsigned given;
 } satu_image_options;
 
 // The rectangle that the whole input covers, in the picture's pixels. With a letterbox it reaches past the picture.

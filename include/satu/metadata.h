@@ -23,8 +23,28 @@ typedef enum {
   SATU_PORT_SCORE_MAP = 8,    // [1,H,W,C]: a score for each label at each pixel.
 } satu_port_role;
 
-// The library makes the three structs below, and later releases may add fields at their ends. Text that the model does
+typedef enum {
+  SATU_FIT_STRETCH = 0,   // The whole picture fills the whole input.
+  SATU_FIT_CROP = 1,      // The largest central part with the input's proportions fills it.
+  SATU_FIT_LETTERBOX = 2, // The whole picture keeps its proportions, centred between bars.
+} satu_fit;
+
+typedef enum {
+  SATU_LAYOUT_FROM_SHAPE = 0,     // Channels last if that axis has the size 1 or 3, and else first.
+  SATU_LAYOUT_CHANNELS_LAST = 1,  // [N,H,W,C] or [H,W,C]
+  SATU_LAYOUT_CHANNELS_FIRST = 2, // [N,C,H,W] or [C,H,W]
+} satu_image_layout;
+
+// The library makes the structs below, and later releases may add fields at their ends. Text that the model does
 // not give is NULL. All text comes from the file, and need not be UTF-8.
+
+// How the pictures that a model was trained on were placed in its input. The fields are those of satu_image_options.
+typedef struct {
+  satu_fit fit;
+  satu_image_layout layout;
+  bool bgr;
+  uint8_t bars[3];
+} satu_picture_metadata;
 
 // One input or output.
 typedef struct {
@@ -37,6 +57,7 @@ typedef struct {
   size_t label_count;
   size_t class_count; // How many classes the graph tells apart for BOX_CLASSES or a CLASS_MAP; 0 if unknown.
   int box_order[4];   // Where a box has its left, top, right and bottom edge.
+  const satu_picture_metadata *picture; // NULL unless the model states it.
 } satu_port_metadata;
 
 typedef struct {

@@ -21,15 +21,21 @@ static PyObject *native_text_at(const void *items, size_t index) {
   return native_text(((const char *const *)items)[index]);
 }
 
+static PyObject *native_picture(const satu_picture_metadata *picture) {
+  if (!picture) return Py_NewRef(Py_None);
+  const uint8_t *bars = picture->bars;
+  return Py_BuildValue("iii(iii)", picture->fit, picture->layout, picture->bgr, bars[0], bars[1], bars[2]);
+}
+
 static PyObject *native_port_at(const void *items, size_t index) {
   const satu_port_metadata *port = ((const satu_port_metadata *const *)items)[index];
   const int *order = port->box_order;
   return Py_BuildValue(
-      "NNzNNNNn(iiii)", native_text(port->name), native_text(port->description), satu_port_role_name(port->role),
+      "NNzNNNNn(iiii)N", native_text(port->name), native_text(port->description), satu_port_role_name(port->role),
       native_list(port->normalisation_count, port->mean, native_float_at),
       native_list(port->normalisation_count, port->std, native_float_at), native_text(port->label_file),
       native_list(port->label_count, (const void *)port->labels, native_text_at), (Py_ssize_t)port->class_count,
-      order[0], order[1], order[2], order[3]);
+      order[0], order[1], order[2], order[3], native_picture(port->picture));
 }
 
 static PyObject *native_file_at(const void *items, size_t index) {

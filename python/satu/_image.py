@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._error import Error
+from ._metadata import Fit, Layout, PortMetadata
 
 if TYPE_CHECKING:
     from ._session import Session
@@ -18,13 +19,12 @@ if TYPE_CHECKING:
 # In the order of the enums in image.h.
 Format = Literal["rgb", "bgr", "rgba", "bgra", "grey", "nv12", "nv21"]
 Matrix = Literal["bt601", "bt709", "jpeg"]
-Fit = Literal["stretch", "crop", "letterbox"]
-Layout = Literal["from_shape", "channels_last", "channels_first"]
 
 _NAMES = {"format": get_args(Format), "matrix": get_args(Matrix), "fit": get_args(Fit), "layout": get_args(Layout)}
 _CHANNELS = {"rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4, "grey": 1}
 _USUAL_FORMATS = {1: "grey", 3: "rgb", 4: "rgba"}
 _ZEROS: tuple[float, ...] = (0.0, 0.0, 0.0)
+_UNDESCRIBED = PortMetadata(None, None, None, (), (), None, (), None, None)
 
 
 class ImageTransform(NamedTuple):
@@ -56,13 +56,13 @@ def write_image(
     format: Format | None = None,
     chroma: ArrayLike | None = None,
     matrix: Matrix = "bt601",
-    fit: Fit = "stretch",
+    fit: Fit | None = None,
     region: tuple[int, int, int, int] | None = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     layout: Layout = "from_shape",
-    bgr: bool = False,
-    bars: int | Sequence[int] = 0,
+    bgr: bool | None = None,
+    bars: int | Sequence[int] | None = None,
     batch_index: int = 0,
 ) -> ImageTransform:
     """Fills an input of the session, for `Session.invoke`. It releases the GIL.
@@ -72,29 +72,43 @@ def write_image(
     region: the (x, y, width, height) of the picture to use.
     mean, std: the model sees (pixel - mean) / std. Default: from its metadata, or else by the input's type.
     bgr: the model takes blue first. bars: the colour of a letterbox's bars.
+    Where `fit`, `layout`, `bgr` or `bars` is not given, the model's metadata decides, or else: stretch, RGB and black.
     """
     format, main, pairs = _planes(pixels, format, chroma)
-    choices = tuple(map(_choice, _NAMES, (format, matrix, fit, layout)))
-    colour = _three("bars", bars)
-    if not all(value in range(256) for value in colour):
-        raise Error(f"bars are pixels from 0 to 255, not {bars}")
     if batch_index < 0 or (region is not None and (min(region[:2]) < 0 or min(region[2:]) < 1)):
         raise Error(f"batch_index {batch_index} or region {region} is out of range")
     with session._lock:
         position = session._input_positions.get(input) if isinstance(input, str) else input
         if position is None or position not in range(len(session.inputs)):
             raise Error(f"the model has no input {input!r}")
-        given, stated = (_ZEROS, _ZEROS), (_ZEROS, _ZEROS, 0)
-        if mean is not None or std is not None:
+        normalised = mean is not None or std is not None
+        port = _stated(session, position, needed=not normalised)
+        if not normalised and port.fit and port.mean:  # What training recorded holds for any type of input.
+            mean, std, normalised = port.mean, port.std, True
+        given, stated = (_ZEROS, _ZEROS), ((port.mean + _ZEROS)[:3], (port.std + _ZEROS)[:3], len(port.mean))
+        if normalised:
             given = _three("mean", 0 if mean is None else mean), _three("std", 1 if std is None else std)
             if not any(given[1]):
                 raise Error("std cannot be 0")
-        else:
-            port = session._model.metadata(session.signature).inputs[position]
-            stated = (port.mean + _ZEROS)[:3], (port.std + _ZEROS)[:3], len(port.mean)
-        placing = (bgr, tuple(map(int, colour)), batch_index, region or (0, 0, 0, 0))
+        layout = port.layout if layout == "from_shape" and port.layout else layout
+        choices = tuple(map(_choice, _NAMES, (format, matrix, fit or port.fit or "stretch", layout)))
+        colour = _three("bars", port.bars or 0 if bars is None else bars)
+        if not all(value in range(256) for value in colour):
+            raise Error(f"bars are pixels from 0 to 255, not {bars}")
+        blue_first = bool(port.bgr if bgr is None else bgr)
+        placing = (blue_first, tuple(map(int, colour)), batch_index, region or (0, 0, 0, 0))
         tensor = session.inputs[position]._handle
         return ImageTransform(*_native.tensor_write_image(tensor, main, pairs, choices, given, stated, *placing))
+
+
+def _stated(session: Session, position: int, *, needed: bool) -> PortMetadata:
+    """Corrupt metadata does not stop a caller who states the normalisation."""
+    try:
+        return session._model.metadata(session.signature).inputs[position]
+    except Error:
+        if needed:
+            raise
+        return _UNDESCRIBED
 
 
 def _choice(kind: str, name: str) -> int:

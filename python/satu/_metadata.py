@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
 
 from . import _native
 
 Role = Literal["picture", "class_scores", "boxes", "box_classes", "box_scores", "box_count", "class_map", "score_map"]
+# In the order of the enums in metadata.h.
+Fit = Literal["stretch", "crop", "letterbox"]
+Layout = Literal["from_shape", "channels_last", "channels_first"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class PortMetadata:
     label_file: the attached file that the labels come from.
     class_count: how many classes the graph tells apart for "box_classes" or a "class_map".
     box_order: for "boxes", where a box has its left, top, right and bottom edge.
+    fit, layout, bgr, bars: how pictures were placed in the input for training. See `write_image`.
     """
 
     name: str | None
@@ -30,6 +34,10 @@ class PortMetadata:
     labels: tuple[str, ...] = field(repr=False)
     class_count: int | None
     box_order: tuple[int, int, int, int] | None
+    fit: Fit | None = None
+    layout: Layout | None = None
+    bgr: bool | None = None
+    bars: tuple[int, int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ def read_metadata(model: _native.ModelHandle, signature: str | None) -> Metadata
 
 
 def _port(fields: tuple[Any, ...]) -> PortMetadata:
-    name, description, role, mean, std, label_file, labels, class_count, box_order = fields
+    name, description, role, mean, std, label_file, labels, class_count, box_order, picture = fields
     box_order = box_order if role == "boxes" else None
-    return PortMetadata(name, description, role, mean, std, label_file, labels, class_count or None, box_order)
+    port = PortMetadata(name, description, role, mean, std, label_file, labels, class_count or None, box_order)
+    if picture is None:
+        return port
+    fit, layout, bgr, bars = picture
+    return replace(port, fit=get_args(Fit)[fit], layout=get_args(Layout)[layout], bgr=bool(bgr), bars=bars)

@@ -34,48 +34,13 @@ static bool encoding_is_integer(satu_type type) {
   return type == SATU_INT8 || type == SATU_UINT8 || type == SATU_INT16 || type == SATU_INT32;
 }
 
-static bool encoding_is_plain(const satu_tensor *input) {
+bool satu_image_is_plain(const satu_tensor *input) {
   return encoding_is_integer(satu_tensor_type(input)) && satu_tensor_scale(input, 0) == 0;
 }
 
-static void encoding_guess(const satu_tensor *input, satu_image_options *options) {
+satu_status satu_image_check_type(const satu_tensor *input, const satu_image_shape *shape, satu_error *err) {
   const satu_type type = satu_tensor_type(input);
-  float mean = 0, std = 255;
-  if (encoding_is_plain(input)) {
-    mean = type == SATU_INT8 ? 128 : 0;
-    std = 1;
-  } else if ((type == SATU_INT8 || type == SATU_UINT8) && satu_tensor_scale_count(input) == 1) {
-    mean = (float)(satu_tensor_zero_point(input, 0) - satu_type_min(type));
-    std = 1 / satu_tensor_scale(input, 0);
-  }
-  for (int c = 0; c < 3; c++) {
-    options->mean[c] = mean;
-    options->std[c] = std;
-  }
-}
-
-satu_status satu_image_normalise(const satu_tensor *input, size_t channels, satu_image_options *options,
-                                 satu_normalised *how, satu_error *err) {
-  *how = SATU_NORMALISED_AS_GIVEN;
-  for (int c = 0; c < 3; c++)
-    if (options->mean[c] != 0 || options->std[c] != 0) return SATU_OK;
-  // Plain integers cannot hold normalised values. Such a model normalises inside, whatever its metadata says.
-  const size_t stated = options->metadata && !encoding_is_plain(input) ? options->metadata->normalisation_count : 0;
-  *how = stated > 0 ? SATU_NORMALISED_AS_STATED : SATU_NORMALISED_BY_GUESS;
-  if (stated == 0) encoding_guess(input, options);
-  if (stated > 1 && stated != channels)
-    return satu_fail(err, SATU_INVALID_MODEL, "the metadata normalises %zu channels, but the input has %zu", stated,
-                     channels);
-  for (size_t c = 0; stated > 0 && c < 3; c++) {
-    options->mean[c] = options->metadata->mean[c % stated];
-    options->std[c] = options->metadata->std[c % stated];
-  }
-  return SATU_OK;
-}
-
-static satu_status encoding_check(const satu_tensor *input, const satu_image_shape *shape, satu_error *err) {
-  const satu_type type = satu_tensor_type(input);
-  if (type == SATU_FLOAT32 || type == SATU_FLOAT16 || encoding_is_plain(input)) return SATU_OK;
+  if (type == SATU_FLOAT32 || type == SATU_FLOAT16 || satu_image_is_plain(input)) return SATU_OK;
   if (!encoding_is_integer(type))
     return satu_fail(err, SATU_INVALID_ARGUMENT, "the input is %s, which is neither float nor quantized",
                      satu_type_name(type));
@@ -89,18 +54,14 @@ static satu_status encoding_check(const satu_tensor *input, const satu_image_sha
   return SATU_OK;
 }
 
-satu_status satu_image_fill_table(const satu_tensor *input, const satu_image_shape *shape,
-                                  const satu_image_options *options, satu_image_table *table, satu_error *err) {
-  SATU_TRY(encoding_check(input, shape, err));
+void satu_image_fill_table(const satu_tensor *input, const satu_image_shape *shape, const satu_image_options *options,
+                           satu_image_table *table) {
   const satu_type type = satu_tensor_type(input);
-  const bool plain = encoding_is_plain(input);
+  const bool plain = satu_image_is_plain(input);
   const int64_t low = encoding_is_integer(type) ? satu_type_min(type) : 0,
                 high = encoding_is_integer(type) ? satu_type_max(type) : 0;
   for (size_t c = 0; c < shape->channels; c++) {
     const float mean = options->mean[c], std = options->std[c];
-    if (!isfinite(mean) || !isfinite(std) || std == 0)
-      return satu_fail(err, SATU_INVALID_ARGUMENT, "channel %zu cannot be normalised with mean %g and std %g", c,
-                       (double)mean, (double)std);
     const size_t pair = satu_tensor_scale_count(input) > 1 ? c : 0;
     const float scale = plain ? 1 : satu_tensor_scale(input, pair);
     const int32_t zero_point = plain ? 0 : (int32_t)satu_tensor_zero_point(input, pair);
@@ -111,5 +72,4 @@ satu_status satu_image_fill_table(const satu_tensor *input, const satu_image_sha
                                                        : (uint32_t)satu_quantize(real, scale, zero_point, low, high);
     }
   }
-  return SATU_OK;
 }

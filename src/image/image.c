@@ -94,16 +94,12 @@ static satu_status image_fit(image_job *job, satu_error *err) {
 static satu_status image_plan(satu_tensor *input, image_job *job, satu_error *err) {
   satu_image_options *options = &job->options;
   const satu_image_shape *shape = &job->shape;
-  if ((unsigned)options->fit > SATU_FIT_LETTERBOX) return image_fail(err, "unknown fit %d", options->fit);
-  if ((unsigned)options->layout > SATU_LAYOUT_CHANNELS_FIRST)
-    return image_fail(err, "unknown layout %d", options->layout);
+  satu_normalised how;
   SATU_TRY(image_complete(&job->image, err));
-  SATU_TRY(satu_image_shape_of(input, options->layout, &job->shape, err));
+  SATU_TRY(satu_image_settle(input, options, &job->shape, &how, err));
   if (options->batch_index >= shape->batch)
     return image_fail(err, "there is no picture %zu in a batch of %zu", options->batch_index, shape->batch);
-  satu_normalised how;
-  SATU_TRY(satu_image_normalise(input, shape->channels, options, &how, err));
-  SATU_TRY(satu_image_fill_table(input, shape, options, &job->table, err));
+  satu_image_fill_table(input, shape, options, &job->table);
   if (!satu_tensor_data(input)) return image_fail(err, "the tensor has no memory yet");
 
   job->element_size = satu_type_size(satu_tensor_type(input));

@@ -16,18 +16,24 @@ typedef struct {
 satu_status satu_image_shape_of(const satu_tensor *input, satu_image_layout layout, satu_image_shape *shape,
                                 satu_error *err);
 
+bool satu_image_is_plain(const satu_tensor *input); // Integers without a scale.
+satu_status satu_image_check_type(const satu_tensor *input, const satu_image_shape *shape, satu_error *err);
+
 typedef enum { SATU_NORMALISED_AS_GIVEN, SATU_NORMALISED_AS_STATED, SATU_NORMALISED_BY_GUESS } satu_normalised;
 
-// Sets `mean` and `std` if they are all zero, and tells where they came from.
-satu_status satu_image_normalise(const satu_tensor *input, size_t channels, satu_image_options *options,
-                                 satu_normalised *how, satu_error *err);
+// Fills in what `options` leaves open, so that `metadata` has no more to say, and tells where `mean` and `std` came
+// from.
+satu_status satu_image_settle(const satu_tensor *input, satu_image_options *options, satu_image_shape *shape,
+                              satu_normalised *how, satu_error *err);
+
+satu_status satu_image_check_options(const satu_image_options *options, size_t channels, satu_error *err); // Settled.
 
 // What the tensor stores for each value of each channel, in the low bytes.
 typedef struct {
   uint32_t stored[3][256];
 } satu_image_table;
 
-satu_status satu_image_fill_table(const satu_tensor *input, const satu_image_shape *shape,
-                                  const satu_image_options *options, satu_image_table *table, satu_error *err);
+void satu_image_fill_table(const satu_tensor *input, const satu_image_shape *shape, const satu_image_options *options,
+                           satu_image_table *table);
 
 #endif

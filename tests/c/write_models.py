@@ -8,6 +8,7 @@ import numpy as np
 
 from builder import Model, Sparse, Tensor, constant, ints
 from c import random_models
+from described import colour_classifier, described, port
 
 RNG = np.random.default_rng(1)
 WINDOW = {"padding": "SAME", "stride_w": 1, "stride_h": 1}
@@ -125,12 +126,15 @@ def shifting():
 def main():
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    for make in (network, mixed, streaming, loop, composites, bitcast, shifting):
+    for make in (network, mixed, streaming, loop, composites, bitcast, shifting, colour_classifier):
         (folder / f"{make.__name__}.tflite").write_bytes(make().build())
     (folder / "labelled.tflite").write_bytes(loop().build())
     with zipfile.ZipFile(folder / "labelled.tflite", "a", zipfile.ZIP_DEFLATED) as attached:
         attached.writestr("labels.txt", "one\ntwo\nthree\nfour\n")
         attached.writestr("notes.txt", "Halves its input.")
+    ports = [port("photo", mean=[5], std=[5])], [port(labels="colours.txt")]
+    files = {"colours.txt": "red\ngreen\nblue", "notes.txt": "Scores colours."}
+    (folder / "described.tflite").write_bytes(described(colour_classifier(), *ports, files, "Colours"))
     random_models.write(folder)
 
 

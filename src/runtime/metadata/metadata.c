@@ -1,5 +1,6 @@
 // Joins the metadata of a model's file, or of a package's files.
 #include "runtime/metadata/parts.h"
+#include "runtime/metadata/stated_format.h"
 #include "runtime/model.h"
 
 enum { METADATA_MAX_ATTACHED_BYTES = 256 << 20 };
@@ -36,7 +37,7 @@ static satu_status metadata_read_file(const satu_package_model *file, const char
   if (!metadata->inputs || !metadata->outputs) return satu_no_memory(err);
 
   satu_vector entry;
-  satu_status status = satu_schema_find_metadata(&schema, "TFLITE_METADATA", &entry, err);
+  satu_status status = satu_schema_find_metadata(&schema, SATU_STATED_ENTRY, &entry, err);
   if (status == SATU_OK) status = satu_read_attachments(file->data, file->size, budget, metadata, err);
   if (status == SATU_OK && entry.data) status = satu_read_stated_metadata(entry, index, metadata, err);
   if (status != SATU_OK) return satu_wrap(err, status, "the model's metadata: ");

@@ -2,17 +2,7 @@
 #include <math.h>
 
 #include "runtime/metadata/parts.h"
-
-// Field slots, union tags and enum values.
-enum { STATED_NAME, STATED_DESCRIPTION, STATED_VERSION, STATED_GRAPHS, STATED_AUTHOR, STATED_LICENSE };
-enum { STATED_GRAPH_INPUTS = 2, STATED_GRAPH_OUTPUTS };
-enum { STATED_TENSOR_CONTENT = 3, STATED_TENSOR_PROCESSING, STATED_TENSOR_FILES = 6 };
-enum { STATED_UNION_TAG, STATED_UNION_VALUE };
-enum { STATED_IS_NORMALISATION = 1, STATED_IS_IMAGE = 2, STATED_IS_BOXES = 3 };
-enum { STATED_MEAN, STATED_STD };
-enum { STATED_BOX_ORDER, STATED_BOX_FORM, STATED_BOX_UNIT };
-enum { STATED_BY_EDGES = 1, STATED_AS_FRACTIONS = 0 };
-enum { STATED_FILE_KIND = 2, STATED_AXIS_LABELS = 2, STATED_VALUE_LABELS = 3 };
+#include "runtime/metadata/stated_format.h"
 
 // Tensors can share lists, so without this a small file could cost much.
 enum { STATED_MAX_LIST = 256, STATED_MAX_CHANNELS = 1 << 16 };
@@ -114,6 +104,32 @@ static satu_status stated_ports(satu_tables tensors, const char *kind, satu_port
   return SATU_OK;
 }
 
+static satu_status stated_picture(satu_vector bytes, satu_region *region, satu_port_metadata *port, satu_error *err) {
+  if (bytes.count < STATED_PICTURE_BYTES || bytes.data[STATED_PICTURE_FIT] > SATU_FIT_LETTERBOX ||
+      bytes.data[STATED_PICTURE_LAYOUT] > SATU_LAYOUT_CHANNELS_FIRST || bytes.data[STATED_PICTURE_BGR] > 1)
+    return satu_fail(err, SATU_INVALID_MODEL, "it states a fit, layout or channel order that satu %s does not know",
+                     SATU_VERSION);
+  satu_picture_metadata picture = {.fit = (satu_fit)bytes.data[STATED_PICTURE_FIT],
+                                   .layout = (satu_image_layout)bytes.data[STATED_PICTURE_LAYOUT],
+                                   .bgr = bytes.data[STATED_PICTURE_BGR]};
+  memcpy(picture.bars, bytes.data + STATED_PICTURE_BARS, sizeof picture.bars);
+  port->picture = satu_region_copy(region, &picture, sizeof picture);
+  return port->picture ? SATU_OK : satu_no_memory(err);
+}
+
+static satu_status stated_pictures(satu_tables custom, satu_file_metadata *metadata, satu_error *err) {
+  for (size_t input = 0; input < metadata->about.input_count && input < STATED_MAX_LIST; input++) {
+    const satu_stated_name name = satu_stated_picture_name(input);
+    for (size_t i = 0; i < custom.offsets.count && i < STATED_MAX_LIST; i++) {
+      const satu_table entry = satu_tables_at(custom, i);
+      if (!satu_string_equal(satu_field_string(entry, STATED_NAME), satu_string_of(name.text))) continue;
+      SATU_TRY(stated_picture(satu_field_vector(entry, STATED_CUSTOM_DATA, 1), metadata->region,
+                              &metadata->inputs[input], err));
+    }
+  }
+  return SATU_OK;
+}
+
 // Beside boxes, the other outputs of a detector are known by the names that metadata writers give them.
 static void stated_detector(satu_file_metadata *metadata) {
   static const struct {
@@ -136,8 +152,8 @@ static void stated_detector(satu_file_metadata *metadata) {
 
 satu_status satu_read_stated_metadata(satu_vector entry, size_t subgraph, satu_file_metadata *metadata,
                                       satu_error *err) {
-  if (entry.count < 8 || memcmp(entry.data + 4, "M001", 4) != 0)
-    return satu_fail(err, SATU_INVALID_MODEL, "it lacks the identifier M001");
+  if (entry.count < 8 || memcmp(entry.data + 4, SATU_STATED_IDENTIFIER, 4) != 0)
+    return satu_fail(err, SATU_INVALID_MODEL, "it lacks the identifier " SATU_STATED_IDENTIFIER);
   satu_reader reader = {(const uint8_t *)satu_region_text(metadata->region, (const char *)entry.data, entry.count),
                         entry.count};
   if (!reader.data) return satu_no_memory(err);
@@ -155,6 +171,7 @@ satu_status satu_read_stated_metadata(satu_vector entry, size_t subgraph, satu_f
                         metadata, err));
   SATU_TRY(stated_ports(satu_field_tables(graph, STATED_GRAPH_OUTPUTS), "output", metadata->outputs,
                         about->output_count, metadata, err));
+  SATU_TRY(stated_pictures(satu_field_tables(graph, STATED_GRAPH_CUSTOM), metadata, err));
   stated_detector(metadata);
   return reader.broken ? satu_fail(err, SATU_INVALID_MODEL, "it is cut or corrupt") : SATU_OK;
 }
