@@ -1,4 +1,4 @@
-pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libjpeg libpng libexif stb)
+pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libjpeg libpng libwebpdemux libwebp libexif stb)
 file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
 
 # export-c and inspect --target read the freestanding sources, which the command therefore carries.

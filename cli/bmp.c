@@ -48,8 +48,13 @@ typedef struct {
   const uint8_t *palette; // Blue, green, red and a spare byte.
   size_t colours, width, height, x, y;
   bool nibbles, top_down;
-  uint8_t *rgb;
+  uint8_t *rgba;
 } bmp_painter;
+
+static void bmp_set_pixel(const bmp_painter *painter, size_t pixel, size_t index) {
+  const uint8_t *colour = painter->palette + 4 * index;
+  memcpy(painter->rgba + 4 * pixel, (uint8_t[]){colour[2], colour[1], colour[0], 255}, 4);
+}
 
 // Pixel `position` of a run comes from `byte`. Writers pad rows, so pixels past the end of one are dropped.
 static satu_status bmp_paint(bmp_painter *painter, uint8_t byte, size_t position, satu_error *err) {
@@ -59,7 +64,7 @@ static satu_status bmp_paint(bmp_painter *painter, uint8_t byte, size_t position
   if (index >= painter->colours)
     return bmp_fail(err, "it uses colour %zu of a palette of %zu", index, painter->colours);
   const size_t y = painter->top_down ? painter->y : painter->height - 1 - painter->y;
-  for (size_t c = 0; c < 3; c++) painter->rgb[(y * painter->width + x) * 3 + c] = painter->palette[4 * index + 2 - c];
+  bmp_set_pixel(painter, y * painter->width + x, index);
   return SATU_OK;
 }
 
@@ -87,7 +92,7 @@ static satu_status bmp_expand_runs(bmp_painter *painter, const uint8_t *next, co
   return complete ? SATU_OK : bmp_fail(err, "it is cut short");
 }
 
-static satu_status bmp_decode_runs(satu_string file, size_t width, size_t height, uint8_t *rgb, satu_error *err) {
+static satu_status bmp_decode_runs(satu_string file, size_t width, size_t height, uint8_t *rgba, satu_error *err) {
   const uint8_t *bytes = (const uint8_t *)file.data;
   const size_t palette_at = BMP_FORM_AT + bmp_field(file, BMP_FORM_AT), data_at = bmp_field(file, BMP_DATA_AT);
   if (data_at > file.size) return bmp_fail(err, "it is cut short");
@@ -98,23 +103,27 @@ static satu_status bmp_decode_runs(satu_string file, size_t width, size_t height
                          height,
                          .nibbles = bmp_bits(file) == 4,
                          .top_down = satu_read_i32(file.data + BMP_SIZES_AT, 1) < 0,
-                         .rgb = rgb};
+                         .rgba = rgba};
   // Pixels that the runs skip have the first colour.
-  for (size_t i = 0; i < width * height * 3; i++) rgb[i] = painter.palette[2 - i % 3];
+  for (size_t i = 0; i < width * height; i++) bmp_set_pixel(&painter, i, 0);
   return bmp_expand_runs(&painter, bytes + data_at, bytes + file.size, err);
 }
 
-satu_status cli_bmp_decode(satu_string file, size_t width, size_t height, uint8_t *rgb, satu_error *err) {
-  if (bmp_has_runs(file)) return bmp_decode_runs(file, width, height, rgb, err);
+satu_status cli_bmp_decode(satu_string file, size_t width, size_t height, uint8_t *rgba, satu_error *err) {
+  if (bmp_has_runs(file)) return bmp_decode_runs(file, width, height, rgba, err);
   // stb reads zeros past the end of a file, so the length is checked here.
   const uint64_t row_bits = (uint64_t)width * bmp_bits(file);
   if (bmp_field(file, BMP_DATA_AT) + (row_bits + 31) / 32 * 4 * (height - 1) + (row_bits + 7) / 8 > file.size)
     return bmp_fail(err, "it is cut short");
   int across, down, channels;
   stbi_uc *data = stbi_load_from_memory((const stbi_uc *)file.data, (int)satu_min_size(file.size, INT32_MAX), &across,
-                                        &down, &channels, 3);
+                                        &down, &channels, 4);
   if (!data) return bmp_fail(err, "%s", stbi_failure_reason());
-  memcpy(rgb, data, width * height * 3);
+  memcpy(rgba, data, width * height * 4);
   stbi_image_free(data);
+  // Many writers leave the fourth byte at zero throughout, and mean an opaque picture.
+  uint8_t alphas = 0;
+  for (size_t i = 0; i < width * height; i++) alphas |= rgba[4 * i + 3];
+  for (size_t i = 0; alphas == 0 && i < width * height; i++) rgba[4 * i + 3] = 255;
   return SATU_OK;
 }

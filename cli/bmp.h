@@ -8,7 +8,7 @@
 bool cli_is_bmp(satu_string file);
 satu_status cli_bmp_measure(satu_string file, size_t *width, size_t *height, satu_error *err);
 
-// Fills `rgb`, which has room for the measured size.
-satu_status cli_bmp_decode(satu_string file, size_t width, size_t height, uint8_t *rgb, satu_error *err);
+// Fills `rgba`, which has room for the measured size.
+satu_status cli_bmp_decode(satu_string file, size_t width, size_t height, uint8_t *rgba, satu_error *err);
 
 #endif

@@ -6,6 +6,7 @@
 #include "graph/package.h"
 #include "inputs.h"
 #include "layers.h"
+#include "metadata.h"
 #include "os/file.h"
 #include "pair.h"
 
@@ -141,7 +142,9 @@ static satu_status diff_share_input(const cli_pair *pair, size_t index, const cl
   const satu_operand shape = cli_tensor_operand(from), other = cli_tensor_operand(to);
   const bool convertible = cli_same_encoding(from, to) || (cli_holds_reals(from) && cli_holds_reals(to));
   const bool resized = pair->jobs[0]->options.model == pair->jobs[1]->options.model || satu_elements(&other) <= 3;
-  if (!input || (convertible && (resized || satu_same_shape(&shape, &other))))
+  // A second model that states how it takes pictures gets them that way.
+  const bool own_way = !resized && cli_input_metadata(pair->jobs[1], pair->inputs[index])->normalisation_count > 0;
+  if (!input || (!own_way && convertible && (resized || satu_same_shape(&shape, &other))))
     return cli_copy_values(from, to, &shape, err);
   satu_image_options options;
   SATU_TRY(cli_picture_options(pair->jobs[1], pair->inputs[index], to, pair->jobs[1]->options.model, &options, err));
@@ -323,7 +326,7 @@ static bool diff_is_model(const char *path) {
   struct stat facts;
   if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return satu_is_folder(path);
   satu_mapping file = {0};
-  const bool model = satu_map_file(path, &file, NULL) == SATU_OK &&
+  const bool model = satu_map_file(path, &file, NULL) == SATU_OK && !cli_is_npz((satu_string){file.data, file.size}) &&
                      (satu_schema_recognises(file.data, file.size) || satu_is_zip(file.data, file.size));
   satu_unmap_file(&file);
   return model;

@@ -13,10 +13,10 @@ static struct {
 } eval_given = {.worst = 5};
 
 static const cli_flag eval_flags[] = {
-    {"x", "FILE", CLI_TEXT, &eval_given.x, "The samples, as an .npy; one for each input, with commas between",
-     .required = true},
-    {"y", "FILE", CLI_TEXT, &eval_given.y, "Their targets, as an .npy of classes or values"},
-    {"labels", "FILE", CLI_TEXT, &eval_given.labels, "Class names, one to a line (default: the model's)"},
+    {"x", "FILE", CLI_TEXT, &eval_given.x,
+     "The samples, as an .npy or FILE.npz:ARRAY; one for each input, with commas between", .required = true},
+    {"y", "FILE", CLI_TEXT, &eval_given.y, "Their targets, likewise: classes or values"},
+    {"labels", "FILE", CLI_TEXT, &eval_given.labels, "Class names: lines or a .pbtxt (default: the model's)"},
     {"output-index", "N", CLI_WHOLE, &eval_given.output, "The output to score (default: 0)"},
     {"worst", "N", CLI_WHOLE, &eval_given.worst, "How many of the worst samples to list (default: 5)"},
     {0},
@@ -57,7 +57,14 @@ static satu_status eval_choose_labels(eval_work *work, satu_error *err) {
       work->labels = cli_output_labels(work->pair.jobs[0], (size_t)eval_given.output, classes);
     return SATU_OK;
   }
-  SATU_TRY(cli_labels_read(eval_given.labels, &work->pair.jobs[0]->region, &work->labels, err));
+  cli_label_file file;
+  SATU_TRY(cli_label_file_read(eval_given.labels, &work->pair.jobs[0]->region, &file, err));
+  // Class numbers with no count to hold them against mean what they say.
+  if (classes == 0 && file.contents.numbered.count > 0) {
+    work->labels = file.contents.numbered;
+    return SATU_OK;
+  }
+  SATU_TRY(cli_labels_for(&file, classes, false, &work->labels, err));
   if (classes == 0 || classes == work->labels.count) return SATU_OK;
   return satu_fail(err, SATU_INVALID_ARGUMENT, "%s: it has %zu labels, but the output has %zu classes",
                    eval_given.labels, work->labels.count, classes);
@@ -309,7 +316,7 @@ static satu_status eval_load(cli_job *job, eval_work *work, satu_error *err) {
                      outputs);
   SATU_TRY(cli_samples_load(&work->pair, eval_given.x, &work->samples, err));
   const size_t count = work->samples.count;
-  if (eval_given.y) SATU_TRY(cli_samples_read_array(eval_given.y, &job->region, &work->targets, err));
+  if (eval_given.y) SATU_TRY(cli_samples_read_named(eval_given.y, "y", &job->region, &work->targets, err));
   if (eval_given.y && (size_t)work->targets.dim[0] != count)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "%.500s has %zu samples, but %.500s has %lld targets", eval_given.x,
                      count, eval_given.y, (long long)work->targets.dim[0]);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "image/image.h"
 #include "metadata.h"
 
 enum { FINDINGS_MAX_CLASSES = SATU_MAX_LABELS, FINDINGS_SHOWN_SEGMENTS = 10 };
@@ -25,11 +26,15 @@ static satu_status findings_class(double value, size_t output, size_t *index, sa
 // A list that is off by one would give every class a wrong name. Detectors leave the background out of their classes.
 static satu_status findings_choose_labels(cli_job *job, const cli_findings_source *source, size_t output,
                                           size_t classes, cli_findings *findings, satu_error *err) {
-  const satu_labels given = source->labels;
-  findings->labels =
-      given.count > 0 ? given : cli_output_labels(job, output, findings->kind == CLI_FOUND_MAP ? classes : 0);
-  if (given.count == 0 || classes == 0 || given.count == classes) return SATU_OK;
-  if (findings->kind != CLI_FOUND_BOXES || given.count != classes + 1)
+  const bool detector = findings->kind == CLI_FOUND_BOXES;
+  if (!source->labels->path) {
+    findings->labels = cli_output_labels(job, output, detector ? 0 : classes);
+    return SATU_OK;
+  }
+  SATU_TRY(cli_labels_for(source->labels, classes, detector, &findings->labels, err));
+  const satu_labels given = findings->labels;
+  if (classes == 0 || given.count == classes || source->labels->contents.numbered.count > 0) return SATU_OK;
+  if (!detector || given.count != classes + 1)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "--labels has %zu labels, but output %zu has %zu classes", given.count,
                      output, classes);
   findings->labels = (satu_labels){given.names + 1, classes};
@@ -106,17 +111,48 @@ static bool findings_form_of(const cli_array *array, bool holds_classes, bool pl
   return holds_classes ? channels == 1 : channels > 0;
 }
 
+// Whether the two have the same proportions, to within one place of the map.
+static bool findings_covers_input(const findings_form *form, const satu_image_shape *input) {
+  const double across = (double)input->width / (double)form->width, down = (double)input->height / (double)form->height;
+  return fabs((double)input->height / across - (double)form->height) <= 1 ||
+         fabs((double)input->width / down - (double)form->width) <= 1;
+}
+
+// A detector's raw head also has three or four axes. It is a list of boxes, whose shape is unlike the input's, or a
+// grid that is at least 4 times coarser, and at that stride never the model's only output. A segmentation that is as
+// coarse is known by --labels, which then has a name for each channel.
+static bool findings_looks_like_map(const cli_findings_source *source, const cli_input *picture,
+                                    const findings_form *form) {
+  satu_image_shape input;
+  const satu_image_layout layout = picture->planar ? SATU_LAYOUT_CHANNELS_FIRST : SATU_LAYOUT_CHANNELS_LAST;
+  if (satu_image_shape_of(picture->tensor, layout, &input, NULL) != SATU_OK || !findings_covers_input(form, &input))
+    return false;
+  const size_t stride = source->output_count == 1 ? 4 : 2;
+  if (form->channels == 0 || (form->width >= input.width / stride && form->width <= input.width)) return true;
+  satu_labels labels;
+  return source->labels->path && cli_labels_for(source->labels, form->channels, false, &labels, NULL) == SATU_OK &&
+         labels.count == form->channels;
+}
+
 static bool findings_find_map(cli_job *job, const cli_findings_source *source, cli_findings *findings,
                               findings_form *form) {
-  const bool planar = findings->picture && findings->picture->planar;
-  for (int guessing = 0; guessing <= source->guess; guessing++)
+  const cli_input *picture = findings->picture;
+  const bool planar = picture && picture->planar;
+  for (size_t i = 0; i < source->output_count; i++) {
+    const satu_port_role role = cli_output_metadata(job, i)->role;
+    findings->map_output = i;
+    if ((role == SATU_PORT_CLASS_MAP || role == SATU_PORT_SCORE_MAP) &&
+        findings_form_of(&source->outputs[i], role == SATU_PORT_CLASS_MAP, planar, form))
+      return true;
+  }
+  // Converters may change the layout of the input and leave that of the output, so the other one is tried too.
+  for (int other = 0; source->guess && picture && other < 2; other++)
     for (size_t i = 0; i < source->output_count; i++) {
       const cli_array *array = &source->outputs[i];
-      const satu_port_role role = cli_output_metadata(job, i)->role;
-      if (!guessing && role != SATU_PORT_CLASS_MAP && role != SATU_PORT_SCORE_MAP) continue;
-      const bool classes = guessing ? array->type != SATU_FLOAT32 : role == SATU_PORT_CLASS_MAP;
       findings->map_output = i;
-      if (findings_form_of(array, classes, planar, form)) return true;
+      if (findings_form_of(array, array->type != SATU_FLOAT32, planar != other, form) &&
+          findings_looks_like_map(source, picture, form))
+        return true;
     }
   return false;
 }
@@ -217,7 +253,7 @@ satu_status cli_findings_read(cli_job *job, const cli_findings_source *source, c
 const char *cli_findings_name(const cli_findings *findings, size_t index, satu_text *room) {
   const char *label = cli_label(findings->labels, index);
   (void)snprintf(room->text, sizeof room->text, "class %zu", index);
-  return label && *label ? label : room->text;
+  return label ? label : room->text;
 }
 
 static void findings_print_class(const cli_findings *findings, size_t index) {

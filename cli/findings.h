@@ -34,9 +34,9 @@ typedef struct {
   const cli_inputs *inputs;
   const cli_array *outputs; // As real values.
   size_t output_count;
-  satu_labels labels; // Used in place of the model's, unless empty.
+  const cli_label_file *labels; // Used in place of the model's, if it has a path.
   double threshold;
-  bool guess; // Take an output with the shape of a map for one, though it has no role.
+  bool guess; // Take an output that lies over the picture like a map for one, though it has no role.
 } cli_findings_source;
 
 satu_status cli_findings_read(cli_job *job, const cli_findings_source *source, cli_findings *findings, satu_error *err);

@@ -1,11 +1,7 @@
 #include "inputs.h"
 
-#include <unistd.h>
-
-#include "files.h"
 #include "image/image.h"
 #include "metadata.h"
-#include "npy.h"
 #include "output.h"
 #include "picture.h"
 #include "runtime/report.h"
@@ -55,7 +51,7 @@ static satu_status inputs_assign_named(cli_job *job, cli_inputs *inputs, const c
       return SATU_OK;
     }
   }
-  if (!strchr(word, '=') || access(word, F_OK) == 0) return SATU_OK;
+  if (!strchr(word, '=') || cli_data_file_path_length(word) > 0) return SATU_OK;
   satu_error_set(err, "%.500s: no such file, and no input \"%.*s\"", word, (int)strcspn(word, "="), word);
   return inputs_fail_listing(inputs, err);
 }
@@ -67,6 +63,15 @@ static satu_status inputs_assign(cli_job *job, cli_inputs *inputs, satu_error *e
   if (!named) return satu_no_memory(err);
   for (size_t i = 0; i < options->input_count; i++)
     SATU_TRY(inputs_assign_named(job, inputs, options->inputs[i], &named[i], err));
+  if (options->input_count == 1 && inputs->count > 1 && !named[0]) {
+    cli_data_file file;
+    if (cli_data_file_read(options->inputs[0], &job->region, &file, NULL) == SATU_OK &&
+        cli_data_file_is_shared(&file)) {
+      inputs->shared = file;
+      for (size_t i = 0; i < inputs->count; i++) inputs->list[i].path = options->inputs[0];
+      return SATU_OK;
+    }
+  }
   if (options->input_count != inputs->count) {
     satu_error_set(err, "too %s input files (%zu)", options->input_count < inputs->count ? "few" : "many",
                    options->input_count);
@@ -100,11 +105,15 @@ static satu_status inputs_fit_open_sizes(cli_job *job, size_t index, const satu_
   return satu_tensor_resize(tensor, shape.rank, shape.dim, err);
 }
 
-static void inputs_note_guess(const char *path, const satu_image_options *guess) {
-  const float mean = guess->mean[0], std = guess->std[0];
+static void inputs_note_normalisation(const char *path, const satu_image_options *shown) {
+  const float *mean = shown->mean, *std = shown->std;
   satu_error note;
-  satu_error_set(&note, "%.500s: assumed --mean %g --std %g, so pixels become %.3g to %.3g", path, mean, std,
-                 (0 - mean) / std, (255 - mean) / std);
+  if (mean[0] == mean[1])
+    satu_error_set(&note, "%.500s: assumed --mean %g --std %g, so pixels become %.3g to %.3g", path, mean[0], std[0],
+                   (0 - mean[0]) / std[0], (255 - mean[0]) / std[0]);
+  else
+    satu_error_set(&note, "%.500s: assumed --mean %g,%g,%g --std %g,%g,%g, which fill the input's range", path, mean[0],
+                   mean[1], mean[2], std[0], std[1], std[2]);
   cli_print_message(note.text);
 }
 
@@ -128,12 +137,12 @@ satu_status cli_picture_options(cli_job *job, size_t index, const satu_tensor *t
   }
   satu_image_shape shape;
   satu_normalised how;
-  SATU_TRY(satu_image_settle(tensor, options, &shape, &how, err));
+  SATU_TRY(satu_image_settle(tensor, SATU_SPELL_FLAGS, options, &shape, &how, err));
   if (shape.channels == 1 && (mean->count == 3 || std->count == 3))
     return inputs_fail(err, "it has one channel, so --mean and --std take one value");
   if (how == SATU_NORMALISED_AS_GIVEN && mean->count == 0) cli_print_message("assumed --mean 0");
   if (how == SATU_NORMALISED_AS_GIVEN && std->count == 0) cli_print_message("assumed --std 1");
-  if (how == SATU_NORMALISED_BY_GUESS) inputs_note_guess(path, options);
+  if (how == SATU_NORMALISED_BY_TYPE) inputs_note_normalisation(path, options);
   return SATU_OK;
 }
 
@@ -165,7 +174,8 @@ static satu_status inputs_read_raw(cli_job *job, cli_input *input, satu_string f
   } else {
     const size_t bytes = satu_bytes(&array);
     if (options->steps ? bytes == 0 || file.size % bytes != 0 : file.size != bytes)
-      return inputs_fail(err, "it is no .npy, PNG, JPEG or BMP, and as raw %s it needs %zu bytes%s, not %zu",
+      return inputs_fail(err,
+                         "it is no .npy, .npz, " CLI_PICTURE_FORMATS ", and as raw %s it needs %zu bytes%s, not %zu",
                          satu_type_name(array.type), bytes, options->steps ? " a step" : "", file.size);
     if (options->steps) SATU_TRY(cli_array_add_axis(&array, file.size / bytes, err));
   }
@@ -173,10 +183,14 @@ static satu_status inputs_read_raw(cli_job *job, cli_input *input, satu_string f
   return SATU_OK;
 }
 
-static satu_status inputs_read(cli_job *job, cli_input *input, size_t index, satu_error *err) {
-  satu_string file;
-  SATU_TRY(cli_read_file(input->path, CLI_MAX_INPUT_BYTES, &job->region, &file, err));
-  if (cli_is_npy(file)) return cli_npy_parse(file, &job->region, &input->array, err);
+static satu_status inputs_read(cli_job *job, const cli_inputs *inputs, size_t index, satu_error *err) {
+  cli_input *input = &inputs->list[index];
+  cli_data_file data = inputs->shared;
+  const bool shared = data.contents.data != NULL;
+  if (!shared) SATU_TRY(cli_data_file_read(input->path, &job->region, &data, err));
+  if (cli_data_file_has_arrays(&data))
+    return cli_data_file_input(&data, input->tensor, index, shared, &job->region, &input->array, err);
+  const satu_string file = data.contents;
   const bool other_picture = cli_other_picture_format(file) && !job->options.steps && !job->options.float_io;
   if (!(cli_is_picture(file) || other_picture) || satu_tensor_type(input->tensor) == SATU_STRING)
     return inputs_read_raw(job, input, file, err);
@@ -215,7 +229,7 @@ satu_status cli_inputs_load(cli_job *job, cli_inputs *inputs, satu_error *err) {
     return inputs_fail(err, "--steps needs an input to count them, and the model has none");
   for (size_t i = 0; i < count; i++) {
     cli_input *input = &inputs->list[i];
-    satu_status status = inputs_read(job, input, i, err);
+    satu_status status = inputs_read(job, inputs, i, err);
     if (status == SATU_OK && job->options.steps) status = inputs_count_steps(inputs, input, err);
     if (status != SATU_OK) return inputs_fail_at(input, status, err);
   }

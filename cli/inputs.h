@@ -2,11 +2,9 @@
 #ifndef SATU_CLI_INPUTS_H
 #define SATU_CLI_INPUTS_H
 
-#include "array.h"
+#include "data_file.h"
 #include "job.h"
 #include "satu/image.h"
-
-#define CLI_MAX_INPUT_BYTES (SIZE_MAX > UINT32_MAX ? (size_t)(UINT64_C(1) << 34) : (size_t)1 << 29)
 
 typedef struct {
   satu_tensor *tensor;
@@ -20,13 +18,14 @@ typedef struct {
 typedef struct {
   cli_input *list; // In graph order.
   size_t count, step_count;
+  cli_data_file shared; // An .npz that fills all the inputs, or all zero.
 } cli_inputs;
 
 // Reads a file for every input. Without --steps there is one step.
 satu_status cli_inputs_load(cli_job *job, cli_inputs *inputs, satu_error *err);
 
-// How pictures become input `index`, which is `tensor`: by the flags, else by the model's metadata, else by a guess,
-// which a note about `path` announces.
+// How pictures become input `index`, which is `tensor`: by the flags, else by the model's metadata, else by what the
+// input's type shows, which a note about `path` announces. The options come back settled.
 satu_status cli_picture_options(cli_job *job, size_t index, const satu_tensor *tensor, const char *path,
                                 satu_image_options *options, satu_error *err);
 

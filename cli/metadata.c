@@ -40,7 +40,7 @@ satu_labels cli_output_labels(cli_job *job, size_t index, size_t classes) {
   if (fit || !port->label_file) return (satu_labels){port->labels, port->label_count};
   satu_error note;
   if (port->label_count == 0)
-    satu_error_set(&note, "the model lacks %.200s, which should hold the labels of output %zu", port->label_file,
+    satu_error_set(&note, "the model lacks %.200s, or its class numbers do not fit output %zu", port->label_file,
                    index);
   else
     satu_error_set(&note, "ignored %.200s: it has %zu labels, but output %zu has %zu classes", port->label_file,

@@ -1,4 +1,4 @@
-// PNG, JPEG and BMP files.
+// Picture files.
 #ifndef SATU_CLI_PICTURE_H
 #define SATU_CLI_PICTURE_H
 
@@ -7,12 +7,15 @@
 #include "os/memory.h"
 #include "satu/image.h"
 
+#define CLI_PICTURE_FORMATS "PNG, JPEG, WebP, GIF or BMP"
+
 bool cli_is_picture(satu_string file);
 
-// "WebP" and the like for a picture that cannot be read, else NULL.
+// "TIFF" and the like for a picture that cannot be read, else NULL.
 const char *cli_other_picture_format(satu_string file);
 
-// The pixels live in `region`: upright, grey or RGB, with no gap between rows. A cut or corrupt file is refused.
+// The pixels live in `region`: upright, on white, grey or RGB, with no gap between rows.
+// A cut or corrupt file is refused.
 satu_status cli_picture_decode(satu_string file, satu_region *region, satu_image *image, satu_error *err);
 
 // Reads and decodes. The message names the path.

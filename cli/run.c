@@ -11,7 +11,7 @@ static struct {
 
 static const cli_flag run_flags[] = {
     {"output", "DIR", CLI_TEXT, &run_given.output_folder, "Write output_0.npy... there", 'o'},
-    {"labels", "FILE", CLI_TEXT, &run_given.labels, "Class names, one to a line (default: the model's)"},
+    {"labels", "FILE", CLI_TEXT, &run_given.labels, "Class names: lines or a .pbtxt (default: the model's)"},
     {"draw", "FILE", CLI_TEXT, &run_given.drawing, "Write a PNG with the detections or the segmentation"},
     {"threshold", "SCORE", CLI_REAL, &run_given.threshold, "The lowest score of a detection (default: 0.3)"},
     {0},
@@ -81,25 +81,29 @@ static satu_status run_all_steps(cli_job *job, run_results *results, satu_error 
 }
 
 // A list that is off by one, as with and without "background", would give every class a wrong name.
-static satu_status run_give_labels(satu_labels given, run_results *results, satu_error *err) {
+static satu_status run_give_labels(const cli_label_file *given, run_results *results, satu_error *err) {
   bool used = false;
+  satu_status status = SATU_OK;
   for (size_t i = 0; i < results->count; i++) {
-    if (cli_class_count(&results->reals[i]) != given.count) continue;
-    results->labels[i] = given;
-    used = true;
+    const size_t classes = cli_class_count(&results->reals[i]);
+    satu_labels labels;
+    if (classes == 0 || (status = cli_labels_for(given, classes, false, &labels, err)) != SATU_OK) continue;
+    if (labels.count == classes) results->labels[i] = labels;
+    used |= labels.count == classes;
   }
   if (used) return SATU_OK;
-  satu_error_set(err, "%s: it has %zu labels, but no output has as many classes:", run_given.labels, given.count);
+  SATU_TRY(status);
+  satu_error_set(err, "%s: it has %zu labels, but no output has as many classes:", given->path,
+                 given->contents.lines.count);
   for (size_t i = 0; i < results->count; i++) satu_error_append(err, " %s", satu_shape_text(&results->reals[i]).text);
   return SATU_INVALID_ARGUMENT;
 }
 
-static satu_status run_interpret(cli_job *job, satu_labels given, run_results *results, satu_error *err) {
+static satu_status run_interpret(cli_job *job, const cli_label_file *given, run_results *results, satu_error *err) {
   const cli_findings_source source = {&results->inputs,    results->reals,           results->count, given,
                                       run_given.threshold, run_given.drawing != NULL};
   if (!job->options.steps) SATU_TRY(cli_findings_read(job, &source, &results->findings, err));
-  if (given.count > 0)
-    return results->findings.kind == CLI_FOUND_NOTHING ? run_give_labels(given, results, err) : SATU_OK;
+  if (given->path) return results->findings.kind == CLI_FOUND_NOTHING ? run_give_labels(given, results, err) : SATU_OK;
   for (size_t i = 0; i < results->count; i++)
     if (cli_output_metadata(job, i)->role == SATU_PORT_CLASS_SCORES)
       results->labels[i] = cli_output_labels(job, i, cli_class_count(&results->reals[i]));
@@ -108,6 +112,19 @@ static satu_status run_interpret(cli_job *job, satu_labels given, run_results *r
 
 static const cli_array *run_arrays(const cli_job *job, const run_results *results) {
   return job->options.float_io ? results->reals : results->stored;
+}
+
+// An .npy pads its strings with NUL bytes, so those at the end of a string would be lost.
+static satu_status run_check_strings(const run_results *results, satu_error *err) {
+  for (size_t i = 0; i < results->count; i++) {
+    const cli_array *array = &results->stored[i];
+    const satu_string *strings = array->data;
+    for (size_t k = 0; array->type == SATU_STRING && k < satu_elements(array); k++)
+      if (strings[k].size > 0 && strings[k].data[strings[k].size - 1] == 0)
+        return satu_fail(err, SATU_BAD_DATA, "string %zu of output %zu ends in a NUL byte, which an .npy cannot hold",
+                         k, i);
+  }
+  return SATU_OK;
 }
 
 static cli_summary run_summary(cli_job *job, const run_results *results, size_t index) {
@@ -146,12 +163,13 @@ static void run_print_json(cli_job *job, const run_results *results) {
 }
 
 static satu_status run_main(cli_job *job, satu_error *err) {
-  satu_labels labels = {0};
+  cli_label_file labels = {0};
   run_results results;
   SATU_TRY(cli_job_open(job, err));
-  if (run_given.labels) SATU_TRY(cli_labels_read(run_given.labels, &job->region, &labels, err));
+  if (run_given.labels) SATU_TRY(cli_label_file_read(run_given.labels, &job->region, &labels, err));
   SATU_TRY(run_all_steps(job, &results, err));
-  SATU_TRY(run_interpret(job, labels, &results, err));
+  SATU_TRY(run_interpret(job, &labels, &results, err));
+  if (run_given.output_folder) SATU_TRY(run_check_strings(&results, err));
   if (run_given.drawing) SATU_TRY(cli_draw(run_given.drawing, &results.findings, &job->region, err));
   if (run_given.output_folder)
     SATU_TRY(cli_save_outputs(run_given.output_folder, run_arrays(job, &results), results.count, err));

@@ -1,23 +1,27 @@
 #include "samples.h"
 
-#include "files.h"
+#include "image/image.h"
 #include "inputs.h"
-#include "npy.h"
+#include "metadata.h"
 
 #define samples_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
-static satu_status samples_parse(const char *path, satu_region *region, cli_array *array, satu_error *err) {
-  satu_string file;
-  SATU_TRY(cli_read_file(path, CLI_MAX_INPUT_BYTES, region, &file, err));
-  if (!cli_is_npy(file)) return samples_fail(err, "it is no .npy");
-  SATU_TRY(cli_npy_parse(file, region, array, err));
+static satu_status samples_expect_some(const cli_array *array, satu_error *err) {
   if (array->rank > 0 && satu_elements(array) > 0) return SATU_OK;
   return samples_fail(err, "its shape %s has no samples along a first axis", satu_shape_text(array).text);
 }
 
-satu_status cli_samples_read_array(const char *path, satu_region *region, cli_array *array, satu_error *err) {
-  const satu_status status = samples_parse(path, region, array, err);
+satu_status cli_samples_read_named(const char *path, const char *name, satu_region *region, cli_array *array,
+                                   satu_error *err) {
+  cli_data_file file;
+  satu_status status = cli_data_file_read(path, region, &file, err);
+  if (status == SATU_OK) status = cli_data_file_array(&file, (cli_npz_choice){{name}, true}, region, array, err);
+  if (status == SATU_OK) status = samples_expect_some(array, err);
   return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", path);
+}
+
+satu_status cli_samples_read_array(const char *path, satu_region *region, cli_array *array, satu_error *err) {
+  return cli_samples_read_named(path, NULL, region, array, err);
 }
 
 static satu_operand samples_squeeze(const satu_operand *shape) {
@@ -52,6 +56,31 @@ static cli_array samples_slice(const cli_pair *pair, const cli_sample_file *file
   return pair->jobs[0]->options.steps ? cli_array_slice(&sample, step) : sample;
 }
 
+static bool samples_hold_pixels(const cli_array *sample) {
+  const bool colours = sample->rank == 3 && (sample->dim[2] == 1 || sample->dim[2] == 3);
+  return sample->type == SATU_UINT8 && (sample->rank == 2 || colours);
+}
+
+// Without flags, pixels are pictures for a model that was trained on pictures, and for one that cannot take them as
+// they are. A float model that states nothing is then refused with the usual normalisations.
+static bool samples_are_pictures(const cli_pair *pair, size_t index, const cli_array *sample) {
+  const cli_options *options = &pair->jobs[0]->options;
+  if (options->mean.count > 0 || options->std.count > 0 || options->fit || options->bgr) return true;
+  bool trained = false, suited = false, as_they_are = false;
+  for (size_t side = 0; side < pair->count; side++) {
+    const satu_tensor *input = cli_pair_input(pair, side, index);
+    const satu_type type = satu_tensor_type(input);
+    satu_image_shape shape;
+    if (!samples_hold_pixels(sample) || satu_image_shape_of(input, SATU_LAYOUT_FROM_SHAPE, &shape, NULL) != SATU_OK)
+      return false;
+    const satu_port_metadata *port = cli_input_metadata(pair->jobs[side], side ? pair->inputs[index] : index);
+    trained |= port->picture != NULL;
+    suited |= port->role == SATU_PORT_PICTURE || type == SATU_FLOAT32 || type == SATU_FLOAT16;
+    as_they_are |= type == SATU_UINT8;
+  }
+  return trained || (suited && !as_they_are);
+}
+
 static satu_status samples_prepare(const cli_pair *pair, size_t index, cli_samples *samples, satu_error *err) {
   cli_sample_file *file = &samples->files[index];
   const cli_options *options = &pair->jobs[0]->options;
@@ -64,9 +93,8 @@ static satu_status samples_prepare(const cli_pair *pair, size_t index, cli_sampl
   samples->steps = steps;
 
   const cli_array sample = samples_slice(pair, file, 0, 0);
-  file->pictures = options->mean.count > 0 || options->std.count > 0 || options->fit || options->bgr;
-  const bool colours = sample.rank == 3 && (sample.dim[2] == 1 || sample.dim[2] == 3);
-  if (file->pictures && (sample.type != SATU_UINT8 || (sample.rank != 2 && !colours)))
+  file->pictures = samples_are_pictures(pair, index, &sample);
+  if (file->pictures && !samples_hold_pixels(&sample))
     return samples_fail(err, "the flags for pictures need samples of uint8 [H,W] or [H,W,C] with C 1 or 3, not %s %s",
                         satu_type_name(sample.type), satu_shape_text(&sample).text);
   for (size_t side = 0; side < pair->count; side++) {
@@ -86,16 +114,23 @@ satu_status cli_samples_load(const cli_pair *pair, const char *paths, cli_sample
   if (!samples->files) return satu_no_memory(err);
   size_t given = 1;
   for (const char *c = paths; inputs > 1 && *c; c++) given += *c == ',';
-  if (given != inputs)
-    return samples_fail(err, "the model has %zu inputs, and --x takes a file for each, with commas between", inputs);
+  cli_data_file data;
+  const bool shared = given == 1 && inputs > 1 && cli_data_file_read(paths, region, &data, NULL) == SATU_OK &&
+                      cli_data_file_is_shared(&data);
+  if (given != inputs && !shared)
+    return samples_fail(
+        err, "the model has %zu inputs, and --x takes a file for each, with commas between, or one .npz", inputs);
   for (size_t i = 0; i < inputs; i++) {
     cli_sample_file *file = &samples->files[i];
     const size_t length = strcspn(paths, inputs > 1 ? "," : "");
     file->path = satu_region_text(region, paths, length);
     if (!file->path) return satu_no_memory(err);
-    paths += length + 1;
-    SATU_TRY(cli_samples_read_array(file->path, region, &file->array, err));
-    const satu_status status = samples_prepare(pair, i, samples, err);
+    if (!shared) paths += length + 1;
+    satu_status status = shared ? SATU_OK : cli_data_file_read(file->path, region, &data, err);
+    if (status == SATU_OK)
+      status = cli_data_file_input(&data, cli_pair_input(pair, 0, i), i, shared, region, &file->array, err);
+    if (status == SATU_OK) status = samples_expect_some(&file->array, err);
+    if (status == SATU_OK) status = samples_prepare(pair, i, samples, err);
     if (status != SATU_OK) return satu_wrap(err, status, "%.500s: ", file->path);
   }
   return SATU_OK;

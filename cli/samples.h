@@ -1,4 +1,4 @@
-// A data set: an .npy for each input, with the samples along its first axis.
+// A data set: an array for each input, with the samples along its first axis.
 #ifndef SATU_CLI_SAMPLES_H
 #define SATU_CLI_SAMPLES_H
 
@@ -19,10 +19,14 @@ typedef struct {
   size_t steps; // Of each sample. 1 without --steps.
 } cli_samples;
 
-// An .npy with at least one entry along its first axis. The message names the path.
+// An array with at least one entry along its first axis: an .npy, FILE.npz:ARRAY, or of a bare .npz the array `name` or
+// the only one. The message names the path.
+satu_status cli_samples_read_named(const char *path, const char *name, satu_region *region, cli_array *array,
+                                   satu_error *err);
+// The same with no name to prefer.
 satu_status cli_samples_read_array(const char *path, satu_region *region, cli_array *array, satu_error *err);
 
-// For a model with several inputs, `paths` has commas between them.
+// For a model with several inputs, `paths` has commas between them, or is one .npz.
 satu_status cli_samples_load(const cli_pair *pair, const char *paths, cli_samples *samples, satu_error *err);
 
 // Runs one sample on each side, from the state of a new session.

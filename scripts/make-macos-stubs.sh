@@ -31,5 +31,7 @@ stub libcjson cjson cjson/cJSON.h
 stub libzip zip zip.h zipconf.h
 stub libjpeg jpeg jpeglib.h jerror.h jmorecfg.h aarch64-linux-gnu/jconfig.h
 stub libpng png16 'libpng16/*.h'
+stub libwebp webp webp
+stub libwebpdemux webpdemux
 stub libexif exif libexif
 stub stb stb 'stb/*.h'

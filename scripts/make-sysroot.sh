@@ -2,7 +2,8 @@
 # Unpacks another architecture's builds of the libraries that satu needs into a folder, and leaves the system alone:
 # make-sysroot.sh DEBIAN_ARCHITECTURE FOLDER
 set -eu
-[ ! -e "$2/complete" ] || exit 0
+packages="libc6-dev libcjson-dev libzip-dev libjpeg-dev libpng-dev libwebp-dev libstb-dev libexif-dev libcmocka-dev"
+[ "$(cat "$2/complete" 2>/dev/null)" != "$packages" ] || exit 0
 
 mkdir -p "$2/apt/lists/partial" "$2/apt/archives/partial"
 root=$(realpath "$2")
@@ -10,9 +11,8 @@ apt="apt-get -qq -o APT::Architecture=$1 -o APT::Architectures=$1 -o APT::Sandbo
 apt="$apt -o Dir::State=$root/apt -o Dir::State::status=/dev/null -o Dir::Cache=$root/apt"
 # One unreachable source fails the update, though the others may well have the packages.
 $apt update || true
-$apt install --yes --download-only --no-install-recommends \
-  libc6-dev libcjson-dev libzip-dev libjpeg-dev libpng-dev libstb-dev libexif-dev libcmocka-dev
+$apt install --yes --download-only --no-install-recommends $packages
 for package in "$root"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$root"; done
 find "$root" -type l -lname '/*' -exec sh -c 'ln -sfn "$0$(readlink "$1")" "$1"' "$root" {} \;
 rm -rf "$root/apt"
-touch "$root/complete"
+echo "$packages" >"$root/complete"

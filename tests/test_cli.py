@@ -397,3 +397,8 @@ def test_profile(layer, file):
     assert (kernel["kernel"], kernel["time_ms"]) == (step["kernel"], step["time_ms"])
     table = satu_command("profile", layer, "--runs", 3, "--backend", "reference").stdout
     assert re.search(r"FULLY_CONNECTED .* \[2,8\] .* 100.0% .* plain\n", table)
+
+
+def test_a_string_that_an_npy_would_shorten_is_refused(file, tmp_path):
+    arguments = ["run", file(identity_model([1], "string")), file(b"ab\0"), "-o", tmp_path / "strings"]
+    assert "ends in a NUL byte" in refusal(*arguments)

@@ -7,6 +7,7 @@ from PIL import Image
 import satu
 from builder import Model, Tensor, constant
 from command import ROOT, identity_model, refusal, running_total_model, satu_command, satu_json
+from described import colour_classifier, described, port
 
 SCALE = 0.05
 
@@ -112,8 +113,14 @@ def test_a_quantized_file_feeds_both(twin_first, line, x):
 def test_a_picture_feeds_both(line, tmp_path, rng):
     Image.fromarray(rng.integers(0, 256, (9, 9, 3), np.uint8)).save(tmp_path / "picture.png")
     twin = identity_model([1, 4, 4, 3], "int8", scale=1 / 127)
-    (output,) = satu_json(*line(identity_model([1, 4, 4, 3]), twin), tmp_path / "picture.png")["outputs"]
+    (output,) = satu_json(*line(identity_model([1, 4, 4, 3]), twin), tmp_path / "picture.png", "--std", 255)["outputs"]
     assert 0 < output["steps"] <= 0.5001
+
+
+def test_each_model_gets_a_picture_as_it_states(line, tmp_path):
+    Image.new("RGB", (9, 9), (200, 100, 0)).save(tmp_path / "picture.png")
+    models = [described(colour_classifier(), [port(mean=[mean], std=[1])]) for mean in (0, 30)]
+    assert satu_json(*line(*models), tmp_path / "picture.png")["outputs"][0]["largest"] == 30
 
 
 def test_steps_stop_where_the_sides_part(line):

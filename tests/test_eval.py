@@ -9,7 +9,7 @@ import pytest
 
 from builder import Model, Tensor, ints
 from command import BUILD, identity_model, refusal, running_total_model, satu_command, satu_json
-from described import colour_classifier, described, port
+from described import colour_classifier, described, placement, port
 
 
 @pytest.fixture
@@ -60,6 +60,15 @@ def test_text_names_classes_and_pictures_are_resized(line):
     assert "66.67% (2 of 3)" in done.stdout
     assert "sample 2: blue (class 2) with a score of 2, not red (class 0)" in done.stdout
     assert done.stderr == ""
+
+
+def test_pixels_are_pictures_without_flags_only_as_the_model_states(line):
+    x = np.broadcast_to(np.eye(3, dtype=np.uint8)[:, None, None] * 200, (3, 4, 4, 3))
+    stated = [port(mean=[0], std=[100], image=True)]
+    for custom, y in [([], [0, 1, 2]), ([placement(bgr=True)], [2, 1, 0])]:
+        model = described(colour_classifier(), stated, custom=custom)
+        assert satu_json(*line(model, x=x, y=np.array(y)))["models"][0]["correct"] == 3
+    assert "--mean 0 --std 255" in refusal(*line(colour_classifier().build(), x=x, y=np.arange(3)))
 
 
 @pytest.mark.parametrize("stored", ["float32", "int8"])

@@ -47,7 +47,7 @@ def test_resizing_follows_the_definition(rng):
         x, y = int(rng.integers(width)), int(rng.integers(height))
         region = (x, y, int(rng.integers(width - x)) + 1, int(rng.integers(height - y)) + 1)
         want = np.broadcast_to(resized(pixels, region, to_width, to_height)[..., :3], (to_height, to_width, 3))
-        assert_within(written(pixels, want.shape, region=region), want, 0.56)
+        assert_within(written(pixels, want.shape, region=region, alpha="ignored"), want, 0.56)
 
 
 @pytest.mark.parametrize("size", [(224, 224), (1, 1), (1920, 3)])
@@ -62,14 +62,15 @@ def test_the_same_size_changes_nothing_and_white_stays_white(pixels):
     assert written(np.full((3, 100000), 255, np.uint8), [2, 7]).min() == 255
 
 
-def test_formats_and_strides_give_the_same_bytes(pixels, rng):
+def test_formats_and_strides_give_the_same_bytes(pixels):
     want = written(pixels, [16, 20, 3])
-    alpha = rng.integers(0, 256, (*pixels.shape[:2], 1), np.uint8)
+    opaque = np.full((*pixels.shape[:2], 1), 255, np.uint8)
     padded = np.pad(pixels, ((1, 1), (2, 3), (0, 0)))
     forms = [
         (pixels[..., ::-1], "bgr"),
-        (np.dstack([pixels, alpha]), None),
-        (np.dstack([pixels[..., ::-1], alpha]), "bgra"),
+        (np.dstack([pixels, opaque]), None),
+        (np.dstack([pixels[..., ::-1], opaque]), "bgra"),
+        (np.dstack([pixels[..., ::-1], 0 * opaque]), "bgra"),  # As from a screen.
         (padded[1:-1, 2:-3], None),
         (pixels[::-1].copy()[::-1], None),
         (np.asfortranarray(pixels), None),
@@ -79,6 +80,27 @@ def test_formats_and_strides_give_the_same_bytes(pixels, rng):
         assert np.array_equal(written(form, want.shape, format=name), want)
         assert np.array_equal(written(form, want.shape, format=name, bgr=True), want[..., ::-1])
         assert np.array_equal(written(form, want.shape[:2], format=name), Image.fromarray(want).convert("L"))
+
+
+def test_transparent_pixels_are_composited_on_white_before_resizing(pixels, rng):
+    alpha = rng.choice([0, 100, 255], (*pixels.shape[:2], 1)).astype(np.uint8)
+    alpha[0] = 0
+    flat = np.rint(255 - (255 - pixels.astype(float)) * alpha / 255).astype(np.uint8)
+    placing = {"region": (3, 2, 60, 40), "fit": "letterbox"}
+    want, rgba = written(flat, [16, 20, 3], **placing), np.dstack([pixels, alpha])
+    for form, name in [(rgba, None), (rgba[::-1, :, [2, 1, 0, 3]].copy()[::-1], "bgra"), (Image.fromarray(rgba), None)]:
+        assert np.array_equal(written(form, want.shape, format=name, **placing), want)
+    scaled = Image.fromarray(rgba).convert("RGBa")
+    assert_within(written(np.asarray(scaled), want.shape, alpha="premultiplied", **placing), want, 1)
+    assert_within(written(scaled, want.shape, **placing), want, 1)
+    assert np.array_equal(written(rgba, pixels.shape, alpha="ignored"), pixels)
+    session = satu.load(identity_model([20, 30, 3], "uint8")).session()
+    assert satu.write_image(session, rgba, **placing) == (3, 2, 60, 40)
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "PA"])
+def test_a_wholly_transparent_pillow_picture_is_white(mode):
+    assert written(Image.new(mode, (5, 5)), [2, 2]).tolist() == [[255, 255]] * 2
 
 
 @pytest.mark.parametrize("mode", ["P", "CMYK", "LA", "1"])
@@ -186,6 +208,7 @@ def test_one_picture_of_a_batch(pixels):
         ({"pixels": np.zeros((1, 2**20 + 1), np.uint8)}, "past the limit"),
         ({"pixels": np.zeros((6, 5), np.uint8), "format": "nv12"}, "needs chroma"),
         ({"format": "yuyv"}, "unknown format"),
+        ({"alpha": "yes"}, "unknown alpha"),
         ({"fit": "pad"}, "unknown fit"),
         ({"chroma": np.zeros((2, 2), np.uint8)}, "no chroma"),
         ({"region": (70, 0, 2, 2)}, "no part of"),

@@ -43,6 +43,12 @@ def run(tmp_path):
     return arguments
 
 
+@pytest.fixture
+def run_scaled(run):
+    """For a model that does not state its normalisation."""
+    return lambda *given: [*run(*given), "--mean", 0, "--std", 255]
+
+
 def top(result):
     return [(item.get("label"), item["score"]) for item in result["outputs"][0]["top"]]
 
@@ -68,6 +74,13 @@ def test_deflated_attachments_and_metadata_outside_the_flatbuffer():
     model.metadata["TFLITE_METADATA"] = metadata_entry(([], [port(labels="colours.txt")]))
     contents = attach(model.build(external_buffers=True), COLOURS, zipfile.ZIP_DEFLATED)
     assert satu.load(contents).metadata().outputs[0].labels == ("red", "grün", "blue")
+
+
+@pytest.mark.parametrize("before", [{}, {"colours.txt": "stale"}])
+def test_an_archive_appended_with_cat(before):
+    archive = attach(b"", COLOURS, zipfile.ZIP_DEFLATED)
+    metadata = satu.load(classifier(files=before) + archive).metadata()
+    assert (metadata.outputs[0].labels, set(metadata.files)) == (("red", "grün", "blue"), set(COLOURS))
 
 
 def test_each_signature_has_the_metadata_of_its_graph():
@@ -109,12 +122,12 @@ def test_the_graph_gives_the_roles_of_a_detector_in_any_order(order):
     assert (outputs[order.index(1)].labels, outputs[order.index(1)].class_count) == (("a", "b", "c"), 3)
 
 
-def test_metadata_gives_the_roles_of_other_detectors(run):
+def test_metadata_gives_the_roles_of_other_detectors(run_scaled):
     model = Model()
     model.input([1, 4, 4, 3])
     model.output(*(np.array(values, np.float32) for values in ([[[0.1, 0.5, 0.2, 0.3]]], [[1]], [[0.75]])))
     stated = [port(box_order=[0, 2, 1, 3]), port("category"), port("score")]
-    (found,) = satu_json(*run(described(model, [], stated)))["detections"]
+    (found,) = satu_json(*run_scaled(described(model, [], stated)))["detections"]
     assert found == {"index": 1, "label": None, "score": 0.75, "box": pytest.approx([20, 20, 100, 30])}
 
 
@@ -199,8 +212,8 @@ def test_inspect_shows_metadata(run):
         ({"std": [1]}, "3 means and 1 deviations"),
     ],
 )
-def test_faulty_metadata_is_named_and_left_out(fields, note, run):
-    done = satu_command(*run(classifier(**fields)))
+def test_faulty_metadata_is_named_and_left_out(fields, note, run_scaled):
+    done = satu_command(*run_scaled(classifier(**fields)))
     assert note in done.stderr
     assert "class 1\n" in done.stdout
 
@@ -209,13 +222,13 @@ def test_a_normalisation_for_other_channels_is_refused(run):
     assert "normalises 2 channels" in refusal(*run(classifier([1, 2], [1, 1])))
 
 
-def test_text_from_metadata_stays_text(run, tmp_path):
+def test_text_from_metadata_stays_text(run_scaled, tmp_path):
     labels = b"\x1b[2J\n%s%n\n\xff\xfe"
-    assert top(satu_json(*run(classifier(files={"colours.txt": labels}))))[0][0] == "%s%n"
-    satu_command(*run(classifier(files={"colours.txt": labels})))
+    assert top(satu_json(*run_scaled(classifier(files={"colours.txt": labels}))))[0][0] == "%s%n"
+    satu_command(*run_scaled(classifier(files={"colours.txt": labels})))
     stated = [port(), port(labels="l.txt", kind=VALUE_LABELS), port(), port()]
     model = described(detector(), [], stated, {"l.txt": b"\x7f\x01" + b"@" * 500 + b"\n\n\xff\xc3\xa9" * 2})
-    satu_command(*run(model), "--draw", tmp_path / "out.png", "--threshold", 0)
+    satu_command(*run_scaled(model), "--draw", tmp_path / "out.png", "--threshold", 0)
 
 
 def test_corrupt_metadata_is_an_error_and_never_a_crash(rng):
@@ -236,13 +249,13 @@ def test_corrupt_metadata_is_an_error_and_never_a_crash(rng):
 @pytest.mark.parametrize(
     ("fit", "box"), [("stretch", [25, 50, 75, 75]), ("crop", [62.5, 50, 87.5, 75]), ("letterbox", [25, 50, 75, 100])]
 )
-def test_boxes_come_back_in_the_pixels_of_the_picture(fit, box, run):
-    (found,) = satu_json(*run(detector((2, 0, 3, 1)).build()), "--fit", fit)["detections"]
+def test_boxes_come_back_in_the_pixels_of_the_picture(fit, box, run_scaled):
+    (found,) = satu_json(*run_scaled(detector((2, 0, 3, 1)).build()), "--fit", fit)["detections"]
     assert (found["index"], found["score"], found["box"]) == (2, pytest.approx(0.9), pytest.approx(box))
 
 
-def test_threshold_and_labels_of_a_detector(run, tmp_path):
-    arguments = [*run(detector().build()), "--threshold", 0.2, "--labels", tmp_path / "labels"]
+def test_threshold_and_labels_of_a_detector(run_scaled, tmp_path):
+    arguments = [*run_scaled(detector().build()), "--threshold", 0.2, "--labels", tmp_path / "labels"]
     for names in ("a\nb\nc", "???\na\nb\nc"):
         (tmp_path / "labels").write_text(names)
         assert [found["label"] for found in satu_json(*arguments)["detections"]] == ["c", "a"]
@@ -257,8 +270,8 @@ def drawn(arguments, tmp_path):
     return (np.asarray(Image.open(tmp_path / "new/out.png")) != Image.open(arguments[2]).convert("RGB")).any(axis=2)
 
 
-def test_draw_frames_each_detection(run, tmp_path):
-    changed = drawn(run(detector().build(), np.full((100, 200), 9, np.uint8)), tmp_path)
+def test_draw_frames_each_detection(run_scaled, tmp_path):
+    changed = drawn(run_scaled(detector().build(), np.full((100, 200), 9, np.uint8)), tmp_path)
     frame = np.zeros((100, 200), bool)
     frame[50:75, 25:75] = True
     frame[52:73, 27:73] = False
@@ -276,27 +289,58 @@ def halves():
 
 
 @pytest.mark.parametrize("fit", ["stretch", "letterbox"])
-def test_segments_and_their_drawing(fit, halves, run, tmp_path):
-    arguments = [*run(segmenter().build(), halves), "--fit", fit]
+def test_segments_and_their_drawing(fit, halves, run_scaled, tmp_path):
+    arguments = [*run_scaled(segmenter().build(), halves), "--fit", fit]
     assert [(item["index"], item["share"]) for item in satu_json(*arguments)["segments"]] == [(0, 0.75), (2, 0.25)]
     assert np.array_equal(drawn(arguments, tmp_path)[12:], halves[12:, :, 2] > 0)
 
 
 @pytest.mark.parametrize("shape", [[1, 8, 8, 3], [1, 3, 8, 8]])
-def test_draw_takes_scores_at_each_pixel_for_a_map(shape, halves, run, tmp_path):
-    assert np.array_equal(drawn(run(identity_model(shape), halves), tmp_path)[12:], halves[12:, :, 2] > 0)
+def test_draw_takes_scores_at_each_pixel_for_a_map(shape, halves, run_scaled, tmp_path):
+    assert np.array_equal(drawn(run_scaled(identity_model(shape), halves), tmp_path)[12:], halves[12:, :, 2] > 0)
 
 
 @pytest.mark.parametrize("flags", [[], ["--mean", 128, "--std", 1]])
-def test_draw_takes_one_channel_for_a_mask(flags, halves, run, tmp_path):
-    arguments = [*run(identity_model([1, 8, 8, 1]), halves[..., 2].copy()), *flags]
+def test_draw_takes_one_channel_for_a_mask(flags, halves, run_scaled, tmp_path):
+    arguments = [*run_scaled(identity_model([1, 8, 8, 1]), halves[..., 2].copy()), *flags]
     assert np.array_equal(drawn(arguments, tmp_path)[12:], halves[12:, :, 2] > 0)
 
 
-def test_draw_says_what_it_needs(run, tmp_path):
+def with_outputs(*shapes):
+    model = Model()
+    model.input([1, 64, 96, 3])
+    return model.output(*(np.zeros(shape, np.float32) for shape in shapes)).build()
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [[1, 84, 126]],
+        [[1, 378, 85]],
+        [[1, 2, 3, 125]],
+        [[1, 8, 12, 255], [1, 4, 6, 255]],
+        [[1, 116, 126], [1, 16, 24, 32]],
+        [[1, 896, 16], [1, 896, 1]],
+    ],
+    ids=str,
+)
+def test_a_detectors_raw_head_is_no_map(shapes, run_scaled, tmp_path):
+    assert "raw head is not decoded" in refusal(*run_scaled(with_outputs(*shapes)), "--draw", tmp_path / "out.png")
+
+
+@pytest.mark.parametrize(
+    ("shape", "named"), [([1, 64, 96], False), ([1, 16, 24, 3], False), ([1, 3, 64, 96], False), ([1, 5, 7, 3], True)]
+)
+def test_what_lies_over_the_picture_is_a_map(shape, named, run_scaled, tmp_path):
+    (tmp_path / "labels").write_text("a\nb\nc")
+    flags = ["--draw", tmp_path / "out.png", *["--labels", tmp_path / "labels"] * named]
+    assert [item["share"] for item in satu_json(*run_scaled(with_outputs(shape)), *flags)["segments"]] == [1]
+
+
+def test_draw_says_what_it_needs(run_scaled, tmp_path):
     out = tmp_path / "out.png"
-    assert "detections or a segmentation map" in refusal(*run(classifier()), "--draw", out)
-    assert "Is a directory" in refusal(*run(segmenter().build()), "--draw", tmp_path)
+    assert "detections or a segmentation map" in refusal(*run_scaled(classifier()), "--draw", out)
+    assert "Is a directory" in refusal(*run_scaled(segmenter().build()), "--draw", tmp_path)
     np.save(tmp_path / "x.npy", np.zeros((1, 8, 8, 3), np.float32))
     assert "needs a picture" in refusal("run", tmp_path / "model", tmp_path / "x.npy", "--draw", out)
     assert not out.exists()

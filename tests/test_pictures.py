@@ -1,6 +1,7 @@
 """Pictures as inputs of the satu command, held against Pillow."""
 
 import io
+import re
 import struct
 import zlib
 
@@ -8,10 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+import satu
 from command import ROOT, identity_model, refusal, satu_command, satu_json, saved_outputs
 
 WIDTH, HEIGHT = 37, 22
-FORMATS = ["PNG", "JPEG", "BMP"]
+FORMATS = ["PNG", "JPEG", "BMP", "WebP", "GIF"]
 
 
 @pytest.fixture
@@ -26,7 +28,8 @@ def encoded(image, file_format, **options):
 
 
 def decoded(contents):
-    return ImageOps.exif_transpose(Image.open(io.BytesIO(contents))).convert("RGB")
+    picture = ImageOps.exif_transpose(Image.open(io.BytesIO(contents))).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
 
 
 def assert_within(got, want, steps):
@@ -64,11 +67,64 @@ def tensor(arguments, tmp_path):
         ("JPEG", "RGB", {"progressive": True}),
         ("JPEG", "RGB", {"subsampling": 0, "restart_marker_rows": 1}),
         *[("BMP", mode, {}) for mode in ("RGB", "RGBA", "L", "P", "1")],
+        *[("WebP", "RGB", {"lossless": lossless}) for lossless in (False, True)],
+        *[("GIF", mode, {"interlace": interlace}) for mode in ("P", "L") for interlace in (False, True)],
     ],
 )
 def test_forms(file_format, mode, options, picture, tensor):
     contents = encoded(picture.convert(mode), file_format, **options)
     assert_within(tensor(contents)[0], decoded(contents), 2 if file_format == "JPEG" else 0)
+
+
+@pytest.mark.parametrize(
+    ("file_format", "mode", "options"),
+    [("PNG", "RGBA", {}), ("PNG", "LA", {}), ("WebP", "RGBA", {"lossless": True}), ("BMP", "RGBA", {})],
+)
+def test_alpha_is_composited_on_white(file_format, mode, options, picture, rng, tensor):
+    alpha = rng.choice([0, 1, 77, 128, 254, 255], (HEIGHT, WIDTH)).astype(np.uint8)
+    picture = picture.convert(mode[:-1])
+    want = 255 - (255 - np.asarray(picture.convert("RGB"), float)) * alpha[..., None] / 255
+    picture.putalpha(Image.fromarray(alpha))
+    assert_within(tensor(encoded(picture, file_format, **options))[0], want, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("file_format", "mode", "key"),
+    [("PNG", "P", 0), ("PNG", "L", 0), ("PNG", "I;16", 0), ("PNG", "RGB", (0, 0, 0)), ("GIF", "P", 0)],
+)
+def test_a_transparent_colour_becomes_white(file_format, mode, key, tensor):
+    grey = Image.fromarray(np.array([[0, 90], [40, 0]], np.uint8))
+    picture = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257) if mode == "I;16" else grey.convert(mode)
+    contents = encoded(picture, file_format, transparency=key)
+    assert tensor(contents, [2, 2]).tolist() == [[255, 90], [40, 255]]
+    session = satu.load(identity_model([2, 2], "uint8")).session()
+    satu.write_image(session, Image.open(io.BytesIO(contents)))
+    assert session.inputs[0].read().tolist() == [[255, 90], [40, 255]]
+
+
+def test_a_bmp_with_an_unused_fourth_byte_is_opaque(picture, tensor):
+    unused = picture.copy()
+    unused.putalpha(0)
+    assert_within(tensor(encoded(unused, "BMP"))[0], picture, 0)
+
+
+@pytest.mark.parametrize("file_format", ["WebP", "GIF"])
+def test_an_animation_gives_its_first_frame(file_format, picture, tensor):
+    contents = encoded(picture, file_format, save_all=True, append_images=[ImageOps.invert(picture)], lossless=True)
+    assert_within(tensor(contents)[0], decoded(contents), 0)
+
+
+@pytest.mark.parametrize("spare", [b"\0" * 3, b"\0" * 5000, bytes(range(1, 255))], ids=len)
+@pytest.mark.parametrize("marker", [b"\xff\xdb", b"\xff\xda", b"\xff\xd0", b"\xff\xd9"], ids=bytes.hex)
+def test_spare_bytes_before_a_jpeg_marker(marker, spare, picture, tensor, arguments):
+    whole = encoded(picture, "JPEG", restart_marker_rows=1)
+    padded = whole.replace(marker, spare + marker, 1)
+    assert np.array_equal(tensor(padded), tensor(whole))
+    assert "cut short" in refusal(*arguments(padded[:-40]))
+
+
+def test_a_cut_jpeg_is_refused_even_with_an_end_marker(picture, arguments):
+    assert "premature end" in refusal(*arguments(encoded(picture, "JPEG")[:-200] + b"\xff\xd9"))
 
 
 def test_sixteen_bit_png(rng, tensor):
@@ -118,7 +174,7 @@ def test_run_length_bmp(bits, runs, tensor, arguments):
 
 
 @pytest.mark.parametrize("orientation", range(10))
-@pytest.mark.parametrize("file_format", ["JPEG", "PNG"])
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WebP"])
 def test_exif_orientation(file_format, orientation, picture, tensor):
     exif = Image.Exif()
     exif[0x112] = orientation
@@ -147,7 +203,7 @@ def test_open_height_and_width_take_the_size_of_the_picture(picture, tensor):
 @pytest.mark.parametrize(
     ("dtype", "fields", "convert", "note"),
     [
-        ("float32", {}, lambda x: x / 255, "--mean 0 --std 255, so pixels become 0 to 1"),
+        ("int8", {"scale": 0.99 / 255, "zero_point": -128}, lambda x: np.rint(x / 0.99).clip(0, 255) - 128, "--mean 0"),
         ("uint8", {"scale": 1 / 128, "zero_point": 128}, lambda x: x, "--mean 128 --std 128"),
         ("int8", {"scale": 1 / 255, "zero_point": -128}, lambda x: x - 128, "--mean 0 --std 255"),
         ("int8", {}, lambda x: x - 128, "--mean 128 --std 1"),
@@ -157,6 +213,44 @@ def test_open_height_and_width_take_the_size_of_the_picture(picture, tensor):
 def test_assumed_normalisation(dtype, fields, convert, note, picture, arguments, tmp_path):
     assert f"assumed {note}" in satu_command(*arguments(encoded(picture, "PNG"), dtype=dtype, **fields)).stderr
     assert_within(saved_outputs(tmp_path / "out")[0][0], convert(np.asarray(picture, float)), 1e-7)
+
+
+def test_imagenets_range_shows_its_normalisation(picture, tensor):
+    got = tensor(encoded(picture, "PNG"), dtype="int8", scale=0.018631, zero_point=-14)
+    real = (np.asarray(picture) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    assert_within(got[0], np.clip(real / 0.018631 - 14, -128, 127), 0.501)
+
+
+UNSTATED = [
+    ("float32", {}),
+    ("float16", {}),
+    ("int16", {"scale": 1 / 32767, "zero_point": 0}),
+    ("uint8", {"scale": 0.012566, "zero_point": 131}),
+    ("int8", {"scale": [1, 1, 1], "axis": 3}),
+]
+
+
+@pytest.mark.parametrize(("dtype", "fields"), UNSTATED)
+@pytest.mark.parametrize("command", ["run", "bench", "profile", "diff", "dump"])
+def test_a_normalisation_is_never_guessed(command, dtype, fields, picture, arguments):
+    files = arguments(encoded(picture, "PNG"), dtype=dtype, **fields)[1:3]
+    message = refusal(command, *files, *["--compiled"] * (command == "dump"))
+    assert "does not state how its pixels are normalised" in message
+    assert "--mean 0 --std 255\n" in message
+
+
+def test_the_listed_choices_work_as_flags_and_as_keywords(picture, arguments, tensor):
+    contents = encoded(picture, "PNG")
+    flags = re.findall("--mean .*", refusal(*arguments(contents, dtype="float32")))
+    session = satu.load(identity_model([1, HEIGHT, WIDTH, 3])).session()
+    with pytest.raises(satu.Error, match="mean=0, std=255") as refused:
+        satu.write_image(session, picture)
+    keywords = re.findall("mean=.*", str(refused.value))
+    assert len(flags) == 7
+    for words, text in zip(flags, keywords, strict=True):
+        satu.write_image(session, picture, **eval(f"dict({text})"))
+        assert np.array_equal(tensor(contents, dtype="float32", flags=words.split()), session.inputs[0].read())
+    assert "ImageNet" not in refusal(*arguments(contents, [8, 8], "float32"))
 
 
 def test_given_normalisation(picture, tensor):
@@ -174,7 +268,9 @@ def test_cut_picture_is_refused(file_format, picture, arguments):
         assert "cut short" in refusal(*arguments(whole[:size]))
 
 
-@pytest.mark.parametrize(("file_format", "start"), [("PNG", 100), ("JPEG", 22), ("JPEG", 800), ("BMP", 26)])
+@pytest.mark.parametrize(
+    ("file_format", "start"), [("PNG", 100), ("JPEG", 22), ("JPEG", 800), ("BMP", 26), ("WebP", 22)]
+)
 def test_corrupt_picture_is_refused(file_format, start, picture, arguments):
     contents = bytearray(encoded(picture, file_format))
     contents[start : start + 4] = b"\xff\xd0\xff\xff"
@@ -195,7 +291,7 @@ def test_picture_that_does_not_suit_the_input(picture, arguments):
     assert "stretch, crop or letterbox" in refusal(*arguments(contents), "--fit", "pad", status=2)
 
 
-@pytest.mark.parametrize("name", ["GIF", "WebP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("name", ["TIFF", "AVIF"])
 def test_other_formats_are_named(name, picture, arguments):
     assert f"{name} pictures cannot be read; save it as PNG" in refusal(*arguments(encoded(picture, name)))
 

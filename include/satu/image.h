@@ -11,7 +11,7 @@
 extern "C" {
 #endif
 
-// Channels have 8 bits, and are named in memory order. Alpha is ignored.
+// Channels have 8 bits, and are named in memory order.
 typedef enum {
   SATU_PIXELS_RGB = 0,
   SATU_PIXELS_BGR = 1,
@@ -28,6 +28,13 @@ typedef enum {
   SATU_YUV_JPEG = 2,  // BT.601 with Y from 0 to 255, as from Android's cameras.
 } satu_yuv_matrix;
 
+// What the fourth byte of RGBA and BGRA holds. Where it is alpha, the picture is composited on white.
+typedef enum {
+  SATU_ALPHA_IGNORED = 0,       // Nothing: cameras and screens leave zero or junk there.
+  SATU_ALPHA_STRAIGHT = 1,      // Opacity, as picture decoders give it.
+  SATU_ALPHA_PREMULTIPLIED = 2, // Opacity that the colours are already scaled by, as in Android's and Cairo's bitmaps.
+} satu_alpha;
+
 // Borrowed during the call. No byte outside the rows' pixels is read.
 typedef struct {
   size_t size;
@@ -39,6 +46,7 @@ typedef struct {
   satu_yuv_matrix matrix;
   const void *chroma;      // Default: `height` rows after `pixels`.
   ptrdiff_t chroma_stride; // Default: `row_stride`, or if that is zero, no gap between rows.
+  satu_alpha alpha;        // For RGBA and BGRA.
 } satu_image;
 
 // For `given` below.
@@ -49,9 +57,9 @@ typedef struct {
   size_t size;
   satu_fit fit;
   satu_image_layout layout;
-  // The model sees (pixel - mean) / std, with pixels from 0 to 255. If all six are zero, those in `metadata` are used,
-  // unless the input is of plain integers. Failing that, pixels span the range of an 8-bit input, keep their values in
-  // other plain integers, and otherwise become 0 to 1.
+  // The model sees (pixel - mean) / std, with pixels from 0 to 255. If all six are zero, those in `metadata` are used.
+  // Failing that, plain integers take the pixels as they are (less 128 for int8), and an 8-bit quantized input takes
+  // the usual normalisation that its range matches. For any other input the call fails, and lists the usual choices.
   float mean[3], std[3];
   const satu_port_metadata *metadata;
   bool bgr;           // The model takes blue first. `mean`, `std` and `bars` are always in the model's order.
@@ -72,7 +80,7 @@ typedef struct {
 
 // Fills a float, quantized or integer input that has 1 or 3 channels or the shape [H,W]. Colour becomes grey by the
 // BT.601 weights. `transform` may be NULL. A failure leaves the input as it was. The call allocates a few rows of
-// scratch.
+// scratch, and a copy of a picture that has transparent pixels.
 SATU_API satu_status satu_image_write(satu_tensor *input, const satu_image *image, const satu_image_options *options,
                                       satu_image_transform *transform, satu_error *error);
 

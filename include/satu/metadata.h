@@ -52,8 +52,8 @@ typedef struct {
   satu_port_role role;
   const float *mean, *std;    // The model expects (value - mean) / std, before quantization. Finite, and std is not 0.
   size_t normalisation_count; // 0, 1 for all channels, or one for each.
-  const char *label_file;     // If this is set and there are no labels, the model lacks the file.
-  const char *const *labels;
+  const char *label_file;     // If this is set and there are no labels, the file is missing or does not fit.
+  const char *const *labels;  // Indexed by class. That of a class without a name is empty.
   size_t label_count;
   size_t class_count; // How many classes the graph tells apart for BOX_CLASSES or a CLASS_MAP; 0 if unknown.
   int box_order[4];   // Where a box has its left, top, right and bottom edge.

@@ -96,9 +96,9 @@ static PyObject *native_tensor_write_image(PyObject *module, PyObject *args) {
   satu_image_options options = {.size = sizeof options};
   float stated_mean[3], stated_std[3];
   satu_port_metadata stated = {.mean = stated_mean, .std = stated_std};
-  int format, matrix, fit, layout, bgr;
-  if (!PyArg_ParseTuple(args, "OOO(iiii)(O&O&)(O&O&n)p(bbb)n(nnnn):write_image", &capsule, &planes[0], &planes[1],
-                        &format, &matrix, &fit, &layout, native_read_floats, options.mean, native_read_floats,
+  int format, matrix, fit, layout, alpha, bgr;
+  if (!PyArg_ParseTuple(args, "OOO(iiiii)(O&O&)(O&O&n)p(bbb)n(nnnn):write_image", &capsule, &planes[0], &planes[1],
+                        &format, &matrix, &fit, &layout, &alpha, native_read_floats, options.mean, native_read_floats,
                         options.std, native_read_floats, stated_mean, native_read_floats, stated_std,
                         &stated.normalisation_count, &bgr, &options.bars[0], &options.bars[1], &options.bars[2],
                         &options.batch_index, &options.region.x, &options.region.y, &options.region.width,
@@ -106,6 +106,7 @@ static PyObject *native_tensor_write_image(PyObject *module, PyObject *args) {
     return NULL;
   image.format = (satu_pixel_format)format;
   image.matrix = (satu_yuv_matrix)matrix;
+  image.alpha = (satu_alpha)alpha;
   options.fit = (satu_fit)fit;
   options.layout = (satu_image_layout)layout;
   options.bgr = bgr;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
@@ -19,8 +20,15 @@ if TYPE_CHECKING:
 # In the order of the enums in image.h.
 Format = Literal["rgb", "bgr", "rgba", "bgra", "grey", "nv12", "nv21"]
 Matrix = Literal["bt601", "bt709", "jpeg"]
+Alpha = Literal["ignored", "straight", "premultiplied"]
 
-_NAMES = {"format": get_args(Format), "matrix": get_args(Matrix), "fit": get_args(Fit), "layout": get_args(Layout)}
+_NAMES = {
+    "format": get_args(Format),
+    "matrix": get_args(Matrix),
+    "fit": get_args(Fit),
+    "layout": get_args(Layout),
+    "alpha": get_args(Alpha),
+}
 _CHANNELS = {"rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4, "grey": 1}
 _USUAL_FORMATS = {1: "grey", 3: "rgb", 4: "rgba"}
 _ZEROS: tuple[float, ...] = (0.0, 0.0, 0.0)
@@ -56,6 +64,7 @@ def write_image(
     format: Format | None = None,
     chroma: ArrayLike | None = None,
     matrix: Matrix = "bt601",
+    alpha: Alpha | None = None,
     fit: Fit | None = None,
     region: tuple[int, int, int, int] | None = None,
     mean: float | Sequence[float] | None = None,
@@ -69,12 +78,18 @@ def write_image(
 
     pixels: uint8 [H,W] or [H,W,C], or a Pillow image. Without `format` it is grey, RGB or RGBA.
     chroma: for "nv12" and "nv21", the plane of pairs. Without it, `pixels` is [H*3/2,W] and holds both planes.
+    alpha: what a fourth channel holds. Transparent pixels are composited on white. Default: "straight", but an array
+        with nothing but zeros there is taken for a screen's or camera's buffer, and the channel is "ignored".
     region: the (x, y, width, height) of the picture to use.
-    mean, std: the model sees (pixel - mean) / std. Default: from its metadata, or else by the input's type.
+    mean, std: the model sees (pixel - mean) / std. Default: from its metadata, or else what an integer input's
+        type and range show. If neither tells, an error lists the usual choices.
     bgr: the model takes blue first. bars: the colour of a letterbox's bars.
     Where `fit`, `layout`, `bgr` or `bars` is not given, the model's metadata decides, or else: stretch, RGB and black.
     """
     format, main, pairs = _planes(pixels, format, chroma)
+    if alpha is None:
+        held = _CHANNELS.get(format) == 4 and (hasattr(pixels, "getbands") or _has_alpha(main))
+        alpha = "straight" if held else "ignored"
     if batch_index < 0 or (region is not None and (min(region[:2]) < 0 or min(region[2:]) < 1)):
         raise Error(f"batch_index {batch_index} or region {region} is out of range")
     with session._lock:
@@ -91,14 +106,28 @@ def write_image(
             if not any(given[1]):
                 raise Error("std cannot be 0")
         layout = port.layout if layout == "from_shape" and port.layout else layout
-        choices = tuple(map(_choice, _NAMES, (format, matrix, fit or port.fit or "stretch", layout)))
+        choices = tuple(map(_choice, _NAMES, (format, matrix, fit or port.fit or "stretch", layout, alpha)))
         colour = _three("bars", port.bars or 0 if bars is None else bars)
         if not all(value in range(256) for value in colour):
             raise Error(f"bars are pixels from 0 to 255, not {bars}")
         blue_first = bool(port.bgr if bgr is None else bgr)
         placing = (blue_first, tuple(map(int, colour)), batch_index, region or (0, 0, 0, 0))
         tensor = session.inputs[position]._handle
-        return ImageTransform(*_native.tensor_write_image(tensor, main, pairs, choices, given, stated, *placing))
+        try:
+            return ImageTransform(*_native.tensor_write_image(tensor, main, pairs, choices, given, stated, *placing))
+        except Error as error:
+            error.args = (_as_keywords(str(error)), *error.args[1:])
+            raise
+
+
+def _as_keywords(message: str) -> str:
+    """Rewrites the C fields that a message suggests."""
+    message = re.sub(r"\.(mean|std) = \{([\d.]+), \2, \2\}", r"\1=\2", message)
+    return re.sub(r"\.(mean|std) = \{(.*?)\}", r"\1=(\2)", message).replace(".bgr = true", "bgr=True")
+
+
+def _has_alpha(pixels: NDArray[Any]) -> bool:
+    return bool(pixels[0, :, 3].any() or pixels[..., 3].any())  # The first row mostly spares reading the rest.
 
 
 def _stated(session: Session, position: int, *, needed: bool) -> PortMetadata:
@@ -124,12 +153,25 @@ def _three(name: str, given: float | Sequence[float]) -> tuple[float, ...]:
     return values * (3 // len(values))
 
 
+def _from_pillow(picture: Any) -> Any:
+    """Grey, RGB or RGBA. Pillow's own array of a palette or of inks would pass for one of those."""
+    key = picture.info.get("transparency")
+    if picture.mode.startswith("I;16"):  # Pillow clips 16 bits where they should scale.
+        values = np.asarray(picture)
+        return np.where(values == key, 255, np.rint(values / 257)).astype(np.uint8)
+    if picture.mode == "La":
+        picture = picture.convert("LA")
+    if key is not None or picture.mode in ("RGBA", "RGBa", "LA", "PA", "P"):  # A palette may hold alpha.
+        return picture if picture.mode == "RGBA" else picture.convert("RGBA")
+    return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
+
+
 def _planes(pixels: Any, format: str | None, chroma: ArrayLike | None) -> tuple[Any, NDArray[Any], NDArray[Any]]:
     """The format, the pixels, and the chroma pairs or the pixels again."""
-    if hasattr(pixels, "getbands") and pixels.mode not in ("L", "RGB", "RGBA"):
-        # Pillow's array of a palette or of inks would pass for grey or RGBA. It clips 16 bits where they should scale.
-        sixteen = pixels.mode.startswith("I;16")
-        pixels = np.rint(np.asarray(pixels) / 257).astype(np.uint8) if sixteen else pixels.convert("RGB")
+    if hasattr(pixels, "getbands"):
+        pixels = _from_pillow(pixels)
+        if getattr(pixels, "mode", None) == "RGBA" and format in ("rgb", "bgr"):  # Converting may add the channel.
+            format += "a"
     main = _dense_rows(pixels)
     channels = main.shape[2] if main.ndim == 3 else 1
     format = format or _USUAL_FORMATS.get(channels, "rgb")

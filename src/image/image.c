@@ -54,6 +54,7 @@ static satu_status image_complete(satu_image *image, satu_error *err) {
     return image_fail(err, "unknown pixel format %d", image->format);
   if ((size_t)image->matrix >= SATU_COUNT(image_matrices))
     return image_fail(err, "unknown YUV matrix %d", image->matrix);
+  if ((unsigned)image->alpha > SATU_ALPHA_PREMULTIPLIED) return image_fail(err, "unknown alpha %d", image->alpha);
   if (!image->pixels || image->width == 0 || image->height == 0) return image_fail(err, "the picture has no pixels");
   if (image->width > SATU_IMAGE_MAX_SIDE || image->height > SATU_IMAGE_MAX_SIDE)
     return image_fail(err, "the picture is %zux%zu, past the limit of %d a side", image->width, image->height,
@@ -96,7 +97,7 @@ static satu_status image_plan(satu_tensor *input, image_job *job, satu_error *er
   const satu_image_shape *shape = &job->shape;
   satu_normalised how;
   SATU_TRY(image_complete(&job->image, err));
-  SATU_TRY(satu_image_settle(input, options, &job->shape, &how, err));
+  SATU_TRY(satu_image_settle(input, SATU_SPELL_FIELDS, options, &job->shape, &how, err));
   if (options->batch_index >= shape->batch)
     return image_fail(err, "there is no picture %zu in a batch of %zu", options->batch_index, shape->batch);
   satu_image_fill_table(input, shape, options, &job->table);
@@ -108,6 +109,41 @@ static satu_status image_plan(satu_tensor *input, image_job *job, satu_error *er
   const bool grey = job->image.format == SATU_PIXELS_GREY || shape->channels == 1;
   for (size_t c = 0; c < 3; c++) job->order[c] = grey ? 0 : blue_first != options->bgr ? 2 - c : c;
   return image_fit(job, err);
+}
+
+// ---- Transparency ----
+
+static const uint8_t *image_rgba_row(const image_job *job, size_t y) {
+  return (const uint8_t *)job->image.pixels + (ptrdiff_t)(job->from.y + y) * job->image.row_stride + job->from.x * 4;
+}
+
+static bool image_is_opaque(const image_job *job) {
+  if (image_formats[job->image.format].channels != 4 || job->image.alpha == SATU_ALPHA_IGNORED) return true;
+  uint32_t common = UINT32_MAX;
+  for (size_t y = 0; y < job->from.height; y++) {
+    const uint8_t *row = image_rgba_row(job, y);
+    for (size_t x = 0; x < job->from.width; x++) common &= satu_read_u32(row, x);
+  }
+  return common >> 24 == 255;
+}
+
+// Points the job at a copy of its part of the picture, on white. That comes before resizing, or the colour of
+// transparent pixels would bleed into their neighbours.
+static satu_status image_composite(image_job *job, satu_region *scratch, satu_error *err) {
+  const size_t width = job->from.width, height = job->from.height;
+  const bool straight = job->image.alpha == SATU_ALPHA_STRAIGHT;
+  uint8_t *copy = satu_region_take(scratch, height, width * 4), *to = copy;
+  if (!copy) return satu_no_memory(err);
+  for (size_t y = 0; y < height; y++) {
+    const uint8_t *from = image_rgba_row(job, y);
+    for (size_t x = 0; x < width; x++, from += 4, to += 4)
+      for (int c = 0; c < 3; c++)
+        to[c] = straight ? satu_over_white(from[c], from[3]) : (uint8_t)satu_min(from[c] + 255 - from[3], 255);
+  }
+  job->image.pixels = copy;
+  job->image.row_stride = (ptrdiff_t)(width * 4);
+  job->from = (satu_rectangle){0, 0, width, height};
+  return SATU_OK;
 }
 
 // ---- From resized pixels to stored values ----
@@ -235,8 +271,10 @@ satu_status satu_image_write(satu_tensor *input, const satu_image *image, const 
   SATU_TRY(satu_copy_options(&job.options, sizeof job.options, options, err));
   SATU_TRY(image_plan(input, &job, err));
   satu_region scratch = {0};
-  const satu_status status = image_convert(&job, &scratch, err);
+  const satu_image_transform back = image_transform_of(&job);
+  satu_status status = image_is_opaque(&job) ? SATU_OK : image_composite(&job, &scratch, err);
+  if (status == SATU_OK) status = image_convert(&job, &scratch, err);
   satu_region_free(&scratch);
-  if (status == SATU_OK && transform) *transform = image_transform_of(&job);
+  if (status == SATU_OK && transform) *transform = back;
   return status;
 }

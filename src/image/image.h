@@ -3,6 +3,7 @@
 #define SATU_IMAGE_IMAGE_H
 
 #include "base/status.h"
+#include "image/usual.h"
 #include "satu/image.h"
 
 enum { SATU_IMAGE_MAX_SIDE = 1 << 20 };
@@ -19,14 +20,19 @@ satu_status satu_image_shape_of(const satu_tensor *input, satu_image_layout layo
 bool satu_image_is_plain(const satu_tensor *input); // Integers without a scale.
 satu_status satu_image_check_type(const satu_tensor *input, const satu_image_shape *shape, satu_error *err);
 
-typedef enum { SATU_NORMALISED_AS_GIVEN, SATU_NORMALISED_AS_STATED, SATU_NORMALISED_BY_GUESS } satu_normalised;
+typedef enum { SATU_NORMALISED_AS_GIVEN, SATU_NORMALISED_AS_STATED, SATU_NORMALISED_BY_TYPE } satu_normalised;
 
 // Fills in what `options` leaves open, so that `metadata` has no more to say, and tells where `mean` and `std` came
-// from.
-satu_status satu_image_settle(const satu_tensor *input, satu_image_options *options, satu_image_shape *shape,
-                              satu_normalised *how, satu_error *err);
+// from. If nothing tells those, the message asks for them in `spelling`.
+satu_status satu_image_settle(const satu_tensor *input, satu_spelling spelling, satu_image_options *options,
+                              satu_image_shape *shape, satu_normalised *how, satu_error *err);
 
 satu_status satu_image_check_options(const satu_image_options *options, size_t channels, satu_error *err); // Settled.
+
+// A colour of straight alpha, composited on white.
+static inline uint8_t satu_over_white(uint8_t value, uint8_t alpha) {
+  return (uint8_t)(255 - ((255 - value) * alpha + 127) / 255);
+}
 
 // What the tensor stores for each value of each channel, in the low bytes.
 typedef struct {

@@ -1,8 +1,8 @@
 // Decides how pixels become an input's values: by the caller's options, else by the model's metadata, else by what the
-// input's type shows.
+// input's type shows. Nothing is guessed.
 #include <math.h>
+#include <string.h>
 
-#include "base/operand.h"
 #include "image/image.h"
 
 static void settle_placement(satu_image_options *options) {
@@ -17,32 +17,19 @@ static void settle_placement(satu_image_options *options) {
     memcpy(options->bars, stated->bars, sizeof options->bars);
 }
 
-static void settle_guess(const satu_tensor *input, satu_image_options *options) {
-  const satu_type type = satu_tensor_type(input);
-  float mean = 0, std = 255;
-  if (satu_image_is_plain(input)) {
-    mean = type == SATU_INT8 ? 128 : 0;
-    std = 1;
-  } else if ((type == SATU_INT8 || type == SATU_UINT8) && satu_tensor_scale_count(input) == 1) {
-    mean = (float)(satu_tensor_zero_point(input, 0) - satu_type_min(type));
-    std = 1 / satu_tensor_scale(input, 0);
-  }
-  for (int c = 0; c < 3; c++) {
-    options->mean[c] = mean;
-    options->std[c] = std;
-  }
-}
-
-static satu_status settle_normalisation(const satu_tensor *input, size_t channels, satu_image_options *options,
-                                        satu_normalised *how, satu_error *err) {
+static satu_status settle_normalisation(const satu_tensor *input, size_t channels, satu_spelling spelling,
+                                        satu_image_options *options, satu_normalised *how, satu_error *err) {
   *how = SATU_NORMALISED_AS_GIVEN;
   for (int c = 0; c < 3; c++)
     if (options->mean[c] != 0 || options->std[c] != 0) return SATU_OK;
   // A model that takes plain integers normalises inside, whatever its converter stated. What training recorded holds.
   const satu_port_metadata *port = options->metadata;
   const size_t stated = port && (port->picture || !satu_image_is_plain(input)) ? port->normalisation_count : 0;
-  *how = stated > 0 ? SATU_NORMALISED_AS_STATED : SATU_NORMALISED_BY_GUESS;
-  if (stated == 0) settle_guess(input, options);
+  *how = stated > 0 ? SATU_NORMALISED_AS_STATED : SATU_NORMALISED_BY_TYPE;
+  if (stated == 0 && !satu_image_infer_normalisation(input, channels, options)) {
+    const satu_status status = satu_image_ask_normalisation(input, channels, spelling, err);
+    return port ? status : satu_wrap(err, status, "`metadata` is NULL, so as far as this call knows, ");
+  }
   if (stated > 1 && stated != channels)
     return satu_fail(err, SATU_INVALID_MODEL, "the metadata normalises %zu channels, but the input has %zu", stated,
                      channels);
@@ -65,11 +52,11 @@ satu_status satu_image_check_options(const satu_image_options *options, size_t c
   return SATU_OK;
 }
 
-satu_status satu_image_settle(const satu_tensor *input, satu_image_options *options, satu_image_shape *shape,
-                              satu_normalised *how, satu_error *err) {
+satu_status satu_image_settle(const satu_tensor *input, satu_spelling spelling, satu_image_options *options,
+                              satu_image_shape *shape, satu_normalised *how, satu_error *err) {
   settle_placement(options);
   SATU_TRY(satu_image_shape_of(input, options->layout, shape, err));
   SATU_TRY(satu_image_check_type(input, shape, err));
-  SATU_TRY(settle_normalisation(input, shape->channels, options, how, err));
+  SATU_TRY(settle_normalisation(input, shape->channels, spelling, options, how, err));
   return satu_image_check_options(options, shape->channels, err);
 }

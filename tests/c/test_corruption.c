@@ -49,16 +49,24 @@ static satu_status try_model(const uint8_t *data, size_t size, const char *backe
   return status;
 }
 
+// A model runs without the archive that is appended to it.
+static size_t size_without_archive(test_bytes file) {
+  for (size_t at = 0; at + 4 <= file.size; at++)
+    if (memcmp(file.data + at, "PK\3\4", 4) == 0) return at;
+  return file.size;
+}
+
 static void every_truncation_gives_a_status(void **state) {
   for (size_t i = 0; i < SATU_COUNT(corruption_models); i++) {
     const test_bytes file = test_read_file(corruption_models[i]);
     assert_ok(try_model(file.data, file.size, "cpu"));
+    const size_t needed = size_without_archive(file);
     for (size_t size = 0; size < file.size; size++) {
       uint8_t *cut = malloc(size + !size); // Of the exact size, so that AddressSanitizer sees any read past the end.
       if (cut) memcpy(cut, file.data, size);
       const satu_status status = try_model(cut, size, "cpu");
       // The very end may hold only padding, or a name that nothing reads.
-      if (status != SATU_OK || size + 64 < file.size) assert_int_equal(status, SATU_INVALID_MODEL);
+      if (status != SATU_OK || size + 64 < needed) assert_int_equal(status, SATU_INVALID_MODEL);
       free(cut);
     }
     free(file.data);

@@ -79,6 +79,28 @@ static void test_wrong_calls_are_refused(void **state) {
   satu_session_destroy(session);
 }
 
+static void test_the_fourth_byte_is_alpha_only_on_request(void **state) {
+  satu_session *session = test_open_session(TEST_DEMO_MODEL, NULL, 1);
+  satu_tensor *input = satu_session_input(session, 0);
+  satu_image black = {
+      .size = sizeof black, .format = SATU_PIXELS_BGRA, .pixels = "\0\0\0\x37", .width = 1, .height = 1};
+  assert_ok(satu_image_write(input, &black, NULL, NULL, &test_error));
+  assert_int_equal(*(int8_t *)satu_tensor_data(input), 0 - 128);
+  black.alpha = SATU_ALPHA_STRAIGHT;
+  assert_ok(satu_image_write(input, &black, NULL, NULL, &test_error));
+  assert_int_equal(*(int8_t *)satu_tensor_data(input), 255 - 0x37 - 128);
+  satu_session_destroy(session);
+}
+
+static void test_an_unstated_normalisation_is_asked_for(void **state) {
+  satu_session *session = test_open_session(TEST_MODEL("colour_classifier"), NULL, 1);
+  const satu_image grey = {sizeof grey, SATU_PIXELS_GREY, "abcd", 2, 2};
+  assert_int_equal(satu_image_write(satu_session_input(session, 0), &grey, NULL, NULL, &test_error),
+                   SATU_INVALID_ARGUMENT);
+  assert_non_null(strstr(test_error.text, ".mean = {0, 0, 0}, .std = {255, 255, 255}"));
+  satu_session_destroy(session);
+}
+
 static void test_metadata_outlives_its_model(void **state) {
   satu_model *model;
   const satu_metadata *metadata;
@@ -95,6 +117,8 @@ int main(void) {
       cmocka_unit_test(test_tuned_resize_gives_the_portable_bytes),
       cmocka_unit_test(test_strides_and_chroma_have_defaults),
       cmocka_unit_test(test_wrong_calls_are_refused),
+      cmocka_unit_test(test_the_fourth_byte_is_alpha_only_on_request),
+      cmocka_unit_test(test_an_unstated_normalisation_is_asked_for),
       cmocka_unit_test(test_metadata_outlives_its_model),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

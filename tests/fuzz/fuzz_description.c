@@ -1,5 +1,7 @@
 // All that describes a model without running it: its outline, its metadata and the dumps of its graphs.
+#include "export/describe_input.h"
 #include "fuzz.h"
+#include "os/memory.h"
 #include "satu/metadata.h"
 #include "satu/outline.h"
 
@@ -40,8 +42,17 @@ static void read_metadata(const satu_model *model) {
   satu_metadata_destroy(metadata);
 }
 
+static void describe_input(const uint8_t *data, size_t size) {
+  const satu_image_options options = {.size = sizeof options, .std = {1, 1, 1}};
+  satu_piece described;
+  if (!fuzz_ok(satu_describe_picture_input((satu_piece){data, size}, 0, &options, &described, &error), &error)) return;
+  fuzz_read(described.data, described.size);
+  satu_free((void *)described.data);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   read_outline(data, size);
+  describe_input(data, size);
   satu_model *model;
   satu_session *session;
   if (!fuzz_ok(satu_model_open_memory(data, size, NULL, &model, &error), &error)) return 0;

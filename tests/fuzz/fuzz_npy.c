@@ -1,5 +1,6 @@
-// Parses an .npy file and reads every element.
+// Parses an .npy or .npz file and reads every element.
 #include "../../cli/npy.h"
+#include "../../cli/npz.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -7,7 +8,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   satu_region region = {0};
   satu_error error = {""};
   cli_array array;
-  if (cli_is_npy(file) && fuzz_ok(cli_npy_parse(file, &region, &array, &error), &error)) {
+  const cli_npz_choice choice = {{"x", "arr_0"}, true};
+  if (cli_is_npy(file)
+          ? fuzz_ok(cli_npy_parse(file, &region, &array, &error), &error)
+          : cli_is_npz(file) && fuzz_ok(cli_npz_parse(file, choice, 1 << 20, &region, &array, &error), &error)) {
     fuzz_read(array.data, satu_elements(&array) * cli_element_size(array.type));
     const satu_string *strings = array.data;
     for (size_t i = 0; array.type == SATU_STRING && i < satu_elements(&array); i++)

@@ -46,10 +46,27 @@ static satu_status attachments_add_all(satu_package_files *files, size_t *budget
   return SATU_OK;
 }
 
+// Where the archive's offsets count from: the start of the file if a zip tool appended it, and its own start if `cat`
+// did. libzip knows only the first. The end record gives the size and offset of the directory, which lies just before
+// it.
+static size_t attachments_find_origin(const uint8_t *file, size_t size) {
+  enum { END_BYTES = 22, END_DIRECTORY_BYTES = 12, END_DIRECTORY_OFFSET = 16 };
+  for (size_t comment = 0; comment <= UINT16_MAX && comment + END_BYTES <= size; comment++) {
+    const size_t end = size - comment - END_BYTES;
+    if (memcmp(file + end, "PK\5\6", 4) != 0) continue;
+    const size_t bytes = satu_read_u32(file + end + END_DIRECTORY_BYTES, 0);
+    const size_t offset = satu_read_u32(file + end + END_DIRECTORY_OFFSET, 0);
+    if (bytes <= end && offset <= end - bytes && memcmp(file + end - bytes, "PK\1\2", 4) == 0)
+      return end - bytes - offset;
+  }
+  return 0;
+}
+
 satu_status satu_read_attachments(const void *data, size_t size, size_t *budget, satu_file_metadata *metadata,
                                   satu_error *err) {
   satu_package_files files = {0};
-  satu_status status = satu_package_files_open_zip(&files, data, size, NULL);
+  const size_t origin = attachments_find_origin(data, size);
+  satu_status status = satu_package_files_open_zip(&files, (const uint8_t *)data + origin, size - origin, NULL);
   if (status == SATU_OK)
     status = attachments_add_all(&files, budget, metadata, err);
   else // Most models have no archive.

@@ -40,8 +40,9 @@ static satu_status metadata_read_file(const satu_package_model *file, const char
   satu_status status = satu_schema_find_metadata(&schema, SATU_STATED_ENTRY, &entry, err);
   if (status == SATU_OK) status = satu_read_attachments(file->data, file->size, budget, metadata, err);
   if (status == SATU_OK && entry.data) status = satu_read_stated_metadata(entry, index, metadata, err);
-  if (status != SATU_OK) return satu_wrap(err, status, "the model's metadata: ");
-  return satu_read_output_roles(&schema, &subgraph, metadata, err);
+  if (status == SATU_OK) status = satu_read_output_roles(&schema, &subgraph, metadata, err);
+  if (status == SATU_OK) status = satu_read_port_labels(&schema, &subgraph, metadata, err);
+  return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "the model's metadata: ");
 }
 
 // `ports` is NULL for a single file. Opening the model has checked a package's positions.

@@ -8,7 +8,8 @@
 
 typedef struct {
   satu_attached_file file;
-  satu_labels labels; // Once a tensor has asked for them.
+  satu_label_file labels; // Once a tensor has asked for them.
+  bool parsed;
 } satu_attachment;
 
 // What one graph of one file says. Everything in it lives in `region`.
@@ -29,5 +30,9 @@ satu_status satu_read_stated_metadata(satu_vector entry, size_t subgraph, satu_f
 // The graph overrules what is stated, which converters leave behind when they shuffle the outputs.
 satu_status satu_read_output_roles(const satu_schema *schema, const satu_schema_subgraph *subgraph,
                                    satu_file_metadata *metadata, satu_error *err);
+
+// Gives each port the labels from its `label_file`, in the order of its classes. The roles must be known.
+satu_status satu_read_port_labels(const satu_schema *schema, const satu_schema_subgraph *subgraph,
+                                  satu_file_metadata *metadata, satu_error *err);
 
 #endif

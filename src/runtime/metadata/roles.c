@@ -84,11 +84,7 @@ static void roles_move_labels(satu_port_metadata *outputs, size_t count) {
   }
   if (!classes || !labelled || classes->label_file) return;
   classes->label_file = labelled->label_file;
-  classes->labels = labelled->labels;
-  classes->label_count = labelled->label_count;
   labelled->label_file = NULL;
-  labelled->labels = NULL;
-  labelled->label_count = 0;
 }
 
 satu_status satu_read_output_roles(const satu_schema *schema, const satu_schema_subgraph *subgraph,

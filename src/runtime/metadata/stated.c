@@ -31,22 +31,6 @@ static satu_status stated_normalisation(satu_table options, satu_port_metadata *
   return SATU_OK;
 }
 
-static satu_status stated_labels(satu_file_metadata *metadata, satu_port_metadata *port, satu_error *err) {
-  for (size_t i = 0; i < metadata->about.file_count; i++) {
-    satu_attachment *attachment = &metadata->attachments[i];
-    if (!attachment->file.data || strcmp(attachment->file.name, port->label_file) != 0) continue;
-    const satu_string text = {attachment->file.data, attachment->file.size};
-    const satu_status status =
-        attachment->labels.names ? SATU_OK : satu_split_labels(text, metadata->region, &attachment->labels, err);
-    if (status != SATU_OK)
-      return satu_wrap(err, status == SATU_NO_MEMORY ? status : SATU_INVALID_MODEL, "%.200s: ", port->label_file);
-    port->labels = attachment->labels.names;
-    port->label_count = attachment->labels.count;
-    break;
-  }
-  return SATU_OK;
-}
-
 // Other forms of boxes get no role.
 static void stated_boxes(satu_table properties, satu_port_metadata *port) {
   const satu_vector order = satu_field_vector(properties, STATED_BOX_ORDER, 4);
@@ -59,8 +43,7 @@ static void stated_boxes(satu_table properties, satu_port_metadata *port) {
   port->role = SATU_PORT_BOXES;
 }
 
-static satu_status stated_port(satu_table tensor, satu_file_metadata *metadata, satu_port_metadata *port,
-                               satu_error *err) {
+static satu_status stated_port(satu_table tensor, satu_port_metadata *port, satu_error *err) {
   port->name = stated_text(tensor, STATED_NAME);
   port->description = stated_text(tensor, STATED_DESCRIPTION);
   const satu_table content = satu_field_table(tensor, STATED_TENSOR_CONTENT);
@@ -87,18 +70,18 @@ static satu_status stated_port(satu_table tensor, satu_file_metadata *metadata, 
       port->role = content_kind == STATED_IS_IMAGE ? SATU_PORT_CLASS_MAP : SATU_PORT_BOX_CLASSES;
     else
       port->role = content_kind == STATED_IS_IMAGE ? SATU_PORT_SCORE_MAP : SATU_PORT_CLASS_SCORES;
-    return port->label_file ? stated_labels(metadata, port, err) : SATU_OK;
+    break;
   }
   return SATU_OK;
 }
 
 static satu_status stated_ports(satu_tables tensors, const char *kind, satu_port_metadata *ports, size_t count,
-                                satu_file_metadata *metadata, satu_error *err) {
+                                satu_error *err) {
   if (tensors.offsets.count != count && tensors.offsets.count != 0)
     return satu_fail(err, SATU_INVALID_MODEL, "it describes %zu %ss, but the graph has %zu", tensors.offsets.count,
                      kind, count);
   for (size_t i = 0; i < tensors.offsets.count; i++) {
-    const satu_status status = stated_port(satu_tables_at(tensors, i), metadata, &ports[i], err);
+    const satu_status status = stated_port(satu_tables_at(tensors, i), &ports[i], err);
     if (status != SATU_OK) return satu_wrap(err, status, "%s %zu: ", kind, i);
   }
   return SATU_OK;
@@ -167,10 +150,10 @@ satu_status satu_read_stated_metadata(satu_vector entry, size_t subgraph, satu_f
 
   const satu_tables graphs = satu_field_tables(root, STATED_GRAPHS);
   const satu_table graph = subgraph < graphs.offsets.count ? satu_tables_at(graphs, subgraph) : (satu_table){0};
-  SATU_TRY(stated_ports(satu_field_tables(graph, STATED_GRAPH_INPUTS), "input", metadata->inputs, about->input_count,
-                        metadata, err));
+  SATU_TRY(
+      stated_ports(satu_field_tables(graph, STATED_GRAPH_INPUTS), "input", metadata->inputs, about->input_count, err));
   SATU_TRY(stated_ports(satu_field_tables(graph, STATED_GRAPH_OUTPUTS), "output", metadata->outputs,
-                        about->output_count, metadata, err));
+                        about->output_count, err));
   SATU_TRY(stated_pictures(satu_field_tables(graph, STATED_GRAPH_CUSTOM), metadata, err));
   stated_detector(metadata);
   return reader.broken ? satu_fail(err, SATU_INVALID_MODEL, "it is cut or corrupt") : SATU_OK;
