@@ -192,6 +192,7 @@ static void train_print_plan(const train_work *w, FILE *out) {
   for (size_t i = 0; i < satu_trainer_weight_count(w->trainer); i++)
     weights += satu_tensor_elements(satu_trainer_weight(w->trainer, i));
   (void)fprintf(out, "data    %zu samples in batches of %d", w->fit.samples, o->batch_size);
+  if (w->trainer->training.unrolled) (void)fputs(" (run one at a time)", out);
   if (w->fit.validation_samples) (void)fprintf(out, ", and %zu to validate", w->fit.validation_samples);
   (void)fprintf(out, "\nlearns  %lld weights in %zu layer%s, by %s at a rate of %g, with the %s loss\n", weights,
                 o->operator_count, o->operator_count == 1 ? "" : "s",
@@ -224,6 +225,7 @@ static void train_print_json(const train_work *w) {
   cJSON_AddNumberToObject(document, "samples", (double)w->fit.samples);
   cJSON_AddNumberToObject(document, "validation_samples", (double)w->fit.validation_samples);
   cJSON_AddNumberToObject(document, "steps", (double)satu_trainer_step_count(w->trainer));
+  cJSON_AddBoolToObject(document, "one_at_a_time", w->trainer->training.unrolled);
   cJSON *memory = cJSON_AddObjectToObject(document, "memory_bytes"),
         *epochs = cJSON_AddArrayToObject(document, "epochs");
   for (size_t use = 0; use < SATU_COUNT(uses); use++)

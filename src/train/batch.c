@@ -1,6 +1,8 @@
-// Works out every shape for a batch. The graph is inferred for the file's batch first, and comparing the two shows
-// which axis of each tensor holds the batch, and which operators have the old size baked in.
+// Gives the forward graph its batch. The graph is inferred for the file's batch and again for the new one, with the
+// sizes that operators have baked in replaced. That stands only if it is shown to keep the samples apart (samples.h)
+// and to leave each with the shapes that it had. Otherwise the samples run one at a time (unroll.c).
 #include "graph/view.h"
+#include "train/samples.h"
 #include "train/trainer.h"
 
 typedef struct {
@@ -9,10 +11,12 @@ typedef struct {
   satu_region work;
   satu_operand *shapes;       // Per value, with data where it follows from shapes.
   const satu_operand *before; // The same for the file's batch, or NULL.
+  size_t *strides;            // Per value: of its samples.
   int64_t old_batch, batch;
-  bool open;    // The file says that any batch will do.
-  bool guessed; // Some shape so far depends on data, and was taken from the file.
-  bool commits; // To the graph.
+  int64_t traced_batch; // With which this run finds the strides, or 0. A batch of 1 shows nothing.
+  bool open;            // The file says that any batch will do, and nothing so far belies it.
+  bool guessed;         // Some shape so far depends on data, and was taken from the file.
+  bool irregular;       // Something has changed with the batch that should not have.
 } batch_pass;
 
 static const satu_operand *batch_operand(const void *pass, int value) {
@@ -33,23 +37,38 @@ static satu_status batch_set_list(batch_pass *p, satu_node *node, int input, con
   if (!data) return satu_no_memory(err);
   for (int i = 0; i < count; i++) data[i] = (int32_t)satu_clamp(list[i], INT32_MIN, INT32_MAX);
   const satu_operand operand = {SATU_INT32, 1, {count}, .data = data};
+  node->in = satu_region_copy(&p->module->region, node->in, (size_t)node->in_count * sizeof *node->in); // For undoing.
+  if (!node->in) return satu_no_memory(err);
   SATU_TRY(satu_graph_add_value(p->module, p->graph, &operand, &node->in[input], err));
   p->shapes[node->in[input]] = operand;
   return SATU_OK;
 }
 
-// The batch moves to the axis that has as many elements before it as it had in the input.
-static satu_status batch_refit_reshape(batch_pass *p, satu_node *node, int axis, satu_error *err) {
-  const satu_operand *old_in = &p->before[node->in[0]];
+// Whether the shape is the value's old one, but for the number of samples.
+static bool batch_keeps_shape(const batch_pass *p, int value, const satu_operand *now, size_t stride) {
+  satu_operand expected = p->before[value];
+  const int axis = p->batch > 1 ? satu_sample_axis(now, stride, (size_t)p->batch)
+                                : satu_sample_axis(&expected, stride, (size_t)p->old_batch);
+  if (axis != SATU_NONE) expected.dim[axis] = expected.dim[axis] / p->old_batch * p->batch;
+  return satu_same_shape(&expected, now) && (axis != SATU_NONE || stride == SATU_SAMPLES_SHARED);
+}
+
+// With a batch of 1 the samples' place can lie between two axes, and either could grow. An axis that is the batch and
+// nothing else is the best. Next comes the inner of the two, as in [time, batch * heads, depth], unless it is the last.
+static satu_status batch_refit_reshape(batch_pass *p, satu_node *node, satu_error *err) {
   satu_operand out = p->before[node->out[0]];
-  const size_t outer = satu_dims_product(old_in, 0, axis);
-  for (int i = 0; i < out.rank; i++) {
-    if (satu_dims_product(&out, 0, i) != outer || out.dim[i] % p->old_batch != 0) continue;
-    out.dim[i] = out.dim[i] / p->old_batch * p->batch;
-    return batch_set_list(p, node, 1, out.dim, out.rank, err);
+  const size_t stride = p->strides[node->in[0]], round = stride * (size_t)p->old_batch;
+  int axis = SATU_NONE;
+  for (int i = 0; i < out.rank && satu_samples_apart(stride); i++) {
+    const size_t inner = satu_dims_product(&out, i + 1, out.rank);
+    if (inner == 0 || stride % inner != 0 || inner * (size_t)out.dim[i] % round != 0) continue;
+    const bool exact = out.dim[i] == p->old_batch;
+    if (axis == SATU_NONE || exact || i < out.rank - 1) axis = i;
+    if (exact) break;
   }
-  return satu_fail(err, SATU_UNSUPPORTED, "turning %s into %s leaves no axis for the batch",
-                   satu_shape_text(old_in).text, satu_shape_text(&out).text);
+  if (axis == SATU_NONE) return satu_fail(err, SATU_UNSUPPORTED, "it leaves no axis for the batch");
+  out.dim[axis] = out.dim[axis] / p->old_batch * p->batch;
+  return batch_set_list(p, node, 1, out.dim, out.rank, err);
 }
 
 // The input lists the sizes of a SLICE, the ends of a STRIDED_SLICE, or the shape of a BROADCAST_TO.
@@ -89,8 +108,15 @@ static satu_status batch_refit(batch_pass *p, satu_node *node, satu_error *err) 
   if ((!slices && !shapes) || !batch_was_constant(p, node->in[input])) return SATU_OK;
   const int axis = batch_axis(p, node->in[0]);
   satu_op_view view;
-  if (axis == SATU_NONE || (p->open && batch_infer(p, node, &view, NULL) == SATU_OK)) return SATU_OK;
-  return id == SATU_OP_RESHAPE ? batch_refit_reshape(p, node, axis, err) : batch_refit_list(p, node, input, axis, err);
+  if (axis == SATU_NONE) return SATU_OK;
+  const size_t stride = p->strides[node->in[0]];
+  const bool infers = batch_infer(p, node, &view, NULL) == SATU_OK;
+  if (infers &&
+      (id != SATU_OP_RESHAPE ? p->open
+                             : !satu_samples_apart(stride) || batch_keeps_shape(p, node->out[0], &view.out[0], stride)))
+    return SATU_OK;
+  p->open = false;
+  return id == SATU_OP_RESHAPE ? batch_refit_reshape(p, node, err) : batch_refit_list(p, node, input, axis, err);
 }
 
 // What follows from shapes alone becomes a constant.
@@ -99,14 +125,12 @@ static satu_status batch_evaluate(batch_pass *p, satu_node *node, satu_op_view *
   if (!satu_node_is_pure(node) || node->out_count != 1 || satu_bytes(&view->out[0]) > MOST_BYTES) return SATU_OK;
   for (int i = 0; i < view->in_count && !(node->op->flags & SATU_SHAPE_ONLY); i++)
     if (satu_present(&view->in[i]) && !view->in[i].data) return SATU_OK;
-  satu_value *value = &p->graph->values[node->out[0]];
-  if (value->updated) return SATU_OK;
+  if (p->graph->values[node->out[0]].updated) return SATU_OK;
   void *data = satu_region_take(&p->module->region, satu_bytes(&view->out[0]), 1);
   if (!data) return satu_no_memory(err);
   SATU_TRY(satu_view_evaluate(view, &data, err));
   p->shapes[node->out[0]].data = data;
-  node->dead = p->commits && !p->guessed;
-  if (node->dead) value->operand.data = data;
+  node->dead = !p->guessed;
   return SATU_OK;
 }
 
@@ -114,52 +138,111 @@ static void batch_grow(const batch_pass *p, satu_operand *x) {
   if (p->before && x->rank > 0 && x->dim[0] == p->old_batch) x->dim[0] = p->batch;
 }
 
+// A value that follows from shapes may change with the batch, so long as it only decides other shapes.
+static bool batch_reads_its_size(const batch_pass *p, const satu_node *node) {
+  for (int i = 0; i < node->in_count; i++) {
+    if (batch_was_constant(p, node->in[i]) || satu_node_needs_value(p->graph, node, i)) continue;
+    const satu_operand *now = &p->shapes[node->in[i]], *then = &p->before[node->in[i]];
+    if (now->data &&
+        (!then->data || !satu_same_shape(now, then) || memcmp(now->data, then->data, satu_bytes(now)) != 0))
+      return true;
+  }
+  return false;
+}
+
+static void batch_compare(batch_pass *p, const satu_node *node) {
+  if (node->out_count == 1 && p->shapes[node->out[0]].data) return;
+  p->irregular |= batch_reads_its_size(p, node);
+  for (int i = 0; i < node->out_count; i++) {
+    const int value = node->out[i];
+    p->irregular |=
+        p->graph->values[value].readers > 0 && !batch_keeps_shape(p, value, &p->shapes[value], p->strides[value]);
+  }
+}
+
+// The shapes are the file's. A variable is the same for all samples, since none is ever assigned.
+static void batch_guess(batch_pass *p, const satu_node *node) {
+  const bool shared = node->op->id == SATU_OP_READ_VARIABLE;
+  p->guessed = true;
+  for (int i = 0; i < node->out_count && !shared; i++) {
+    batch_grow(p, &p->shapes[node->out[i]]);
+    p->strides[node->out[i]] = SATU_SAMPLES_MIXED;
+  }
+}
+
 static satu_status batch_visit(batch_pass *p, satu_node *node, satu_error *err) {
   bool known = !(node->op->flags & SATU_HOSTED) && node->op->id != SATU_OP_REGISTERED;
   for (int i = 0; i < node->in_count && known; i++)
     known = !satu_node_needs_value(p->graph, node, i) || p->shapes[node->in[i]].data;
+  node->dead = false;
   if (!known) {
-    p->guessed = true;
-    for (int i = 0; i < node->out_count; i++) batch_grow(p, &p->shapes[node->out[i]]);
+    batch_guess(p, node);
     return SATU_OK;
   }
   if (p->before) SATU_TRY(batch_refit(p, node, err));
   satu_op_view view;
   SATU_TRY(batch_infer(p, node, &view, err));
   for (int i = 0; i < node->out_count; i++) satu_copy_shape(&p->shapes[node->out[i]], &view.out[i]);
-  return batch_evaluate(p, node, &view, err);
+  if (p->traced_batch) SATU_TRY(satu_trace_samples(node, &view, (size_t)p->traced_batch, p->strides, err));
+  SATU_TRY(batch_evaluate(p, node, &view, err));
+  if (p->before) batch_compare(p, node);
+  return SATU_OK;
 }
 
-static satu_status batch_run(batch_pass *p, satu_error *err) {
+// A recurrent cell has a row for each sample.
+static bool batch_is_cell(const batch_pass *p, const satu_value *value) {
+  return value->variable && value->slot != SATU_NONE && !p->module->slots[value->slot].initial.data;
+}
+
+// Infers every shape. The graph changes only in the nodes: their lists, and which are marked dead.
+static satu_status batch_run(batch_pass *p, int64_t traced_batch, satu_error *err) {
   satu_graph *graph = p->graph;
+  const size_t room = (size_t)graph->value_count + (size_t)graph->node_count;
   p->guessed = false;
-  p->shapes = SATU_TAKE(&p->module->region, satu_operand, (size_t)graph->value_count + (size_t)graph->node_count);
-  if (!p->shapes) return satu_no_memory(err);
+  p->traced_batch = traced_batch > 1 ? traced_batch : 0;
+  p->shapes = SATU_TAKE(&p->module->region, satu_operand, room);
+  if (p->traced_batch || !p->strides) p->strides = SATU_TAKE(&p->module->region, size_t, room);
+  if (!p->shapes || !p->strides) return satu_no_memory(err);
   for (int i = 0; i < graph->value_count; i++) {
     const satu_value *value = &graph->values[i];
-    p->shapes[i] = value->operand;
-    if (value->input) batch_grow(p, &p->shapes[i]);
-    if (!value->variable || value->slot == SATU_NONE || p->module->slots[value->slot].initial.data) continue;
-    batch_grow(p, &p->shapes[i]); // A recurrent cell has a row for each sample.
-    satu_copy_shape(&p->module->slots[value->slot].initial, &p->shapes[i]);
+    satu_operand *x = &p->shapes[i];
+    *x = value->operand;
+    if (!value->input && !batch_is_cell(p, value)) continue;
+    batch_grow(p, x);
+    if (p->traced_batch)
+      p->strides[i] = x->rank > 0 && x->dim[0] == traced_batch ? satu_dims_product(x, 1, x->rank) : SATU_SAMPLES_MIXED;
   }
   for (satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     satu_region_reset(&p->work);
     const satu_status status = batch_visit(p, node, err);
     if (status != SATU_OK) return satu_node_wrap(node, status, err);
   }
-  if (!p->commits) return SATU_OK;
-  for (int i = 0; i < graph->value_count; i++) {
-    satu_copy_shape(&graph->values[i].operand, &p->shapes[i]);
-    graph->values[i].open_dims = 0;
-  }
-  satu_graph_tidy(graph);
   return SATU_OK;
 }
 
-static satu_status batch_check_inputs(batch_pass *p, satu_error *err) {
-  for (int i = 0; i < p->graph->input_count; i++) {
-    const satu_value *value = &p->graph->values[p->graph->inputs[i].value];
+static void batch_commit(const batch_pass *p) {
+  satu_graph *graph = p->graph;
+  for (int i = 0; i < graph->value_count; i++) {
+    satu_value *value = &graph->values[i];
+    satu_copy_shape(&value->operand, &p->shapes[i]);
+    value->open_dims = 0;
+    if (batch_is_cell(p, value)) satu_copy_shape(&p->module->slots[value->slot].initial, &p->shapes[i]);
+  }
+  for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+    if (node->dead) graph->values[node->out[0]].operand.data = p->shapes[node->out[0]].data;
+  satu_graph_tidy(graph);
+}
+
+// Whether the value's first axis is the batch, and has the samples apart.
+static bool batch_comes_first(const batch_pass *p, int value, bool shown) {
+  const satu_operand *x = &p->shapes[value];
+  return x->rank > 0 && x->dim[0] == p->batch && (!shown || p->strides[value] == satu_dims_product(x, 1, x->rank));
+}
+
+static satu_status batch_check_ports(batch_pass *p, satu_error *err) {
+  const satu_graph *graph = p->graph;
+  for (int i = 0; i < graph->input_count; i++) {
+    const satu_value *value = &graph->values[graph->inputs[i].value];
     satu_operand grown = value->operand;
     if (i == 0) p->old_batch = grown.dim[0];
     if (grown.rank == 0 || grown.dim[0] != p->old_batch || satu_elements(&grown) == 0 ||
@@ -170,24 +253,85 @@ static satu_status batch_check_inputs(batch_pass *p, satu_error *err) {
     SATU_TRY(satu_set_shape(&grown, grown.rank, grown.dim, err));
     p->open &= value->open_dims & 1;
   }
-  return p->graph->input_count > 0 ? SATU_OK : satu_fail(err, SATU_UNSUPPORTED, "the model has no inputs");
+  for (int i = 0; i < graph->output_count; i++) {
+    const satu_value *value = &graph->values[graph->outputs[i].value];
+    if (value->operand.type == SATU_FLOAT32) continue;
+    satu_error_set(err, "output %d is %s, but a loss needs float32", i, satu_type_name(value->operand.type));
+    if (value->producer == SATU_NONE) return SATU_UNSUPPORTED; // An input or a constant.
+    return satu_node_wrap(&graph->nodes[value->producer], SATU_UNSUPPORTED, err);
+  }
+  if (graph->input_count > 0 && graph->output_count > 0) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "the model has no %s", graph->input_count > 0 ? "outputs" : "inputs");
 }
 
-static satu_status batch_change(batch_pass *p, satu_error *err) {
-  SATU_TRY(batch_check_inputs(p, err));
-  SATU_TRY(batch_run(p, err));
+// Only the main graph's recurrent cells can start afresh for each sample.
+static satu_status batch_check_state(satu_module *module, satu_error *err) {
+  int *order = SATU_TAKE(&module->region, int, (size_t)module->graph_count), count;
+  if (!order) return satu_no_memory(err);
+  SATU_TRY(satu_module_order_graphs(module, order, &count, err));
+  for (int i = 0; i == 0 || order[i - 1] != 0; i++) { // The main graph follows its callees, and then come initializers.
+    const satu_graph *graph = &module->graphs[order[i]];
+    for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+      bool carries = node->op->id == SATU_OP_ASSIGN_VARIABLE;
+      for (int k = 0; k < node->in_count && k < 64 && order[i] != 0; k++)
+        carries |= (node->op->updated_inputs & SATU_IN(k)) && node->in[k] != SATU_NONE &&
+                   graph->values[node->in[k]].slot != SATU_NONE;
+      if (carries)
+        return satu_node_wrap(
+            node, satu_fail(err, SATU_UNSUPPORTED, "its state would carry over from one sample to the next"), err);
+    }
+  }
+  return SATU_OK;
+}
+
+// A file whose batch is open has said what a batch means, even if that mixes samples as a batch norm does.
+static bool batch_can_stand(const batch_pass *p) {
+  const bool shown = !p->open && (p->batch > 1 || p->old_batch > 1);
+  bool stands = !(shown && p->irregular);
+  for (int i = 0; i < p->graph->output_count; i++) stands &= batch_comes_first(p, p->graph->outputs[i].value, shown);
+  return stands;
+}
+
+static satu_status batch_change(batch_pass *p, satu_training *training, satu_error *err) {
+  satu_graph *graph = p->graph;
+  SATU_TRY(batch_check_ports(p, err));
+  SATU_TRY(batch_check_state(p->module, err));
+  const size_t node_bytes = (size_t)graph->node_count * sizeof *graph->nodes;
+  const satu_node *old_nodes = satu_region_copy(&p->module->region, graph->nodes, node_bytes);
+  if (!old_nodes) return satu_no_memory(err);
+  SATU_TRY(batch_run(p, p->old_batch, err));
   p->before = p->shapes;
-  p->commits = true;
-  const satu_status status = batch_run(p, err);
-  if (status == SATU_OK) return SATU_OK;
-  return satu_wrap(err, status == SATU_INVALID_MODEL ? SATU_UNSUPPORTED : status,
-                   "the model was made for a batch of %lld, and cannot take %lld: ", (long long)p->old_batch,
-                   (long long)p->batch);
+  const satu_status status = batch_run(p, p->batch, err);
+  if (status == SATU_NO_MEMORY) return status;
+  if (status == SATU_OK && batch_can_stand(p)) {
+    batch_commit(p);
+    return SATU_OK;
+  }
+  memcpy(graph->nodes, old_nodes, node_bytes);
+  p->before = NULL;
+  p->strides = NULL;
+  SATU_TRY(batch_run(p, 0, err));
+  batch_commit(p);
+  return satu_unroll_batch(p->module, training, err);
 }
 
-satu_status satu_set_batch(satu_module *module, int batch_size, satu_error *err) {
-  batch_pass p = {module, &module->graphs[0], .batch = batch_size, .open = true, .commits = batch_size == 0};
-  const satu_status status = batch_size == 0 ? batch_run(&p, err) : batch_change(&p, err);
+satu_status satu_set_batch(satu_module *module, satu_training *training, satu_error *err) {
+  batch_pass p = {.module = module, .graph = &module->graphs[0], .batch = training->options.batch_size, .open = true};
+  const satu_status status = batch_change(&p, training, err);
   satu_region_free(&p.work);
   return status;
+}
+
+satu_status satu_settle_shapes(satu_module *module, satu_training *training, satu_error *err) {
+  batch_pass p = {.module = module, .graph = &module->graphs[0], .batch = training->options.batch_size};
+  const satu_status status = batch_run(&p, training->unrolled ? 0 : p.batch, err);
+  satu_region_free(&p.work);
+  SATU_TRY(status);
+  batch_commit(&p);
+  training->batch_first = SATU_TAKE(&module->region, bool, (size_t)p.graph->value_count);
+  if (!training->batch_first) return satu_no_memory(err);
+  for (int i = 0; i < p.graph->value_count && !training->unrolled; i++)
+    training->batch_first[i] = batch_comes_first(&p, i, p.batch > 1);
+  for (int i = 0; i < training->stacked_feature_count; i++) training->batch_first[training->stacked_features[i]] = true;
+  return SATU_OK;
 }

@@ -60,9 +60,12 @@ static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
   if (!c->records) return satu_no_memory(err);
   for (int i = 0; i < t->weight_count; i++)
     checkpoint_list(c, t->weights[i].uses[0], t->weights[i].slot, 1 + t->moment_count);
-  for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
-    if (node->slot != SATU_NONE && satu_tensor_bytes(checkpoint_tensor(c, node->slot)) > 0)
-      checkpoint_list(c, (satu_weight_use){node->source_index, SATU_NONE}, node->slot, 1);
+  for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    if (node->slot == SATU_NONE || satu_tensor_bytes(checkpoint_tensor(c, node->slot)) == 0) continue;
+    bool listed = false; // The copies of an unrolled graph share a generator.
+    for (size_t i = (size_t)t->weight_count; i < c->record_count; i++) listed |= c->records[i].slot == node->slot;
+    if (!listed) checkpoint_list(c, (satu_weight_use){node->source_index, SATU_NONE}, node->slot, 1);
+  }
   c->header = (checkpoint_header){trainer->file.size,
                                   trainer->file_checksum,
                                   (uint32_t)t->moment_count,

@@ -8,21 +8,26 @@ typedef struct {
   satu_training *training;
   satu_graph forward;
   bool *depends; // Per value: on a weight.
+  bool *in_tail; // Per value: it is made after the features. All that depends on a weight is.
   int *features;
   int *first_reader; // Per value: a node.
   satu_error *err;
 } entry_builder;
 
-static bool entry_node_depends(const entry_builder *b, const satu_node *node) {
+// An unrolled graph's tail starts where its stacked features are taken apart again.
+static bool entry_node_in_tail(const entry_builder *b, const satu_node *node) {
+  const satu_training *t = b->training;
   for (int i = 0; i < node->in_count; i++)
-    if (node->in[i] != SATU_NONE && b->depends[node->in[i]]) return true;
+    if (node->in[i] != SATU_NONE && (b->in_tail[node->in[i]] || (t->unrolled && t->batch_first[node->in[i]])))
+      return true;
   return false;
 }
 
 static void entry_find_dependents(const entry_builder *b) {
-  for (int i = 0; i < b->training->weight_count; i++) b->depends[b->training->weights[i].value] = true;
+  satu_find_dependents(&b->forward, b->training, b->depends);
+  memcpy(b->in_tail, b->depends, (size_t)b->forward.value_count * sizeof *b->in_tail);
   for (const satu_node *node = b->forward.nodes; node < b->forward.nodes + b->forward.node_count; node++)
-    for (int i = 0; i < node->out_count; i++) b->depends[node->out[i]] = entry_node_depends(b, node);
+    for (int i = 0; i < node->out_count; i++) b->in_tail[node->out[i]] = entry_node_in_tail(b, node);
   for (int n = b->forward.node_count - 1; n >= 0; n--)
     for (int i = 0; i < b->forward.nodes[n].in_count; i++)
       if (b->forward.nodes[n].in[i] != SATU_NONE) b->first_reader[b->forward.nodes[n].in[i]] = n;
@@ -30,22 +35,22 @@ static void entry_find_dependents(const entry_builder *b) {
 
 // False if it cannot be kept per sample.
 static bool entry_note_feature(entry_builder *b, int value) {
-  if (value == SATU_NONE || b->depends[value] || satu_value_constant(&b->forward.values[value])) return true;
+  if (value == SATU_NONE || b->in_tail[value] || satu_value_constant(&b->forward.values[value])) return true;
   int *count = &b->training->feature_count, at = 0;
   while (at < *count && b->features[at] != value) at++;
   if (at == *count) b->features[(*count)++] = value;
   const satu_value *feature = &b->forward.values[value];
-  return satu_value_steady(feature) && feature->operand.rank > 0 && (SATU_SET(feature->operand.type) & SATU_PLAIN) &&
-         feature->operand.dim[0] == b->training->options.batch_size;
+  return satu_value_steady(feature) && (SATU_SET(feature->operand.type) & SATU_PLAIN) &&
+         b->training->batch_first[value];
 }
 
 static void entry_find_features(entry_builder *b) {
   bool possible = true;
   for (const satu_node *node = b->forward.nodes; node < b->forward.nodes + b->forward.node_count; node++) {
-    const bool in_front = !entry_node_depends(b, node);
+    const bool in_front = !entry_node_in_tail(b, node);
     // Random numbers and variables differ from one epoch to the next.
     possible &= !(node->op->flags & SATU_SIDE_EFFECTS) || node->op->updated_inputs;
-    for (int i = 0; i < node->in_count && !in_front; i++) possible &= entry_note_feature(b, node->in[i]);
+    for (int i = 0; i < node->in_count && !in_front && possible; i++) possible = entry_note_feature(b, node->in[i]);
   }
   for (int i = 0; i < b->forward.output_count; i++) possible &= b->depends[b->forward.outputs[i].value];
   if (!possible) b->training->feature_count = 0;
@@ -75,37 +80,31 @@ static satu_status entry_copy(const entry_builder *b, satu_graph *graph, bool fr
     *value = b->forward.values[i];
   }
   for (const satu_node *node = b->forward.nodes; node < b->forward.nodes + b->forward.node_count; node++) {
-    if (!(entry_node_depends(b, node) ? tail : front)) continue;
+    if (!(entry_node_in_tail(b, node) ? tail : front)) continue;
     satu_node *copy;
-    SATU_TRY(satu_graph_add_node(b->module, graph, node, node->in_count, node->out_count, &copy, b->err));
-    int *in = memcpy(copy->in, node->in, (size_t)node->in_count * sizeof *in);
-    int *out = memcpy(copy->out, node->out, (size_t)node->out_count * sizeof *out);
-    *copy = *node;
-    copy->in = in;
-    copy->out = out;
+    SATU_TRY(satu_graph_copy_node(b->module, graph, node, &copy, b->err));
   }
   return SATU_OK;
 }
 
-// The operator that gives a value its meaning: a reshape that keeps the rows does not count. NULL if there is none.
-static const satu_node *entry_find_maker(const satu_graph *graph, int value) {
+const satu_node *satu_find_last_activation(const satu_graph *graph, int value) {
   const int64_t columns = satu_last_dim(&graph->values[value].operand);
   while (graph->values[value].producer != SATU_NONE) {
     const satu_node *node = &graph->nodes[graph->values[value].producer];
     const satu_op_id id = node->op->id;
-    if (id == SATU_OP_SOFTMAX && satu_last_dim(&graph->values[value].operand) != columns) return NULL;
-    if (id != SATU_OP_RESHAPE && id != SATU_OP_SQUEEZE && id != SATU_OP_EXPAND_DIMS && id != SATU_OP_IDENTITY)
-      return node;
+    if (id == SATU_OP_LOGISTIC) return node;
+    if (id == SATU_OP_SOFTMAX || id == SATU_OP_LOG_SOFTMAX)
+      return satu_last_dim(&graph->values[value].operand) == columns ? node : NULL;
+    if (id != SATU_OP_RESHAPE && id != SATU_OP_SQUEEZE && id != SATU_OP_EXPAND_DIMS && id != SATU_OP_IDENTITY) break;
     value = node->in[0];
   }
   return NULL;
 }
 
 static satu_loss entry_default_loss(const satu_graph *graph, int value) {
-  const satu_node *maker = entry_find_maker(graph, value);
-  const satu_op_id id = maker ? maker->op->id : SATU_OP_IDENTITY;
-  if (id == SATU_OP_SOFTMAX || id == SATU_OP_LOG_SOFTMAX) return SATU_LOSS_CATEGORICAL_CROSS_ENTROPY;
-  return id == SATU_OP_LOGISTIC ? SATU_LOSS_BINARY_CROSS_ENTROPY : SATU_LOSS_MEAN_SQUARED_ERROR;
+  const satu_node *last = satu_find_last_activation(graph, value);
+  if (!last) return SATU_LOSS_MEAN_SQUARED_ERROR;
+  return last->op->id == SATU_OP_LOGISTIC ? SATU_LOSS_BINARY_CROSS_ENTROPY : SATU_LOSS_CATEGORICAL_CROSS_ENTROPY;
 }
 
 // A cross-entropy reads the logits behind probabilities. That is exact even where those round to 0 or 1.
@@ -115,7 +114,7 @@ static int entry_add_loss(const entry_builder *b, const satu_rule_context *r, in
   const satu_operand shape = satu_tape_shape(r->tape, output);
   const satu_loss loss = o->loss == SATU_LOSS_AUTO ? entry_default_loss(&b->forward, output) : o->loss;
   const satu_loss_kind kind = (satu_loss_kind)(loss - SATU_LOSS_MEAN_SQUARED_ERROR);
-  const satu_node *maker = entry_find_maker(&b->forward, output);
+  const satu_node *maker = satu_find_last_activation(&b->forward, output);
   const satu_op_id squashing = kind == SATU_LOSS_BINARY ? SATU_OP_LOGISTIC : SATU_OP_SOFTMAX;
   const bool squashed = kind >= SATU_LOSS_BINARY && maker && maker->op->id == squashing;
   const int source = squashed ? maker->in[0] : output;
@@ -285,32 +284,26 @@ static satu_status entry_build(const entry_builder *b, satu_train_entry entry) {
 static satu_status entry_check_outputs(const entry_builder *b) {
   const satu_graph *graph = &b->forward;
   for (int i = 0; i < graph->output_count; i++) {
-    const satu_value *value = &graph->values[graph->outputs[i].value];
-    const satu_operand *x = &value->operand;
-    if (x->type != SATU_FLOAT32) {
-      satu_error_set(b->err, "output %d is %s, but a loss needs float32", i, satu_type_name(x->type));
-      if (value->producer == SATU_NONE) return SATU_UNSUPPORTED; // An input or a constant.
-      return satu_node_wrap(&graph->nodes[value->producer], SATU_UNSUPPORTED, b->err);
-    }
-    if (x->rank == 0 || x->dim[0] != b->training->options.batch_size || satu_elements(x) == 0 ||
-        satu_elements(x) > UINT32_MAX)
-      return satu_fail(b->err, SATU_UNSUPPORTED, "output %d has the shape %s, but a loss needs the batch of %d first",
-                       i, satu_shape_text(x).text, b->training->options.batch_size);
+    const satu_operand *x = &graph->values[graph->outputs[i].value].operand;
+    if (satu_elements(x) == 0 || satu_elements(x) > UINT32_MAX)
+      return satu_fail(b->err, SATU_UNSUPPORTED, "output %d has the shape %s, but a loss needs 1 to 2^32 - 1 elements",
+                       i, satu_shape_text(x).text);
   }
-  return graph->output_count > 0 ? SATU_OK : satu_fail(b->err, SATU_UNSUPPORTED, "the model has no outputs");
+  return SATU_OK;
 }
 
 satu_status satu_build_entries(satu_module *module, satu_training *training, satu_error *err) {
   const satu_graph *forward = &module->graphs[0];
   const size_t values = (size_t)forward->value_count;
-  entry_builder b = {module,
-                     training,
-                     *forward,
-                     SATU_TAKE(&module->region, bool, values),
-                     SATU_TAKE(&module->region, int, values),
-                     SATU_TAKE(&module->region, int, values),
-                     err};
-  if (!b.depends || !b.features || !b.first_reader) return satu_no_memory(err);
+  entry_builder b = {.module = module,
+                     .training = training,
+                     .forward = *forward,
+                     .depends = SATU_TAKE(&module->region, bool, values),
+                     .in_tail = SATU_TAKE(&module->region, bool, values),
+                     .features = SATU_TAKE(&module->region, int, values),
+                     .first_reader = SATU_TAKE(&module->region, int, values),
+                     .err = err};
+  if (!b.depends || !b.in_tail || !b.features || !b.first_reader) return satu_no_memory(err);
   SATU_TRY(entry_check_outputs(&b));
   entry_find_dependents(&b);
   entry_find_features(&b);

@@ -101,7 +101,10 @@ static const char *gradient_obstacle(const satu_rule_context *r, gradient_row ro
   for (int i = 0; i < node->in_count; i++) {
     if (node->in[i] == SATU_NONE) continue;
     const satu_value *value = &graph->values[node->in[i]];
-    if (value->operand.quant.count > 0) return "it has no gradient, since it is quantized";
+    // A rule reads the parameters of the operator's float form. Block-quantized weights, which have no scales beside
+    // them, give it other parameters.
+    if (value->operand.quant.count > 0 || !(SATU_SET(value->operand.type) & (SATU_F32 | SATU_I32 | SATU_I64 | SATU_B8)))
+      return "it has no gradient, since it is quantized or not float32";
     if (value->operand.type == SATU_FLOAT32 && satu_wants(r, i) && !(row.inputs & SATU_IN(satu_min(i, 63))))
       return "it has no gradient for one of its inputs";
     if (row.rule != satu_reshape_rule && satu_node_needs_value(graph, node, i) && !satu_value_constant(value))

@@ -56,9 +56,11 @@ satu_status satu_trainer_enter(satu_trainer *trainer, satu_train_entry entry, sa
 
 // Samples have nothing to do with each other, so recurrent cells start afresh.
 static satu_status step_reset_cells(const satu_trainer *trainer, satu_error *err) {
-  for (int i = 0; i < trainer->training.own_slot_count; i++) {
+  const satu_training *t = &trainer->training;
+  for (int i = 0; i < trainer->model->module.slot_count; i++) {
+    if (i >= t->own_slot_count && i < t->first_cell_copy) continue;
     const satu_slot *slot = &trainer->model->module.slots[i];
-    satu_tensor *cell = satu_session_state(trainer->training.session, (size_t)i);
+    satu_tensor *cell = satu_session_state(t->session, (size_t)i);
     if (slot->kind != SATU_SLOT_TENSOR) continue;
     SATU_TRY(slot->initial.data ? satu_tensor_assign(cell, &slot->initial, slot->initial.data, err)
                                 : satu_tensor_clear(cell, &slot->initial, err));

@@ -4,6 +4,17 @@
 #include "ops/math/reduce.h"
 #include "ops/train/backward.h"
 
+satu_status satu_graph_copy_node(satu_module *module, satu_graph *graph, const satu_node *node, satu_node **copy,
+                                 satu_error *err) {
+  SATU_TRY(satu_graph_add_node(module, graph, node, node->in_count, node->out_count, copy, err));
+  int *in = memcpy((*copy)->in, node->in, (size_t)node->in_count * sizeof *in);
+  int *out = memcpy((*copy)->out, node->out, (size_t)node->out_count * sizeof *out);
+  **copy = *node;
+  (*copy)->in = in;
+  (*copy)->out = out;
+  return SATU_OK;
+}
+
 void *satu_tape_take(satu_tape *t, size_t count, size_t size) {
   if (t->status != SATU_OK) return NULL;
   void *memory = satu_region_take(&t->module->region, count, size);
@@ -44,7 +55,13 @@ static satu_node *tape_add_node(satu_tape *t, satu_op_id id, const int *in, int 
 }
 
 int satu_tape_apply(satu_tape *t, satu_op_id id, const void *options, size_t options_bytes, const int *in, int count) {
-  const int out = satu_tape_value(t, (satu_operand){id == SATU_OP_EQUAL ? SATU_BOOL : SATU_FLOAT32});
+  const satu_operand like = {id == SATU_OP_EQUAL ? SATU_BOOL : SATU_FLOAT32};
+  return satu_tape_apply_as(t, like, id, options, options_bytes, in, count);
+}
+
+int satu_tape_apply_as(satu_tape *t, satu_operand like, satu_op_id id, const void *options, size_t options_bytes,
+                       const int *in, int count) {
+  const int out = satu_tape_value(t, like);
   satu_node *node = tape_add_node(t, id, in, count, out, 1);
   if (!node) return 0;
   if (options) memcpy(&node->options, options, options_bytes);

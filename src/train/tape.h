@@ -20,6 +20,10 @@ static inline satu_operand satu_tape_shape(const satu_tape *t, int value) {
   return shape;
 }
 
+// Appends a copy of a node from another graph, with lists of inputs and outputs of its own.
+satu_status satu_graph_copy_node(satu_module *module, satu_graph *graph, const satu_node *node, satu_node **copy,
+                                 satu_error *err);
+
 // Zeroed memory that lives as long as the graph. NULL after a failure.
 void *satu_tape_take(satu_tape *t, size_t count, size_t size);
 
@@ -29,6 +33,9 @@ int satu_tape_list(satu_tape *t, const int64_t *list, int count);
 
 // An operator with one float output, whose shape it infers. Missing inputs are absent.
 int satu_tape_apply(satu_tape *t, satu_op_id id, const void *options, size_t options_bytes, const int *in, int count);
+// The same, with the type and quantization of `like`.
+int satu_tape_apply_as(satu_tape *t, satu_operand like, satu_op_id id, const void *options, size_t options_bytes,
+                       const int *in, int count);
 int satu_tape_unary(satu_tape *t, satu_op_id id, int x);
 int satu_tape_binary(satu_tape *t, satu_op_id id, int a, int b);
 int satu_tape_reshape(satu_tape *t, int x, satu_operand shape);

@@ -174,10 +174,11 @@ static satu_status trainer_compile(satu_trainer *trainer, satu_error *err) {
   SATU_TRY(satu_choose_weights(module, training, err));
   SATU_TRY(trainer_list_operators(trainer, &given, err));
   SATU_TRY(trainer_add_rate_slot(module, training, err));
-  SATU_TRY(satu_set_batch(module, training->options.batch_size, err));
+  training->first_cell_copy = module->slot_count;
+  SATU_TRY(satu_set_batch(module, training, err));
   SATU_TRY(satu_optimize(module, err));
   SATU_TRY(satu_refuse_blockers(module, err));
-  SATU_TRY(satu_set_batch(module, 0, err));
+  SATU_TRY(satu_settle_shapes(module, training, err));
   SATU_TRY(satu_build_entries(module, training, err));
   SATU_TRY(satu_model_compile(trainer->model, err));
   return satu_refuse_blockers(module, err);

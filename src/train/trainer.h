@@ -48,6 +48,11 @@ typedef struct {
   int weight_count, moment_count; // The latter per weight.
   int own_slot_count;             // The file's own state comes first.
   int rate_slot;                  // Adam's bias corrections, or SATU_NONE.
+  int first_cell_copy;            // The slots from here on are the recurrent cells of an unrolled graph.
+  bool unrolled;                  // The samples run one at a time.
+  int *stacked_features;          // The values through which an unrolled graph's features pass.
+  int stacked_feature_count;
+  bool *batch_first; // Per forward value: it has a row for each sample, which depends on no other.
   int input_count, output_count;
   int feature_count; // 0 if features cannot be cached, and then there are only two entries.
   satu_session *session;
@@ -110,10 +115,20 @@ satu_status satu_check_learning_rate(float rate, satu_error *err);
 // weights.c: turns the constants that learn into state.
 satu_status satu_choose_weights(satu_module *module, satu_training *training, satu_error *err);
 
-// batch.c: gives every value its shape. A batch size of 0 keeps the inputs as they are.
-satu_status satu_set_batch(satu_module *module, int batch_size, satu_error *err);
+// Sets `depends`, per value, for the weights and all that follows from them.
+void satu_find_dependents(const satu_graph *graph, const satu_training *training, bool *depends);
+
+// batch.c: gives every value its shape for the batch. Where that could mix samples, it unrolls the graph instead.
+satu_status satu_set_batch(satu_module *module, satu_training *training, satu_error *err);
+satu_status satu_unroll_batch(satu_module *module, satu_training *training, satu_error *err); // unroll.c
+
+// batch.c: works the shapes out again once the graph is optimized, and sets `batch_first`.
+satu_status satu_settle_shapes(satu_module *module, satu_training *training, satu_error *err);
 
 // entries.c: replaces the module's entries.
 satu_status satu_build_entries(satu_module *module, satu_training *training, satu_error *err);
+
+// The SOFTMAX, LOG_SOFTMAX or LOGISTIC that makes an output, or NULL. Reshapes that keep its rows are looked through.
+const satu_node *satu_find_last_activation(const satu_graph *graph, int value);
 
 #endif

@@ -177,3 +177,12 @@ satu_status satu_choose_weights(satu_module *module, satu_training *training, sa
   satu_graph_tidy(graph);
   return SATU_OK;
 }
+
+void satu_find_dependents(const satu_graph *graph, const satu_training *training, bool *depends) {
+  for (int i = 0; i < training->weight_count; i++) depends[training->weights[i].value] = true;
+  for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    bool any = false;
+    for (int i = 0; i < node->in_count; i++) any |= node->in[i] != SATU_NONE && depends[node->in[i]];
+    for (int i = 0; i < node->out_count; i++) depends[node->out[i]] = any;
+  }
+}

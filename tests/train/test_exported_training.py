@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from train_cases import network, samples
+from train_cases import network, samples, steps_first_attention
 
 import satu
 from command import BUILD, ROOT, running_total_model
@@ -21,9 +21,11 @@ int train(void *arena, void *state) { return model_train(arena, state, 0.01F); }
 """
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
-def test_exported_steps_follow_the_trainer(optimizer, tmp_path):
+@pytest.mark.parametrize(("optimizer", "in_turn"), [("adam", False), ("sgd", False), ("adam", True)])
+def test_exported_steps_follow_the_trainer(optimizer, in_turn, tmp_path):
     data, (x, y) = network().build(), samples(24)
+    if in_turn:
+        data, x, y = steps_first_attention("SOFTMAX"), x[:, :5, :, 0].copy(), y % 2
     export(data, tmp_path, "--train", "--batch-size", 4, "--loss", "sparse", "--optimizer", optimizer)
     (tmp_path / "c/caller.c").write_text(CALLER)
     subprocess.run(["cc", *WARNINGS, "-shared", "-fPIC", "model.c", "caller.c", "-lm"], cwd=tmp_path / "c", check=True)
@@ -37,10 +39,13 @@ def test_exported_steps_follow_the_trainer(optimizer, tmp_path):
             ctypes.memmove(code.model_input(arena.ctypes, ctypes.c_size_t(index)), array.ctypes, array.nbytes)
         assert function(arena.ctypes, state.ctypes) == status
         places = [code.model_output(arena.ctypes, ctypes.c_size_t(index)) for index in range(2)]
-        return [np.frombuffer(ctypes.string_at(at, size), "f4") for at, size in zip(places, (48, 8), strict=True)]
+        return [
+            np.frombuffer(ctypes.string_at(at, size), "f4")
+            for at, size in zip(places, (32 if in_turn else 48, 8), strict=True)
+        ]
 
     trainer = satu.Trainer(data, batch_size=4, optimizer=optimizer, learning_rate=0.01)
-    for batch in zip(x.reshape(6, 4, 6, 6, 1), y.reshape(6, 4).astype(np.int32), strict=True):
+    for batch in zip(x.reshape(6, 4, *x.shape[1:]), y.reshape(6, 4).astype(np.int32), strict=True):
         before = state.copy()
         np.testing.assert_allclose(call(code.predict, batch[0])[0], trainer.predict(batch[0])[0].ravel(), 1e-4)
         np.testing.assert_allclose(call(code.evaluate, *batch)[1], trainer.evaluate(*batch), 1e-4)

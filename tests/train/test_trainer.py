@@ -66,6 +66,19 @@ def test_the_frozen_front_may_be_anything(rng):
     assert history[-1].loss < history[0].loss / 10
 
 
+@pytest.mark.parametrize("kind", ["ggml_q4_0", "ggml_q8_0"])
+def test_block_quantized_layers_can_only_be_frozen(kind):
+    model = Model(circle=True)
+    blocks = Tensor([32, 32], kind, data=bytes(32 * (18 if kind == "ggml_q4_0" else 34)))
+    x = model.input([1, 32])
+    for weights in (np.ones((32, 32), np.float32), blocks, np.ones((32, 32), np.float32)):
+        x = model.op("FULLY_CONNECTED", [x, weights, None], Tensor([1, 32]))
+    data = model.output(x).build()
+    with pytest.raises(satu.Error, match=r"operator 1 \(FULLY_CONNECTED\).*since it is quantized"):
+        satu.Trainer(data)
+    assert satu.Trainer(data, layers=1).step(np.ones((2, 32)), np.ones((2, 32))).loss == 1
+
+
 def test_the_frozen_front_may_hold_a_loop(rng):
     model = Model()
     test, body = model.subgraph(), model.subgraph()
@@ -92,7 +105,7 @@ def test_a_batch_of_any_size_gives_each_sample_its_own_result(batch):
 def test_a_reshape_that_loses_the_batch_is_refused():
     model = Model()
     y = model.op("FULLY_CONNECTED", [model.input([2, 3]), np.ones((3, 3), np.float32), None], Tensor([2, 3]))
-    with pytest.raises(satu.Error, match=r"RESHAPE.*no axis for the batch"):
+    with pytest.raises(satu.Error, match=r"output 0 has the shape \[3,2\], but a loss needs the batch of 2 first"):
         satu.Trainer(model.output(model.op("RESHAPE", [y, ints(3, 2)], Tensor([3, 2]))).build())
 
 

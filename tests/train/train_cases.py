@@ -42,3 +42,29 @@ def samples(count, seed=0, size=6):
 
 def same_bytes(a, b):
     return [array.tobytes() for array in a] == [array.tobytes() for array in b]
+
+
+def steps_first_attention(last=None):
+    """Two heads on [time, batch, depth]. With a batch of 1, a converter writes the transposes to there as reshapes."""
+    rng, model = np.random.default_rng(0), Model()
+
+    def dense(x, units):
+        weights = rng.normal(0, 0.5, (units, x.shape[-1])).astype(np.float32)
+        return model.op("FULLY_CONNECTED", [x, weights, None], Tensor([*x.shape[:-1], units]), keep_num_dims=True)
+
+    def reshape(x, *shape):
+        return model.op("RESHAPE", [x, ints(*shape)], Tensor(shape))
+
+    def swap(x):
+        return model.op("TRANSPOSE", [x, ints(1, 0, 2)], Tensor([x.shape[1], x.shape[0], 3]))
+
+    x = reshape(model.input([1, 5, 6]), 5, 1, 6)
+    q, k, v = (swap(reshape(dense(x, 6), 5, 2, 3)) for _ in range(3))
+    y = model.op(
+        "SOFTMAX", [model.op("BATCH_MATMUL", [q, k], Tensor([2, 5, 5]), adj_y=True)], Tensor([2, 5, 5]), beta=1.0
+    )
+    y = dense(reshape(swap(model.op("BATCH_MATMUL", [y, v], Tensor([2, 5, 3]))), 1, 5, 6), 6)
+    y = dense(model.op("MEAN", [y, ints(1)], Tensor([1, 6])), 2)
+    if last:
+        y = model.op(last, [y], Tensor([1, 2]), **({"beta": 2.0} if last == "SOFTMAX" else {}))
+    return model.output(y).build()
