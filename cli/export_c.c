@@ -1,10 +1,7 @@
 // satu export-c: a model compiled ahead of time into a folder of C.
-#include <limits.h>
-
 #include "board.h"
-#include "export/c_export.h"
+#include "export_folder.h"
 #include "labels.h"
-#include "save.h"
 #include "train/trainer.h"
 #include "train_settings.h"
 
@@ -22,32 +19,6 @@ static const cli_flag export_flags[] = {
     CLI_TRAIN_FLAGS("1"),
     {0}};
 
-static satu_status export_write(FILE *stream, const void *text, satu_error *err) {
-  (void)fwrite(((const satu_string *)text)->data, 1, ((const satu_string *)text)->size, stream);
-  return SATU_OK;
-}
-
-// The folder may be a project's own, with its own CMakeLists.txt.
-static satu_status export_check_free(const char *path, satu_error *err) {
-  char line[128] = "";
-  FILE *stream = fopen(path, "r");
-  if (!stream) return SATU_OK;
-  const bool ours = fgets(line, sizeof line, stream) && strstr(line, SATU_C_MARK);
-  (void)fclose(stream);
-  return ours ? SATU_OK : satu_fail(err, SATU_IO_ERROR, "%.1000s is in the way, and is not from an export", path);
-}
-
-static satu_status export_save(const satu_c_folder *folder, satu_error *err) {
-  for (int writing = 0; writing < 2; writing++)
-    for (const satu_c_file *file = folder->files; file < folder->files + folder->file_count; file++) {
-      char path[PATH_MAX];
-      if ((size_t)snprintf(path, sizeof path, "%s/%s", export_given.folder, file->path) >= sizeof path)
-        return satu_fail(err, SATU_IO_ERROR, "the folder's path is too long");
-      SATU_TRY(writing ? cli_save_file(path, export_write, &file->text, err) : export_check_free(path, err));
-    }
-  return SATU_OK;
-}
-
 static void export_report(const cli_job *job, const satu_c_folder *folder) {
   if (!job->options.json) {
     printf("arena  %zu bytes\nstate  %zu bytes\n", folder->arena_bytes, folder->state_bytes);
@@ -59,10 +30,10 @@ static void export_report(const cli_job *job, const satu_c_folder *folder) {
   cli_json_print_and_delete(document);
 }
 
-static satu_status export_model(const cli_job *job, satu_model *model, const satu_c_options *options, satu_error *err) {
+static satu_status export_model(cli_job *job, satu_model *model, const satu_c_options *options, satu_error *err) {
   satu_c_folder folder;
   SATU_TRY(satu_export_c(model, options, &folder, err));
-  SATU_TRY(export_save(&folder, err));
+  SATU_TRY(cli_save_export(&job->region, export_given.folder, options->name, &folder, err));
   export_report(job, &folder);
   return SATU_OK;
 }

@@ -1,8 +1,53 @@
 #include "files.h"
 
 #include <errno.h>
+#include <search.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+typedef struct {
+  dev_t device;
+  ino_t inode;
+  const char *path;
+} files_input;
+
+// These last until the program ends.
+static satu_region files_region;
+static void *files_inputs; // A tree for tsearch.
+
+static bool files_identify(const char *path, files_input *input) {
+  struct stat facts;
+  if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return false;
+  *input = (files_input){.device = facts.st_dev, .inode = facts.st_ino};
+  return true;
+}
+
+static int files_compare_inputs(const void *left, const void *right) {
+  const files_input *a = left, *b = right;
+  if (a->device != b->device) return a->device < b->device ? -1 : 1;
+  return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
+satu_status cli_note_input(const char *path, satu_error *err) {
+  files_input key;
+  if (!files_identify(path, &key) || tfind(&key, &files_inputs, files_compare_inputs)) return SATU_OK;
+  key.path = satu_region_text(&files_region, path, strlen(path));
+  const files_input *input = key.path ? satu_region_copy(&files_region, &key, sizeof key) : NULL;
+  return input && tsearch(input, &files_inputs, files_compare_inputs) ? SATU_OK : satu_no_memory(err);
+}
+
+void cli_forget_input(const char *path) {
+  files_input key;
+  if (files_identify(path, &key)) tdelete(&key, &files_inputs, files_compare_inputs);
+}
+
+satu_status cli_check_not_input(const char *path, satu_error *err) {
+  files_input key, **found = NULL;
+  if (files_identify(path, &key)) found = (files_input **)tfind(&key, &files_inputs, files_compare_inputs);
+  if (!found) return SATU_OK;
+  return satu_fail(err, SATU_INVALID_ARGUMENT,
+                   "the output %.400s needs a file of its own, but is also the input %.400s", path, (*found)->path);
+}
 
 static satu_status files_read_stream(FILE *stream, size_t limit, satu_region *region, satu_string *contents,
                                      satu_error *err) {
@@ -27,6 +72,7 @@ static satu_status files_read_stream(FILE *stream, size_t limit, satu_region *re
 }
 
 satu_status cli_read_file(const char *path, size_t limit, satu_region *region, satu_string *contents, satu_error *err) {
+  SATU_TRY(cli_note_input(path, err));
   FILE *stream = fopen(path, "rb");
   if (!stream) return satu_fail(err, SATU_IO_ERROR, "%s", strerror(errno));
   const satu_status status = files_read_stream(stream, limit, region, contents, err);

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "files.h"
 #include "os/clock.h"
+#include "os/folder.h"
 #include "output.h"
 #include "session.h"
 
@@ -11,6 +13,28 @@ enum { JOB_MIN_RUNS = 5, JOB_MAX_RUNS = 20000, JOB_MEASURE_NS = 1000000000 };
 satu_status cli_job_check_flags(cli_job *job, satu_status status) {
   job->wrong_usage = status == SATU_INVALID_ARGUMENT;
   return status;
+}
+
+// A package's models and libraries are safe by their kind. Its text files are all in one folder.
+static satu_status job_note_word(cli_job *job, const char *word, satu_error *err) {
+  SATU_TRY(cli_note_input(word, err));
+  if (strchr(word, '=')) SATU_TRY(cli_note_input(strchr(word, '=') + 1, err));
+  const char **names, *folder = satu_join_path(&job->region, word, "metadata");
+  size_t count;
+  if (!folder) return satu_no_memory(err);
+  if (satu_list_folder(&job->region, folder, &names, &count, NULL) != SATU_OK) return SATU_OK;
+  for (size_t i = 0; i < count; i++) {
+    const char *path = satu_join_path(&job->region, folder, names[i]);
+    SATU_TRY(path ? cli_note_input(path, err) : satu_no_memory(err));
+  }
+  return SATU_OK;
+}
+
+satu_status cli_job_note_inputs(cli_job *job, satu_error *err) {
+  const cli_options *options = &job->options;
+  if (options->model) SATU_TRY(job_note_word(job, options->model, err));
+  for (size_t i = 0; i < options->input_count; i++) SATU_TRY(job_note_word(job, options->inputs[i], err));
+  return SATU_OK;
 }
 
 satu_status cli_job_open(cli_job *job, satu_error *err) {

@@ -22,6 +22,9 @@ struct cli_job {
 // Fails with exit status 2, for words or flags that do not go together.
 #define cli_wrong_usage(job, err, ...) cli_job_check_flags(job, satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__))
 
+// Notes the files that the words of the command line name as inputs (see files.h), before anything is read or written.
+satu_status cli_job_note_inputs(cli_job *job, satu_error *err);
+
 // Opens the model and a session, and selects the signature.
 satu_status cli_job_open(cli_job *job, satu_error *err);
 void cli_job_close(cli_job *job);

@@ -15,6 +15,7 @@ static satu_status main_dispatch(cli_job *job, satu_error *err) {
     printf("satu %s\n", satu_version());
     return SATU_OK;
   }
+  SATU_TRY(cli_job_note_inputs(job, err));
   return cli_session_finish(job, job->options.command->run(job, err), err);
 }
 

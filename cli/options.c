@@ -108,8 +108,8 @@ void cli_print_help(const cli_command *command) {
     puts("Usage: satu COMMAND [FILE...] [FLAG...]\n");
     for (size_t i = 0; i < SATU_COUNT(options_commands); i++)
       printf("  %-9s %s\n", options_commands[i]->name, options_commands[i]->help);
-    puts("\nMODEL is a .tflite, a .circle or an nnpackage. An INPUT is an .npy, a PNG, JPEG or\n"
-         "BMP picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
+    puts("\nMODEL is a .tflite, a .circle or an nnpackage. An INPUT is an .npy or .npz, a PNG,\n"
+         "JPEG, WebP or BMP picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
          "satu COMMAND --help shows a command's flags, and satu --version the version.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
     return;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "files.h"
 #include "inputs.h"
 #include "save.h"
 
@@ -146,6 +147,7 @@ static const char *profile_take_page_path(cli_options *options) {
   const char *ending = strrchr(last, '.');
   if (!ending || (strcmp(ending, ".html") != 0 && strcmp(ending, ".htm") != 0)) return NULL;
   options->input_count--;
+  cli_forget_input(last);
   return last;
 }
 

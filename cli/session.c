@@ -5,14 +5,14 @@
 
 #include "save.h"
 
-static satu_status session_read_size(cli_job *job, const char *text, uint64_t *bytes, satu_error *err) {
+satu_status cli_read_size(cli_job *job, const char *flag, const char *text, uint64_t *bytes, satu_error *err) {
   static const char units[] = "KMGT";
   char *end;
   double size = strtod(text, &end);
   const char *unit = *end && !end[1] ? strchr(units, *end) : NULL;
   if (unit) size *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
   if (!(size >= 1 && size < 0x1p63) || (*end && !unit))
-    return cli_wrong_usage(job, err, "--memory-limit takes bytes, or a number with K, M, G or T, not \"%s\"", text);
+    return cli_wrong_usage(job, err, "--%s takes bytes, or a number with K, M, G or T, not \"%s\"", flag, text);
   *bytes = (uint64_t)size;
   return SATU_OK;
 }
@@ -27,7 +27,8 @@ satu_status cli_session_create(cli_job *job, satu_error *err) {
   satu_session_options options = {sizeof options, given->threads, .executor = given->executor,
                                   .timeout = given->timeout, .should_stop = given->trace ? session_should_stop : NULL};
   if (given->timeout < 0) return cli_wrong_usage(job, err, "--timeout cannot be negative");
-  if (given->memory_limit) SATU_TRY(session_read_size(job, given->memory_limit, &options.memory_limit, err));
+  if (given->memory_limit)
+    SATU_TRY(cli_read_size(job, "memory-limit", given->memory_limit, &options.memory_limit, err));
   SATU_TRY(cli_job_check_flags(job, satu_session_create(job->model, &options, &job->session, err)));
   if (given->signature) SATU_TRY(satu_session_select(job->session, given->signature, err));
   if (!given->trace) return SATU_OK;

@@ -4,6 +4,9 @@
 
 #include "job.h"
 
+// The value of a flag that takes bytes, as in 512M.
+satu_status cli_read_size(cli_job *job, const char *flag, const char *text, uint64_t *bytes, satu_error *err);
+
 // Makes job->session from job->model, and selects the signature.
 satu_status cli_session_create(cli_job *job, satu_error *err);
 

@@ -3,27 +3,30 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "files.h"
 #include "metadata.h"
+#include "os/folder.h"
 #include "progress.h"
 #include "save.h"
+#include "session.h"
 #include "train/trainer.h"
 #include "train_data.h"
 #include "train_plot.h"
 #include "train_settings.h"
 
-enum { TRAIN_EPOCHS = 10, TRAIN_HEAD_EPOCHS = 50, TRAIN_MOST_CACHED_BYTES = 512 << 20 };
+enum { TRAIN_EPOCHS = 10, TRAIN_HEAD_EPOCHS = 50 };
 
 static struct {
-  const char *x, *y, *data, *val_x, *val_y, *output, *checkpoint;
+  const char *x, *y, *data, *val_x, *val_y, *output, *checkpoint, *cache_limit;
   double val_split;
   int epochs, seed;
-  bool in_order, resume, plot, store_settings;
-} train_given;
+  bool in_order, resume, restart, plot, store_settings;
+} train_given = {.cache_limit = "512M"};
 
 static const cli_flag train_flags[] = {
     {"output", "FILE", CLI_TEXT, &train_given.output, "The trained model to write", 'o', .required = true},
-    {"x", "FILE", CLI_TEXT, &train_given.x, "The samples, as an .npy; one for each input, with commas between"},
-    {"y", "FILE", CLI_TEXT, &train_given.y, "Their targets, as an .npy of classes or values; one for each output"},
+    {"x", "FILE", CLI_TEXT, &train_given.x, "The samples, as .npy or .npz; one for each input, with commas between"},
+    {"y", "FILE", CLI_TEXT, &train_given.y, "Their targets, likewise, as classes or values; one for each output"},
     {"data", "DIR", CLI_TEXT, &train_given.data, "In place of those, a folder of pictures for each class"},
     {"epochs", "N", CLI_COUNT, &train_given.epochs, "Passes over the data in all (default: 10; 50 for a new head)"},
     CLI_TRAIN_FLAGS("32"),
@@ -35,6 +38,8 @@ static const cli_flag train_flags[] = {
     {"in-order", NULL, CLI_SWITCH, &train_given.in_order, "Do not shuffle"},
     {"checkpoint", "FILE", CLI_TEXT, &train_given.checkpoint, "Where progress is kept (default: OUT.checkpoint)"},
     {"resume", NULL, CLI_SWITCH, &train_given.resume, "Go on from the checkpoint, if there is one"},
+    {"restart", NULL, CLI_SWITCH, &train_given.restart, "Start anew, though the checkpoint holds an unfinished run"},
+    {"cache-limit", "SIZE", CLI_TEXT, &train_given.cache_limit, "For the frozen layers' features (default: 512M)"},
     {"plot", NULL, CLI_SWITCH, &train_given.plot, "Draw the curves to a last word that ends in .svg, or to OUT.svg"},
     {"store-settings", NULL, CLI_SWITCH, &train_given.store_settings, "Write CIRCLE_TRAINING metadata into the model"},
     {0},
@@ -51,6 +56,7 @@ typedef struct {
   size_t cached_bytes, epochs_shown;
   cli_progress progress;
   satu_phase phase;
+  bool load_failed;
 } train_work;
 
 static volatile sig_atomic_t train_interrupted;
@@ -58,8 +64,10 @@ static volatile sig_atomic_t train_interrupted;
 // ---- Setting up ----
 
 static const char *train_beside_output(cli_job *job, const char *suffix) {
-  char *path = satu_region_take(&job->region, strlen(train_given.output) + strlen(suffix) + 1, 1);
-  if (path) stpcpy(stpcpy(path, train_given.output), suffix);
+  size_t length = strlen(train_given.output);
+  while (length > 1 && train_given.output[length - 1] == '/') length--; // A package's folder.
+  char *path = satu_region_take(&job->region, length + strlen(suffix) + 1, 1);
+  if (path) stpcpy(stpncpy(path, train_given.output, length), suffix);
   return path;
 }
 
@@ -80,9 +88,10 @@ static satu_status train_check_flags(train_work *w, satu_error *err) {
   w->plot = word ? word : train_beside_output(job, ".svg");
   w->fit.checkpoint = train_given.checkpoint ? train_given.checkpoint : train_beside_output(job, ".checkpoint");
   if (!w->plot || !w->fit.checkpoint) return satu_no_memory(err);
-  if (strcmp(w->fit.checkpoint, train_given.output) == 0 || strcmp(w->fit.checkpoint, job->options.model) == 0)
-    return cli_wrong_usage(job, err, "--checkpoint needs a file of its own");
-  return SATU_OK;
+  if (train_given.resume && train_given.restart)
+    return cli_wrong_usage(job, err, "give --resume or --restart, not both");
+  if (word) cli_forget_input(word);
+  return cli_read_size(job, "cache-limit", train_given.cache_limit, &w->fit.cache_bytes, err);
 }
 
 static satu_status train_open(train_work *w, satu_error *err) {
@@ -92,16 +101,18 @@ static satu_status train_open(train_work *w, satu_error *err) {
 }
 
 static satu_status train_read_data(train_work *w, satu_error *err) {
-  const satu_graph *graph = &w->trainer->model->module.graphs[0];
+  const satu_module *module = &w->trainer->model->module;
+  const satu_graph *graph = &module->graphs[0];
   const size_t inputs = (size_t)graph->input_count, outputs = (size_t)graph->output_count;
   if (train_given.data && (inputs != 1 || outputs != 1))
     return satu_fail(err, SATU_INVALID_ARGUMENT, "--data needs one input and one output, but the model has %zu and %zu",
                      inputs, outputs);
-  SATU_TRY(train_given.data
-               ? cli_train_read_folders(w->job, train_given.data, &w->data, err)
-               : cli_train_read_arrays(w->job, train_given.x, train_given.y, inputs, outputs, &w->data, err));
+  const cli_train_paths paths = {.x = train_given.x, .y = train_given.y};
+  SATU_TRY(train_given.data ? cli_train_read_folders(w->job, train_given.data, &w->data, err)
+                            : cli_train_read_arrays(w->job, paths, NULL, module, &w->data, err));
   if (train_given.val_x)
-    SATU_TRY(cli_train_read_arrays(w->job, train_given.val_x, train_given.val_y, inputs, outputs, &w->validation, err));
+    SATU_TRY(cli_train_read_arrays(w->job, (cli_train_paths){.x = train_given.val_x, .y = train_given.val_y}, &paths,
+                                   module, &w->validation, err));
   return cli_train_given.new_head ? cli_train_choose_labels(w->job, &w->data, &w->labels, err) : SATU_OK;
 }
 
@@ -131,6 +142,9 @@ static satu_status train_set_up(train_work *w, satu_error *err) {
   if (logits) SATU_TRY(train_open(w, err));
   if (logits) SATU_TRY(train_prepare(w, &options, SATU_LOSS_CATEGORICAL_CROSS_ENTROPY, err));
   if (train_given.store_settings) SATU_TRY(satu_trainer_check_storable(w->trainer, err));
+  for (size_t i = 0; i < w->data.input_count; i++)
+    if (w->data.inputs[i].pictures)
+      SATU_TRY(satu_trainer_describe_input(w->trainer, i, &w->data.inputs[i].picture_options, err));
   return cli_train_check_data(w->job, &w->validation, &w->data, w->trainer, err);
 }
 
@@ -157,20 +171,57 @@ static satu_status train_split(train_work *w, satu_error *err) {
   return SATU_OK;
 }
 
+// Every output is checked before the first step. The trained model alone may replace an input: the old model.
+static satu_status train_make_room(train_work *w, satu_error *err) {
+  const char *output = train_given.output;
+  SATU_TRY(cli_check_not_input(w->fit.checkpoint, err));
+  if (train_given.plot) SATU_TRY(cli_check_not_input(w->plot, err));
+  if (satu_same_file(output, w->job->options.model)) cli_forget_input(output);
+  SATU_TRY(cli_check_not_input(output, err));
+  satu_export_form form;
+  SATU_TRY(satu_trainer_check_export(w->trainer, output, &form, err));
+  if (form == SATU_EXPORT_AS_FOLDER) {
+    const char *folder = train_beside_output(w->job, "");
+    SATU_TRY(folder ? satu_make_parent_folders(folder, err) : satu_no_memory(err));
+    SATU_TRY(cli_claim_output(folder, true, err));
+  } else {
+    SATU_TRY(cli_make_room_for(output, form == SATU_EXPORT_AS_ZIP ? SATU_FILE_ZIP : SATU_FILE_MODEL, err));
+  }
+  SATU_TRY(cli_make_room_for(w->fit.checkpoint, SATU_FILE_CHECKPOINT, err));
+  return train_given.plot ? cli_make_room_for(w->plot, SATU_FILE_OTHER, err) : SATU_OK;
+}
+
+// A run that finished wrote its model after its last checkpoint.
+static bool train_last_run_finished(const train_work *w) {
+  const char *model = train_given.output;
+  if (satu_is_folder(model)) model = satu_join_path(&w->job->region, model, w->trainer->model->package->models[0].path);
+  return model && satu_changed_since(model, w->fit.checkpoint);
+}
+
 static satu_status train_resume(train_work *w, satu_error *err) {
-  const bool exists = access(w->fit.checkpoint, F_OK) == 0;
-  if (exists && train_given.resume) SATU_TRY(satu_trainer_restore(w->trainer, w->fit.checkpoint, err));
-  w->epochs_shown = satu_trainer_epoch_count(w->trainer);
+  const char *path = w->fit.checkpoint;
   satu_error note;
-  if (exists && train_given.resume)
+  if (train_given.resume && access(path, F_OK) != 0) {
+    satu_error_set(&note, "there is no %.500s, so starting anew", path);
+  } else if (train_given.resume) {
+    SATU_TRY(satu_trainer_restore(w->trainer, path, err));
+    w->epochs_shown = satu_trainer_epoch_count(w->trainer);
     satu_error_set(&note, "going on after %zu epochs, at step %llu", w->epochs_shown,
                    (unsigned long long)satu_trainer_step_count(w->trainer));
-  else
-    satu_error_set(&note,
-                   exists ? "starting anew without --resume, so %.500s will be replaced"
-                          : "there is no %.500s, so starting anew",
-                   w->fit.checkpoint);
-  if (exists || train_given.resume) cli_print_message(note.text);
+  } else {
+    bool foreign;
+    w->fit.restart = true;
+    SATU_TRY(satu_trainer_check_checkpoint(w->trainer, &w->fit, &foreign, err));
+    if (!foreign) return SATU_OK;
+    if (!train_given.restart && !train_last_run_finished(w))
+      return satu_fail(err, SATU_IO_ERROR,
+                       "%.500s holds an unfinished run: add --resume to go on with it, or --restart to start anew",
+                       path);
+    w->trainer->spares_checkpoint = !train_given.restart; // The user may only have forgotten --resume.
+    satu_error_set(&note, "starting anew; the last run's checkpoint will be kept as %.500s" SATU_PREVIOUS_CHECKPOINT,
+                   path);
+  }
+  cli_print_message(note.text);
   return SATU_OK;
 }
 
@@ -246,9 +297,12 @@ static void train_print_json(const train_work *w) {
 
 static satu_status train_load(void *context, size_t sample, void *const *inputs, void *const *targets,
                               satu_error *err) {
-  const train_work *w = context;
-  if (sample < w->data.count) return cli_train_load(&w->data, w->trainer, w->order[sample], inputs, targets, err);
-  return cli_train_load(&w->validation, w->trainer, sample - w->data.count, inputs, targets, err);
+  train_work *w = context;
+  const satu_status status =
+      sample < w->data.count ? cli_train_load(&w->data, w->trainer, w->order[sample], inputs, targets, err)
+                             : cli_train_load(&w->validation, w->trainer, sample - w->data.count, inputs, targets, err);
+  w->load_failed = status != SATU_OK;
+  return status;
 }
 
 static bool train_show_progress(void *context, satu_phase phase, size_t done, size_t total) {
@@ -282,10 +336,13 @@ static satu_status train_fit(train_work *w, satu_error *err) {
   train_print_plan(w, w->job->options.json ? stderr : stdout);
   const satu_status status = satu_trainer_fit(w->trainer, &w->fit, err);
   cli_progress_finish(&w->progress);
+  if (w->load_failed && train_given.data) SATU_TRY(cli_train_check_pictures(&w->data, err));
   SATU_TRY(status);
   const size_t epochs = satu_trainer_epoch_count(w->trainer);
   if (train_given.plot && epochs > 0) SATU_TRY(cli_train_plot(w->plot, w->trainer, train_has_accuracy(w), err));
   if (epochs >= (size_t)w->fit.epochs) return SATU_OK;
+  if (w->trainer->checkpoint_count == 0)
+    return satu_fail(err, SATU_CANCELLED, "stopped, and left %.500s as it was", w->fit.checkpoint);
   return satu_fail(err, SATU_CANCELLED, "stopped in epoch %zu, and saved %.500s; add --resume to go on", epochs + 1,
                    w->fit.checkpoint);
 }
@@ -294,16 +351,11 @@ static satu_status train_run(train_work *w, satu_error *err) {
   SATU_TRY(train_check_flags(w, err));
   SATU_TRY(train_set_up(w, err));
   SATU_TRY(train_split(w, err));
+  SATU_TRY(cli_job_check_flags(w->job, train_make_room(w, err)));
   SATU_TRY(train_resume(w, err));
   // The cache saves decoding pictures and running frozen layers.
-  const uint64_t cached =
-      (uint64_t)satu_trainer_feature_bytes(w->trainer) * (w->fit.samples + w->fit.validation_samples);
-  const bool pays = cli_train_given.new_head || cli_train_given.layers || train_given.data;
-  w->cached_bytes = pays && cached <= TRAIN_MOST_CACHED_BYTES ? (size_t)cached : 0;
-  w->fit.cache_features = w->cached_bytes > 0;
-  SATU_TRY(cli_make_room_for(train_given.output, err));
-  SATU_TRY(cli_make_room_for(w->fit.checkpoint, err));
-  if (train_given.plot) SATU_TRY(cli_make_room_for(w->plot, err));
+  w->fit.cache_features = cli_train_given.new_head || cli_train_given.layers || train_given.data;
+  w->cached_bytes = satu_trainer_cached_samples(w->trainer, &w->fit) * satu_trainer_feature_bytes(w->trainer);
   SATU_TRY(train_fit(w, err));
   SATU_TRY(
       satu_trainer_export(w->trainer, train_given.output, train_given.store_settings ? SATU_EXPORT_SETTINGS : 0, err));

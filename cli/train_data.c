@@ -2,48 +2,111 @@
 
 #include <math.h>
 
+#include "data_file.h"
 #include "image/image.h"
 #include "inputs.h"
+#include "metadata.h"
+#include "os/folder.h"
 #include "picture.h"
 #include "runtime/tensor.h"
-#include "samples.h"
 #include "train_settings.h"
 
 #define data_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
 // ---- Reading ----
 
-static satu_status data_read_sources(cli_job *job, const char *list, size_t count, const char *what,
-                                     cli_train_source **sources, satu_error *err) {
-  const char **paths = &list;
+// The inputs or the outputs, and the files for them.
+typedef struct {
+  const char *list, *what;
+  const satu_port *ports;
+  const char *const *aliases;
+  size_t count;
+  const char *name;          // Of the array in an .npz: "x" or "y".
+  const char *training_list; // NULL unless these are validation data.
+} data_side;
+
+// In an .npz, validation data go by "val_" and the usual name. In a file of their own, the usual name will do.
+static cli_npz_choice data_choose_array(cli_job *job, const data_side *side, size_t index, const char *path,
+                                        bool shared) {
+  const char *alias = side->aliases[index], *tensor = side->ports[index].name;
+  const char *usual = !shared ? side->name : alias ? alias : tensor;
+  if (!side->training_list) return (cli_npz_choice){{alias, tensor, usual}, !shared};
+  char *prefixed = usual ? satu_region_take(&job->region, strlen(usual) + sizeof "val_", 1) : NULL;
+  if (prefixed) stpcpy(stpcpy(prefixed, "val_"), usual);
+  if (satu_same_file(path, side->training_list)) return (cli_npz_choice){{prefixed}};
+  return (cli_npz_choice){{prefixed, usual, tensor}, !shared};
+}
+
+static satu_status data_check_array(const cli_array *array, satu_error *err) {
+  if (array->rank == 0 || satu_elements(array) == 0)
+    return data_fail(err, "its shape %s has no samples along a first axis", satu_shape_text(array).text);
+  if (array->type != SATU_STRING && array->type != SATU_COMPLEX64 && array->type != SATU_COMPLEX128) return SATU_OK;
+  return data_fail(err, "it holds %s, but training needs real numbers", satu_type_name(array->type));
+}
+
+static satu_status data_read_sources(cli_job *job, const data_side *side, cli_train_source **sources, satu_error *err) {
+  const char *list = side->list, **paths = &list;
   size_t given = 1;
-  if (count != 1) SATU_TRY(cli_split_list(&job->region, list, &paths, &given, err));
-  if (given != count)
-    return data_fail(err, "%.500s: the model has %zu %s, and needs a file for each, with commas between", list, count,
-                     what);
-  *sources = SATU_TAKE(&job->region, cli_train_source, count);
+  cli_data_file file;
+  if (side->count != 1) SATU_TRY(cli_split_list(&job->region, list, &paths, &given, err));
+  const bool shared = given == 1 && side->count > 1 && cli_data_file_read(list, &job->region, &file, NULL) == SATU_OK &&
+                      cli_data_file_is_shared(&file);
+  if (given != side->count && !shared)
+    return data_fail(err, "%.500s: the model has %zu %s, and needs a file for each, with commas between, or one .npz",
+                     list, side->count, side->what);
+  *sources = SATU_TAKE(&job->region, cli_train_source, side->count);
   if (!*sources) return satu_no_memory(err);
-  for (size_t i = 0; i < count; i++) {
-    cli_array *array = &(*sources)[i].array;
-    (*sources)[i].path = paths[i];
-    SATU_TRY(cli_samples_read_array(paths[i], &job->region, array, err));
-    if (array->type == SATU_STRING || array->type == SATU_COMPLEX64 || array->type == SATU_COMPLEX128)
-      return data_fail(err, "%.500s: it holds %s, but training needs real numbers", paths[i],
-                       satu_type_name(array->type));
+  for (size_t i = 0; i < side->count; i++) {
+    cli_train_source *source = &(*sources)[i];
+    source->path = shared ? list : paths[i];
+    const cli_npz_choice choice = data_choose_array(job, side, i, source->path, shared);
+    satu_status status = shared ? SATU_OK : cli_data_file_read(source->path, &job->region, &file, err);
+    if (status == SATU_OK) status = cli_data_file_array(&file, choice, &job->region, &source->array, err);
+    if (status == SATU_OK) status = data_check_array(&source->array, err);
+    if (status != SATU_OK) return satu_wrap(err, status, "%.500s: ", source->path);
   }
   return SATU_OK;
 }
 
-satu_status cli_train_read_arrays(cli_job *job, const char *x, const char *y, size_t inputs, size_t outputs,
-                                  cli_train_data *data, satu_error *err) {
+static bool data_holds_pixels(const cli_array *array) {
+  const bool colours = array->rank == 4 && (array->dim[3] == 1 || array->dim[3] == 3);
+  return array->type == SATU_UINT8 && (array->rank == 3 || colours);
+}
+
+// Without flags, pixels are pictures for a model that was trained on pictures.
+static bool data_are_pictures(cli_job *job, size_t index, const cli_array *array) {
   const cli_options *o = &job->options;
+  if (o->mean.count > 0 || o->std.count > 0 || o->fit || o->bgr) return true;
+  const satu_port_metadata *port = data_holds_pixels(array) ? cli_input_metadata(job, index) : NULL;
+  return port && port->picture;
+}
+
+satu_status cli_train_read_arrays(cli_job *job, cli_train_paths paths, const cli_train_paths *training,
+                                  const satu_module *module, cli_train_data *data, satu_error *err) {
+  const satu_graph *graph = &module->graphs[0];
+  const size_t inputs = (size_t)graph->input_count, outputs = (size_t)graph->output_count;
+  if (inputs == 0 || outputs == 0) return data_fail(err, "the model has no %s", inputs ? "outputs" : "inputs");
+  const data_side x = {.list = paths.x,
+                       .what = "inputs",
+                       .ports = graph->inputs,
+                       .aliases = module->entries->input_aliases,
+                       .count = inputs,
+                       .name = "x",
+                       .training_list = training ? training->x : NULL};
+  const data_side y = {.list = paths.y,
+                       .what = "outputs",
+                       .ports = graph->outputs,
+                       .aliases = module->entries->output_aliases,
+                       .count = outputs,
+                       .name = "y",
+                       .training_list = training ? training->y : NULL};
   *data = (cli_train_data){.input_count = inputs, .target_count = outputs};
-  SATU_TRY(data_read_sources(job, x, inputs, "inputs", &data->inputs, err));
-  SATU_TRY(data_read_sources(job, y, outputs, "outputs", &data->targets, err));
+  SATU_TRY(data_read_sources(job, &x, &data->inputs, err));
+  SATU_TRY(data_read_sources(job, &y, &data->targets, err));
   data->count = (size_t)data->inputs->array.dim[0];
   for (size_t i = 0; i < inputs + outputs; i++) {
     cli_train_source *source = i < inputs ? &data->inputs[i] : &data->targets[i - inputs];
-    source->pictures = i < inputs && (o->mean.count > 0 || o->std.count > 0 || o->fit || o->bgr);
+    source->pictures = i < inputs && data_are_pictures(job, i, &source->array);
     if ((size_t)source->array.dim[0] != data->count)
       return data_fail(err, "%.500s has %zu samples, but %.500s has %lld", data->inputs->path, data->count,
                        source->path, (long long)source->array.dim[0]);
@@ -124,8 +187,7 @@ static bool data_is_index(satu_type type) { return type == SATU_INT32 || type ==
 
 static satu_status data_check_pictures(const cli_train_source *source, const satu_tensor *input, satu_error *err) {
   const cli_array *array = &source->array;
-  const bool colours = array->rank == 4 && (array->dim[3] == 1 || array->dim[3] == 3);
-  if (!source->files && (array->type != SATU_UINT8 || (array->rank != 3 && !colours)))
+  if (!source->files && !data_holds_pixels(array))
     return data_fail(err, "the flags for pictures need uint8 [N,H,W] or [N,H,W,C] with C 1 or 3, not %s %s",
                      satu_type_name(array->type), satu_shape_text(array).text);
   satu_image_shape shape;
@@ -148,8 +210,9 @@ static satu_status data_check_input(cli_job *job, const cli_train_data *data, co
   if (source->pictures) {
     const satu_tensor row = data_row(batch, batch->data);
     satu_status status = data_check_pictures(source, &row, err);
-    if (like) source->picture_options = like->inputs[index].picture_options;
-    if (status == SATU_OK && !like)
+    const bool lent = like && like->inputs[index].pictures;
+    if (lent) source->picture_options = like->inputs[index].picture_options;
+    if (status == SATU_OK && !lent)
       status = cli_picture_options(job, index, &row, job->options.model, &source->picture_options, err);
     return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", source->path);
   }

@@ -1,8 +1,9 @@
-// Samples for `satu train`: an .npy for each input and each target, or a folder of pictures for each class.
+// Samples for `satu train`: an array for each input and each target, or a folder of pictures for each class.
 #ifndef SATU_CLI_TRAIN_DATA_H
 #define SATU_CLI_TRAIN_DATA_H
 
 #include "array.h"
+#include "graph/graph.h"
 #include "job.h"
 #include "labels.h"
 #include "satu/image.h"
@@ -24,12 +25,20 @@ typedef struct {
   satu_labels folders; // The classes, if they came from folders.
 } cli_train_data;
 
-// `x` and `y` have commas between their files if the model has several inputs or outputs.
-satu_status cli_train_read_arrays(cli_job *job, const char *x, const char *y, size_t inputs, size_t outputs,
-                                  cli_train_data *data, satu_error *err);
+// If the model has several inputs or outputs, each has commas between its files, or is one .npz with an array for each.
+typedef struct {
+  const char *x, *y;
+} cli_train_paths;
 
-// Lists the pictures. Classes and files are in the order of their names.
+// For validation data, `training` has the paths of the other data. Otherwise it is NULL.
+satu_status cli_train_read_arrays(cli_job *job, cli_train_paths paths, const cli_train_paths *training,
+                                  const satu_module *module, cli_train_data *data, satu_error *err);
+
+// Lists the pictures, also those in a class's subfolders. Classes and files are in the order of their names.
 satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_data *data, satu_error *err);
+
+// Decodes every listed picture. Prints why each that fails does, and then fails.
+satu_status cli_train_check_pictures(const cli_train_data *data, satu_error *err);
 
 // The classes for a new head: from --labels, the folders, or else the numbers that the targets hold.
 satu_status cli_train_choose_labels(cli_job *job, const cli_train_data *data, satu_labels *labels, satu_error *err);

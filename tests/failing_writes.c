@@ -1,15 +1,19 @@
 // A preloaded library that fails one call on the way to writing a file: the one that $FAILING_CALL counts, from 1.
-// It says so on standard error, and also if a stream is still open at exit.
+// It says so on standard error, and also if a file that was created is still open at exit.
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
-static int calls, open_streams;
+static int calls, open_files;
+static bool created[1024]; // By descriptor.
 
 static bool fails(const char *name) {
   if (++calls != strtol(getenv("FAILING_CALL"), NULL, 10)) return false;
@@ -18,22 +22,31 @@ static bool fails(const char *name) {
   return true;
 }
 
-// The C library's own calls of `write` cannot be reached, so each stream is wrapped in another.
-static ssize_t write_stream(void *stream, const char *data, size_t size) {
-  return fails("write") ? 0 : (ssize_t)fwrite(data, 1, size, stream);
+static bool was_created(int file) { return file >= 0 && file < 1024 && created[file]; }
+
+int open(const char *path, int flags, ...) {
+  if (!(flags & O_CREAT)) return REAL(open)(path, flags);
+  va_list rest;
+  va_start(rest, flags);
+  const int file = fails("open") ? -1 : REAL(open)(path, flags, va_arg(rest, mode_t));
+  va_end(rest);
+  if (file >= 0 && file < 1024) created[file] = true;
+  open_files += was_created(file);
+  return file;
 }
 
-static int close_stream(void *stream) {
-  open_streams--;
-  return fclose(stream) != 0 || fails("close") ? EOF : 0;
+int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+
+ssize_t write(int file, const void *data, size_t size) {
+  return was_created(file) && fails("write") ? -1 : REAL(write)(file, data, size);
 }
 
-FILE *fopen(const char *path, const char *mode) {
-  if (mode[0] != 'w') return REAL(fopen)(path, mode);
-  FILE *stream = fails("open") ? NULL : REAL(fopen)(path, mode);
-  open_streams += stream != NULL;
-  return stream ? fopencookie(stream, "w", (cookie_io_functions_t){.write = write_stream, .close = close_stream})
-                : NULL;
+int fsync(int file) { return was_created(file) && fails("fsync") ? -1 : 0; }
+
+int close(int file) {
+  open_files -= was_created(file);
+  if (was_created(file)) created[file] = false;
+  return REAL(close)(file);
 }
 
 int rename(const char *from, const char *to) { return fails("rename") ? -1 : REAL(rename)(from, to); }
@@ -44,5 +57,5 @@ int mkdir(const char *path, mode_t mode) {
 }
 
 __attribute__((destructor)) static void report_leaks(void) {
-  if (open_streams > 0) (void)fputs("leaked a stream\n", stderr);
+  if (open_files > 0) (void)fputs("leaked a file\n", stderr);
 }

@@ -146,3 +146,32 @@ def test_only_an_earlier_export_is_overwritten(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text("project(mine)\n")
     assert "CMakeLists.txt is in the way" in refusal("export-c", DIGITS, "-o", tmp_path, "--name", "other")
     assert (tmp_path / "CMakeLists.txt").read_text() == "project(mine)\n" and not (tmp_path / "other.h").exists()
+
+
+def test_edits_outlive_an_export_and_a_second_model_joins_the_first(tmp_path):
+    satu_command("export-c", DIGITS, "-o", tmp_path, "--name", "first")
+    edited = {}
+    for name in ("first_main.c", "CMakeLists.txt", "library.properties", "zephyr/module.yml"):
+        edited[name] = (tmp_path / name).read_text() + ("// mine\n" if name.endswith(".c") else "# mine\n")
+        (tmp_path / name).write_text(edited[name])
+    for name in ("first", "st", "first", "st"):
+        satu_command("export-c", DIGITS, "-o", tmp_path, "--name", name)
+    assert all((tmp_path / name).read_text().startswith(text) for name, text in edited.items())
+    subprocess.run(["cmake", "-S", tmp_path, "-B", tmp_path / "build"], check=True, capture_output=True)
+    subprocess.run(["cmake", "--build", tmp_path / "build"], check=True, capture_output=True)
+    assert {path.name for path in tmp_path.glob("build/*.a")} == {"libfirst.a", "libst.a"}
+    assert "first_main.c has been edited" in refusal("export-c", DIGITS, "-o", tmp_path, "--name", "first_main")
+
+
+@pytest.mark.parametrize("name", ["model.c", "model.h"])
+def test_edited_code_is_not_replaced(name, tmp_path):
+    satu_command("export-c", DIGITS, "-o", tmp_path)
+    text = (tmp_path / name).read_bytes()
+    for edited in (text + b"// mine\n", text.replace(b"#include", b"# include", 1)):
+        (tmp_path / name).write_bytes(edited)
+        assert f"{name} has been edited" in refusal("export-c", DIGITS, "-o", tmp_path)
+        assert (tmp_path / name).read_bytes() == edited
+    for unedited in (text.replace(b"\n", b"\r\n"), text[: text.rindex(b"// A new export")]):
+        (tmp_path / name).write_bytes(unedited)
+        satu_command("export-c", DIGITS, "-o", tmp_path)
+        assert (tmp_path / name).read_bytes() == text

@@ -38,7 +38,7 @@ def files_under(folder):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["run", "mask", "noise.png", "-o", "out/arrays", "--draw", "out/drawn.png"],
+        ["run", "mask", "noise.png", "--std", "255", "-o", "out/arrays", "--draw", "out/drawn.png"],
         ["bench", DEMO / "digits.tflite", "--runs", "20", "--trace", "out/trace.json"],
         ["profile", DEMO / "digits.tflite", "--runs", "1", "--isa", "portable", "--html", "out/page.html"],
         ["export-c", "mask", "-o", "out/c"],
@@ -56,6 +56,8 @@ def test_each_call_may_fail(home, arguments, replacing):
     assert run(0).returncode == 0
     whole = files_under(out)
     old = {path: data[:200] for path, data in whole.items() if replacing}  # The start is what marks an exported file.
+    if "export-c" in arguments and replacing:
+        old[out / "c/CMakeLists.txt"] = whole[out / "c/CMakeLists.txt"]
     for call in itertools.count(1):
         shutil.rmtree(out, ignore_errors=True)
         for path, data in old.items():
@@ -74,4 +76,4 @@ def test_each_call_may_fail(home, arguments, replacing):
         for path, data in left.items():
             assert data in (old.get(path), whole[path]) or data.endswith(ENDINGS[path.suffix])
     assert done.returncode == 0
-    assert failed >= {"open", "write", "close", "rename"}
+    assert failed >= {"open", "write", "fsync", "rename"}

@@ -277,13 +277,14 @@ static NNFW_STATUS train_check_path(nnfw_session *session, unsigned states, cons
 NNFW_STATUS nnfw_train_export_circle(nnfw_session *session, const char *path) {
   ONERT_ENTER(session, ONERT_ANY);
   ONERT_TRY(train_check_path(session, ONERT_TRAINED, path));
-  return onert_check(session, satu_trainer_export(session->trainer, path, 0, &session->error));
+  return onert_check(session, satu_trainer_export(session->trainer, path, SATU_EXPORT_MODEL_ONLY, &session->error));
 }
 
 NNFW_STATUS nnfw_train_export_circleplus(nnfw_session *session, const char *path) {
   ONERT_ENTER(session, ONERT_ANY);
   ONERT_TRY(train_check_path(session, ONERT_CAN_TRAIN, path));
-  return onert_check(session, satu_trainer_export(session->trainer, path, SATU_EXPORT_SETTINGS, &session->error));
+  return onert_check(session, satu_trainer_export(session->trainer, path, SATU_EXPORT_MODEL_ONLY | SATU_EXPORT_SETTINGS,
+                                                  &session->error));
 }
 
 NNFW_STATUS nnfw_train_export_checkpoint(nnfw_session *session, const char *path) {

@@ -271,6 +271,7 @@ int main(int count, char **words) {
   given.model = tool_parse_flags(count, words, "onert_run", run_flags);
   run_settle_flags();
   tool_announce_model(given.model);
+  tool_note_file(given.model);
 
   const long memory_at_start = tool_kilobytes(MEMORY_HWM);
   run_job job = {.phases.polls_memory = given.mem_poll};

@@ -222,6 +222,10 @@ int main(int count, char **words) {
   tool_announce_model(given.model);
   train_job job = {.phases.polls_memory = given.mem_poll};
   train_set_up(&job);
+  tool_check_output(given.export_circle); // These two may replace the model.
+  tool_check_output(given.export_circleplus);
+  tool_note_file(given.model);
+  tool_check_output(given.export_checkpoint);
   double *milliseconds = tool_allocate((size_t)given.epochs, sizeof(double));
   train_epochs(&job, milliseconds);
   if (given.export_circle) tool_check(nnfw_train_export_circle(job.session, given.export_circle));

@@ -27,9 +27,35 @@ void *tool_allocate(size_t count, size_t size) {
   return memory;
 }
 
+typedef struct tool_file {
+  dev_t device;
+  ino_t inode;
+  struct tool_file *next;
+} tool_file;
+
+static tool_file *tool_files; // That the program has read or written.
+
+void tool_note_file(const char *path) {
+  struct stat status;
+  if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return;
+  tool_file *file = tool_allocate(1, sizeof *file);
+  *file = (tool_file){.device = status.st_dev, .inode = status.st_ino, .next = tool_files};
+  tool_files = file;
+}
+
+void tool_check_output(const char *path) {
+  struct stat status;
+  if (!path || stat(path, &status) != 0) return;
+  for (const tool_file *file = tool_files; file; file = file->next)
+    if (file->device == status.st_dev && file->inode == status.st_ino)
+      tool_exit(TOOL_FAILURE, "the output %s needs a file of its own, but is also an input or another output", path);
+}
+
 FILE *tool_open(const char *path, const char *mode) {
+  if (mode[0] != 'r') tool_check_output(path);
   FILE *file = fopen(path, mode);
   if (!file) tool_exit(TOOL_FAILURE, "cannot open %s: %s", path, strerror(errno));
+  tool_note_file(path);
   return file;
 }
 

@@ -15,6 +15,9 @@ enum { TOOL_WRONG_USAGE = 1, TOOL_FAILURE = 255 }; // Exit statuses.
 __attribute__((noreturn, format(printf, 2, 3))) void tool_exit(int status, const char *format, ...);
 void tool_check(NNFW_STATUS status);            // The library has printed the cause.
 void *tool_allocate(size_t count, size_t size); // Zeroed.
+// A file that is noted, by its identity, is refused as an output. Opening does both. NULL is no output.
+void tool_note_file(const char *path);
+void tool_check_output(const char *path);
 FILE *tool_open(const char *path, const char *mode);
 void tool_close(FILE *file, const char *path); // Fails if any write did.
 size_t tool_file_size(FILE *file, const char *path);

@@ -58,6 +58,7 @@ def main(folder: Path) -> None:
     print(f"held-out accuracy: {np.mean(classes == y[:HELD_OUT]):.1%}")
 
     folder.mkdir(parents=True, exist_ok=True)
+    trainer.describe_input(std=255)  # So that `satu run` prepares a picture as the samples were.
     trainer.export(folder / "digits.tflite")
     same = np.sum(litert_classes(folder / "digits.tflite", x[:HELD_OUT]) == classes)
     print(f"LiteRT gives the same class for {same} of {HELD_OUT}")

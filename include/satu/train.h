@@ -6,6 +6,7 @@
 #ifndef SATU_TRAIN_H
 #define SATU_TRAIN_H
 
+#include "satu/image.h"
 #include "satu/satu.h"
 
 #ifdef __cplusplus
@@ -36,7 +37,7 @@ typedef enum {
 // Everything here is copied during the call.
 typedef struct {
   size_t size;
-  int batch_size; // Default 32. It replaces the first dimension of every input.
+  int batch_size; // Default 32. It replaces the first dimension of every input. No sample affects another.
   int threads;    // Default 1.
   satu_loss loss;
   satu_reduction reduction;
@@ -54,8 +55,8 @@ typedef struct {
 
 // ---- Setting up ----
 
-// Opens a .tflite, a .circle or an nnpackage of one model. The file is mapped and must not be written while the trainer
-// lives, though an export may replace it. On failure *trainer is NULL.
+// Opens a .tflite, a .circle or an nnpackage of one model. The trainer holds the file as a model does (see
+// satu_model_open), and an export may replace it. On failure *trainer is NULL.
 SATU_API satu_status satu_trainer_open(const char *path, const satu_model_options *options, satu_trainer **trainer,
                                        satu_error *error);
 
@@ -112,7 +113,7 @@ SATU_API satu_tensor *satu_trainer_target(satu_trainer *trainer, size_t index);
 SATU_API satu_tensor *satu_trainer_output(satu_trainer *trainer, size_t index);
 
 // Both compute the outputs, the loss and the accuracy from the first `samples` of the batch; 0 stands for all. A step
-// then updates the weights. The other rows of the inputs are overwritten. Data or a loss that is not finite, or a class
+// then updates the weights. Data or a loss that is not finite, or a class
 // out of range, is SATU_BAD_DATA.
 SATU_API satu_status satu_trainer_step(satu_trainer *trainer, size_t samples, satu_error *error);
 SATU_API satu_status satu_trainer_evaluate(satu_trainer *trainer, size_t samples, satu_error *error);
@@ -159,9 +160,15 @@ typedef struct {
   bool cache_features;        // Load each sample once, and keep what the frozen front of the network makes of it.
   const char *checkpoint;     // Unless NULL, saved after each epoch, on a stop, and every `checkpoint_seconds`.
   double checkpoint_seconds;  // Default 60.
+  uint64_t cache_bytes;       // The most that `cache_features` keeps; other samples are loaded each time. Default: all.
+  bool restart;               // Go ahead even if `checkpoint` holds the unfinished work of another run.
 } satu_fit_options;
 
 // Trains from where the trainer stands, which may be inside an epoch.
+//
+// A file at `checkpoint` that this trainer has neither restored nor saved belongs to another run. If that run did just
+// these `epochs`, or with `restart`, the file is kept as PATH.previous. Otherwise the
+// call fails before it trains.
 SATU_API satu_status satu_trainer_fit(satu_trainer *trainer, const satu_fit_options *options, satu_error *error);
 
 // The epochs that are done, or NULL for an index out of range. The pointer holds until the next fit or restore.
@@ -169,17 +176,29 @@ SATU_API size_t satu_trainer_epoch_count(const satu_trainer *trainer);
 SATU_API const satu_epoch *satu_trainer_epoch(const satu_trainer *trainer, size_t index);
 
 // ---- Files ----
-// Each is written beside its path and renamed, so the path holds the old file or the new one, whole. Weights that are
-// not finite are refused.
+// Each is written beside its path and renamed, so the path holds the old file or the new one, whole. A replaced file
+// keeps its mode and any symbolic link to it. A file of another kind, such as a model in a checkpoint's place, is never
+// replaced. Weights that are not finite are refused.
 
-// A checkpoint has the weights, the optimizer's state and the progress. Restoring needs the same model file, trainable
-// layers and kind of optimizer.
+// A checkpoint has the weights, the optimizer's state and the progress. Restoring needs the same trainable layers and
+// kind of optimizer, and the same model file or one that was exported with the checkpoint's weights.
 SATU_API satu_status satu_trainer_save(satu_trainer *trainer, const char *path, satu_error *error);
 SATU_API satu_status satu_trainer_restore(satu_trainer *trainer, const char *path, satu_error *error);
 
-enum { SATU_EXPORT_SETTINGS = 1 << 0 }; // Add or replace the CIRCLE_TRAINING metadata.
+// States how pictures became this input's samples, for exports to record in the model's metadata: the normalisation,
+// fit, layout, channel order and bars. Whoever runs the model then prepares pictures alike. `options` is read as by
+// satu_image_write, during the call.
+SATU_API satu_status satu_trainer_describe_input(satu_trainer *trainer, size_t index, const satu_image_options *options,
+                                                 satu_error *error);
+
+enum {
+  SATU_EXPORT_SETTINGS = 1 << 0,   // Add or replace the CIRCLE_TRAINING metadata.
+  SATU_EXPORT_MODEL_ONLY = 1 << 1, // Of a package, write the model alone.
+};
 
 // Writes the model with the trained weights, in the format that came in, with its metadata and attached files.
+// A package stays a package, as a folder or a zip archive like the one that came in, unless the path asks otherwise:
+// by what it holds already, or by ending in a slash, in .zip, or for the model alone in .tflite or .circle.
 SATU_API satu_status satu_trainer_export(satu_trainer *trainer, const char *path, unsigned flags, satu_error *error);
 
 #ifdef __cplusplus

@@ -192,6 +192,19 @@ static PyObject *native_trainer_export(PyObject *module, PyObject *args) {
   NATIVE_RETURN_RELEASED(satu_trainer_export(trainer, path, settings ? SATU_EXPORT_SETTINGS : 0, &error));
 }
 
+static PyObject *native_trainer_describe_input(PyObject *module, PyObject *args) {
+  satu_trainer *trainer;
+  Py_ssize_t index;
+  satu_image_options o = {.size = sizeof o};
+  int bgr;
+  if (!PyArg_ParseTuple(args, "O&n(fff)(fff)iip(bbb)", native_trainer_of, &trainer, &index, &o.mean[0], &o.mean[1],
+                        &o.mean[2], &o.std[0], &o.std[1], &o.std[2], &o.fit, &o.layout, &bgr, &o.bars[0], &o.bars[1],
+                        &o.bars[2]))
+    return NULL;
+  o.bgr = bgr;
+  NATIVE_RETURN_RELEASED(satu_trainer_describe_input(trainer, (size_t)index, &o, &error));
+}
+
 typedef struct {
   satu_trainer *trainer;
   Py_buffer *arrays; // The inputs and the targets for training, then the same for validation.
@@ -261,13 +274,16 @@ static PyObject *native_trainer_fit(PyObject *module, PyObject *args) {
   satu_fit_options o = {sizeof o, .load = native_fit_load, .progress = native_fit_progress, .context = &fit};
   PyObject *tuple;
   unsigned long long seed;
-  int in_order, cache_features;
+  unsigned long long cache_bytes;
+  int in_order, cache_features, restart;
   Py_ssize_t path_length;
-  if (!PyArg_ParseTuple(args, "O&O!OiKppz#d", native_trainer_of, &fit.trainer, &PyTuple_Type, &tuple, &fit.callback,
+  if (!PyArg_ParseTuple(args, "O&O!OiKppz#dKp", native_trainer_of, &fit.trainer, &PyTuple_Type, &tuple, &fit.callback,
                         &o.epochs, &seed, &in_order, &cache_features, &o.checkpoint, &path_length,
-                        &o.checkpoint_seconds))
+                        &o.checkpoint_seconds, &cache_bytes, &restart))
     return NULL;
   o.seed = seed;
+  o.cache_bytes = cache_bytes;
+  o.restart = restart;
   o.in_order = in_order;
   o.cache_features = cache_features;
   fit.inputs = satu_trainer_input_count(fit.trainer);
@@ -296,6 +312,7 @@ PyMethodDef native_trainer_methods[] = {
     {"trainer_set_rate", native_trainer_set_rate, METH_VARARGS},
     {"trainer_checkpoint", native_trainer_checkpoint, METH_VARARGS},
     {"trainer_export", native_trainer_export, METH_VARARGS},
+    {"trainer_describe_input", native_trainer_describe_input, METH_VARARGS},
     {"trainer_fit", native_trainer_fit, METH_VARARGS},
     {NULL},
 };

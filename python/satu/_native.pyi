@@ -100,6 +100,17 @@ def trainer_status(
 def trainer_set_rate(trainer: TrainerHandle, rate: float, /) -> None: ...
 def trainer_checkpoint(trainer: TrainerHandle, path: bytes, restores: bool, /) -> None: ...
 def trainer_export(trainer: TrainerHandle, path: bytes, settings: bool, /) -> None: ...
+def trainer_describe_input(
+    trainer: TrainerHandle,
+    index: int,
+    mean: tuple[float, ...],
+    std: tuple[float, ...],
+    fit: int,
+    layout: int,
+    bgr: bool,
+    bars: tuple[int, ...],
+    /,
+) -> None: ...
 def trainer_fit(
     trainer: TrainerHandle,
     arrays: tuple[NDArray[Any], ...],
@@ -110,5 +121,7 @@ def trainer_fit(
     cache_features: bool,
     checkpoint: bytes | None,
     checkpoint_seconds: float,
+    cache_bytes: int,
+    restart: bool,
     /,
 ) -> None: ...

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._error import Error, Status
+from ._image import _choice, _three
+from ._metadata import Fit, Layout
 from ._tensor import Tensor
 
 # In the order of train.h's enums.
@@ -199,18 +201,25 @@ class Trainer:
         shuffle: bool = True,
         seed: int = 0,
         cache_features: bool = False,
+        cache_bytes: int | None = None,
         checkpoint: _Path | None = None,
         checkpoint_seconds: float = 60,
+        restart: bool = False,
         progress: Callable[[str, int, int], bool | None] | None = None,
     ) -> list[Epoch]:
         """Trains until `epochs` are done in all, from where the trainer stands, and returns `history`.
 
-        cache_features: run the frozen front of the network only once for each sample.
+        cache_features: run the frozen front of the network only once for each sample, or for as many as fit in
+            `cache_bytes`.
         checkpoint: saved after each epoch, every `checkpoint_seconds`, and on a stop such as KeyboardInterrupt.
+            If the file is from another run, `restore` it first. One that did just these `epochs`, or with `restart`
+            any, is kept as PATH.previous instead.
         progress: called after each batch with the phase, and its samples done and in all. False stops the training.
         """
         if epochs < 1:
             raise Error(f"epochs must be at least 1, not {epochs}")
+        if cache_bytes is not None and cache_bytes < 1:
+            raise Error(f"cache_bytes must be at least 1, not {cache_bytes}")
         arrays = self._checked(x, y) + (self._checked(*validation) if validation else [])
         callback = (lambda phase, done, total: progress(_PHASES[phase], done, total)) if progress else None
         path = None if checkpoint is None else os.fsencode(checkpoint)
@@ -225,6 +234,8 @@ class Trainer:
                 cache_features,
                 path,
                 checkpoint_seconds,
+                cache_bytes or 0,
+                restart,
             )
             return self.history
 
@@ -234,12 +245,38 @@ class Trainer:
             _native.trainer_checkpoint(self._handle, os.fsencode(path), False)
 
     def restore(self, path: _Path) -> None:
-        """Reads a checkpoint of the same model file, trainable layers and kind of optimizer."""
+        """Reads a checkpoint of the same model, trainable layers and kind of optimizer."""
         with self._lock:
             _native.trainer_checkpoint(self._handle, os.fsencode(path), True)
 
+    def describe_input(
+        self,
+        input: int = 0,
+        *,
+        mean: float | Sequence[float] = 0,
+        std: float | Sequence[float],
+        fit: Fit = "stretch",
+        layout: Layout = "from_shape",
+        bgr: bool = False,
+        bars: int | Sequence[int] = 0,
+    ) -> None:
+        """States how pictures became an input's samples, in the terms of `write_image`.
+
+        `export` records it in the model's metadata, so that whoever runs the model prepares pictures alike.
+        """
+        colour = _three("bars", bars)
+        if not all(_three("std", std)) or not all(value in range(256) for value in colour):
+            raise Error(f"std cannot be 0, and bars are pixels from 0 to 255, but they are {std} and {bars}")
+        numbers = _three("mean", mean), _three("std", std)
+        choices = _choice("fit", fit), _choice("layout", layout)
+        with self._lock:
+            _native.trainer_describe_input(self._handle, input, *numbers, *choices, bgr, tuple(map(int, colour)))
+
     def export(self, path: _Path, *, settings: bool = False) -> None:
-        """Writes the trained model in the format that came in. `settings` adds CIRCLE_TRAINING metadata."""
+        """Writes the trained model in the format that came in. `settings` adds CIRCLE_TRAINING metadata.
+
+        A package stays a package, unless the path ends in .tflite or .circle.
+        """
         with self._lock:
             _native.trainer_export(self._handle, os.fsencode(path), settings)
 

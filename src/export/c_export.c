@@ -9,9 +9,16 @@
 
 enum { EXPORT_MAX_NAME = 48 };
 
+#define EXPORT_SEAL "// A new export replaces this file only while it is unedited. Checksum: "
+#define EXPORT_LIBRARY                              \
+  "  add_library($ STATIC $.c)\n"                   \
+  "  target_compile_features($ PRIVATE c_std_11)\n" \
+  "  target_include_directories($ PUBLIC .)\n"      \
+  "  target_link_libraries($ INTERFACE m)\n"
+
 // The small files, for satu_c_say.
 static const struct {
-  const char *path, *text;
+  const char *path, *text, *addition;
 } export_extras[] = {
     {"$_main.c",
      "// " SATU_C_MARK ".\n"
@@ -34,12 +41,13 @@ static const struct {
      "  zephyr_include_directories(.)\n"
      "else()\n"
      "  cmake_minimum_required(VERSION 3.13)\n"
-     "  project($ C)\n"
-     "  add_library($ STATIC $.c)\n"
-     "  target_compile_features($ PRIVATE c_std_11)\n"
-     "  target_include_directories($ PUBLIC .)\n"
-     "  target_link_libraries($ INTERFACE m)\n"
-     "endif()\n"},
+     "  project($ C)\n" EXPORT_LIBRARY "endif()\n",
+     "\n# Added by satu export-c.\n"
+     "if(ESP_PLATFORM)\n"
+     "  target_sources(%s{COMPONENT_LIB} PRIVATE $.c)\n"
+     "elseif(COMMAND zephyr_library_named)\n"
+     "  zephyr_library_sources($.c)\n"
+     "else()\n" EXPORT_LIBRARY "endif()\n"},
     {"zephyr/module.yml", "# " SATU_C_MARK ".\nname: $\nbuild:\n  cmake: .\n"},
     {"library.properties",
      "# " SATU_C_MARK ". It makes the folder an Arduino library.\n"
@@ -88,11 +96,39 @@ static satu_status export_print(satu_c_printer *p, satu_c_print_fn *print, const
   p->out = open_memstream(&data, &size);
   if (!p->out) return satu_no_memory(err);
   const satu_status status = print ? print(p, err) : SATU_OK;
-  if (!print) satu_c_say(p, text, "");
+  if (!print) satu_c_say(p, text, "$"); // A %s stands for a dollar sign.
   const bool written = !ferror(p->out), whole = fclose(p->out) == 0 && written;
   *result = (satu_string){whole ? satu_region_text(&p->program->module->region, data, size) : NULL, size};
   free(data);
   return status == SATU_OK && !result->data ? satu_no_memory(err) : status;
+}
+
+// Carriage returns do not count, since version control may add them.
+static uint32_t export_checksum(satu_string text) {
+  uint32_t sum = 0;
+  for (size_t i = 0; i < text.size; i++)
+    if (text.data[i] != '\r') sum = (sum ^ (uint8_t)text.data[i]) * 16777619; // FNV-1a
+  return sum;
+}
+
+static satu_status export_seal(satu_region *region, satu_string *text, satu_error *err) {
+  const size_t size = text->size + strlen(EXPORT_SEAL "12345678\n");
+  char *sealed = SATU_TAKE(region, char, size + 1);
+  if (!sealed) return satu_no_memory(err);
+  memcpy(sealed, text->data, text->size);
+  (void)snprintf(sealed + text->size, size + 1 - text->size, EXPORT_SEAL "%08x\n", (unsigned)export_checksum(*text));
+  *text = (satu_string){sealed, size};
+  return SATU_OK;
+}
+
+// A file without a checksum counts as unedited only if its first line has a version, which the small files' do not.
+bool satu_c_was_edited(satu_string text) {
+  const char *seal = memmem(text.data, text.size, EXPORT_SEAL, strlen(EXPORT_SEAL));
+  if (!seal) return !memmem(text.data, satu_min_size(text.size, 64), SATU_C_MARK " ", strlen(SATU_C_MARK " "));
+  char line[sizeof EXPORT_SEAL + 16];
+  const size_t body = (size_t)(seal - text.data);
+  (void)snprintf(line, sizeof line, EXPORT_SEAL "%08x\n", (unsigned)export_checksum((satu_string){text.data, body}));
+  return export_checksum((satu_string){seal, text.size - body}) != export_checksum(satu_string_of(line));
 }
 
 static satu_status export_add_file(satu_c_printer *p, const char *path, satu_c_print_fn *print, const char *text,
@@ -102,7 +138,9 @@ static satu_status export_add_file(satu_c_printer *p, const char *path, satu_c_p
   satu_string named;
   SATU_TRY(export_print(p, NULL, path, &named, err));
   file->path = named.data;
-  return export_print(p, print, text, &file->text, err);
+  file->generated = print != NULL;
+  SATU_TRY(export_print(p, print, text, &file->text, err));
+  return file->generated ? export_seal(&p->program->module->region, &file->text, err) : SATU_OK;
 }
 
 static satu_status export_add_files(satu_c_printer *p, const satu_c_source *sources, satu_c_folder *folder,
@@ -110,8 +148,11 @@ static satu_status export_add_files(satu_c_printer *p, const satu_c_source *sour
   SATU_TRY(satu_c_index_read(p->layouts.index, sources, err));
   SATU_TRY(export_add_file(p, "$.h", satu_c_print_header, NULL, folder, err));
   SATU_TRY(export_add_file(p, "$.c", satu_c_print_code, NULL, folder, err));
-  for (size_t i = 0; i < SATU_COUNT(export_extras); i++)
+  for (size_t i = 0; i < SATU_COUNT(export_extras); i++) {
     SATU_TRY(export_add_file(p, export_extras[i].path, NULL, export_extras[i].text, folder, err));
+    if (export_extras[i].addition)
+      SATU_TRY(export_print(p, NULL, export_extras[i].addition, &folder->files[folder->file_count - 1].addition, err));
+  }
   return SATU_OK;
 }
 

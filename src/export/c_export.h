@@ -16,6 +16,9 @@ typedef struct {
 typedef struct {
   const char *path; // Inside the folder.
   satu_string text;
+  // A generated file follows the model, and each export replaces it. Any other is written once, and is then the user's.
+  bool generated;
+  satu_string addition; // Unless empty: to append to such a file from the export of another model.
 } satu_c_file;
 
 typedef struct {
@@ -23,6 +26,9 @@ typedef struct {
   int file_count;
   size_t arena_bytes, state_bytes;
 } satu_c_folder;
+
+// Whether a generated file differs from what was exported, by the checksum in its last line.
+bool satu_c_was_edited(satu_string text);
 
 // Fails unless the text can be the name of an export.
 satu_status satu_c_check_name(const char *name, satu_error *err);

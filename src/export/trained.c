@@ -2,7 +2,12 @@
 #include "export/trained.h"
 
 #include <stdio.h>
+#include <strings.h>
 
+#include "base/options.h"
+#include "export/describe_input.h"
+#include "export/package_writer.h"
+#include "image/image.h"
 #include "train/settings.h"
 #include "train/trainer.h"
 
@@ -145,17 +150,80 @@ static satu_status trained_store_settings(const satu_trainer *trainer, satu_mode
   return w.status;
 }
 
+satu_status satu_trainer_describe_input(satu_trainer *trainer, size_t index, const satu_image_options *options,
+                                        satu_error *err) {
+  SATU_TRY(satu_trainer_check_tensors(trainer, err));
+  const size_t count = satu_trainer_input_count(trainer);
+  if (index >= count)
+    return satu_fail(err, SATU_INVALID_ARGUMENT, "there is no input %zu: the model has %zu", index, count);
+  satu_image_options settled;
+  satu_image_shape shape;
+  satu_normalised how;
+  satu_tensor sample = *satu_trainer_input(trainer, index);
+  sample.operand.dim[0] = 1;
+  SATU_TRY(satu_copy_options(&settled, sizeof settled, options, err));
+  settled.size = sizeof settled;
+  SATU_TRY(satu_image_settle(&sample, SATU_SPELL_FIELDS, &settled, &shape, &how, err));
+  settled.metadata = NULL;
+  satu_piece trial; // What cannot be recorded fails now, and not once training is done.
+  SATU_TRY(
+      satu_describe_picture_input((satu_piece){trainer->file.data, trainer->file.size}, index, &settled, &trial, err));
+  satu_free((void *)trial.data);
+  if (!trainer->pictures) trainer->pictures = SATU_TAKE(&trainer->model->module.region, satu_image_options, count);
+  if (!trainer->pictures) return satu_no_memory(err);
+  trainer->pictures[index] = settled;
+  return SATU_OK;
+}
+
+static satu_status trained_describe_inputs(const satu_trainer *trainer, satu_piece *file, satu_error *err) {
+  for (size_t i = 0; trainer->pictures && i < satu_trainer_input_count(trainer); i++) {
+    if (trainer->pictures[i].size == 0) continue;
+    satu_piece described;
+    SATU_TRY(satu_describe_picture_input(*file, i, &trainer->pictures[i], &described, err));
+    satu_free((void *)file->data);
+    *file = described;
+  }
+  return SATU_OK;
+}
+
+static bool trained_path_ends_in(const char *path, const char *ending) {
+  return strlen(path) >= strlen(ending) && strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
+}
+
+static satu_export_form trained_choose_form(const satu_trainer *trainer, const char *path) {
+  if (!trainer->model->package || !path || !*path) return SATU_EXPORT_AS_MODEL;
+  if (satu_is_folder(path) || trained_path_ends_in(path, "/")) return SATU_EXPORT_AS_FOLDER;
+  const satu_file_kind there = satu_kind_of_file(path);
+  if (there == SATU_FILE_ZIP || trained_path_ends_in(path, ".zip")) return SATU_EXPORT_AS_ZIP;
+  if (there == SATU_FILE_MODEL || trained_path_ends_in(path, ".tflite") || trained_path_ends_in(path, ".circle"))
+    return SATU_EXPORT_AS_MODEL;
+  return trainer->package_folder ? SATU_EXPORT_AS_FOLDER : SATU_EXPORT_AS_ZIP;
+}
+
+satu_status satu_trainer_check_export(const satu_trainer *trainer, const char *path, satu_export_form *form,
+                                      satu_error *err) {
+  *form = trained_choose_form(trainer, path);
+  return *form == SATU_EXPORT_AS_MODEL ? satu_check_replaceable(path, SATU_FILE_MODEL, err)
+                                       : satu_write_package(trainer, (satu_piece){0}, path, *form, err);
+}
+
 satu_status satu_trainer_export(satu_trainer *trainer, const char *path, unsigned flags, satu_error *err) {
   SATU_TRY(satu_trainer_check_tensors(trainer, err));
   SATU_TRY(satu_trainer_expect_finite(trainer, err));
-  if (flags & ~(unsigned)SATU_EXPORT_SETTINGS) return satu_fail(err, SATU_INVALID_ARGUMENT, "unknown flags %#x", flags);
+  if (flags & ~(unsigned)(SATU_EXPORT_SETTINGS | SATU_EXPORT_MODEL_ONLY))
+    return satu_fail(err, SATU_INVALID_ARGUMENT, "unknown flags %#x", flags);
   satu_model_edit edit;
   satu_piece file = {0};
   satu_status status = satu_edit_open(&edit, trainer->file.data, trainer->file.size, err);
   if (status == SATU_OK) status = trained_store_weights(trainer, &edit);
   if (status == SATU_OK && (flags & SATU_EXPORT_SETTINGS)) status = trained_store_settings(trainer, &edit);
   if (status == SATU_OK) status = satu_edit_finish(&edit, &file);
-  if (status == SATU_OK) status = satu_replace_file(path, &file, 1, err);
+  if (status == SATU_OK) status = trained_describe_inputs(trainer, &file, err);
+  const satu_export_form form =
+      flags & SATU_EXPORT_MODEL_ONLY ? SATU_EXPORT_AS_MODEL : trained_choose_form(trainer, path);
+  if (status == SATU_OK)
+    status = form == SATU_EXPORT_AS_MODEL ? satu_replace_file(path, &file, 1, err)
+                                          : satu_write_package(trainer, file, path, form, err);
   satu_free((void *)file.data);
   satu_edit_close(&edit);
   return status;

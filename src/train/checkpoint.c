@@ -1,4 +1,8 @@
 // Checkpoints. docs/training.md describes the format, which every later release must read.
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
 #include "train/crc32.h"
 #include "train/trainer.h"
 
@@ -78,6 +82,14 @@ static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
   return SATU_OK;
 }
 
+// Room is made first, so that nothing can fail once a file is written or read.
+static satu_status checkpoint_reserve_checksum(satu_trainer *trainer, satu_error *err) {
+  uint32_t *list =
+      satu_region_grow(&trainer->model->module.region, trainer->checkpoints, trainer->checkpoint_count, sizeof *list);
+  if (list) trainer->checkpoints = list;
+  return list ? SATU_OK : satu_no_memory(err);
+}
+
 static satu_status checkpoint_write(checkpoint_layout *c, const char *path, satu_error *err) {
   SATU_TRY(checkpoint_lay_out(c, err));
   satu_piece *pieces = SATU_TAKE(&c->region, satu_piece, 3 + 4 * c->record_count), *next = pieces;
@@ -93,7 +105,10 @@ static satu_status checkpoint_write(checkpoint_layout *c, const char *path, satu
       *next++ = (satu_piece){checkpoint_tensor(c, record->slot + i)->data, (size_t)record->key.bytes};
   }
   start.checksum = satu_crc32(pieces + 1, (size_t)(next - pieces) - 1);
-  return satu_replace_file(path, pieces, (size_t)(next - pieces), err);
+  SATU_TRY(checkpoint_reserve_checksum(c->trainer, err));
+  SATU_TRY(satu_replace_file(path, pieces, (size_t)(next - pieces), err));
+  c->trainer->checkpoints[c->trainer->checkpoint_count++] = start.checksum;
+  return SATU_OK;
 }
 
 satu_status satu_trainer_save(satu_trainer *trainer, const char *path, satu_error *err) {
@@ -129,8 +144,6 @@ static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_mappi
   CHECKPOINT_REQUIRE(header->epochs <= (body.size - sizeof *header) / sizeof(satu_epoch) &&
                          header->progress.done <= header->progress.samples,
                      "the checkpoint is corrupt: its progress contradicts itself");
-  CHECKPOINT_REQUIRE(header->model_bytes == c->header.model_bytes && header->model_checksum == c->header.model_checksum,
-                     "the checkpoint is from another model");
   CHECKPOINT_REQUIRE(header->moments == c->header.moments, "the checkpoint is from training with %s, not with %s",
                      optimizers[satu_min(header->moments, 3)], optimizers[c->header.moments]);
   return SATU_OK;
@@ -150,6 +163,17 @@ static bool checkpoint_read_records(const checkpoint_layout *c, const uint8_t *a
   return at == end;
 }
 
+// An export over the model's own file changes that file, but leaves the trained weights in it.
+static bool checkpoint_was_exported(const checkpoint_layout *c, const uint8_t *at) {
+  const satu_package_model *file = &c->trainer->opened;
+  for (const checkpoint_record *record = c->records; record < c->records + c->header.weights; record++) {
+    const size_t bytes = (size_t)record->key.bytes;
+    if (!memmem(file->data, file->size, at + sizeof record->key, bytes)) return false;
+    at += sizeof record->key + bytes * (size_t)record->count;
+  }
+  return c->header.weights > 0;
+}
+
 static satu_status checkpoint_read(checkpoint_layout *c, satu_mapping file, satu_error *err) {
   satu_trainer *trainer = c->trainer;
   checkpoint_header header;
@@ -157,7 +181,13 @@ static satu_status checkpoint_read(checkpoint_layout *c, satu_mapping file, satu
   SATU_TRY(checkpoint_read_header(c, file, &header, err));
   const uint8_t *history = (const uint8_t *)file.data + sizeof(checkpoint_start) + sizeof header;
   const uint8_t *records = history + header.epochs * sizeof(satu_epoch), *end = (const uint8_t *)file.data + file.size;
-  CHECKPOINT_REQUIRE(checkpoint_read_records(c, records, end, false),
+  const bool same_layers = checkpoint_read_records(c, records, end, false);
+  const bool same_file =
+      header.model_bytes == c->header.model_bytes && header.model_checksum == c->header.model_checksum;
+  CHECKPOINT_REQUIRE(same_file || (same_layers && header.progress.steps > 0 && checkpoint_was_exported(c, records)),
+                     "the checkpoint is from another model");
+  SATU_TRY(checkpoint_reserve_checksum(trainer, err));
+  CHECKPOINT_REQUIRE(same_layers,
                      "the checkpoint is from training other layers: it has %u weight tensors, and %u are to learn now",
                      header.weights, c->header.weights);
   satu_epoch *epochs = NULL;
@@ -172,6 +202,8 @@ static satu_status checkpoint_read(checkpoint_layout *c, satu_mapping file, satu
   trainer->progress = header.progress;
   trainer->epochs = epochs;
   trainer->epoch_count = (size_t)header.epochs;
+  trainer->checkpoints[trainer->checkpoint_count++] =
+      satu_read_u32(file.data, offsetof(checkpoint_start, checksum) / 4);
   return SATU_OK;
 }
 
@@ -185,4 +217,56 @@ satu_status satu_trainer_restore(satu_trainer *trainer, const char *path, satu_e
   satu_region_free(&layout.region);
   satu_unmap_file(&file);
   return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", path);
+}
+
+static satu_status checkpoint_check_owner(const satu_trainer *trainer, const satu_fit_options *o, satu_mapping file,
+                                          bool *foreign, satu_error *err) {
+  struct {
+    checkpoint_start start;
+    checkpoint_header header;
+  } found = {0};
+  CHECKPOINT_REQUIRE(satu_kind_of_bytes(file.data, file.size) == SATU_FILE_CHECKPOINT,
+                     "it is not a checkpoint, and would be replaced by one: choose another path");
+  memcpy(&found, file.data, satu_min_size(file.size, sizeof found));
+  *foreign = true;
+  for (size_t i = 0; i < trainer->checkpoint_count; i++) *foreign &= trainer->checkpoints[i] != found.start.checksum;
+  const bool finished = found.header.epochs == (uint64_t)satu_max(o->epochs, 1) && found.header.progress.done == 0;
+  CHECKPOINT_REQUIRE(!*foreign || finished || o->restart,
+                     "it holds %llu steps of another run: restore it to go on, or restart",
+                     (unsigned long long)found.header.progress.steps);
+  return SATU_OK;
+}
+
+static satu_status checkpoint_previous_path(const char *path, char previous[PATH_MAX], satu_error *err) {
+  if (snprintf(previous, PATH_MAX, "%s" SATU_PREVIOUS_CHECKPOINT, path) >= PATH_MAX)
+    return satu_fail(err, SATU_IO_ERROR, "%.500s: the path is too long", path);
+  struct stat facts;
+  if (lstat(previous, &facts) != 0 || (S_ISREG(facts.st_mode) && satu_kind_of_file(previous) == SATU_FILE_CHECKPOINT))
+    return SATU_OK;
+  return satu_fail(err, SATU_IO_ERROR, "%.500s is in the way of keeping the last run's checkpoint", previous);
+}
+
+satu_status satu_trainer_check_checkpoint(const satu_trainer *trainer, const satu_fit_options *options, bool *foreign,
+                                          satu_error *err) {
+  struct stat facts;
+  *foreign = false;
+  SATU_TRY(satu_check_replaceable(options->checkpoint, SATU_FILE_CHECKPOINT, err));
+  if (stat(options->checkpoint, &facts) != 0 || facts.st_size == 0) return SATU_OK;
+  satu_mapping file;
+  satu_status status = satu_map_file(options->checkpoint, &file, err);
+  if (status == SATU_OK) status = checkpoint_check_owner(trainer, options, file, foreign, err);
+  satu_unmap_file(&file);
+  if (status != SATU_OK) return satu_wrap(err, status, "%.500s: ", options->checkpoint);
+  char previous[PATH_MAX];
+  return *foreign ? checkpoint_previous_path(options->checkpoint, previous, err) : SATU_OK;
+}
+
+satu_status satu_set_checkpoint_aside(const char *path, satu_error *err) {
+  char previous[PATH_MAX];
+  SATU_TRY(checkpoint_previous_path(path, previous, err));
+  satu_mapping file;
+  satu_status status = satu_map_file(path, &file, err);
+  if (status == SATU_OK) status = satu_replace_file_like(previous, path, &(satu_piece){file.data, file.size}, 1, err);
+  satu_unmap_file(&file);
+  return status;
 }

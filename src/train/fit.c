@@ -10,9 +10,14 @@ typedef struct {
   satu_fit_options o;
   satu_region region;
   size_t *order;
-  void **places;       // For `load`: the inputs, then the targets.
-  uint8_t *cache;      // NULL, or for each sample its features and then its targets.
-  size_t cached_bytes; // Per sample.
+  void **places; // For `load`: the inputs, then the targets.
+  // A record is a sample's features and then its targets. The first `cached` samples keep theirs. The frozen layers
+  // run on whole batches, so the records of the others are made a batch ahead of their use, and wait in a ring.
+  uint8_t *cache, *ring; // NULL without cached features.
+  size_t record_bytes, cached;
+  size_t ring_first, ring_count; // In records. The ring has room for two batches.
+  size_t scanned;                // How far into the phase records have been made.
+  bool foreign_checkpoint;       // The file at `checkpoint` is still that of another run.
   uint64_t saved_ns;
   bool stopped;
   satu_error *err;
@@ -56,9 +61,8 @@ static satu_tensor *fit_cached_tensor(const satu_training *t, int index) {
   return index < t->feature_count ? t->features[index] : t->inputs[t->input_count + index - t->feature_count];
 }
 
-static void fit_exchange(const fitter *f, size_t sample, size_t row, bool store) {
+static void fit_exchange(const fitter *f, uint8_t *cached, size_t row, bool store) {
   const satu_training *t = &f->trainer->training;
-  uint8_t *cached = f->cache + sample * f->cached_bytes;
   for (int i = 0; i < t->feature_count + t->output_count; i++) {
     const satu_tensor *tensor = fit_cached_tensor(t, i);
     uint8_t *live = satu_sample_at(tensor, row);
@@ -78,21 +82,63 @@ size_t satu_trainer_feature_bytes(const satu_trainer *trainer) {
   return bytes / (size_t)t->options.batch_size;
 }
 
+size_t satu_trainer_cached_samples(const satu_trainer *trainer, const satu_fit_options *o) {
+  const size_t bytes = satu_trainer_feature_bytes(trainer), total = o->samples + o->validation_samples;
+  if (!o->cache_features || bytes == 0) return 0;
+  return o->cache_bytes > 0 && o->cache_bytes / bytes < total ? (size_t)(o->cache_bytes / bytes) : total;
+}
+
 static satu_status fit_cache_features(fitter *f) {
   const satu_training *t = &f->trainer->training;
-  const size_t total = f->o.samples + f->o.validation_samples;
+  const size_t total = f->o.samples + f->o.validation_samples, batch = (size_t)t->options.batch_size;
   SATU_TRY(satu_trainer_enter(f->trainer, SATU_ENTRY_FEATURES, f->err));
-  for (int i = 0; i < t->feature_count + t->output_count; i++)
-    f->cached_bytes += satu_sample_bytes(fit_cached_tensor(t, i));
-  f->cache = satu_region_take(&f->region, total, f->cached_bytes);
+  f->record_bytes = satu_trainer_feature_bytes(f->trainer);
+  f->cached = satu_trainer_cached_samples(f->trainer, &f->o);
+  f->cache = satu_region_take(&f->region, f->cached + (f->cached < total ? 2 * batch : 0), f->record_bytes);
   if (!f->cache)
-    return satu_fail(f->err, SATU_NO_MEMORY, "out of memory for %zu samples of %zu bytes", total, f->cached_bytes);
-  for (size_t done = 0; done < total && !f->stopped;) {
-    const size_t count = satu_min_size(total - done, (size_t)t->options.batch_size);
+    return satu_fail(f->err, SATU_NO_MEMORY, "out of memory for %zu samples of %zu bytes", f->cached, f->record_bytes);
+  f->ring = f->cache + f->cached * f->record_bytes;
+  for (size_t done = 0; done < f->cached && !f->stopped;) {
+    const size_t count = satu_min_size(f->cached - done, batch);
     for (size_t row = 0; row < count; row++) SATU_TRY(fit_load(f, done + row, row));
     SATU_TRY(satu_trainer_run(f->trainer, SATU_ENTRY_FEATURES, count, f->err));
-    for (size_t row = 0; row < count; row++) fit_exchange(f, done++, row, true);
-    fit_report(f, SATU_PHASE_FEATURES, done, total);
+    for (size_t row = 0; row < count; row++) fit_exchange(f, f->cache + done++ * f->record_bytes, row, true);
+    fit_report(f, SATU_PHASE_FEATURES, done, f->cached);
+  }
+  return SATU_OK;
+}
+
+static size_t fit_sample_at(const fitter *f, bool learns, size_t position) {
+  return learns ? f->order[position] : f->o.samples + position;
+}
+
+static uint8_t *fit_ring_record(const fitter *f, size_t index) {
+  return f->ring + index % (2 * (size_t)f->trainer->training.options.batch_size) * f->record_bytes;
+}
+
+// Makes the records of the next batch's worth of samples that are not cached.
+static satu_status fit_fill_ring(fitter *f, bool learns, size_t total) {
+  size_t count = 0;
+  for (; f->scanned < total && count < (size_t)f->trainer->training.options.batch_size; f->scanned++) {
+    const size_t sample = fit_sample_at(f, learns, f->scanned);
+    if (sample >= f->cached) SATU_TRY(fit_load(f, sample, count++));
+  }
+  SATU_TRY(satu_trainer_run(f->trainer, SATU_ENTRY_FEATURES, count, f->err));
+  for (size_t row = 0; row < count; row++)
+    fit_exchange(f, fit_ring_record(f, f->ring_first + f->ring_count++), row, true);
+  return SATU_OK;
+}
+
+static satu_status fit_fetch_records(fitter *f, bool learns, size_t first, size_t count, size_t total) {
+  size_t needed = 0;
+  for (size_t row = 0; row < count; row++) needed += fit_sample_at(f, learns, first + row) >= f->cached;
+  if (f->ring_count == 0) f->scanned = first;
+  if (f->ring_count < needed) SATU_TRY(fit_fill_ring(f, learns, total));
+  f->ring_count -= needed;
+  for (size_t row = 0; row < count; row++) {
+    const size_t sample = fit_sample_at(f, learns, first + row);
+    fit_exchange(f, sample < f->cached ? f->cache + sample * f->record_bytes : fit_ring_record(f, f->ring_first++), row,
+                 false);
   }
   return SATU_OK;
 }
@@ -103,13 +149,9 @@ static satu_status fit_batch(fitter *f, bool learns, satu_train_progress *sums) 
   const satu_training *t = &trainer->training;
   const size_t total = learns ? f->o.samples : f->o.validation_samples, first = (size_t)sums->done;
   const size_t count = satu_min_size(total - first, (size_t)t->options.batch_size);
-  for (size_t row = 0; row < count; row++) {
-    const size_t sample = learns ? f->order[first + row] : f->o.samples + first + row;
-    if (f->cache)
-      fit_exchange(f, sample, row, false);
-    else
-      SATU_TRY(fit_load(f, sample, row));
-  }
+  if (f->cache) SATU_TRY(fit_fetch_records(f, learns, first, count, total));
+  for (size_t row = 0; row < count && !f->cache; row++)
+    SATU_TRY(fit_load(f, fit_sample_at(f, learns, first + row), row));
   const int entry = (f->cache ? SATU_ENTRY_STEP_FROM_FEATURES : SATU_ENTRY_STEP) + !learns;
   const satu_status status = satu_trainer_run(trainer, (satu_train_entry)entry, count, f->err);
   if (status != SATU_OK)
@@ -123,7 +165,18 @@ static satu_status fit_batch(fitter *f, bool learns, satu_train_progress *sums) 
   return SATU_OK;
 }
 
+static size_t fit_epochs(const fitter *f) { return f->o.epochs > 0 ? (size_t)f->o.epochs : 1; }
+
+static bool fit_save_is_due(const fitter *f) {
+  return (double)(satu_now_ns() - f->saved_ns) >= f->o.checkpoint_seconds * 1e9;
+}
+
 static satu_status fit_save(fitter *f) {
+  const satu_trainer *trainer = f->trainer;
+  const bool early = trainer->spares_checkpoint && !fit_save_is_due(f) && trainer->epoch_count < fit_epochs(f);
+  if (f->foreign_checkpoint && early) return SATU_OK;
+  if (f->foreign_checkpoint) SATU_TRY(satu_set_checkpoint_aside(f->o.checkpoint, f->err));
+  f->foreign_checkpoint = false;
   if (f->o.checkpoint) SATU_TRY(satu_trainer_save(f->trainer, f->o.checkpoint, f->err));
   f->saved_ns = satu_now_ns();
   return SATU_OK;
@@ -153,8 +206,7 @@ static satu_status fit_epoch(fitter *f) {
     p->samples = samples;
     p->seed = f->o.in_order ? UINT64_MAX : f->o.seed;
     if (p->done < samples || checked > 0) fit_report(f, SATU_PHASE_TRAINING, (size_t)p->done, samples);
-    if (f->o.checkpoint && (double)(satu_now_ns() - f->saved_ns) >= f->o.checkpoint_seconds * 1e9)
-      SATU_TRY(fit_save(f));
+    if (f->o.checkpoint && fit_save_is_due(f)) SATU_TRY(fit_save(f));
   }
   while (validation.done < checked && !f->stopped) {
     SATU_TRY(fit_batch(f, false, &validation));
@@ -187,13 +239,14 @@ static satu_status fit_check(const fitter *f) {
 
 static satu_status fit_run(fitter *f) {
   const satu_training *t = &f->trainer->training;
-  const size_t epochs = f->o.epochs > 0 ? (size_t)f->o.epochs : 1;
+  const size_t epochs = fit_epochs(f);
   if (f->trainer->epoch_count >= epochs) return SATU_OK;
   f->order = SATU_TAKE(&f->region, size_t, f->o.samples);
   f->places = SATU_TAKE(&f->region, void *, (size_t)(t->input_count + t->output_count));
   if (!f->order || !f->places) return satu_no_memory(f->err);
   if (f->o.checkpoint_seconds == 0) f->o.checkpoint_seconds = 60;
-  if (f->o.cache_features && t->feature_count > 0) SATU_TRY(fit_cache_features(f));
+  if (f->o.checkpoint) SATU_TRY(satu_trainer_check_checkpoint(f->trainer, &f->o, &f->foreign_checkpoint, f->err));
+  if (satu_trainer_cached_samples(f->trainer, &f->o) > 0) SATU_TRY(fit_cache_features(f));
   if (f->stopped) return fit_save(f);
   f->saved_ns = satu_now_ns();
   while (f->trainer->epoch_count < epochs && !f->stopped) SATU_TRY(fit_epoch(f));

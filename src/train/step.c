@@ -136,6 +136,17 @@ satu_status satu_trainer_check_tensors(satu_trainer *trainer, satu_error *err) {
   return intact ? SATU_OK : satu_fail(err, SATU_INVALID_ARGUMENT, "a tensor of the trainer has been resized or bound");
 }
 
+// Copies the inputs' rows from `first` on to the spare rows, or back.
+static void step_keep_rows(const satu_training *t, size_t first, bool back) {
+  uint8_t *spare = t->spare_rows;
+  for (int i = 0; i < t->input_count; i++) {
+    uint8_t *rows = satu_sample_at(t->inputs[i], first);
+    const size_t bytes = ((size_t)t->options.batch_size - first) * satu_sample_bytes(t->inputs[i]);
+    memcpy(back ? rows : spare, back ? spare : rows, bytes);
+    spare += bytes;
+  }
+}
+
 static satu_status step_take(satu_trainer *trainer, satu_train_entry entry, size_t samples, satu_error *err) {
   SATU_TRY(satu_trainer_check_tensors(trainer, err));
   const size_t batch = (size_t)trainer->training.options.batch_size;
@@ -143,7 +154,10 @@ static satu_status step_take(satu_trainer *trainer, satu_train_entry entry, size
     return satu_fail(err, SATU_INVALID_ARGUMENT, "a batch holds %zu samples, not %zu", batch, samples);
   if (samples == 0) samples = batch;
   for (size_t row = 0; row < samples; row++) SATU_TRY(satu_trainer_check_sample(trainer, row, row, err));
-  return satu_trainer_run(trainer, entry, samples, err);
+  step_keep_rows(&trainer->training, samples, false);
+  const satu_status status = satu_trainer_run(trainer, entry, samples, err);
+  step_keep_rows(&trainer->training, samples, true);
+  return status;
 }
 
 satu_status satu_trainer_step(satu_trainer *trainer, size_t samples, satu_error *err) {

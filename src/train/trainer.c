@@ -4,6 +4,7 @@
 #include "graph/import.h"
 #include "graph/survey.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "passes/passes.h"
 
 // The region stays, since the model's options and the keys of its packed weights point into it.
@@ -31,6 +32,9 @@ static satu_status trainer_read(satu_trainer *trainer, const char *path, const v
                   : path         ? (satu_package_model){"", model->mapping.data, model->mapping.size, true}
                                  : (satu_package_model){"", data, size, false};
   trainer->operator_count = (size_t)model->module.graphs[0].node_count;
+  trainer->opened = trainer->file;
+  if (path && satu_is_folder(path))
+    SATU_TRY(satu_real_path(&trainer->model->module.region, path, &trainer->package_folder, err));
   if (model->package) SATU_TRY(satu_trainer_import(trainer, err));
   return satu_read_stored_options(trainer, err);
 }
@@ -59,6 +63,7 @@ satu_status satu_trainer_open_memory(const void *data, size_t size, const satu_m
 void satu_trainer_close(satu_trainer *trainer) {
   if (!trainer) return;
   satu_session_destroy(trainer->training.session);
+  satu_free(trainer->training.spare_rows);
   satu_model_close(trainer->model);
   satu_free(trainer);
 }
@@ -193,7 +198,11 @@ static satu_status trainer_start_session(satu_trainer *trainer, satu_error *err)
     const satu_value *constant = &module->graphs[0].values[training->weights[i].tensor];
     if (constant->mapped) satu_release_pages(constant->operand.data, satu_bytes(&constant->operand));
   }
-  return satu_trainer_enter(trainer, SATU_ENTRY_STEP, err);
+  SATU_TRY(satu_trainer_enter(trainer, SATU_ENTRY_STEP, err));
+  size_t bytes = 0;
+  for (int i = 0; i < training->input_count; i++) bytes += satu_tensor_bytes(training->inputs[i]);
+  training->spare_rows = satu_allocate(bytes); // Not zeroed, so that it takes no memory until a batch is short.
+  return training->spare_rows ? SATU_OK : satu_no_memory(err);
 }
 
 satu_status satu_trainer_prepare(satu_trainer *trainer, const satu_train_options *options, satu_error *err) {

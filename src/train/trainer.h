@@ -58,13 +58,20 @@ typedef struct {
   satu_session *session;
   satu_tensor **inputs, **outputs; // Of SATU_ENTRY_STEP. The other entries are bound to the same memory.
   satu_tensor **features;          // The outputs of SATU_ENTRY_FEATURES, once it has been entered.
+  uint8_t *spare_rows;             // Room for the inputs, whose unused rows a short batch borrows.
   bool entered[SATU_ENTRY_COUNT];
   size_t session_bytes;
 } satu_training;
 
 struct satu_trainer {
   satu_model *model;
-  satu_package_model file;
+  satu_package_model file, opened; // With any new head, and as it was opened.
+  const char *package_folder;      // The real path of a package that is a folder.
+  satu_image_options *pictures;    // NULL, or per input how pictures become it, unless its `size` is 0.
+  uint32_t *checkpoints;           // The checksums of those that this trainer has saved or restored.
+  size_t checkpoint_count;
+  // A fit leaves the checkpoint of another run alone until it is done, or has `checkpoint_seconds` of work to lose.
+  bool spares_checkpoint;
   bool new_head;
   bool changed; // The module is no longer as it was imported.
   size_t operator_count;
@@ -100,9 +107,22 @@ satu_status satu_trainer_expect_finite(satu_trainer *trainer, satu_error *err); 
 
 // fit.c: what `cache_features` keeps of each sample. 0 if it cannot.
 size_t satu_trainer_feature_bytes(const satu_trainer *trainer);
+size_t satu_trainer_cached_samples(const satu_trainer *trainer, const satu_fit_options *options); // How many fit.
 
 // export/trained.c: fails unless CIRCLE_TRAINING can hold the settings.
 satu_status satu_trainer_check_storable(const satu_trainer *trainer, satu_error *err);
+
+// export/trained.c: what an export to the path will be, and whether it can be written there.
+typedef enum { SATU_EXPORT_AS_MODEL, SATU_EXPORT_AS_ZIP, SATU_EXPORT_AS_FOLDER } satu_export_form;
+satu_status satu_trainer_check_export(const satu_trainer *trainer, const char *path, satu_export_form *form,
+                                      satu_error *err);
+
+// checkpoint.c: fails unless a fit with these options may save to their checkpoint. *foreign tells whether the file
+// there is from another run, and must first be set aside.
+satu_status satu_trainer_check_checkpoint(const satu_trainer *trainer, const satu_fit_options *options, bool *foreign,
+                                          satu_error *err);
+satu_status satu_set_checkpoint_aside(const char *path, satu_error *err);
+#define SATU_PREVIOUS_CHECKPOINT ".previous"
 
 // settings.c
 satu_status satu_read_stored_options(satu_trainer *trainer, satu_error *err);

@@ -15,6 +15,7 @@
 #define TINY_MODEL TEST_SOURCE_FOLDER "/tests/released/training/model.tflite"
 #define CHECKPOINT "test_train.checkpoint"
 #define EXPORTED "test_train.tflite"
+#define PARTIAL(path) "." path ".satu-partial"
 
 // ---- A disk that fails. These take the place of the C library's functions. ----
 
@@ -73,7 +74,7 @@ static satu_trainer *prepared(void) {
 static int remove_files(void **state) {
   disk_failing_call = heap_failing_call = 0;
   unlink(CHECKPOINT);
-  unlink(CHECKPOINT ".partial");
+  unlink(PARTIAL(CHECKPOINT));
   unlink(EXPORTED);
   return 0;
 }
@@ -142,7 +143,7 @@ static void a_failed_write_leaves_the_old_file(void **state) {
       assert_int_equal(store(trainer, exports), SATU_IO_ERROR);
       assert_non_null(strstr(test_error.text, strerror(ENOSPC)));
       assert_true(holds(path, old));
-      assert_int_equal(access(exports ? EXPORTED ".partial" : CHECKPOINT ".partial", F_OK), -1);
+      assert_int_equal(access(exports ? PARTIAL(EXPORTED) : PARTIAL(CHECKPOINT), F_OK), -1);
     }
     free(old.data);
   }
@@ -174,9 +175,19 @@ static void a_kill_at_any_write_resumes_to_the_same_bytes(void **state) {
     assert_ok(fit(trainer, 2, CHECKPOINT));
     satu_trainer_close(trainer);
     assert_true(holds(CHECKPOINT, wanted));
-    assert_int_equal(access(CHECKPOINT ".partial", F_OK), -1);
+    assert_int_equal(access(PARTIAL(CHECKPOINT), F_OK), -1);
   }
   free(wanted.data);
+}
+
+static void a_short_batch_leaves_the_other_rows(void **state) {
+  satu_trainer *trainer = prepared();
+  satu_tensor *input = satu_trainer_input(trainer, 0);
+  float *last = (float *)satu_tensor_data(input) + satu_tensor_elements(input) - 1;
+  *last = 7;
+  assert_ok(satu_trainer_evaluate(trainer, 1, &test_error));
+  assert_true(*last == 7);
+  satu_trainer_close(trainer);
 }
 
 static void a_step_allocates_nothing(void **state) {
@@ -210,6 +221,7 @@ int main(void) {
       cmocka_unit_test_teardown(any_allocation_may_fail, remove_files),
       cmocka_unit_test_teardown(a_failed_write_leaves_the_old_file, remove_files),
       cmocka_unit_test_teardown(a_kill_at_any_write_resumes_to_the_same_bytes, remove_files),
+      cmocka_unit_test(a_short_batch_leaves_the_other_rows),
       cmocka_unit_test(a_step_allocates_nothing),
       cmocka_unit_test(calls_out_of_order_are_refused),
   };

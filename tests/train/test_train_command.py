@@ -123,8 +123,8 @@ def test_signals_at_any_moment_resume_to_the_same_bytes(folder, rng):
     command += ["--epochs", len(trainer.history) + 2]
     assert f"at step {trainer.steps}" in satu_command(*command, "--resume").stderr
     resumed = written(folder)
-    assert "will be replaced" in satu_command(*command).stderr
-    assert written(folder) == resumed
+    assert "starting anew" in satu_command(*command).stderr
+    assert written(folder) == resumed | {"model.tflite.checkpoint.previous": resumed["model.tflite.checkpoint"]}
 
 
 def spoil_checkpoint(folder):
@@ -170,6 +170,8 @@ def test_a_failure_changes_no_file(spoil, message, folder):
         ("--val-x x.npy", "go together"),
         ("--plot curves.png", ".svg"),
         ("--checkpoint model.tflite", "of its own"),
+        ("--resume --restart", "not both"),
+        ("--cache-limit 0", "takes bytes"),
         ("--labels x.npy", "--new-head"),
     ],
 )
