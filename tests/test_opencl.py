@@ -2,6 +2,10 @@
 
 import math
 import os
+import re
+import subprocess
+import sys
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,8 +13,8 @@ import pytest
 
 import oracle
 import satu
-from builder import Tensor, constant, fed, ints
-from command import BUILD, ROOT, identity_model, refusal
+from builder import Model, Tensor, constant, fed, ints
+from command import BUILD, ROOT, identity_model, refusal, satu_command, saved_outputs
 from oracle import pick, random_data
 from test_tuned_layers import image, inverted_block
 from tuned import Net, between, channel_count, window
@@ -164,6 +168,15 @@ def test_infinity_stays_in_its_window(rng):
     check(net, [net.depthwise(x), net.conv(x, 19, (3, 3), stride=(2, 2)), net.pool("MAX_POOL_2D", x), net.mean(x)])
 
 
+@pytest.mark.parametrize("shape", [(1, 2_000_000, 1, 2), (1, 1, 4_000_000, 1)], ids=["strided", "contiguous"])
+def test_long_sums_do_not_drift(shape):
+    x, model = np.full(shape, 0.7, np.float32), Model()
+    given, result = model.input(shape), Tensor([1, 1, 1, shape[3]])
+    model.output(model.op("MEAN", [given, ints(1, 2)], result, keep_dims=True))
+    (got,) = satu.load(model.build(), backends="opencl").session().run(x)
+    oracle.assert_same(got, np.full(result.shape, 0.7, np.float32), tolerance=1e-5)
+
+
 @pytest.mark.full
 def test_float16(tiles, rng):
     """Each tensor is rounded to 11 bits, and these networks are a few layers deep."""
@@ -226,6 +239,94 @@ def test_choice_of_device(small_model, monkeypatch):
     with pytest.raises(satu.Error, match='no OpenCL device has "abacus"') as caught:
         satu.load(small_model, backends="opencl")
     assert name in str(caught.value)
+
+
+def python(script, *arguments, **variables):
+    """In a process of its own, where the driver starts afresh. Gives the lines that it prints."""
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")} | variables
+    line = [sys.executable, "-c", "import os, sys, satu\n" + textwrap.dedent(script), *arguments]
+    return subprocess.check_output(line, env=environment, text=True, timeout=300).splitlines()
+
+
+@pytest.fixture(scope="module")
+def mock_driver(tmp_path_factory):
+    """The variable that puts tests/mock_opencl.c before the driver."""
+    library = tmp_path_factory.mktemp("driver") / "mock.so"
+    flags = ["-D_GNU_SOURCE", "-shared", "-fPIC", "-Wl,--no-as-needed", "-lOpenCL"]
+    subprocess.run(["cc", ROOT / "tests/mock_opencl.c", *flags, "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
+@pytest.fixture
+def adds_ten(tmp_path):
+    model = Model()
+    model.output(model.op("ADD", [model.input([1]), np.float32([10])], Tensor([1])))
+    (tmp_path / "add.tflite").write_bytes(model.build())
+    return tmp_path / "add.tflite"
+
+
+# Planning packs the constant and fills a buffer with zeros. Each run then writes, computes and reads.
+@pytest.mark.parametrize(
+    ("command", "action"), [(1, "pack"), (2, "set up"), *((number, "finish") for number in (6, 7, 8))]
+)
+def test_a_terminated_command_is_an_error(command, action, adds_ten, mock_driver):
+    script = """
+        model, session = satu.load(sys.argv[1], backends="opencl"), None
+        for x in range(3):
+            try:
+                session = session or model.session()
+                print(session.run([x])[0][0])
+            except satu.Error as error:
+                print(error.status.name, error)
+    """
+    printed = python(script, adds_ten, **mock_driver, MOCK_CL_TERMINATE=str(command))
+    failed = int(action == "finish")
+    assert re.fullmatch(f"DEVICE_ERROR .*cannot {action}.*OpenCL error -5", printed.pop(failed))
+    assert printed == [f"{x + 10.0}" for x in range(3) if x != failed]
+
+
+@pytest.mark.parametrize(("devices", "chosen"), [("cagg", 2), ("gac", 0), ("caa", 1), ("cc", 0)])
+def test_a_gpu_comes_before_an_accelerator_and_that_before_a_cpu(devices, chosen, small_model, mock_driver):
+    environment = os.environ | mock_driver | {"MOCK_CL_DEVICES": devices}
+    done = satu_command("bench", small_model, "--backend", "opencl", status=1, env=environment)
+    assert f"chosen: {chosen}\n" in done.stderr
+
+
+@pytest.mark.parametrize("offered", [0, 1])
+def test_division_is_correctly_rounded_where_offered(offered, small_model, mock_driver):
+    environment = os.environ | mock_driver | {"MOCK_CL_DIVISION": str(offered)}
+    done = satu_command("bench", small_model, "--backend", "opencl", status=1, env=environment)
+    assert "options: " in done.stderr
+    assert ("-cl-fp32-correctly-rounded-divide-sqrt" in done.stderr) == bool(offered)
+
+
+def test_a_kernel_that_allows_only_small_work_groups(mock_driver, rng, tmp_path):
+    net = Net(rng, "float32")
+    (tmp_path / "model").write_bytes(net.output(net.unary("SOFTMAX", net.feed(3, 3000), beta=1.0)).build())
+    np.save(tmp_path / "x.npy", net.feeds[0])
+    flags = ["--backend", "opencl", "-o", tmp_path / "out"]
+    environment = os.environ | mock_driver | {"MOCK_CL_GROUP": "24"}
+    satu_command("run", tmp_path / "model", tmp_path / "x.npy", *flags, env=environment)
+    oracle.assert_same(saved_outputs(tmp_path / "out")[0], oracle.run_litert(net)[0])
+
+
+def test_a_forked_child_gets_an_error_and_does_not_hang(adds_ten):
+    script = """
+        import signal
+        model = satu.load(sys.argv[1], backends="opencl")
+        session = model.session()
+        if os.fork() == 0:
+            signal.alarm(20)
+            for call in (lambda: session.run([1]), model.session, lambda: satu.load(sys.argv[1], backends="opencl")):
+                try:
+                    call()
+                except satu.Error as error:
+                    print("does not survive a fork" in str(error), flush=True)
+            del session, model
+            os._exit(0)
+        print(os.wait()[1], session.run([2])[0][0])
+    """
+    assert python(script, adds_ten) == ["True", "True", "True", "0 12.0"]
 
 
 def test_program_cache(small_model, tmp_path, monkeypatch):

@@ -19,9 +19,10 @@ static satu_status upload(const opencl_device *device, const satu_part_tensor *t
                                  (void *)tensor->data, &code);
   TRY(opencl_check(code, "upload a constant", error));
   cl_kernel kernel = NULL;
+  cl_event packed = NULL;
   const satu_status status = opencl_create_kernel(device, &call, (cl_mem[]){constant->buffer, source}, &kernel, error);
-  if (status == SATU_OK) code = opencl_enqueue(device, device->queue, kernel, call.items);
-  if (code == CL_SUCCESS) code = clFinish(device->queue);
+  if (status == SATU_OK) code = opencl_enqueue(device, device->queue, kernel, call.items, &packed);
+  if (code == CL_SUCCESS) code = opencl_finish(device->queue, &packed, 1);
   if (kernel) clReleaseKernel(kernel);
   clReleaseMemObject(source);
   return status != SATU_OK ? status : opencl_check(code, "pack a constant", error);

@@ -2,8 +2,10 @@
 #include "device.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64 };
 
@@ -22,11 +24,22 @@ satu_status opencl_check(cl_int code, const char *action, satu_error *error) {
   return opencl_fail(error, SATU_DEVICE_ERROR, "cannot %s: OpenCL error %d", action, code);
 }
 
+static _Atomic pid_t driver_process; // The first to call the driver, or 0.
+
+bool opencl_forked(void) { return driver_process != 0 && driver_process != getpid(); }
+
+satu_status opencl_check_process(satu_error *error) {
+  if (!opencl_forked()) return SATU_OK;
+  return opencl_fail(error, SATU_DEVICE_ERROR,
+                     "OpenCL does not survive a fork: fork before opening any model on it, or spawn the process");
+}
+
 // Some loaders and drivers crash when two threads are the first to ask.
 static cl_uint list_devices(cl_device_id *devices) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   cl_platform_id platforms[MOST_PLATFORMS];
   cl_uint platform_count = 0, count = 0;
+  driver_process = getpid();
   pthread_mutex_lock(&lock);
   if (clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count) != CL_SUCCESS) platform_count = 0;
   for (cl_uint i = 0; i < platform_count && i < MOST_PLATFORMS && count < MOST_DEVICES; i++) {
@@ -38,13 +51,16 @@ static cl_uint list_devices(cl_device_id *devices) {
   return count;
 }
 
-static bool is_cpu(cl_device_id id) {
+// In order of preference. An accelerator is often an FPGA's emulator, or a DSP that compiles no source.
+typedef enum { KIND_GPU, KIND_ACCELERATOR, KIND_CPU } device_kind;
+
+static device_kind kind_of(cl_device_id id) {
   cl_device_type type = 0;
   clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL);
-  return type & CL_DEVICE_TYPE_CPU;
+  return type & CL_DEVICE_TYPE_CPU ? KIND_CPU : type & CL_DEVICE_TYPE_GPU ? KIND_GPU : KIND_ACCELERATOR;
 }
 
-// The first that is no CPU, or else the first, among those with $SATU_OPENCL_DEVICE in their name.
+// The first of the best kind, among those with $SATU_OPENCL_DEVICE in their name.
 static satu_status choose_device(opencl_device *device, satu_error *error) {
   const char *wanted = getenv("SATU_OPENCL_DEVICE"); // NOLINT(concurrency-mt-unsafe)
   cl_device_id devices[MOST_DEVICES];
@@ -57,7 +73,7 @@ static satu_status choose_device(opencl_device *device, satu_error *error) {
     char name[sizeof device->name] = "";
     clGetDeviceInfo(devices[i], CL_DEVICE_NAME, sizeof name - 1, name, NULL);
     (void)snprintf(names + strlen(names), sizeof names - strlen(names), "%s\"%s\"", i > 0 ? ", " : "", name);
-    if ((wanted && !strstr(name, wanted)) || (device->id && (!is_cpu(device->id) || is_cpu(devices[i])))) continue;
+    if ((wanted && !strstr(name, wanted)) || (device->id && kind_of(devices[i]) >= kind_of(device->id))) continue;
     device->id = devices[i];
     memcpy(device->name, name, sizeof name);
   }
@@ -77,10 +93,16 @@ static bool has_half_math(cl_device_id id) {
   return present;
 }
 
+bool opencl_shrink_group(opencl_device *device, size_t largest) {
+  const int before = device->group;
+  while (device->group > 1 && (size_t)device->group > largest) device->group /= 2;
+  return device->group < before;
+}
+
 // A GPU gets small tiles on many items. A CPU runs each item on whole vector registers.
 static satu_status choose_tiles(opencl_device *device, satu_error *error) {
   const char *tiles = getenv("SATU_OPENCL_TILES"); // NOLINT(concurrency-mt-unsafe)
-  if (!tiles || !*tiles) tiles = is_cpu(device->id) ? "cpu" : "gpu";
+  if (!tiles || !*tiles) tiles = kind_of(device->id) == KIND_CPU ? "cpu" : "gpu";
   const bool cpu = strcmp(tiles, "cpu") == 0;
   if (!cpu && strcmp(tiles, "gpu") != 0)
     return opencl_fail(error, SATU_INVALID_ARGUMENT, "SATU_OPENCL_TILES is \"%s\", not cpu or gpu", tiles);
@@ -91,7 +113,7 @@ static satu_status choose_tiles(opencl_device *device, satu_error *error) {
   device->width = cpu && (native == 8 || native == 16) ? (int)native : 4;
   device->pixels = cpu ? 6 : 4;
   device->group = cpu ? 16 : 64;
-  while (device->group > 1 && (size_t)device->group > largest_group) device->group /= 2;
+  opencl_shrink_group(device, largest_group);
   return SATU_OK;
 }
 
@@ -113,6 +135,7 @@ static satu_status set_up(opencl_device *device, const satu_plugin_options *opti
 }
 
 satu_status opencl_open(void *user, const satu_plugin_options *options, void **context, satu_error *error) {
+  TRY(opencl_check_process(error));
   opencl_device *device = calloc(1, sizeof *device);
   if (!device) return opencl_check(CL_OUT_OF_HOST_MEMORY, "open the device", error);
   pthread_mutex_init(&device->lock, NULL);
@@ -126,6 +149,7 @@ satu_status opencl_open(void *user, const satu_plugin_options *options, void **c
 
 void opencl_close(void *context) {
   opencl_device *device = context;
+  if (opencl_forked()) return;
   opencl_release_constants(device);
   if (device->program) clReleaseProgram(device->program);
   if (device->queue) clReleaseCommandQueue(device->queue);
@@ -157,7 +181,22 @@ satu_status opencl_create_kernel(const opencl_device *device, const opencl_call 
   return opencl_check(code, "set up a kernel", error);
 }
 
-cl_int opencl_enqueue(const opencl_device *device, cl_command_queue queue, cl_kernel kernel, size_t items) {
+cl_int opencl_enqueue(const opencl_device *device, cl_command_queue queue, cl_kernel kernel, size_t items,
+                      cl_event *event) {
   const size_t group = (size_t)device->group, all = (items + group - 1) / group * group;
-  return clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &all, &group, 0, NULL, NULL);
+  return clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &all, &group, 0, NULL, event);
+}
+
+cl_int opencl_finish(cl_command_queue queue, cl_event *events, size_t count) {
+  cl_int code = clFinish(queue);
+  for (size_t i = 0; i < count; i++) {
+    if (!events[i]) continue;
+    cl_int status = CL_COMPLETE; // A terminated command has a negative error code in its place.
+    if (code == CL_SUCCESS)
+      code = clGetEventInfo(events[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    if (status < 0) code = status;
+    clReleaseEvent(events[i]);
+    events[i] = NULL;
+  }
+  return code;
 }

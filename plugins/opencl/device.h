@@ -61,16 +61,29 @@ __attribute__((format(printf, 3, 4))) satu_status opencl_fail(satu_error *error,
 // Turns an OpenCL result into a status. `action` completes "cannot ...".
 satu_status opencl_check(cl_int code, const char *action, satu_error *error);
 
+// Drivers keep threads and device state that a fork leaves behind, so a child would wait for them for ever.
+// These tell whether this process was forked from one that had called the driver; the second as a failure.
+bool opencl_forked(void);
+satu_status opencl_check_process(satu_error *error);
+
 satu_status opencl_open(void *user, const satu_plugin_options *options, void **context, satu_error *error);
 void opencl_close(void *context);
 
-// Sets device->program, from the cache on disk if it can.
+// Halves device->group until it is at most `largest`. False if it was so already.
+bool opencl_shrink_group(opencl_device *device, size_t largest);
+
+// Sets device->program, from the cache on disk if it can. Lowers device->group until every kernel can run with it.
 satu_status opencl_build_program(opencl_device *device, satu_error *error);
 
 satu_status opencl_create_buffer(const opencl_device *device, size_t elements, cl_mem *buffer, satu_error *error);
 satu_status opencl_create_kernel(const opencl_device *device, const opencl_call *call, const cl_mem *buffers,
                                  cl_kernel *kernel, satu_error *error);
-cl_int opencl_enqueue(const opencl_device *device, cl_command_queue queue, cl_kernel kernel, size_t items);
+cl_int opencl_enqueue(const opencl_device *device, cl_command_queue queue, cl_kernel kernel, size_t items,
+                      cl_event *event);
+
+// Waits for the queue, and gives the first failure among its commands: clFinish may succeed although the driver has
+// terminated one. Releases the events and sets them to NULL, which is also the entry for a command that was not queued.
+cl_int opencl_finish(cl_command_queue queue, cl_event *events, size_t count);
 
 // The call that packs a filter, and the elements that it writes.
 static inline opencl_call opencl_pack_call(const char *name, const pack_arguments *layout) {

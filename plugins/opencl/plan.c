@@ -110,8 +110,14 @@ static satu_status plan_make_buffers(opencl_plan *plan) {
   return SATU_OK;
 }
 
+static size_t plan_command_count(const opencl_plan *plan) {
+  return plan->part->input_count + plan->call_count + plan->part->output_count;
+}
+
 satu_status plan_finish(opencl_plan *plan) {
   TRY(plan->status);
+  plan->events = (cl_event *)calloc(plan_command_count(plan) + 1, sizeof(cl_event));
+  if (!plan_allocated(plan, (void *)plan->events)) return plan->status;
   TRY(plan_make_buffers(plan));
   for (plan_call *call = plan->calls; call < plan->calls + plan->call_count; call++) {
     cl_mem buffers[MOST_BUFFERS];
@@ -122,8 +128,9 @@ satu_status plan_finish(opencl_plan *plan) {
   plan->queue = clCreateCommandQueue(plan->device->context, plan->device->id, 0, &code);
   const plan_value *zeros = &plan->values[PLAN_ZEROS];
   const size_t bytes = (zeros->elements + SLACK_ELEMENTS) * opencl_element_bytes(plan->device);
-  if (code == CL_SUCCESS) code = clEnqueueFillBuffer(plan->queue, zeros->buffer, "", 1, 0, bytes, 0, NULL, NULL);
-  if (code == CL_SUCCESS) code = clFinish(plan->queue);
+  cl_event filled = NULL;
+  if (code == CL_SUCCESS) code = clEnqueueFillBuffer(plan->queue, zeros->buffer, "", 1, 0, bytes, 0, NULL, &filled);
+  if (code == CL_SUCCESS) code = opencl_finish(plan->queue, &filled, 1);
   return opencl_check(code, "set up a queue", plan->error);
 }
 
@@ -137,33 +144,37 @@ void plan_release(opencl_plan *plan) {
   free(plan->values);
   free(plan->calls);
   free(plan->slots);
+  free((void *)plan->events);
 }
 
 // Queues the whole part, with its transfers, and returns.
 satu_status plan_run(void *bound, const satu_part_run *run, satu_error *error) {
+  TRY(opencl_check_process(error));
   const opencl_plan *plan = bound;
   const satu_part *part = plan->part;
   const size_t element = opencl_element_bytes(plan->device);
+  cl_event *event = plan->events;
   cl_int code = CL_SUCCESS;
   for (size_t i = 0; i < part->input_count && code == CL_SUCCESS; i++) {
     const int value = plan->value_of_tensor[part->inputs[i]->id];
     if (value == PLAN_ZEROS) continue;
     code = clEnqueueWriteBuffer(plan->queue, plan->values[value].buffer, CL_FALSE, 0,
-                                part->inputs[i]->elements * element, run->inputs[i], 0, NULL, NULL);
+                                part->inputs[i]->elements * element, run->inputs[i], 0, NULL, event++);
   }
   for (size_t i = 0; i < plan->call_count && code == CL_SUCCESS; i++)
-    code = opencl_enqueue(plan->device, plan->queue, plan->calls[i].kernel, plan->calls[i].call.items);
+    code = opencl_enqueue(plan->device, plan->queue, plan->calls[i].kernel, plan->calls[i].call.items, event++);
   for (size_t i = 0; i < part->output_count && code == CL_SUCCESS; i++) {
     code = clEnqueueReadBuffer(plan->queue, plan->values[plan->value_of_tensor[part->outputs[i]->id]].buffer, CL_FALSE,
-                               0, part->outputs[i]->elements * element, run->outputs[i], 0, NULL, NULL);
+                               0, part->outputs[i]->elements * element, run->outputs[i], 0, NULL, event++);
   }
   if (code == CL_SUCCESS) code = clFlush(plan->queue);
-  if (code != CL_SUCCESS) clFinish(plan->queue); // What is queued still uses the caller's buffers.
+  // What is queued still uses the caller's buffers.
+  if (code != CL_SUCCESS) opencl_finish(plan->queue, plan->events, plan_command_count(plan));
   return opencl_check(code, "start the kernels", error);
 }
 
 satu_status plan_wait(void *bound, const satu_part_run *run, satu_error *error) {
   const opencl_plan *plan = bound;
-  TRY(opencl_check(clFinish(plan->queue), "finish the kernels", error));
+  TRY(opencl_check(opencl_finish(plan->queue, plan->events, plan_command_count(plan)), "finish the kernels", error));
   return run->stopped(run) ? opencl_fail(error, SATU_CANCELLED, "the run was stopped") : SATU_OK;
 }

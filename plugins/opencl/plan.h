@@ -38,6 +38,7 @@ typedef struct {
   plan_slot *slots;
   size_t value_count, call_count, slot_count;
   cl_command_queue queue;
+  cl_event *events; // Of the run in progress: one for each input, call and output.
   satu_status status;
   satu_error *error;
 } opencl_plan;

@@ -132,11 +132,13 @@ static const char *opencl_refuses(void *context, const satu_part_operator *op) {
 }
 
 static void opencl_unbind(void *bound) {
+  if (opencl_forked()) return;
   plan_release(bound);
   free(bound);
 }
 
 static satu_status opencl_bind(void *context, satu_part *part, void **bound, satu_error *error) {
+  TRY(opencl_check_process(error));
   opencl_device *device = context;
   opencl_plan *plan = malloc(sizeof *plan);
   if (!plan) return opencl_check(CL_OUT_OF_HOST_MEMORY, "plan", error);

@@ -11,7 +11,7 @@ static const char program_source[] = {
 #include "program_source.inc" // The files of kernels/, from the build.
 };
 
-enum { LARGEST_BINARY = 256 << 20 };
+enum { LARGEST_BINARY = 256 << 20, MOST_KERNELS = 64 };
 
 // Drivers trust a binary, so the file starts with a hash of the rest.
 typedef struct {
@@ -108,10 +108,18 @@ static satu_status report_build_log(const opencl_device *device, cl_int code, sa
   return SATU_DEVICE_ERROR;
 }
 
-satu_status opencl_build_program(opencl_device *device, satu_error *error) {
+// By default a quotient may be 2.5 units off in its last place, so that FLOOR of 6 / 3 can give 1.
+static const char *division_option(const opencl_device *device) {
+  cl_device_fp_config offered = 0;
+  clGetDeviceInfo(device->id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof offered, &offered, NULL);
+  return offered & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? " -cl-fp32-correctly-rounded-divide-sqrt" : "";
+}
+
+static satu_status build_for_group(opencl_device *device, satu_error *error) {
   char options[160], path[PATH_MAX];
-  (void)snprintf(options, sizeof options, "-w -DWIDTH=%d -DPIXELS=%d -DGROUP=%d -DHALF_STORE=%d -DHALF_MATH=%d",
-                 device->width, device->pixels, device->group, device->half_store, device->half_math);
+  (void)snprintf(options, sizeof options, "-w -DWIDTH=%d -DPIXELS=%d -DGROUP=%d -DHALF_STORE=%d -DHALF_MATH=%d%s",
+                 device->width, device->pixels, device->group, device->half_store, device->half_math,
+                 division_option(device));
   const bool cached = cache_path(program_key(device, options), path);
   if (cached) load_cached(device, path, options);
   if (device->program) return SATU_OK;
@@ -124,4 +132,33 @@ satu_status opencl_build_program(opencl_device *device, satu_error *error) {
   if (code != CL_SUCCESS) return report_build_log(device, code, error);
   if (cached) store_cached(device, path);
   return SATU_OK;
+}
+
+// The largest work-group that every kernel can run with. One that needs many registers allows less than the device.
+static cl_int find_largest_group(const opencl_device *device, size_t *largest) {
+  cl_kernel kernels[MOST_KERNELS];
+  cl_uint count = 0;
+  cl_int code = clCreateKernelsInProgram(device->program, MOST_KERNELS, kernels, &count);
+  if (code != CL_SUCCESS) return code;
+  *largest = SIZE_MAX;
+  for (cl_uint i = 0; i < count; i++) {
+    size_t size = SIZE_MAX;
+    if (code == CL_SUCCESS)
+      code = clGetKernelWorkGroupInfo(kernels[i], device->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof size, &size, NULL);
+    if (size < *largest) *largest = size;
+    clReleaseKernel(kernels[i]);
+  }
+  return code;
+}
+
+// The group's size is compiled into the kernels, and their limits are known only once they are compiled.
+satu_status opencl_build_program(opencl_device *device, satu_error *error) {
+  for (;;) {
+    TRY(build_for_group(device, error));
+    size_t largest = 0;
+    TRY(opencl_check(find_largest_group(device, &largest), "query the kernels", error));
+    if (!opencl_shrink_group(device, largest)) return SATU_OK;
+    clReleaseProgram(device->program);
+    device->program = NULL;
+  }
 }

@@ -70,6 +70,23 @@ INLINE floats fold_in(int fold, floats a, floats b) {
   return fold == FOLD_MAX ? larger(a, b) : fold == FOLD_MIN ? smaller(a, b) : a + b;
 }
 
+// A fold over many values. A plain float sum drifts by percents over millions of them, so `excess` is what rounding
+// has added to `total`, and comes off the next value (Kahan's summation).
+typedef struct {
+  floats total, excess;
+} long_fold;
+
+INLINE long_fold long_fold_start(int fold) { return (long_fold){(floats)fold_start(fold), (floats)0.0f}; }
+INLINE void long_fold_in(int fold, long_fold *f, floats x) {
+  if (fold == FOLD_MAX || fold == FOLD_MIN) {
+    f->total = fold_in(fold, f->total, x);
+    return;
+  }
+  const floats added = x - f->excess, total = f->total + added;
+  f->excess = isfinite(total) ? (total - f->total) - added : (floats)0.0f;
+  f->total = total;
+}
+
 INLINE floats leaky(floats x, floats slope) { return x >= 0.0f ? x : x * slope; }
 INLINE floats hard_swish(floats x) { return x * bounded(x * (1.0f / 6) + 0.5f, 0, 1); }
 INLINE floats over_logistic(floats numerator, floats x) { return numerator / (1.0f + exp(-x)); }

@@ -26,10 +26,10 @@ KERNEL reduce_rows(OUT out, IN in, row_arguments a, int items) {
   int row = get_global_id(0);
   const int first = split_off(&row, a.team) * WIDTH;
   const global real *x = in + min(row, a.rows - 1) * a.length;
-  floats mine = fold_start(a.fold);
+  long_fold mine = long_fold_start(a.fold);
   for (int i = first; i < a.length; i += a.team * WIDTH)
-    mine = fold_in(a.fold, mine, load_or(x, i, a.length, fold_start(a.fold)));
-  const float result = fold_team(a.fold, mine, a.team, shares) / (a.fold == FOLD_MEAN ? (float)a.length : 1.0f);
+    long_fold_in(a.fold, &mine, load_or(x, i, a.length, fold_start(a.fold)));
+  const float result = fold_team(a.fold, mine.total, a.team, shares) / (a.fold == FOLD_MEAN ? (float)a.length : 1.0f);
   if (first == 0 && row < a.rows) store_one(bounded(result, a.low, a.high).s0, out + row);
 }
 
@@ -39,11 +39,13 @@ KERNEL softmax(OUT out, IN in, row_arguments a, int items) {
   int row = get_global_id(0);
   const int first = split_off(&row, a.team) * WIDTH, step = a.team * WIDTH;
   const global real *x = in + min(row, a.rows - 1) * a.length;
-  floats most = -INFINITY, sum = 0.0f;
+  floats most = -INFINITY;
+  long_fold sum = long_fold_start(FOLD_SUM);
   for (int i = first; i < a.length; i += step) most = larger(most, load_or(x, i, a.length, -INFINITY));
   const float largest = fold_team(FOLD_MAX, most, a.team, largest_shares);
-  for (int i = first; i < a.length; i += step) sum += exp((load_or(x, i, a.length, -INFINITY) - largest) * a.beta);
-  const float scale = 1 / fold_team(FOLD_SUM, sum, a.team, sum_shares);
+  for (int i = first; i < a.length; i += step)
+    long_fold_in(FOLD_SUM, &sum, exp((load_or(x, i, a.length, -INFINITY) - largest) * a.beta));
+  const float scale = 1 / fold_team(FOLD_SUM, sum.total, a.team, sum_shares);
   for (int i = first; i < a.length && row < a.rows; i += step)
     store_some(exp((load(x + i) - largest) * a.beta) * scale, out + row * a.length + i, a.length - i);
 }

@@ -34,10 +34,11 @@ KERNEL pool(OUT out, IN in, window_arguments a, int items) {
   const int top = split_off(&image, a.y.out) * a.y.stride - a.y.pad;
   const int y_begin = max(top, 0), y_end = min(top + a.y.taps, a.y.in);
   const int x_begin = max(left, 0), x_end = min(left + a.x.taps, a.x.in);
-  floats result = fold_start(a.fold);
+  long_fold window = long_fold_start(a.fold);
   for (int y = y_begin; y < y_end; y++)
     for (int x = x_begin; x < x_end; x++)
-      result = fold_in(a.fold, result, load(in + ((image * a.y.in + y) * a.x.in + x) * a.channels + c));
+      long_fold_in(a.fold, &window, load(in + ((image * a.y.in + y) * a.x.in + x) * a.channels + c));
+  floats result = window.total;
   if (a.fold == FOLD_MEAN) result /= (float)((y_end - y_begin) * (x_end - x_begin));
   store_some(bounded(result, a.finish.low, a.finish.high), out + out_at, a.channels - c);
 }
