@@ -12,6 +12,9 @@ PYTHON = $(abspath $(VENV))/bin/python
 C_FILES = $(shell find $(wildcard include src plugins cli compat python tests bench examples) -name '*.[ch]' -o -name '*.inc')
 PYTHON_SOURCE = $(wildcard python/satu bench scripts examples)
 QUICK_TESTS = $(PYTHON) -m pytest -m 'not full' -n $(JOBS) --dist loadfile $(PYTEST_FLAGS)
+# Python itself is not instrumented, so the runtime is preloaded (with libstdc++, for LiteRT's exceptions).
+SANITIZED = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" SATU_BUILD=build-sanitize \
+  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 # $(call compile,PRESET,FOLDER[,CMAKE FLAGS])
 compile = cmake --preset $(1) --log-level=WARNING $(3) >/dev/null && cmake --build $(2) -j $(JOBS)
@@ -46,7 +49,7 @@ lint: with-python
 	$(PYTHON) scripts/check_includes.py
 	scripts/check-freestanding.sh
 	scripts/check-one-unit.sh
-	clang-tidy --quiet bench/hide_avx512.c bench/llm/read_memory.c -- -D_GNU_SOURCE
+	clang-tidy --quiet bench/hide_avx512.c bench/llm/read_memory.c tests/mock_opencl.c -- -D_GNU_SOURCE
 	run-clang-tidy -p build -j $(JOBS) -quiet >build/clang-tidy.log 2>&1 || { grep -A 3 error: build/clang-tidy.log; exit 1; }
 
 format: environment
@@ -55,9 +58,11 @@ format: environment
 	$(PYTHON) -m ruff check --select I --fix
 	$(PYTHON) -m ruff format
 
+# After the C tests, every operator's tests run on the mock plug-in. `make sanitize-python` runs them on all backends.
 sanitize: environment
 	@$(call compile,sanitize,build-sanitize,-DPython_EXECUTABLE=$(PYTHON))
 	ctest --preset sanitize -j $(JOBS)
+	SATU_TEST_PLUGIN_ONLY=1 $(SANITIZED) $(QUICK_TESTS) --capture=sys tests/ops tests/test_backends.py
 
 # ThreadSanitizer fails to start where address randomization is wide, so that is turned off if the system allows it.
 THREAD_TESTS = test_control test_executors test_pool test_threads
@@ -67,10 +72,8 @@ sanitize-threads: environment
 	$$(setarch -R true 2>/dev/null && echo setarch -R) \
 	  ctest --test-dir build-sanitize-threads --output-on-failure -R "$$(echo $(THREAD_TESTS) | tr ' ' '|')"
 
-# Python itself is not instrumented, so the runtime is preloaded (with libstdc++, for LiteRT's exceptions).
 sanitize-python: sanitize
-	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	  SATU_BUILD=build-sanitize $(PYTHON) -m pytest -m 'not full' --capture=sys $(PYTEST_FLAGS)
+	$(SANITIZED) $(PYTHON) -m pytest -m 'not full' --capture=sys $(PYTEST_FLAGS)
 
 fuzz: with-python
 	@scripts/install-packages.sh fuzz

@@ -14,10 +14,14 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 import exported
 import satu
 from builder import Model, numpy_type
+from command import BUILD
 
 FLOAT_TOLERANCE = 1e-4  # Of the largest finite magnitude in the expected output.
 # Few test models store the shapes that depend on data, from which the interpreter would take its capacities.
 MICRO = {"backends": "micro:1048576"}
+# The mock takes all that a plug-in is offered, so every form of every operator is described to one and run through it.
+# Its SIN is only an approximation.
+PLUGIN = {"backends": [BUILD / "tests/c/mock.so", "cpu"], "placement": "SIN=cpu"}
 
 
 def _source(model):
@@ -81,7 +85,7 @@ def kernel_sets():
 
 
 def configurations():
-    """The arguments of `satu.load` for every way to run a model."""
+    """The arguments of `satu.load` for the reference backend, and then for every way to run the tuned one."""
     tuned = [{"backends": "cpu", "isa": isa, "threads": threads} for isa in kernel_sets() for threads in (1, 2)]
     return [{"backends": "reference"}, *tuned]
 
@@ -107,7 +111,8 @@ def check_steps(model, steps, expected=None, tolerance=FLOAT_TOLERANCE, micro=Tr
     if expected is None:
         interpreter = litert(source)
         expected = [invoke(interpreter, inputs) for inputs in steps]
-    for configuration in [*configurations(), *([MICRO] if micro else [])]:
+    others = [] if "SATU_TEST_PLUGIN_ONLY" in os.environ else [*configurations(), *([MICRO] if micro else [])]
+    for configuration in [*others, PLUGIN]:
         session = satu.load(source, **configuration, **load).session()
         for step, (inputs, wanted) in enumerate(zip(steps, expected, strict=True)):
             outputs = session.run(*inputs)

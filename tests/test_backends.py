@@ -1,5 +1,6 @@
 """Placement, plug-ins and the hand-over of precompiled models. The plug-in is tests/c/mock_plugin.c."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -144,6 +145,20 @@ def test_options_are_resolved_for_the_shapes(mock, rng, tmp_path):
     assert f"0 CONV_2D low=0 high=6 {window} groups=1\n" in (tmp_path / "log").read_text()
 
 
+def test_negative_axes_are_resolved(mock, tmp_path):
+    model = Model()
+    inputs = [model.input([2, 3, 4]), model.input([2, 5], "int32")]
+    model.output(model.op("GATHER", inputs, Tensor([2, 3, 5]), axis=-1, batch_dims=-1))
+    mock(model, LOG=tmp_path / "log").session()
+    assert "0 GATHER axis=2 batch_dims=1\n" in (tmp_path / "log").read_text()
+
+
+def test_layers_with_ggml_weights_are_offered():
+    package = ROOT / "tests/released/llm-1/package"
+    placement = satu_json("inspect", package, "--backend", f"{MOCK},cpu")["placement"]
+    assert {item["backend"] for item in placement if item["name"] == "FULLY_CONNECTED"} == {"mock"}
+
+
 def test_the_docs_name_every_option():
     names = re.findall(r'option_add\(&?list, "(\w+)"', (ROOT / "src/backends/plugin/options.c").read_text())
     assert names
@@ -196,7 +211,8 @@ def test_unusable_plug_ins(mock, tmp_path):
 
 def test_the_example_builds_against_the_installed_headers(tmp_path, rng):
     def cmake(*arguments):
-        subprocess.run(["cmake", *arguments], cwd=tmp_path, check=True, stdout=subprocess.DEVNULL)
+        unsanitized = os.environ | {"LD_PRELOAD": ""}  # CMake can hang with AddressSanitizer preloaded.
+        subprocess.run(["cmake", *arguments], cwd=tmp_path, check=True, stdout=subprocess.DEVNULL, env=unsanitized)
 
     shutil.copytree(ROOT / "examples/plugin", tmp_path / "source")
     cmake("--install", BUILD, "--prefix", "prefix")

@@ -136,7 +136,7 @@ struct satu_plugin {
   const char *(*device)(void *context); // What it runs on, for reports. Valid until `close`.
 
   // NULL to take the operator, or else the reason, which is valid until `close`. `op` is valid during the call.
-  // Control flow, operators with state, and strings are never offered.
+  // Control flow, operators with state, strings, and shuffled or blockwise weights are never offered.
   const char *(*refuses)(void *context, const satu_part_operator *op);
 
   // Once per session, part and shape. `unbind` follows each `bind` that succeeds.

@@ -1,4 +1,5 @@
 // An operator's options and parameters as named numbers. docs/backends.md lists the names.
+#include <assert.h>
 #include <stdio.h>
 
 #include "backends/plugin/part.h"
@@ -17,6 +18,13 @@ typedef struct {
   satu_part_option items[2 * SATU_STRIDED_RANK + 3];
   size_t count;
 } option_list;
+
+// The parameters of one operator can have another struct for each form, so a debug build checks the one that is read.
+static const void *option_params(const satu_op_view *view, const char *type) {
+  assert(view->params_type && strcmp(view->params_type, type) == 0);
+  return view->params;
+}
+#define OPTION_PARAMS(view, type) ((const type *)option_params(view, #type))
 
 static void option_add(option_list *list, const char *name, double value) {
   list->items[list->count++] = (satu_part_option){name, value};
@@ -50,46 +58,54 @@ static bool option_add_strided(option_list *list, const satu_strided *plan, satu
 }
 
 static void option_add_own(option_list *list, const satu_op_view *view) {
-  const void *params = view->params, *options = view->options;
-  const satu_conv_params *conv = params;
-  const satu_pool_params *pool = params;
+  const void *options = view->options;
   switch (view->op->id) {
     case SATU_OP_CONV_2D:
     case SATU_OP_DEPTHWISE_CONV_2D:
     case SATU_OP_TRANSPOSE_CONV:
-    case SATU_OP_CONVOLUTION_2D_TRANSPOSE_BIAS:
+    case SATU_OP_CONVOLUTION_2D_TRANSPOSE_BIAS: {
+      const satu_conv_params *conv = OPTION_PARAMS(view, satu_conv_params);
       option_add_window(list, &conv->y, &conv->x);
       option_add(list, "groups", conv->groups);
       break;
+    }
     case SATU_OP_AVERAGE_POOL_2D:
     case SATU_OP_MAX_POOL_2D:
-    case SATU_OP_L2_POOL_2D: option_add_window(list, &pool->y, &pool->x); break;
+    case SATU_OP_L2_POOL_2D: {
+      const satu_pool_params *pool = OPTION_PARAMS(view, satu_pool_params);
+      option_add_window(list, &pool->y, &pool->x);
+      break;
+    }
     case SATU_OP_BATCH_MATMUL:
     case SATU_OP_BATCH_MATMUL_V2:
-      option_add(list, "adj_x", ((const satu_batch_matmul_params *)params)->options.adj_x);
-      option_add(list, "adj_y", ((const satu_batch_matmul_params *)params)->options.adj_y);
+      option_add(list, "adj_x", OPTION_PARAMS(view, satu_batch_matmul_params)->options.adj_x);
+      option_add(list, "adj_y", OPTION_PARAMS(view, satu_batch_matmul_params)->options.adj_y);
       break;
     case SATU_OP_RESIZE_BILINEAR:
     case SATU_OP_RESIZE_NEAREST_NEIGHBOR:
       option_add(list, "align_corners", ((const satu_resize_options *)options)->align_corners);
       option_add(list, "half_pixel_centers", ((const satu_resize_options *)options)->half_pixel_centers);
       break;
-    case SATU_OP_SOFTMAX: option_add(list, "beta", ((const satu_softmax_params *)params)->beta); break;
+    case SATU_OP_SOFTMAX: option_add(list, "beta", OPTION_PARAMS(view, satu_softmax_params)->beta); break;
     case SATU_OP_LEAKY_RELU: option_add(list, "alpha", ((const satu_unary_options *)options)->alpha); break;
     case SATU_OP_GELU: option_add(list, "approximate", ((const satu_unary_options *)options)->approximate); break;
     case SATU_OP_CONCATENATION:
-    case SATU_OP_PACK: option_add(list, "outer", (double)((const satu_concatenation_params *)params)->rows); break;
+    case SATU_OP_PACK: option_add(list, "outer", (double)OPTION_PARAMS(view, satu_concatenation_params)->rows); break;
     case SATU_OP_SPLIT:
     case SATU_OP_SPLIT_V:
-    case SATU_OP_UNPACK: option_add(list, "outer", (double)((const satu_split_params *)params)->rows); break;
+    case SATU_OP_UNPACK: option_add(list, "outer", (double)OPTION_PARAMS(view, satu_split_params)->rows); break;
     case SATU_OP_MIRROR_PAD: option_add(list, "reflect", *(const int *)options); break;
-    case SATU_OP_GATHER:
-      option_add(list, "axis", ((const int32_t *)options)[0]);
-      option_add(list, "batch_dims", ((const int32_t *)options)[1]);
+    case SATU_OP_GATHER: {
+      const int32_t axis = ((const int32_t *)options)[0], batch_dims = ((const int32_t *)options)[1];
+      option_add(list, "axis", axis < 0 ? axis + view->in[0].rank : axis);
+      option_add(list, "batch_dims", batch_dims < 0 ? batch_dims + view->in[1].rank : batch_dims);
       break;
+    }
     case SATU_OP_L2_NORMALIZATION:
-    case SATU_OP_RMS_NORM: option_add(list, "epsilon", ((const satu_row_norm_params *)params)->epsilon); break;
-    case SATU_OP_INSTANCE_NORM: option_add(list, "epsilon", ((const satu_channel_norm_params *)params)->epsilon); break;
+    case SATU_OP_RMS_NORM: option_add(list, "epsilon", OPTION_PARAMS(view, satu_row_norm_params)->epsilon); break;
+    case SATU_OP_INSTANCE_NORM:
+      option_add(list, "epsilon", OPTION_PARAMS(view, satu_channel_norm_params)->epsilon);
+      break;
     default: break;
   }
 }
@@ -109,7 +125,8 @@ bool satu_describe_options(const satu_bound_node *bound, satu_region *region, sa
     option_add(&list, "high", bounds.high);
   }
   option_add_own(&list, view);
-  if (satu_op_run_for(view->op, SATU_FLOAT32) == satu_strided_run && !option_add_strided(&list, view->params, region))
+  if (satu_op_run_for(view->op, SATU_FLOAT32) == satu_strided_run &&
+      !option_add_strided(&list, OPTION_PARAMS(view, satu_strided), region))
     return false;
   op->options = satu_region_copy(region, list.items, list.count * sizeof *list.items);
   op->option_count = list.count;
