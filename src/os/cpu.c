@@ -1,10 +1,13 @@
 #include "os/cpu.h"
 
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "os/cgroup.h"
+#include "os/clock.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -91,13 +94,26 @@ satu_status satu_cpu_features(const char *ceiling, unsigned *features, satu_erro
                    ceiling);
 }
 
-int satu_usable_cores(void) {
+static int cpu_allowed_cores(void) {
 #ifdef CPU_COUNT
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
 #endif
   return (int)satu_max(sysconf(_SC_NPROCESSORS_ONLN), 1);
 }
+
+// Reading the quota takes longer than planning a small model, and it seldom changes, so it is kept for a second.
+static int cpu_quota_cores(void) {
+  static atomic_int cores;
+  static _Atomic uint64_t kept_until;
+  if (satu_now_ns() >= atomic_load(&kept_until)) {
+    atomic_store(&cores, satu_cgroup_cores(""));
+    atomic_store(&kept_until, satu_time_after(1));
+  }
+  return atomic_load(&cores);
+}
+
+int satu_usable_cores(void) { return (int)satu_min(cpu_allowed_cores(), cpu_quota_cores()); }
 
 size_t satu_l2_bytes(void) {
   long bytes = 0;

@@ -1,9 +1,11 @@
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/pool.h"
+#include "os/worker.h"
 #include "support.h"
 
 enum { MOST_TASKS = 300, MOST_THREADS = 4 };
@@ -122,10 +124,33 @@ __attribute__((unused)) static void a_forked_child_carries_on(void **state) {
   satu_pool_destroy(pool);
 }
 
+static volatile sig_atomic_t handled_signal;
+static void note_signal(int number) { handled_signal = number; }
+static void raise_signal(void *number) { (void)raise(*(int *)number); }
+
+static bool worker_handles(int number) {
+  struct sigaction before;
+  assert_int_equal(sigaction(number, &(struct sigaction){.sa_handler = note_signal}, &before), 0);
+  handled_signal = 0;
+  satu_worker *worker = NULL;
+  assert_ok(satu_worker_start(&worker, raise_signal, &number, &test_error));
+  satu_worker_destroy(worker);
+  assert_int_equal(sigaction(number, &before, NULL), 0);
+  return handled_signal == number;
+}
+
+// A pool's threads are started in the same way.
+static void a_worker_takes_its_own_faults_and_no_other_signal(void **state) {
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) assert_true(worker_handles(faults[i]));
+  assert_false(worker_handles(SIGINT) || worker_handles(SIGTERM) || worker_handles(SIGCHLD));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_task_runs_exactly_once),
       cmocka_unit_test(sessions_on_several_threads_share_a_model_and_a_pool),
+      cmocka_unit_test(a_worker_takes_its_own_faults_and_no_other_signal),
 #ifndef TEST_NO_THREADS_AFTER_FORK
       cmocka_unit_test(a_forked_child_carries_on),
 #endif
