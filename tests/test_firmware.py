@@ -80,6 +80,27 @@ def test_kernels_build_for_other_cores(target, tmp_path):
     )
 
 
+INSTRUMENTS = ["-O0", "-fstack-protector-all", "-finstrument-functions", "-pg", "--coverage", "-fprofile-generate"]
+INSTRUMENTS += ["-fsanitize-coverage=trace-pc"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(("core", "source"), [("cortex-m4", "dsp.c"), ("cortex-m55", "helium.c")])
+def test_no_flag_puts_code_before_the_assembly(compiler, core, source, tmp_path):
+    def functions(flag):
+        name = ["arm-none-eabi-gcc"] if compiler == "gcc" else [*CLANG, "--target=arm-none-eabi", "-munaligned-access"]
+        flags = [f"-mcpu={core}", "-mthumb", "-mfloat-abi=hard", "-Os", flag, "-ffunction-sections", "-Wall", "-Werror"]
+        subprocess.run([*name, *flags, *INTERNAL, "-c", ROOT / "src/micro/kernels" / source], cwd=tmp_path, check=True)
+        listing = subprocess.check_output(["arm-none-eabi-objdump", "-d", *tmp_path.glob("*.o")], text=True)
+        return dict(re.findall(r"^0+ <(satu_micro_\w+)>:\n((?:.+\n)+)", listing, re.M))
+
+    plain = functions("-Os")
+    assert len(plain) >= 8
+    for flag in INSTRUMENTS:
+        built = functions(flag)
+        assert [name for name, code in plain.items() if built[name].split("\n")[:6] != code.split("\n")[:6]] == [], flag
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("target", COMPILERS)
 def test_the_interpreter_builds_for_other_cores(target, tmp_path):
@@ -189,6 +210,34 @@ def test_exported_code(board, rng, tmp_path):
         run = firmware.run(board, firmware.exported(board, model, tmp_path / str(index)), steps)
         check_outputs(run, model, steps)
         assert run.arena < 37 * 22 * 16  # Less than one of the wide tensors.
+
+
+HOOKS = """
+    unsigned __stack_chk_guard = 0x5a7cca00;
+    void __stack_chk_fail(void) { __builtin_trap(); }
+    static volatile void *last;
+    __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *to, void *from) { last = from; }
+    __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *to, void *from) { last = from; }
+"""
+
+
+@on_both_boards
+def test_exported_code_under_stack_protection_and_function_hooks(board, rng, tmp_path):
+    """The start-up code is built without them, since it runs before there are variables."""
+    model, steps = every_kernel(rng, tmp_path)
+    firmware.satu("export-c", model, "-o", tmp_path / "model", "--target", board.core)
+    (tmp_path / "hooks.c").write_text(HOOKS)
+    flags = [
+        f"-mcpu={board.core}",
+        "-mthumb",
+        "-mfloat-abi=hard",
+        "-Os",
+        "-fstack-protector-all",
+        "-finstrument-functions",
+    ]
+    subprocess.run(["arm-none-eabi-gcc", *flags, "-c", "model/model.c"], cwd=tmp_path, check=True)
+    parts = [firmware.RUNNER, f"-I{tmp_path / 'model'}", tmp_path / "model.o", tmp_path / "hooks.c"]
+    check_outputs(firmware.run(board, board.link(tmp_path / "guarded.elf", *parts), steps), model, steps)
 
 
 @pytest.mark.full

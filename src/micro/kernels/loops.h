@@ -40,7 +40,28 @@ typedef struct {
 _Static_assert(offsetof(satu_micro_filter, step) == 40 && offsetof(satu_micro_taps, out) == 36 &&
                    offsetof(satu_micro_add, high) == 36,
                "the assembly loops read these structs by offset");
-#define SATU_MICRO_ASSEMBLY __attribute__((naked, noinline))
+// A whole function in assembly. `naked` drops only the prologue: stack protection, function hooks, profiling and
+// coverage would each still put code first that spoils the arguments, or writes to a frame that does not exist.
+#if __has_attribute(no_stack_protector)
+#define SATU_MICRO_NO_CANARY no_stack_protector
+#else // Before GCC 11.
+#define SATU_MICRO_NO_CANARY optimize("no-stack-protector")
+#endif
+#if __has_attribute(no_profile_instrument_function)
+#define SATU_MICRO_NO_COUNTERS no_profile_instrument_function
+#else // Before Clang 13.
+#define SATU_MICRO_NO_COUNTERS
+#endif
+#if __has_attribute(no_sanitize_coverage)
+#define SATU_MICRO_NO_TRACING no_sanitize_coverage
+#elif defined(__clang__)
+#define SATU_MICRO_NO_TRACING no_sanitize("coverage")
+#else // Before GCC 12.
+#define SATU_MICRO_NO_TRACING
+#endif
+#define SATU_MICRO_ASSEMBLY                                                                             \
+  __attribute__((naked, noinline, no_instrument_function, SATU_MICRO_NO_CANARY, SATU_MICRO_NO_COUNTERS, \
+                 SATU_MICRO_NO_TRACING))
 #endif
 
 void satu_micro_find_filter(const satu_micro_layer *layer, const void *weights, const void *bias, satu_micro_filter *f);
