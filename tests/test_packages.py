@@ -110,6 +110,23 @@ def test_manifest_with_byte_order_mark_and_numeric_versions(pack):
     check(pack(files), [X], X + 1)
 
 
+def test_a_manifest_with_comments_and_trailing_commas(pack):
+    manifest = rb"""// It's "version 1.
+        { /* "models": ["absent"], **/ "note": "a \" /* and \\", "url": "https://example.org",
+          "models": ["a,]/*.bin" /* , */, // The only one.
+          ],
+        } // The end"""
+    check(pack({MANIFEST: manifest, "a,]/*.bin": ADD_ONE}), [X], X + 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "byte"), [(b'/* a */ {"models": /* b', 19), (b'{"models": ["a",,]}', 17), (b'{"a": 1/**/2}', 11)]
+)
+def test_a_comment_hides_no_mistake(text, byte):
+    with pytest.raises(satu.Error, match=f"not valid JSON from byte {byte} on"):
+        satu.load(as_zip({MANIFEST: text}))
+
+
 def test_configuration(pack):
     text = b"\xef\xbb\xbfBACKENDS = cpu\r\n# A=1\r\nno setting\r\n\tB\t=x=y # why\r\nC=1\r\nEMPTY=\r\nC=2"
     model = satu.load(

@@ -134,9 +134,38 @@ static satu_status manifest_read(satu_region *region, const cJSON *root, satu_ma
   return package->model_count > 1 ? manifest_read_wiring(region, root, package, err) : SATU_OK;
 }
 
+// The length of the comment that `text` starts with. 0 if there is none, or it does not end.
+static size_t manifest_comment_length(const char *text) {
+  if (text[0] != '/') return 0;
+  if (text[1] == '/') return strcspn(text, "\r\n");
+  const char *end = text[1] == '*' ? strstr(text + 2, "*/") : NULL;
+  return end ? (size_t)(end + 2 - text) : 0;
+}
+
+// onert's JSON reader allows comments, and a comma after the last item. Both become spaces, which keeps the positions
+// in messages true. It stops at a stray slash, for the parser to refuse.
+static void manifest_blank_extensions(char *text) {
+  for (char *comma = NULL; *text; text++) {
+    if (*text == '/') {
+      const size_t length = manifest_comment_length(text);
+      if (length == 0) return;
+      memset(text, ' ', length);
+    }
+    if (isspace((unsigned char)*text)) continue;
+    if (comma && (*text == ']' || *text == '}')) *comma = ' ';
+    comma = *text == ',' ? text : NULL;
+    if (*text != '"') continue;
+    for (text++; *text != '"'; text += text[0] == '\\' && text[1] ? 2 : 1)
+      if (!*text) return;
+  }
+}
+
 satu_status satu_parse_manifest(satu_region *region, satu_mapping text, satu_manifest *manifest, satu_package *package,
                                 satu_error *err) {
-  const char *begin = text.size > 0 ? text.data : "", *end = begin;
+  char *begin = satu_region_text(region, text.data, text.size);
+  if (!begin) return satu_no_memory(err);
+  manifest_blank_extensions(begin);
+  const char *end = begin;
   errno = 0;
   cJSON *root = cJSON_ParseWithLengthOpts(begin, text.size, &end, false); // It skips a byte order mark.
   if (!root && errno == ENOMEM) return satu_no_memory(err);
