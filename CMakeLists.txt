@@ -29,6 +29,11 @@ if(ANDROID)
   # Devices with 16 KB pages refuse libraries that are aligned to less, which is the default before NDK r28.
   add_link_options(LINKER:-z,max-page-size=16384)
 endif()
+if(NOT APPLE)
+  # A library's uses of its own exports stay inside it. Otherwise they go to the first library in the process with those
+  # names: LiteRT's, onert's or another release of satu.
+  add_link_options($<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:LINKER:-Bsymbolic>)
+endif()
 if(SATU_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

@@ -13,9 +13,7 @@ Python_add_library(satu_python MODULE ${native_sources})
 set_target_properties(satu_python PROPERTIES OUTPUT_NAME _native SUFFIX .abi3.so
                                              LIBRARY_OUTPUT_DIRECTORY ${package_folder})
 target_compile_definitions(satu_python PRIVATE Py_LIMITED_API=0x030B0000)
-target_link_libraries(satu_python PRIVATE satu_static)
-# satu.h stays exported for a package's custom operators, but another libsatu in the process must not replace it.
-target_link_options(satu_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic>)
+target_link_libraries(satu_python PRIVATE satu_static) # satu.h stays exported, for a package's custom operators.
 
 if(SKBUILD)
   install(TARGETS satu_python LIBRARY DESTINATION satu COMPONENT python)

@@ -94,10 +94,10 @@ static bool backend_has_word(const char *words, const char *word, size_t length)
   return false;
 }
 
-// The name ends at a semicolon.
+// The name ends at a semicolon or a quote.
 static backend_id backend_find(const char *name) {
   int id = 0;
-  while (id < BACKEND_NONE && !backend_has_word(backend_names[id][1], name, strcspn(name, ";"))) id++;
+  while (id < BACKEND_NONE && !backend_has_word(backend_names[id][1], name, strcspn(name, ";" ONERT_QUOTES))) id++;
   return (backend_id)id;
 }
 
@@ -137,7 +137,7 @@ static backend_id backend_assigned(const nnfw_session *session, size_t graph, co
     char key[64];
     (void)snprintf(key, sizeof key, "OP_BACKEND_%s", backend_operations[i][0]);
     const char *name = onert_lookup(session, key);
-    return name ? backend_find(name) : BACKEND_NONE;
+    return name ? backend_find(name + strspn(name, ONERT_QUOTES)) : BACKEND_NONE;
   }
   return BACKEND_NONE;
 }
@@ -198,6 +198,8 @@ static NNFW_STATUS backend_open(nnfw_session *session, const satu_custom_op *con
 
 NNFW_STATUS onert_open_model(nnfw_session *session, onert_open_fn *open, void *result) {
   ONERT_TRY(backend_check_map(session));
+  ONERT_REQUIRE(!session->path || onert_stamp(session->path) == session->stamp, session,
+                "%s has changed since it was loaded: load it in a new session", session->path);
   const satu_custom_op **custom_ops = onert_list_custom_ops(session);
   ONERT_REQUIRE_MEMORY(custom_ops, session);
   const NNFW_STATUS status = backend_open(session, custom_ops, open, result);

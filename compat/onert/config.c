@@ -22,9 +22,33 @@ static const struct {
     [ONERT_NUM_THREADS] = {"NUM_THREADS", "-1"},
 };
 
+static onert_key config_find(const char *name) {
+  int key = 0;
+  while (key < ONERT_KEY_COUNT && strcmp(config_keys[key].name, name) != 0) key++;
+  return (onert_key)key;
+}
+
+// ONE's own example reads BACKENDS="cpu".
+NNFW_STATUS onert_read_package_settings(nnfw_session *session) {
+  for (int key = 0; key < ONERT_KEY_COUNT; key++) {
+    const char *value = satu_outline_config(session->outline, config_keys[key].name);
+    const size_t length = value ? strlen(value) : 0;
+    if (length < 2 || !strchr(ONERT_QUOTES, value[0]) || value[length - 1] != value[0]) continue;
+    session->unquoted[key] = strndup(value + 1, length - 2);
+    ONERT_REQUIRE_MEMORY(session->unquoted[key], session);
+  }
+  return NNFW_STATUS_NO_ERROR;
+}
+
+static const char *config_from_package(const nnfw_session *session, const char *name) {
+  const onert_key key = config_find(name);
+  if (key < ONERT_KEY_COUNT && session->unquoted[key]) return session->unquoted[key];
+  return session->outline ? satu_outline_config(session->outline, name) : NULL;
+}
+
 const char *onert_lookup(const nnfw_session *session, const char *name) {
   const char *value = getenv(name);
-  if ((!value || !*value) && session->outline) value = satu_outline_config(session->outline, name);
+  if (!value || !*value) value = config_from_package(session, name);
   return value && *value ? value : NULL;
 }
 
@@ -56,12 +80,6 @@ static NNFW_STATUS config_set(nnfw_session *session, onert_key key, const char *
   free(session->settings[key]);
   session->settings[key] = copy;
   return NNFW_STATUS_NO_ERROR;
-}
-
-static onert_key config_find(const char *name) {
-  int key = 0;
-  while (key < ONERT_KEY_COUNT && strcmp(config_keys[key].name, name) != 0) key++;
-  return (onert_key)key;
 }
 
 NNFW_STATUS nnfw_set_config(nnfw_session *session, const char *key, const char *value) {

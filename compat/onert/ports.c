@@ -234,12 +234,32 @@ NNFW_STATUS onert_set_buffer(nnfw_session *session, const onert_side *side, uint
   return NNFW_STATUS_NO_ERROR;
 }
 
+static NNFW_STATUS ports_set_typed_buffer(nnfw_session *session, const onert_side *side, uint32_t index, NNFW_TYPE type,
+                                          void *buffer, size_t length) {
+  ONERT_TRY(onert_set_buffer(session, side, index, buffer, length));
+  side->ports[index].declared_type = type;
+  return NNFW_STATUS_NO_ERROR;
+}
+
+// onert ignores the declared type, so programs pass any. But FLOAT32, with a length of exactly one float for each
+// narrower element, is a program that expects the conversion of earlier releases, and would get noise.
+NNFW_STATUS onert_check_declared_type(nnfw_session *session, const onert_side *side, const onert_port *port) {
+  const size_t floats = (size_t)satu_tensor_elements(port->live) * sizeof(float);
+  const bool mistaken = port->declared_type == NNFW_TYPE_TENSOR_FLOAT32 && port->length == floats &&
+                        onert_caller_bytes(port) < floats && satu_tensor_scale_count(port->live) > 0;
+  const char *noun = ports_noun(session, side);
+  ONERT_REQUIRE(!mistaken, session,
+                "%s %td is %s, but its buffer is for floats: call nnfw_set_%s_type before preparing", noun,
+                port - side->ports, satu_type_name(satu_tensor_type(port->live)), noun);
+  return NNFW_STATUS_NO_ERROR;
+}
+
 NNFW_STATUS nnfw_set_input(nnfw_session *session, uint32_t index, NNFW_TYPE type, const void *buffer, size_t length) {
   ONERT_ENTER(session, ONERT_CAN_RUN);
-  return onert_set_buffer(session, &session->entry->inputs, index, (void *)buffer, length);
+  return ports_set_typed_buffer(session, &session->entry->inputs, index, type, (void *)buffer, length);
 }
 
 NNFW_STATUS nnfw_set_output(nnfw_session *session, uint32_t index, NNFW_TYPE type, void *buffer, size_t length) {
   ONERT_ENTER(session, ONERT_CAN_RUN);
-  return onert_set_buffer(session, &session->entry->outputs, index, buffer, length);
+  return ports_set_typed_buffer(session, &session->entry->outputs, index, type, buffer, length);
 }

@@ -166,12 +166,14 @@ static NNFW_STATUS run_place_buffers(nnfw_session *session, onert_entry *entry) 
     onert_port *port = &entry->inputs.ports[i];
     ONERT_REQUIRE(port->length >= onert_caller_bytes(port), session,
                   "input %zu needs %zu bytes, but its buffer has %zu", i, onert_caller_bytes(port), port->length);
+    ONERT_TRY(onert_check_declared_type(session, &entry->inputs, port));
     run_lend(port);
     if (!port->lent) ONERT_TRY(onert_copy_in(session, port));
   }
   for (onert_port *port = entry->outputs.ports; port < entry->outputs.ports + entry->outputs.count; port++) {
     if (port->data_dependent) continue;
     ONERT_TRY(run_check_output(session, port));
+    ONERT_TRY(onert_check_declared_type(session, &entry->outputs, port));
     if (!session->owns_outputs && !run_overlaps(port, &entry->inputs) && !run_overlaps(port, &entry->outputs))
       run_lend(port);
   }

@@ -61,6 +61,10 @@ static void session_unload(nnfw_session *session) {
   free(session->path);
   session->outline = NULL;
   session->path = NULL;
+  for (size_t i = 0; i < ONERT_KEY_COUNT; i++) {
+    free(session->unquoted[i]);
+    session->unquoted[i] = NULL;
+  }
 }
 
 NNFW_STATUS nnfw_close_session(nnfw_session *session) {
@@ -85,6 +89,7 @@ NNFW_STATUS nnfw_close_session(nnfw_session *session) {
 static NNFW_STATUS session_finish_loading(nnfw_session *session, satu_status opened) {
   NNFW_STATUS status = onert_check(session, opened);
   if (status == NNFW_STATUS_NO_ERROR) status = onert_list_entries(session);
+  if (status == NNFW_STATUS_NO_ERROR) status = onert_read_package_settings(session);
   if (status == NNFW_STATUS_NO_ERROR)
     session->state = ONERT_LOADED;
   else
@@ -101,6 +106,7 @@ NNFW_STATUS nnfw_load_model_from_file(nnfw_session *session, const char *path) {
   session->path = realpath(path, NULL);
   if (!session->path) session->path = strdup(path);
   ONERT_REQUIRE_MEMORY(session->path, session);
+  session->stamp = onert_stamp(session->path);
   return session_finish_loading(session, satu_outline_open(path, &session->outline, &session->error));
 }
 

@@ -53,8 +53,9 @@ typedef struct {
   bool data_dependent; // An output whose shape only a run tells.
   void *buffer;        // The caller's.
   size_t length;
-  bool lent;     // `live` lies in `buffer` for the run in progress.
-  void *staging; // For conversions.
+  NNFW_TYPE declared_type; // What the caller says that the buffer holds.
+  bool lent;               // `live` lies in `buffer` for the run in progress.
+  void *staging;           // For conversions.
   size_t staging_size;
 } onert_port;
 
@@ -81,7 +82,8 @@ struct nnfw_session {
   satu_error error; // For calls into satu.
   char last_error[sizeof(satu_error) + 256];
 
-  char *path; // NULL when the model is `bytes`.
+  char *path;     // NULL when the model is `bytes`.
+  uint64_t stamp; // Of `path`, when it was loaded.
   const void *bytes;
   size_t size;
   satu_outline *outline;
@@ -90,6 +92,7 @@ struct nnfw_session {
   bool signature_configured;
 
   char *settings[ONERT_KEY_COUNT]; // NULL for a key that no call has set.
+  char *unquoted[ONERT_KEY_COUNT]; // The package's value, where it stands in quotes.
   onert_custom *customs;
   size_t custom_count;
 
@@ -145,6 +148,7 @@ NNFW_STATUS onert_set_buffer(nnfw_session *session, const onert_side *side, uint
                              size_t length);
 void onert_take_shape(onert_port *port, const satu_tensor *tensor);
 bool onert_type_of(satu_type type, NNFW_TYPE *result);
+NNFW_STATUS onert_check_declared_type(nnfw_session *session, const onert_side *side, const onert_port *port);
 
 // convert.c: between a port's live tensor and the caller's type and layout.
 bool onert_converts(const onert_port *port);
@@ -154,6 +158,8 @@ NNFW_STATUS onert_output_data(nnfw_session *session, onert_port *port, const voi
 NNFW_STATUS onert_copy_out(nnfw_session *session, onert_port *port); // To its buffer, which is large enough.
 
 // config.c. A call comes before the environment, and that before the package.
+#define ONERT_QUOTES "\"'"
+NNFW_STATUS onert_read_package_settings(nnfw_session *session);
 const char *onert_lookup(const nnfw_session *session, const char *name); // NULL if it is not set.
 const char *onert_setting(const nnfw_session *session, onert_key key);   // With onert's default.
 bool onert_enabled(const nnfw_session *session, onert_key key);
@@ -162,6 +168,9 @@ NNFW_STATUS onert_threads(nnfw_session *session, int *threads);
 // backends.c. Calls `open` with the backends, placement and custom operators that the session's settings ask for.
 typedef satu_status onert_open_fn(nnfw_session *session, const satu_model_options *options, void *result);
 NNFW_STATUS onert_open_model(nnfw_session *session, onert_open_fn *open, void *result);
+
+// stamp.c. A number that changes when the file, or a package's models or settings, are written or replaced.
+uint64_t onert_stamp(const char *path);
 
 // custom.c. One block to free, which starts with a NULL-terminated list. NULL when out of memory.
 const satu_custom_op **onert_list_custom_ops(const nnfw_session *session);

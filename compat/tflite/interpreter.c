@@ -36,6 +36,11 @@ TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model, const TfLit
   return NULL;
 }
 
+TfLiteInterpreter *TfLiteInterpreterCreateWithSelectedOps(const TfLiteModel *model,
+                                                          const TfLiteInterpreterOptions *options) {
+  return TfLiteInterpreterCreate(model, options);
+}
+
 void TfLiteInterpreterDelete(TfLiteInterpreter *interpreter) {
   if (!interpreter) return;
   for (size_t i = 0; i < interpreter->graph_count; i++) lite_graph_close(&interpreter->graphs[i]);
@@ -144,3 +149,20 @@ TfLiteStatus TfLiteInterpreterModifyGraphWithDelegate(const TfLiteInterpreter *i
 }
 
 void TfLiteSetAllowBufferHandleOutput(const TfLiteInterpreter *interpreter, bool allow) {}
+
+TfLiteStatus TfLiteInterpreterSetBufferHandle(TfLiteInterpreter *interpreter, TfLiteTensor *tensor,
+                                              TfLiteBufferHandle handle, TfLiteOpaqueDelegate *delegate) {
+  return lite_fail(&interpreter->options.reporter, "satu does not run delegates, so it cannot use their buffers");
+}
+
+TfLiteStatus TfLiteInterpreterEnsureTensorDataIsReadable(TfLiteInterpreter *interpreter, int index) {
+  if (TfLiteInterpreterGetTensor(interpreter, index)) return kTfLiteOk;
+  return lite_fail(&interpreter->options.reporter, "there is no tensor %d", index);
+}
+
+TfLiteStatus TfLiteInterpreterGetBufferHandle(TfLiteInterpreter *interpreter, int index, TfLiteBufferHandle *handle,
+                                              TfLiteOpaqueDelegate **delegate) {
+  *handle = kTfLiteNullBufferHandle;
+  *delegate = NULL;
+  return TfLiteInterpreterEnsureTensorDataIsReadable(interpreter, index);
+}

@@ -1,28 +1,5 @@
-// An interpreter's options, and the delegates that they may name.
+// An interpreter's options.
 #include "lite.h"
-#include "tensorflow/lite/delegates/xnnpack/xnnpack_delegate.h"
-
-// Every delegate starts with a pointer to its maker's data. That of ours is the address of the mark.
-struct TfLiteDelegate {
-  const void *data;
-  int threads;
-};
-static const char options_xnnpack_mark;
-
-TfLiteXNNPackDelegateOptions TfLiteXNNPackDelegateOptionsDefault(void) { return (TfLiteXNNPackDelegateOptions){0}; }
-
-TfLiteDelegate *TfLiteXNNPackDelegateCreate(const TfLiteXNNPackDelegateOptions *options) {
-  TfLiteDelegate *delegate = malloc(sizeof *delegate);
-  const int threads = options && options->num_threads > 1 ? options->num_threads : 1;
-  if (delegate) *delegate = (TfLiteDelegate){&options_xnnpack_mark, threads};
-  return delegate;
-}
-
-void TfLiteXNNPackDelegateDelete(TfLiteDelegate *delegate) { free(delegate); }
-
-int lite_delegate_threads(const TfLiteDelegate *delegate) {
-  return delegate && delegate->data == &options_xnnpack_mark ? delegate->threads : 0;
-}
 
 TfLiteInterpreterOptions *TfLiteInterpreterOptionsCreate(void) { return calloc(1, sizeof(TfLiteInterpreterOptions)); }
 
@@ -57,6 +34,8 @@ void TfLiteInterpreterOptionsAddDelegate(TfLiteInterpreterOptions *options, TfLi
 
 void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOptions *options, bool enable) {}
 void TfLiteInterpreterOptionsSetEnableDelegateFallback(TfLiteInterpreterOptions *options, bool enable) {}
+void TfLiteInterpreterOptionsSetTelemetryProfiler(TfLiteInterpreterOptions *options,
+                                                  struct TfLiteTelemetryProfilerStruct *profiler) {}
 
 void TfLiteInterpreterOptionsAddBuiltinOp(TfLiteInterpreterOptions *options, int code,
                                           const TfLiteRegistration *registration, int32_t min_version,

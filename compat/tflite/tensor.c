@@ -88,7 +88,7 @@ bool lite_tensor_describe(lite_tensor *tensor, const satu_outline_tensor *stored
                                     : kTfLiteArenaRw,
       .bytes = satu_tensor_bytes(from),
       .name = satu_tensor_name(from),
-      .buffer_handle = -1,
+      .buffer_handle = kTfLiteNullBufferHandle,
       .is_variable = variable,
       .dims_signature = signature,
   };

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +41,45 @@ def test_each_library_exports_its_own_interface_alone():
     assert (len(names), all("nnfw_" in name for name in names)) == (21 + 36 + 5 + 1, True)
 
 
+def test_no_library_reaches_its_own_exports_through_the_loader():
+    libraries = [path for pattern in ("*.so", "satu-plugins/*.so", "python/satu/*.so") for path in BUILD.glob(pattern)]
+    assert {"libsatu.so", "libonert.so", "libtensorflowlite_c.so"} <= {path.name for path in libraries}
+    for library in libraries:
+        relocated = set(output_of("readelf", "--relocs", "--wide", library).decode().split())
+        assert not relocated & exported(library), library
+
+
+def test_beside_another_library_with_the_same_names(tmp_path):
+    """A stand-in for LiteRT's is loaded first and globally, and each of its functions aborts."""
+    library = BUILD / "libtensorflowlite_c.so"
+    functions = "".join(f"void {name}(void) {{ __builtin_abort(); }}\n" for name in exported(library))
+    (tmp_path / "other.c").write_text(functions)
+    output_of("cc", "-shared", "-fPIC", tmp_path / "other.c", "-o", tmp_path / "other.so")
+    script = f"""if True:
+        from ctypes import CDLL, RTLD_GLOBAL, c_void_p
+        CDLL("{tmp_path / "other.so"}", RTLD_GLOBAL)
+        lite = CDLL("{library}")
+        lite.TfLiteModelCreateFromFile.restype = lite.TfLiteInterpreterCreate.restype = c_void_p
+        model = c_void_p(lite.TfLiteModelCreateFromFile(b"{ROOT / "examples/demo/digits.tflite"}"))
+        interpreter = c_void_p(lite.TfLiteInterpreterCreate(model, None))
+        print(lite.TfLiteInterpreterAllocateTensors(interpreter), lite.TfLiteInterpreterInvoke(interpreter))"""
+    assert output_of(sys.executable, "-c", script) == b"0 0\n"
+
+
+def build_tensorflow_lite_client(name, folder):
+    install(folder, "--component", "tflite")
+    libraries = next(folder.rglob("libtensorflowlite_c.so")).parent
+    flags = [f"-I{folder}/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-ltensorflowlite_c"]
+    output_of("cc", "-std=c11", *STRICT, HERE / name, "-o", folder / "client", *flags)
+
+
+def test_c_client_of_the_xnnpack_delegate(tmp_path):
+    build_tensorflow_lite_client("xnnpack_client.c", tmp_path)
+    assert output_of(tmp_path / "client", ROOT / "examples/demo/digits.tflite") == b""
+
+
 def test_c_client_of_tensorflow_lite(tmp_path, rng):
-    install(tmp_path, "--component", "tflite")
-    folder = next(tmp_path.rglob("libtensorflowlite_c.so")).parent
-    flags = [f"-I{tmp_path}/include", f"-L{folder}", f"-Wl,-rpath,{folder}", "-ltensorflowlite_c"]
-    output_of("cc", "-std=c11", *STRICT, HERE / "tflite_client.c", "-o", tmp_path / "client", *flags)
+    build_tensorflow_lite_client("tflite_client.c", tmp_path)
     model = ROOT / "examples/demo/digits.tflite"
     x = random_data(rng, [1, 28, 28, 1], "int8")
     x.tofile(tmp_path / "x")

@@ -13,7 +13,7 @@ import satu
 from builder import Model, Tensor, constant, ints
 from command import ROOT, custom_model, identity_model, running_total_model, sum_and_difference_model
 from graphs import apply, call_if, repeat
-from oracle import assert_same, random_data
+from oracle import assert_same, invoke, random_data
 
 LITERT = functools.partial(litert.Interpreter, experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF)
 PAIR = np.float32([1, 2])
@@ -375,3 +375,12 @@ def test_delegates_are_refused_as_if_they_failed_to_load():
         satu.lite.experimental.load_delegate("libedgetpu.so.1")
     with pytest.raises(ValueError, match="delegates"):
         satu.lite.Interpreter(model_content=DIGITS, experimental_delegates=[object()])
+
+
+def test_the_file_may_be_replaced_before_the_first_run(interpreter_class, tmp_path):
+    (tmp_path / "model.tflite").write_bytes(negation_model([2]))
+    interpreter = interpreter_class(str(tmp_path / "model.tflite"))
+    (tmp_path / "new").write_bytes(identity_model([2]))
+    (tmp_path / "new").replace(tmp_path / "model.tflite")
+    interpreter.allocate_tensors()
+    np.testing.assert_array_equal(invoke(interpreter, [PAIR]), [-PAIR])

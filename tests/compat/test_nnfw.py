@@ -369,6 +369,39 @@ def test_a_call_comes_before_the_environment_and_that_before_the_package(tmp_pat
     assert (session.set_config("EXECUTOR", "Linear"), configured(session, "EXECUTOR")) == (OK, "Linear")
 
 
+@pytest.mark.parametrize("quote", "\"'")
+def test_a_package_may_quote_its_values(quote, tmp_path, capfd):
+    settings = 'BACKENDS="cpu;reference"\nEXECUTOR = "Dataflow"\nNUM_THREADS="1"\nTRACING_MODE=""\nENABLE_LOG="1"\n'
+    settings += 'OP_BACKEND_Softmax="reference"'
+    session = Session(write_package(tmp_path / "package", CLASSIFIER, settings.replace('"', quote)))
+    assert (configured(session, "BACKENDS"), configured(session, "EXECUTOR")) == ("cpu;reference", "Dataflow")
+    assert session.prepare() == OK
+    assert "SOFTMAX on reference" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["", "model.circle"], ids=["package", "file"])
+def test_a_model_that_is_replaced_before_preparing_is_refused(name, tmp_path):
+    package = write_package(tmp_path / "package", CLASSIFIER)
+    early, late = Session(package / name), Session(package / name)
+    (package / "log.txt").write_text("The program's own.")
+    assert early.prepare() == OK
+    (tmp_path / "new").write_bytes(identity_model([6]))
+    (tmp_path / "new").replace(package / "model.circle")
+    assert late.prepare() == ERROR
+    assert "has changed since it was loaded" in late.message()
+
+
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_floats_are_not_taken_for_a_quantized_tensors_bytes(side):
+    session = Session(identity_model([4], "int8", scale=0.5), prepare=True)
+    for each in ("input", "output"):
+        session.give(each, np.ones(4, np.int8))
+    assert session.run() == OK
+    session.give(side, np.ones(4, np.float32))
+    assert session.run() == ERROR
+    assert f"{side} 0 is int8, but its buffer is for floats: call nnfw_set_{side}_type" in session.message()
+
+
 @pytest.mark.parametrize(
     ("settings", "status"),
     [

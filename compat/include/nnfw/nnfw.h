@@ -68,7 +68,7 @@ NNFW_API NNFW_STATUS nnfw_query_info_u32(nnfw_session *session, NNFW_INFO_ID id,
 // The folder for traces and ranges.
 NNFW_API NNFW_STATUS nnfw_set_workspace(nnfw_session *session, const char *folder);
 
-// A model file, or a package as a folder or a zip archive. It must not change while the session lives.
+// A model file, or a package as a folder or a zip archive. Preparing fails if it has changed since.
 NNFW_API NNFW_STATUS nnfw_load_model_from_file(nnfw_session *session, const char *path);
 
 // ---- Loaded ----
@@ -96,7 +96,8 @@ NNFW_API NNFW_STATUS nnfw_set_input_tensorinfo(nnfw_session *session, uint32_t i
 
 // ---- Prepared ----
 
-// The buffer is borrowed for each later run, which checks its length. `type` is not read.
+// The buffer is borrowed for each later run, which checks its length. `type` converts nothing: a run fails if it is
+// FLOAT32 and the buffer has one float for each element of a quantized tensor. nnfw_set_input_type asks for floats.
 NNFW_API NNFW_STATUS nnfw_set_input(nnfw_session *session, uint32_t index, NNFW_TYPE type, const void *buffer,
                                     size_t length);
 NNFW_API NNFW_STATUS nnfw_set_output(nnfw_session *session, uint32_t index, NNFW_TYPE type, void *buffer,

@@ -34,6 +34,26 @@ TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOption
 TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetEnableDelegateFallback(TfLiteInterpreterOptions *options, bool enable);
 TFL_CAPI_EXPORT void TfLiteSetAllowBufferHandleOutput(const TfLiteInterpreter *interpreter, bool allow);
 
+// A tensor's data always lies in host memory: its handle is kTfLiteNullBufferHandle, and setting one fails.
+typedef int TfLiteBufferHandle;
+enum { kTfLiteNullBufferHandle = -1 };
+TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterSetBufferHandle(TfLiteInterpreter *interpreter, TfLiteTensor *tensor,
+                                                              TfLiteBufferHandle handle,
+                                                              TfLiteOpaqueDelegate *delegate);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterGetBufferHandle(TfLiteInterpreter *interpreter, int index,
+                                                              TfLiteBufferHandle *handle,
+                                                              TfLiteOpaqueDelegate **delegate);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterEnsureTensorDataIsReadable(TfLiteInterpreter *interpreter, int index);
+
+// The profiler is never called.
+struct TfLiteTelemetryProfilerStruct;
+TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetTelemetryProfiler(TfLiteInterpreterOptions *options,
+                                                                  struct TfLiteTelemetryProfilerStruct *profiler);
+
+// As TfLiteInterpreterCreate, with all of satu's operators.
+TFL_CAPI_EXPORT TfLiteInterpreter *TfLiteInterpreterCreateWithSelectedOps(const TfLiteModel *model,
+                                                                          const TfLiteInterpreterOptions *options);
+
 // satu cannot call TensorFlow Lite's kernels. These exist because bindings link to them, and make
 // TfLiteInterpreterCreate fail with that reason. satu.h has custom operators of its own.
 typedef struct TfLiteRegistration TfLiteRegistration;
