@@ -4,10 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+import llama
 import satu
 from command import BUILD, ROOT
 
@@ -73,6 +76,29 @@ def test_pip_from_git(home):
     check_python_package(home, f"git+{ROOT.as_uri()}")
 
 
+def check_llm(home, python):
+    """The newest libraries give the replies of the pinned ones."""
+    llama.write_checkpoint(home / "checkpoint")
+    chat = ["--temperature", "0", "--max-tokens", "20", "--system", "Be brief.", "-p", f"Hello {llama.END}"]
+    results = []
+    for name, interpreter, path in (("newest", python, ""), ("pinned", sys.executable, str(BUILD / "python"))):
+        llm = partial(run, interpreter, "-m", "satu.llm", cwd=home, PYTHONPATH=path)
+        llm("export", "checkpoint", "-o", name)
+        results.append([llm("chat", name, *chat, "--state", f"{name}.talk") for _ in range(2)])
+    assert results[0] == results[1]
+    assert all(reply.strip() for reply in results[0])
+    run(python, "-c", "from huggingface_hub import errors, snapshot_download; errors.HfHubHTTPError", cwd=home)
+
+
+@pytest.mark.parametrize(
+    "extra", tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+)
+def test_extra_with_the_newest_versions_that_it_allows(extra, home):
+    check = {"llm": check_llm}[extra]
+    check_python_package(home, f"{ROOT}[{extra}]")
+    check(home, "venv/bin/python")
+
+
 def test_debian_package(home):
     make("deb")
     (package,) = ROOT.glob(f"dist/satu_{satu.__version__}_*.deb")
@@ -133,6 +159,16 @@ def test_amalgamation(home):
         }""")
     run("c++", "isa.cpp", "satu.o", cwd=home)
     assert run("./a.out", cwd=home) == satu.load(home / "digits.tflite").isa
+
+
+def test_32_bit_builds_have_64_bit_file_offsets(home):
+    make("armv7")
+    make("amalgamation")
+    run("arm-linux-gnueabihf-gcc", "-c", ROOT / "dist/satu.c", cwd=home)
+    for library in (ROOT / "build-armv7/libsatu.so", home / "satu.o"):
+        called = {word.partition("@")[0] for word in run("nm", "--undefined-only", library, cwd=home).split()}
+        assert any("fstat64" in name for name in called)
+        assert not called & {"fstat", "stat", "open", "mmap", "pread", "readdir", "fopen"}
 
 
 def test_raspberry_pi(home):

@@ -1,5 +1,6 @@
 """satu.llm and the C example, on a tiny seeded Llama."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -16,7 +17,7 @@ from safetensors.numpy import load_file, save_file
 import llama
 import satu
 from command import BUILD
-from oracle import assert_same, configurations
+from oracle import PLUGIN, assert_same, configurations
 from satu.llm import ContextFull, Conversation, Generator, Sampler, export
 from satu.llm._blocks import quantize
 
@@ -66,7 +67,7 @@ def test_all_signatures_give_the_logits_of_numpy(tmp_path, kind, tied, tolerance
     folder = llama.write_checkpoint(tmp_path / "checkpoint", tie_word_embeddings=tied)
     export(folder, tmp_path / "package", weights=kind)
     want = llama.logits(folder, TOKENS[:90], kind)
-    for configuration in configurations():
+    for configuration in [*configurations(), PLUGIN]:
         generator = Generator(satu.load(tmp_path / "package", **configuration))
         got = [generator.feed(TOKENS[:50]), *generator.score(TOKENS[50:86]), generator.feed(TOKENS[86:88])]
         got += [generator.feed([token]) for token in TOKENS[88:90]]
@@ -124,6 +125,31 @@ def test_a_refused_checkpoint_leaves_the_earlier_package(checkpoint, tmp_path, c
     with pytest.raises(satu.Error, match=message):
         export(llama.write_checkpoint(tmp_path / "bad", **changes), out)
     assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
+
+
+def test_an_interrupted_export_leaves_the_earlier_package(checkpoint, tmp_path, monkeypatch):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
+
+    def replace(source, destination):
+        real(source, destination)
+        if next(moves) == last:
+            raise KeyboardInterrupt
+
+    out, other, real = tmp_path / "out", llama.write_checkpoint(tmp_path / "other"), Path.replace
+    (other / "tokenizer.json").unlink()
+    export(checkpoint, out)
+    (out / "model.circle").chmod(0o600)
+    before = contents()
+    monkeypatch.setattr(Path, "replace", replace)
+    for last in range(8):  # Five files go, and three come.
+        moves = itertools.count()
+        with pytest.raises(KeyboardInterrupt):
+            export(other, out, context=7)
+        assert contents() == before, last
+    export(other, out, context=7)
+    assert (Generator(out).context, (out / "model.circle").stat().st_mode & 0o777) == (7, 0o600)
+    assert sorted(path.name for path in out.iterdir()) == ["metadata", "model.circle"]
 
 
 def test_export_refuses_what_it_would_spoil(checkpoint, tmp_path):
@@ -255,6 +281,37 @@ def test_a_failed_restore_changes_nothing(checkpoint, package, tmp_path):
         with pytest.raises(satu.Error, match=message):
             conversation.restore(tmp_path / name)
     assert (len(conversation.messages), conversation.generator.tokens) == (1, [])
+
+
+def test_saving_replaces_only_a_conversation_and_keeps_its_mode_and_link(package, tmp_path):
+    conversation = Conversation(package, system="Private")
+    (tmp_path / "notes").write_text("Mine")
+    np.savez(tmp_path / "arrays.npz", [1])
+    for path in (tmp_path / "notes", tmp_path / "arrays.npz"):
+        before = path.read_bytes()
+        with pytest.raises(satu.Error, match="exists, and is not a saved conversation"):
+            conversation.save(path)
+        assert path.read_bytes() == before
+    (tmp_path / "talk").touch(0o600)
+    (tmp_path / "link").symlink_to("talk")
+    conversation.save(tmp_path / "link")
+    conversation.messages.append({"role": "user", "content": "Hello", "name": "caller"})
+    conversation.save(tmp_path / "link")
+    assert ((tmp_path / "link").is_symlink(), (tmp_path / "talk").stat().st_mode & 0o777) == (True, 0o600)
+    later = Conversation(package)
+    later.restore(tmp_path / "talk")
+    assert later.messages == conversation.messages
+
+
+def test_a_chat_goes_on_with_a_larger_export(cramped, package, tmp_path):
+    options = ["--temperature", 0, "--max-tokens", 3]
+    saved = [*options, "--state", tmp_path / "talk"]
+    (tmp_path / "talk").touch()
+    first = command("chat", cramped, *saved, "-p", "One")
+    assert "larger --context" in command("chat", cramped, *saved, "-p", "Two", status=1).stderr
+    second = command("chat", package, *saved, "-p", "Two")
+    assert "the messages are run again" in second.stderr
+    assert first.stdout + second.stdout == command("chat", package, *options, text="One\nTwo\n").stdout
 
 
 def test_special_tokens_in_a_message_stay_text(package):

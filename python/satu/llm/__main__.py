@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--top-p", type=float, default=0.9, metavar="P", help="default: 0.9")
     add("--seed", type=int, metavar="N", help="makes the replies repeatable")
     add("--max-tokens", type=int, metavar="N", help="the longest reply; default: what the context allows")
-    add("--threads", type=int, default=os.cpu_count() or 1, metavar="N", help="default: all cores")
+    add("--threads", type=int, default=os.cpu_count() or 1, metavar="N", help="default: all usable cores")
     add(
         "--state", type=Path, metavar="FILE", help="take up the conversation in this file, and save it after each reply"
     )
@@ -64,13 +64,22 @@ def _print_reply(pieces: Iterator[str]) -> None:
     print(flush=True)
 
 
+def _take_up(conversation: Conversation, path: Path) -> None:
+    """The messages outlive the package, as when it is exported again with a larger context."""
+    conversation.restore(path, cache=False)
+    try:
+        conversation.restore(path)
+    except Error as error:
+        print(f"satu.llm: the cache in {path} is not used, so the messages are run again: {error}", file=sys.stderr)
+
+
 def _chat(options: argparse.Namespace) -> None:
     sampler = Sampler(options.temperature, options.top_p, options.seed)
     if options.state and not options.state.parent.is_dir():
         raise Error(f"there is no folder {options.state.parent} to save the conversation in")
     conversation = Conversation(options.package, options.threads, options.system)
-    if options.state and options.state.exists():
-        conversation.restore(options.state)
+    if options.state and options.state.exists() and options.state.stat().st_size > 0:
+        _take_up(conversation, options.state)
     for question in _questions(options.prompt):
         _print_reply(conversation.reply(question, sampler, options.max_tokens))
         if options.state:

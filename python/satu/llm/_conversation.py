@@ -18,11 +18,13 @@ from tokenizers.decoders import DecodeStream
 
 from .._error import Error, Status
 from ._checkpoint import read_json
+from ._files import settle
 from ._generator import Generator
 from ._sampler import Sampler
 
 TOKENIZER, CHAT_SETTINGS = "tokenizer.json", "chat.json"
 _SAVED_VERSION = 1
+_RECORD = "conversation.json"
 _BREAK = "\ufdd0"  # A noncharacter, which Unicode keeps for such use.
 
 
@@ -34,6 +36,17 @@ def read_tokenizer(path: Path) -> Tokenizer:
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer
+
+
+def _is_conversation(path: Path) -> bool:
+    """An empty file counts as one."""
+    if not path.is_file():
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _RECORD in archive.namelist()
+    except zipfile.BadZipFile:
+        return path.stat().st_size == 0
 
 
 def _refuse(message: str) -> NoReturn:
@@ -66,27 +79,38 @@ class Conversation:
         return self._stream(tokens, answer)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the messages and the used part of the cache. A failure leaves an earlier file as it was."""
+        """Writes the messages and the used part of the cache. It replaces only an earlier conversation or an empty
+        file, and a failure leaves that as it was."""
+        target = Path(os.path.realpath(path))
+        if target.exists() and not _is_conversation(target):
+            raise Error(f"{path} exists, and is not a saved conversation")
         record = {"version": _SAVED_VERSION, "messages": self.messages, "tokens": self.generator.tokens}
-        with tempfile.TemporaryDirectory(dir=Path(path).parent, prefix=".save-") as scratch:
-            with zipfile.ZipFile(Path(scratch) / "draft", "w") as archive:
-                archive.writestr("conversation.json", json.dumps(record))
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".save-") as scratch:
+            draft = Path(scratch) / "draft"
+            with zipfile.ZipFile(draft, "w") as archive:
+                archive.writestr(_RECORD, json.dumps(record))
                 archive.writestr("state", self.generator.session.save())
-            (Path(scratch) / "draft").replace(path)
+            settle(draft, target)
+            draft.replace(target)
 
-    def restore(self, path: str | os.PathLike[str]) -> None:
-        """Takes up a conversation that was saved with the same package. A failure changes nothing."""
+    def restore(self, path: str | os.PathLike[str], *, cache: bool = True) -> None:
+        """Takes up a saved conversation. A failure changes nothing.
+
+        cache: restore the cache too, which suits only the same package. Without it the next reply runs all messages.
+        """
         try:
             with zipfile.ZipFile(path) as archive:
-                record = json.loads(archive.read("conversation.json"))
+                record = json.loads(archive.read(_RECORD))
                 if record["version"] != _SAVED_VERSION:
                     raise Error(f"{path} has version {record['version']}, from a later release", Status.UNSUPPORTED)
-                messages = [{key: str(turn[key]) for key in ("role", "content")} for turn in record["messages"]]
+                messages = [turn | {key: str(turn[key]) for key in ("role", "content")} for turn in record["messages"]]
                 tokens, state = [int(token) for token in record["tokens"]], archive.read("state")
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, TypeError, ValueError) as cause:
             raise Error(f"{path} is not a saved conversation: {cause}") from None
-        self.generator.session.restore(state)
-        self.messages, self.generator.tokens = messages, tokens
+        if cache:
+            self.generator.session.restore(state)
+            self.generator.tokens = tokens
+        self.messages = messages
 
     def _stream(self, tokens: Iterator[int], answer: dict[str, str]) -> Iterator[str]:
         decoder = DecodeStream(skip_special_tokens=True)

@@ -17,10 +17,12 @@ from ._architecture import Architecture
 from ._blocks import BLOCK, WEIGHT_TYPES, quantize
 from ._checkpoint import Checkpoint
 from ._conversation import CHAT_SETTINGS, TOKENIZER, read_tokenizer
+from ._files import replace_together
 from ._network import WeightSource, write_network
 
 DEFAULT_CONTEXT = 2048
 _SETTINGS = "metadata/llm.cfg"
+_FILES = ("model.circle", TOKENIZER, CHAT_SETTINGS, _SETTINGS, "metadata/MANIFEST")
 _MANIFEST = {
     "major-version": "1",
     "minor-version": "3",
@@ -72,11 +74,7 @@ def export(
             (draft / CHAT_SETTINGS).write_text(json.dumps(settings, indent=2))
         write_package(draft, source.architecture, read, weights, context, stops)
         (target / "metadata").mkdir(parents=True, exist_ok=True)
-        for name in ("model.circle", TOKENIZER, CHAT_SETTINGS, _SETTINGS, "metadata/MANIFEST"):
-            if (draft / name).exists():
-                (draft / name).replace(target / name)
-            else:
-                (target / name).unlink(missing_ok=True)
+        replace_together(draft, target, _FILES)
 
 
 def write_package(
