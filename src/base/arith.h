@@ -79,4 +79,8 @@ static inline int8_t satu_read_i4(const void *base, size_t index) {
   return (int8_t)((nibble ^ 8) - 8);
 }
 
+// Each addition to a float can be off by 2^-25 of the total, all in one direction. A sum of this many terms so stays
+// within 2e-6, and a longer one is kept in a double or is compensated.
+#define SATU_SHORT_SUM 64
+
 #endif

@@ -41,12 +41,12 @@ static size_t cumsum_index(const cumsum_params *p, size_t line, size_t k) {
 satu_status satu_cumsum_floats(const void *params, const satu_buffers *io, satu_error *err) {
   const cumsum_params *p = params;
   for (size_t line = 0; line < p->along.outer * p->along.inner; line++) {
-    float sum = 0;
+    double sum = 0;
     for (size_t k = 0; k < p->along.length; k++) {
       const size_t i = cumsum_index(p, line, k);
-      const float before = sum;
+      const double before = sum;
       sum += satu_load_float(p->type, io->in[0], i);
-      satu_store_float(p->type, io->out[0], i, p->options.exclusive ? before : sum);
+      satu_store_float(p->type, io->out[0], i, (float)(p->options.exclusive ? before : sum));
     }
   }
   return SATU_OK;

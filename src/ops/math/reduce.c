@@ -79,6 +79,7 @@ static satu_status reduce_sum_prepare(satu_op_view *op, satu_error *err) {
   SATU_TRY(reduce_prepare(op, err));
   satu_reduce_params *p = op->params;
   if (satu_is_scaled(&op->in[0])) p->multiplier = satu_multiplier_from(satu_scale_ratio(op));
+  if (p->terms > SATU_SHORT_SUM) op->scratch_bytes = p->outputs * sizeof(double);
   return SATU_OK;
 }
 
@@ -142,12 +143,25 @@ SATU_SPECIALISED satu_status reduce_floats(const satu_reduce_params *p, const sa
 static inline float reduce_add_float(float a, float b) { return a + b; }
 static inline float reduce_mul_float(float a, float b) { return a * b; }
 
+static satu_status reduce_float_sums(const satu_reduce_params *p, const satu_buffers *io, float divisor) {
+  if (p->terms <= SATU_SHORT_SUM) return reduce_floats(p, io, 0, reduce_add_float, divisor);
+  const size_t length = p->plan.dim[0], step = satu_broadcast_step(&p->plan, 0);
+  double *totals = io->scratch;
+  for (size_t i = 0; i < p->outputs; i++) totals[i] = 0;
+  for (size_t row = 0; row < p->plan.rows; row++) {
+    double *total = totals + satu_broadcast_start(&p->plan, 0, row);
+    for (size_t i = 0; i < length; i++) total[i * step] += satu_load_float(p->type, io->in[0], row * length + i);
+  }
+  for (size_t i = 0; i < p->outputs; i++) satu_store_float(p->type, io->out[0], i, (float)totals[i] / divisor);
+  return SATU_OK;
+}
+
 satu_status satu_mean_floats(const void *params, const satu_buffers *io, satu_error *err) {
-  return reduce_floats(params, io, 0, reduce_add_float, (float)((const satu_reduce_params *)params)->terms);
+  return reduce_float_sums(params, io, (float)((const satu_reduce_params *)params)->terms);
 }
 
 satu_status satu_sum_floats(const void *params, const satu_buffers *io, satu_error *err) {
-  return reduce_floats(params, io, 0, reduce_add_float, 1);
+  return reduce_float_sums(params, io, 1);
 }
 
 satu_status satu_reduce_prod_floats(const void *params, const satu_buffers *io, satu_error *err) {

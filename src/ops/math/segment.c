@@ -43,6 +43,10 @@ static satu_status segment_unsorted_infer(satu_op_view *op, satu_error *err) {
   return segment_shape(op, satu_integer_at(&op->in[2], 0), err);
 }
 
+static bool segment_sums_are_long(const segment_params *p) {
+  return p->type == SATU_FLOAT32 && p->kind == SEGMENT_ADD && p->rows > SATU_SHORT_SUM;
+}
+
 static satu_status segment_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *out = &op->out[0];
   SATU_NEW_PARAMS(segment_params, p, op, 0, err);
@@ -57,6 +61,7 @@ static satu_status segment_prepare(satu_op_view *op, satu_error *err) {
     case SATU_OP_UNSORTED_SEGMENT_MIN: p->kind = SEGMENT_MIN; break;
     default: p->kind = SEGMENT_ADD; break;
   }
+  if (segment_sums_are_long(p)) op->scratch_bytes = p->segments * p->length * sizeof(double);
   return SATU_OK;
 }
 
@@ -71,6 +76,12 @@ static void segment_join_floats(const segment_params *p, const satu_buffers *io,
       case SEGMENT_MIN: y[i] = satu_min_float(y[i], x[i]); break;
     }
   }
+}
+
+static void segment_add_to_doubles(const segment_params *p, const satu_buffers *io, size_t row, size_t segment) {
+  const float *x = (const float *)io->in[0] + row * p->length;
+  double *totals = (double *)io->scratch + segment * p->length;
+  for (size_t i = 0; i < p->length; i++) totals[i] += x[i];
 }
 
 static void segment_join_integers(const segment_params *p, const satu_buffers *io, size_t row, size_t segment) {
@@ -101,8 +112,17 @@ static satu_status segment_join_rows(const segment_params *p, const satu_buffers
   return SATU_OK;
 }
 
+static satu_status segment_long_sums(const segment_params *p, const satu_buffers *io, satu_error *err) {
+  double *totals = io->scratch;
+  for (size_t i = 0; i < p->segments * p->length; i++) totals[i] = 0;
+  SATU_TRY(segment_join_rows(p, io, segment_add_to_doubles, err));
+  for (size_t i = 0; i < p->segments * p->length; i++) ((float *)io->out[0])[i] = (float)totals[i];
+  return SATU_OK;
+}
+
 satu_status satu_segment_f32(const void *params, const satu_buffers *io, satu_error *err) {
   const segment_params *p = params;
+  if (segment_sums_are_long(p)) return segment_long_sums(p, io, err);
   const float empty[] = {[SEGMENT_ADD] = 0, [SEGMENT_MUL] = 1, [SEGMENT_MAX] = -FLT_MAX, [SEGMENT_MIN] = FLT_MAX};
   for (size_t i = 0; i < p->segments * p->length; i++) satu_store_float(SATU_FLOAT32, io->out[0], i, empty[p->kind]);
   return segment_join_rows(p, io, segment_join_floats, err);

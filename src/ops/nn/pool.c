@@ -45,7 +45,19 @@ typedef struct {
   size_t first, rows, columns, row_stride, column_stride;
 } pool_window;
 
+static float pool_long_mean(pool_kind kind, const float *in, const pool_window *window) {
+  double sum = 0;
+  for (size_t y = 0; y < window->rows; y++)
+    for (size_t x = 0; x < window->columns; x++) {
+      const float value = in[window->first + y * window->row_stride + x * window->column_stride];
+      sum += kind == POOL_L2 ? value * value : value;
+    }
+  const float mean = (float)sum / (float)(window->rows * window->columns);
+  return kind == POOL_L2 ? sqrtf(mean) : mean;
+}
+
 SATU_NN_INLINE float pool_floats(pool_kind kind, const float *in, const pool_window *window) {
+  if (kind != POOL_MAX && window->rows * window->columns > SATU_SHORT_SUM) return pool_long_mean(kind, in, window);
   float result = kind == POOL_MAX ? -INFINITY : 0;
   for (size_t y = 0; y < window->rows; y++)
     for (size_t x = 0; x < window->columns; x++) {

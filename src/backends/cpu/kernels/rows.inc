@@ -16,13 +16,20 @@ SATU_INLINE float for_isa(row_fold)(vf32 x, bool largest) {
   return x[0];
 }
 
-static float for_isa(row_sum)(const float *x, size_t count) {
+SATU_INLINE float for_isa(row_short_sum)(const float *x, size_t count) {
   vf32 sums[4] = {0};
   size_t i = 0;
   for (; i + (size_t)4 * SATU_LANES <= count; i += (size_t)4 * SATU_LANES)
     SATU_EACH(v, 4) sums[v] += (vf32)v_load(x + i + (size_t)v * SATU_LANES);
   for (; i < count; i += SATU_LANES) sums[0] += for_isa(row_load)(x + i, count - i, 0);
   return for_isa(row_fold)((sums[0] + sums[1]) + (sums[2] + sums[3]), false);
+}
+
+static float for_isa(row_sum)(const float *x, size_t count) {
+  const size_t run = (size_t)SATU_SHORT_SUM * 4 * SATU_LANES;
+  double total = 0;
+  for (size_t i = 0; i < count; i += run) total += for_isa(row_short_sum)(x + i, satu_min_size(count - i, run));
+  return (float)total;
 }
 
 static void for_isa(row_range)(const float *x, size_t count, float *low, float *high) {
@@ -74,7 +81,10 @@ static void for_isa(row_softmax)(const float *x, size_t count, float beta, float
     sum += power;
     v_store(out + i, (vu32)power);
   }
-  const float scale = 1 / for_isa(row_fold)(sum, false);
+  float total = for_isa(row_fold)(sum, false);
+  if (whole > (size_t)SATU_SHORT_SUM * SATU_LANES) // The lanes' sums may have drifted.
+    total = for_isa(row_sum)(out, whole) + (left > 0 ? for_isa(row_fold)(last, false) : 0);
+  const float scale = 1 / total;
   for (size_t i = 0; i < whole; i += SATU_LANES) v_store(out + i, (vu32)((vf32)v_load(out + i) * scale));
   if (left > 0) v_store_part(out + whole, (vu32)(last * scale), left * SATU_WORD);
 }

@@ -8,22 +8,48 @@
 
 // NOLINTEND(bugprone-macro-parentheses)
 
+// Short runs of pixels are summed plainly, and the runs by Kahan's method: what rounding drops from one addition is
+// carried into the next.
+SATU_INLINE void for_isa(window_long_sums)(const satu_window *w, const uint8_t *in, int vecs, size_t bytes,
+                                           vf32 sums[4]) {
+  vf32 excess[4] = {0};
+  for (size_t y = 0; y < w->height; y++)
+    for (size_t x = 0; x < w->width; x += SATU_SHORT_SUM) {
+      const satu_window run = {
+          .height = 1, .width = satu_min_size(w->width - x, SATU_SHORT_SUM), .pixel_stride = w->pixel_stride};
+      vf32 part[4] = {0};
+      SATU_EACH_PIXEL(&run, in + y * w->line_stride + x * w->pixel_stride, pixel)
+      SATU_EACH(v, vecs) part[v] += (vf32)v_load_some(pixel + (size_t)v * SATU_VECTOR, bytes);
+      SATU_EACH(v, vecs) {
+        const vf32 term = part[v] - excess[v], total = sums[v] + term, error = (total - sums[v]) - term;
+        excess[v] = v_select(v_abs(error) < __builtin_inff(), error, (vf32){0}); // An infinite sum stays infinite.
+        sums[v] = total;
+      }
+    }
+}
+
+typedef enum { for_isa(WINDOW_MAX), for_isa(WINDOW_SHORT_SUM), for_isa(WINDOW_LONG_SUM) } for_isa(window_mode);
+
 // `vecs` vectors of channels, of which the last has `bytes` bytes.
-SATU_INLINE void for_isa(window_float_vectors)(const satu_window *w, const uint8_t *in, uint8_t *out, bool largest,
-                                               int vecs, size_t bytes) {
+SATU_INLINE void for_isa(window_float_vectors)(const satu_window *w, const uint8_t *in, uint8_t *out,
+                                               for_isa(window_mode) mode, int vecs, size_t bytes) {
+  const bool largest = mode == for_isa(WINDOW_MAX);
   vf32 result[4];
   SATU_EACH(v, vecs) result[v] = v_splat(largest ? -__builtin_inff() : 0);
-  SATU_EACH_PIXEL(w, in, pixel) SATU_EACH(v, vecs) {
-    const vf32 x = (vf32)v_load_some(pixel + (size_t)v * SATU_VECTOR, bytes);
-    result[v] = largest ? v_max_or_nan(result[v], x) : result[v] + x;
-  }
+  if (mode == for_isa(WINDOW_LONG_SUM))
+    for_isa(window_long_sums)(w, in, vecs, bytes, result);
+  else
+    SATU_EACH_PIXEL(w, in, pixel) SATU_EACH(v, vecs) {
+      const vf32 x = (vf32)v_load_some(pixel + (size_t)v * SATU_VECTOR, bytes);
+      result[v] = largest ? v_max_or_nan(result[v], x) : result[v] + x;
+    }
   SATU_EACH(v, vecs) {
     const vf32 x = v_clamp(largest ? result[v] : result[v] * w->scale, v_splat(w->low), v_splat(w->high));
     v_store_some(out + (size_t)v * SATU_VECTOR, (vu32)x, bytes);
   }
 }
 
-SATU_INLINE void for_isa(window_floats)(const satu_window *job, bool largest) {
+SATU_INLINE void for_isa(window_floats)(const satu_window *job, for_isa(window_mode) mode) {
   const satu_window w = *job;
   const size_t bytes = w.cols * SATU_WORD;
   for (size_t n = 0; n < w.count; n++) {
@@ -31,15 +57,21 @@ SATU_INLINE void for_isa(window_floats)(const satu_window *job, bool largest) {
     uint8_t *out = w.out + n * w.out_stride;
     size_t i = 0;
     for (; i + 4 * SATU_VECTOR <= bytes; i += 4 * SATU_VECTOR)
-      for_isa(window_float_vectors)(&w, in + i, out + i, largest, 4, SATU_VECTOR);
+      for_isa(window_float_vectors)(&w, in + i, out + i, mode, 4, SATU_VECTOR);
     for (; i + 2 * SATU_VECTOR <= bytes; i += 2 * SATU_VECTOR)
-      for_isa(window_float_vectors)(&w, in + i, out + i, largest, 2, SATU_VECTOR);
-    for (; i < bytes; i += SATU_VECTOR) for_isa(window_float_vectors)(&w, in + i, out + i, largest, 1, bytes - i);
+      for_isa(window_float_vectors)(&w, in + i, out + i, mode, 2, SATU_VECTOR);
+    for (; i < bytes; i += SATU_VECTOR) for_isa(window_float_vectors)(&w, in + i, out + i, mode, 1, bytes - i);
   }
 }
 
-static void for_isa(window_max_floats)(const satu_window *job) { for_isa(window_floats)(job, true); }
-static void for_isa(window_sum_floats)(const satu_window *job) { for_isa(window_floats)(job, false); }
+static void for_isa(window_max_floats)(const satu_window *job) { for_isa(window_floats)(job, for_isa(WINDOW_MAX)); }
+
+static void for_isa(window_sum_floats)(const satu_window *job) {
+  if (job->height * job->width > SATU_SHORT_SUM)
+    for_isa(window_floats)(job, for_isa(WINDOW_LONG_SUM));
+  else
+    for_isa(window_floats)(job, for_isa(WINDOW_SHORT_SUM));
+}
 
 static void for_isa(window_max_bytes)(const satu_window *job) {
   const satu_window w = *job;
