@@ -49,6 +49,12 @@ satu_status satu_package_files_open_folder(satu_package_files *files, const char
   return files->folder ? SATU_OK : satu_fail(err, SATU_IO_ERROR, "no such folder");
 }
 
+// When an allocation fails, libzip and zlib may report any error, and only errno tells. It means nothing after a
+// success: malloc also sets it when one way of growing the heap fails and the next one works.
+static satu_status files_blame_heap(satu_status status, satu_error *err) {
+  return status != SATU_OK && errno == ENOMEM ? satu_no_memory(err) : status;
+}
+
 static size_t files_find_entry(const satu_package_files *files, const char *path) {
   size_t index = 0;
   while (index < files->entry_count && (!files->entries[index] || strcmp(files->entries[index], path) != 0)) index++;
@@ -76,7 +82,9 @@ static satu_status files_name_entries(satu_package_files *files, satu_error *err
   if (!files->entries) return satu_no_memory(err);
   for (size_t i = 0; i < files->entry_count; i++) {
     const char *name = zip_get_name(files->archive, i, 0);
-    if (!name || files_is_absolute(name)) continue;
+    if (!name)
+      return satu_fail(err, SATU_INVALID_MODEL, "the zip archive is corrupt: %s", zip_strerror(files->archive));
+    if (files_is_absolute(name)) continue;
     char *path = satu_region_text(&files->region, name, strlen(name));
     if (!path) return satu_no_memory(err);
     if (files_normalize(path)) files->entries[i] = path;
@@ -97,14 +105,9 @@ static satu_status files_open_archive(satu_package_files *files, const void *dat
   return files->archive ? files_name_entries(files, err) : SATU_INVALID_MODEL;
 }
 
-// When an allocation fails, libzip and zlib may report any error, or none and leave out a name. Only errno tells.
-static satu_status files_unless_heap_failed(satu_status status, satu_error *err) {
-  return errno == ENOMEM ? satu_no_memory(err) : status;
-}
-
 satu_status satu_package_files_open_zip(satu_package_files *files, const void *data, size_t size, satu_error *err) {
   errno = 0;
-  return files_unless_heap_failed(files_open_archive(files, data, size, err), err);
+  return files_blame_heap(files_open_archive(files, data, size, err), err);
 }
 
 void satu_package_files_close(satu_package_files *files) {
@@ -179,8 +182,7 @@ static satu_status files_unpack(satu_package_files *files, const char *path, uin
   if (!data) return satu_no_memory(err);
   file->bytes = (satu_mapping){data, (size_t)facts.size};
   errno = 0;
-  const satu_status status = files_inflate(files->archive, index, data, file->bytes.size, err);
-  return status == SATU_OK ? SATU_OK : files_unless_heap_failed(status, err);
+  return files_blame_heap(files_inflate(files->archive, index, data, file->bytes.size, err), err);
 }
 
 satu_status satu_package_files_read(satu_package_files *files, const char *folder, const char *name, uint64_t limit,
