@@ -206,6 +206,10 @@ static satu_status schema_read_value(const satu_schema *schema, satu_table table
     SATU_TRY(schema_read_bytes(schema, entry, BUFFER_DATA, BUFFER_OFFSET, &tensor->stored, err));
   }
   tensor->constant = tensor->stored.count > 0 || satu_table_present(tensor->sparsity);
+  const satu_vector shape = satu_field_vector(table, TENSOR_SHAPE, 4);
+  for (size_t i = 0; tensor->constant && i < shape.count; i++)
+    if (satu_read_i32(shape.data, i) < 0)
+      return satu_fail(err, SATU_INVALID_MODEL, "it is a constant, but its axis %zu has a negative size", i);
   if (!tensor->constant || tensor->unsupported || satu_table_present(tensor->sparsity)) return SATU_OK;
   if (x->type == SATU_STRING) {
     x->string_bytes = tensor->stored.count;

@@ -19,15 +19,28 @@ static satu_status blockwise_check(const satu_graph *graph, const satu_schema_te
   return SATU_OK;
 }
 
+// The field's default is 0, so a writer that leaves it unset seems to name tensor 0. That tensor counts only if it
+// could be zero points: constant, and one for each scale.
+static bool blockwise_has_zero_points(const satu_graph *graph, const satu_schema_tensor *tensor, int32_t scales) {
+  const int32_t index = satu_field_i32(tensor->blockwise, BLOCKWISE_ZERO_POINTS, 0);
+  if (index != 0) return index > 0;
+  const satu_value *first = &graph->values[0];
+  return scales != 0 && satu_value_constant(first) &&
+         satu_same_shape(&first->operand, &graph->values[scales].operand) && first->operand.type != SATU_FLOAT16;
+}
+
 static satu_status blockwise_adopt(satu_module *module, satu_graph *graph, satu_node *node,
                                    const satu_schema_tensor *tensor, bool mapped, satu_error *err) {
-  if (satu_field_i32(tensor->blockwise, BLOCKWISE_ZERO_POINTS, 0) >= 0 ||
-      satu_field_vector(tensor->blockwise, BLOCKWISE_SHAPE, 4).count > 0) {
-    node->problem = "blockwise weights with zero points or a block shape are not implemented";
+  if (satu_field_vector(tensor->blockwise, BLOCKWISE_SHAPE, 4).count > 0) {
+    node->problem = "blockwise weights with a block shape are not implemented";
     return SATU_OK;
   }
   const int32_t scales = satu_field_i32(tensor->blockwise, BLOCKWISE_SCALES, 0);
   SATU_TRY(blockwise_check(graph, tensor, scales, err));
+  if (blockwise_has_zero_points(graph, tensor, scales)) {
+    node->problem = "blockwise weights with zero points are not implemented";
+    return SATU_OK;
+  }
   int *in = SATU_TAKE(&module->region, int, (size_t)node->in_count + 1);
   if (!in) return satu_no_memory(err);
   memcpy(in, node->in, (size_t)node->in_count * sizeof *in);

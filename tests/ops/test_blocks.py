@@ -173,6 +173,12 @@ def test_blockwise_int4_fully_connected(rng, rows, size):
     assert kernels(model) == [("blocks", "FULLY_CONNECTED")]
 
 
+def test_blockwise_zero_points_that_were_left_unset(rng):
+    model = Blockwise(rng, "int4", [44, 64], 32, zeroPoints=0)  # The field's default.
+    model.output(dense(model, fed(floats(rng, 1, 64)), model.weights, floats(rng, 44), version=12))
+    check(model, expected=run_litert(model, reference=False), tolerance=1e-5, micro=False)
+
+
 @pytest.mark.parametrize(("dtype", "size"), [("int8", 32), ("int8", 96), ("int8", 3), ("int4", 3), ("int4", 48)])
 def test_blockwise_forms_that_litert_lacks(rng, dtype, size):
     model = Blockwise(rng, dtype, [21, 96], size, circle=size == 32)

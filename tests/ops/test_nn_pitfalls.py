@@ -102,6 +102,23 @@ def test_bias_scale(operator):
     refused(model(3), r"bias has the scale 3, .* 0\.5 .* 0\.25")
 
 
+def test_layers_may_share_a_bias_of_zeros_whatever_its_scale():
+    zeros, w = constant(ints(0), scale=3), constant(np.full([1, 1], 2, np.int8), scale=0.25)
+    model = single_op("FULLY_CONNECTED", [fed(np.int8([[4]]), scale=0.5), w, zeros], Tensor([], "int8", scale=0.125))
+    check(model, expected=np.int8([[8]]))
+
+
+def test_a_quant_spec_is_refused():
+    inputs = [fed(np.float32([[4]])), constant(np.int8([[2]]), scale=0.25), None]
+    refused(single_op("FULLY_CONNECTED", inputs, Tensor([1, 1]), quant_spec=[1, 2]), "quant_spec")
+
+
+def test_a_constant_cannot_have_a_negative_size():
+    weights = Tensor([-1, 2], data=np.float32([[1, 2], [3, 4]]))
+    model = single_op("FULLY_CONNECTED", [fed(np.float32([[1, 1]])), weights, None], Tensor([1, 2]))
+    refused(model, "it is a constant, but its axis 0 has a negative size")
+
+
 @pytest.mark.parametrize("adj_x", [False, True])
 @pytest.mark.parametrize("adj_y", [False, True])
 def test_batch_matmul_transposes_before_merging_the_batch(rng, adj_x, adj_y):

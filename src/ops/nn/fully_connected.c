@@ -8,6 +8,8 @@ static satu_status fully_connected_parse(const satu_schema_operator *source, voi
   const int format = satu_field_i8(source->options, 1, SATU_WEIGHTS_PLAIN);
   if (format != SATU_WEIGHTS_PLAIN && format != SATU_WEIGHTS_SHUFFLED_4X16 && format != SATU_WEIGHTS_SHUFFLED_16X1)
     return satu_fail(err, SATU_UNSUPPORTED, "the weights format %d is not implemented", format);
+  if (satu_field_vector(source->options, 5, 1).count > 0) // It would change the layer's arithmetic.
+    return satu_fail(err, SATU_UNSUPPORTED, "a quant_spec is not implemented");
   o->weights_format = (satu_weights_format)format;
   o->keep_num_dims = satu_field_bool(source->options, 2, false);
   o->asymmetric_input = satu_field_bool(source->options, 3, false);

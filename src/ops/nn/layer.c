@@ -20,8 +20,21 @@ static satu_status layer_check_filter_steps(const satu_operand *filter, const sa
   return SATU_OK;
 }
 
+// The largest magnitude among the bias's elements from `first` up to `end`.
+static double layer_largest_bias(const satu_operand *bias, size_t first, size_t end) {
+  if (!bias->data) return 50; // What LiteRT assumes of any bias.
+  double largest = 0;
+  for (size_t i = first; i < end; i++) {
+    const int64_t value = satu_integer_at(bias, i); // Converted in halves, which a Cortex-M55 does in hardware.
+    const double magnitude = __builtin_fabs((int32_t)(value >> 32) * 0x1p32 + (uint32_t)value);
+    if (magnitude > largest) largest = magnitude;
+  }
+  return largest;
+}
+
 // The bias is added to the sum as it is stored, so it must count in the sum's steps. A scale that is off is let through
-// while the error stays below one step of the output.
+// while the error stays below one step of the output. So any scale will do for zeros, which TensorFlow shares among the
+// layers that have no bias.
 static satu_status layer_check_bias_scale(const satu_operand *in, const satu_operand *filter, const satu_operand *bias,
                                           const satu_operand *out, satu_error *err) {
   if (bias->quant.count != filter->quant.count) return SATU_OK;
@@ -29,13 +42,7 @@ static satu_status layer_check_bias_scale(const satu_operand *in, const satu_ope
     const double product = (double)satu_scale(in, 0) * satu_scale(filter, c);
     const double gap = __builtin_fabs(satu_scale(bias, c) - product);
     if (gap <= 0.02 * product) continue;
-    double largest = 50; // As LiteRT assumes.
-    const size_t end = bias->quant.count > 1 ? c + 1 : satu_elements(bias);
-    for (size_t i = c; bias->data && i < end; i++) {
-      const int64_t value = satu_integer_at(bias, i); // Converted in halves, which a Cortex-M55 does in hardware.
-      const double magnitude = __builtin_fabs((int32_t)(value >> 32) * 0x1p32 + (uint32_t)value);
-      if (magnitude > largest) largest = magnitude;
-    }
+    const double largest = layer_largest_bias(bias, c, bias->quant.count > 1 ? c + 1 : satu_elements(bias));
     SATU_REQUIRE(gap * largest <= satu_scale(out, 0), err,
                  "the bias has the scale %g, which is not the input's %g times the filter's %g",
                  (double)satu_scale(bias, c), (double)satu_scale(in, 0), (double)satu_scale(filter, c));
