@@ -57,7 +57,7 @@ static const satu_op_methods micro_custom_methods = {NULL, micro_custom_infer, m
                      0,                                      \
                      SATU_MANY,                              \
                      SATU_SIDE_EFFECTS | SATU_SPARSE_INPUTS, \
-                     values_needed},                         \
+                     .shape_inputs = (values_needed)},       \
     {                                                        \
       UINT32_MAX, micro_custom_run                           \
     }                                                        \

@@ -54,6 +54,34 @@ satu_status satu_expect_quantized_along(const satu_operand *x, const char *what,
   return SATU_OK;
 }
 
+static bool check_channel_alike(const satu_operand *a, const satu_operand *b, size_t channel) {
+  const float scale = satu_scale(a, channel), other = satu_scale(b, channel);
+  if (scale == 0 || other == 0) return true; // Older converters write a scale of 0 for "not quantized".
+  return __builtin_fabsf(scale - other) <= 1e-3F * other && satu_zero_point(a, channel) == satu_zero_point(b, channel);
+}
+
+// The first channel in which the two differ, or SIZE_MAX.
+static size_t check_unlike_channel(const satu_operand *a, const satu_operand *b) {
+  const bool stored = SATU_SET(a->type) & (SATU_I4 | SATU_U4 | SATU_I8 | SATU_U8 | SATU_I16);
+  if (!stored || (a->quant.count > 1 && b->quant.count > 1)) return SIZE_MAX;
+  for (size_t c = 0; c < (size_t)satu_max(a->quant.count, b->quant.count); c++)
+    if (!check_channel_alike(a, b, c)) return c;
+  return SIZE_MAX;
+}
+
+bool satu_quantized_alike(const satu_operand *a, const satu_operand *b) {
+  return check_unlike_channel(a, b) == SIZE_MAX;
+}
+
+satu_status satu_expect_quantized_alike(const satu_operand *x, const char *what, const satu_operand *out,
+                                        satu_error *err) {
+  const size_t c = check_unlike_channel(x, out);
+  if (c == SIZE_MAX) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "%s has scale %g and zero point %d, but needs the output's %g and %d", what,
+                   (double)satu_scale(x, c), satu_zero_point(x, c), (double)satu_scale(out, c),
+                   satu_zero_point(out, c));
+}
+
 satu_status satu_resolve_axis(int64_t axis, int rank, int *resolved, satu_error *err) {
   SATU_REQUIRE(axis >= -rank && axis < rank, err, "axis %lld is out of range for rank %d", (long long)axis, rank);
   *resolved = (int)(axis < 0 ? axis + rank : axis);

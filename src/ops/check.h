@@ -23,6 +23,12 @@ satu_status satu_expect_quantized(const satu_operand *x, const char *what, satu_
 // The same, or one of each for every position on `axis`.
 satu_status satu_expect_quantized_along(const satu_operand *x, const char *what, int axis, satu_error *err);
 
+// Whether a stored value means the same in both, to the 0.1% by which converters' rounding can part two scales. That
+// is taken for granted if one has no scale, or if both have one per channel.
+bool satu_quantized_alike(const satu_operand *a, const satu_operand *b);
+satu_status satu_expect_quantized_alike(const satu_operand *x, const char *what, const satu_operand *out,
+                                        satu_error *err);
+
 // Turns an axis in [-rank, rank) into one in [0, rank).
 satu_status satu_resolve_axis(int64_t axis, int rank, int *resolved, satu_error *err);
 

@@ -102,6 +102,7 @@ enum {
 
 #define SATU_MANY INT32_MAX // As a maximum count: variadic.
 #define SATU_IN(index) (UINT64_C(1) << (index))
+#define SATU_INS(first, last) (2 * SATU_IN(last) - SATU_IN(first))
 #define SATU_MAX_RUNS (__STDC_HOSTED__ ? 12 : 1) // The rows of firmware name their own.
 
 // A row is SATU_OP(NAME, methods, arity, fields, runs) for the builtin code NAME, SATU_CUSTOM_OP(ID, "name", ...) for a
@@ -131,7 +132,9 @@ struct satu_op {
   int32_t code; // SATU_CODE_CUSTOM for custom operators, SATU_NO_CODE for internal ones.
   const satu_op_methods *methods;
   int min_inputs, max_inputs, min_outputs, max_outputs;
-  unsigned flags;
+  uint16_t flags;
+  uint16_t moved_inputs;   // The inputs whose elements `run` copies to the outputs, stored values unchanged.
+  uint32_t weight_inputs;  // Those that a backend may repack. `infer` and `prepare` never read their elements.
   uint64_t shape_inputs;   // The inputs whose values `infer` and `prepare` need.
   uint64_t updated_inputs; // The inputs that `run` updates in place, through satu_updated.
   satu_op_run runs[SATU_MAX_RUNS];

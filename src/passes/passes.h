@@ -12,6 +12,7 @@ satu_status satu_fuse_caches(satu_module *module, satu_error *err);
 // These are safe on a graph whose operators have not been checked.
 satu_pass satu_inline_calls;      // CALL and STABLEHLO_COMPOSITE become the nodes of their graphs.
 satu_pass satu_remove_identities; // Copies that change nothing.
+satu_pass satu_requantize_moves;  // Layout operators whose output is quantized unlike their input.
 satu_pass satu_fold_constants;
 satu_pass satu_remove_dead_code;
 

@@ -64,7 +64,7 @@ static const satu_op_methods custom_methods = {NULL, custom_infer, custom_prepar
 #define CUSTOM_ROW(values_needed)                                                                \
   {                                                                                              \
     SATU_OP_REGISTERED, "CUSTOM", SATU_CODE_CUSTOM, &custom_methods, 0, SATU_MANY, 0, SATU_MANY, \
-        SATU_SIDE_EFFECTS | SATU_SPARSE_INPUTS, values_needed, .runs = {                         \
+        SATU_SIDE_EFFECTS | SATU_SPARSE_INPUTS, .shape_inputs = (values_needed), .runs = {       \
           {UINT32_MAX, custom_run}                                                               \
         }                                                                                        \
   }

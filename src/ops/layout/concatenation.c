@@ -31,8 +31,11 @@ static satu_status concatenation_check_types(const satu_op_view *op, satu_error 
     if (out->type != SATU_FLOAT32 && out->quant.count > 0) SATU_TRY(satu_expect_quantized(out, "the output", err));
   }
   for (int i = 0; i < op->in_count; i++) {
-    SATU_TRY(satu_expect_passed_on(&op->in[i], "an input", SATU_MOVABLE, out, err));
-    if (!concatenation_rescales(&op->in[i], out)) continue;
+    SATU_TRY(satu_expect_same_type(&op->in[i], "an input", SATU_MOVABLE, out, err));
+    if (!concatenation_rescales(&op->in[i], out)) {
+      SATU_TRY(satu_expect_quantized_alike(&op->in[i], "an input", out, err));
+      continue;
+    }
     SATU_TRY(satu_expect_types(out, "an output with another scale than its input", CONCATENATION_QUANTIZED, err));
     SATU_TRY(satu_expect_quantized(&op->in[i], "an input", err));
     SATU_TRY(satu_expect_quantized(out, "the output", err));

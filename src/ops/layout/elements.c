@@ -24,12 +24,18 @@ void satu_fill_elements(void *out, size_t count, const void *element, size_t siz
     memcpy((uint8_t *)out + done, out, satu_min_size(done, total - done));
 }
 
-satu_status satu_expect_passed_on(const satu_operand *x, const char *what, uint32_t types, const satu_operand *out,
+satu_status satu_expect_same_type(const satu_operand *x, const char *what, uint32_t types, const satu_operand *out,
                                   satu_error *err) {
   SATU_TRY(satu_expect_types(x, what, types, err));
   SATU_REQUIRE(out->type == x->type, err, "%s is %s, but the output is %s", what, satu_type_name(x->type),
                satu_type_name(out->type));
   return SATU_OK;
+}
+
+satu_status satu_expect_passed_on(const satu_operand *x, const char *what, uint32_t types, const satu_operand *out,
+                                  satu_error *err) {
+  SATU_TRY(satu_expect_same_type(x, what, types, out, err));
+  return satu_expect_quantized_alike(x, what, out, err);
 }
 
 satu_status satu_expect_list(const satu_operand *x, const char *what, size_t count, satu_error *err) {

@@ -19,6 +19,10 @@ satu_element satu_real_zero(const satu_operand *x); // The zero point, if it is 
 void satu_fill_elements(void *out, size_t count, const void *element, size_t size);
 
 // `x` has a type in the set, and `out` has the same one.
+satu_status satu_expect_same_type(const satu_operand *x, const char *what, uint32_t types, const satu_operand *out,
+                                  satu_error *err);
+
+// The same for an input whose stored values are copied, so that the two must also be quantized alike.
 satu_status satu_expect_passed_on(const satu_operand *x, const char *what, uint32_t types, const satu_operand *out,
                                   satu_error *err);
 

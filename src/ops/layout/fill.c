@@ -48,7 +48,7 @@ satu_status satu_fill_run_packed(const void *params, const satu_buffers *io, sat
 }
 
 static satu_status zeros_like_infer(satu_op_view *op, satu_error *err) {
-  SATU_TRY(satu_expect_passed_on(&op->in[0], "the input", SATU_PLAIN, &op->out[0], err));
+  SATU_TRY(satu_expect_same_type(&op->in[0], "the input", SATU_PLAIN, &op->out[0], err));
   satu_copy_shape(&op->out[0], &op->in[0]);
   return SATU_OK;
 }

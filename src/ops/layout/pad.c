@@ -23,10 +23,6 @@ static satu_status pad_check_types(const satu_op_view *op, satu_error *err) {
     SATU_TRY(satu_expect_quantized(out, "the output", err));
   if (!filler) return SATU_OK;
   SATU_TRY(satu_expect_passed_on(filler, "the padding value", SATU_PLAIN, out, err));
-  SATU_REQUIRE(filler->quant.count == 0 || out->quant.count == 0 || satu_same_encoding(filler, out), err,
-               "the padding value has scale %g and zero point %d, but the output has %g and %d",
-               (double)satu_scale(filler, 0), satu_zero_point(filler, 0), (double)satu_scale(out, 0),
-               satu_zero_point(out, 0));
   return satu_expect_elements(filler, "the padding value", 1, err);
 }
 
