@@ -29,7 +29,7 @@ all:
 	@$(call compile,release,build)
 
 demo: all
-	build/satu run examples/demo/digits.tflite examples/demo/digit.png --labels examples/demo/labels.txt
+	build/satu run examples/demo/digits.tflite examples/demo/digit.png
 
 test: with-python boards
 	ctest --preset release -j $(JOBS)

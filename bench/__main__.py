@@ -52,6 +52,7 @@ SECTIONS: dict[str, Callable[[Plan], list[Table]]] = {
     "large-graphs": scale.large_graphs,
     "long-life": scale.long_life,
     "sessions": scale.many_sessions,
+    "sizes": scale.many_sizes,
     "peers": latency.peers,
 }
 MAIN_SECTIONS = ["machine", "noise", "suite", "folder", "opencl"]

@@ -15,6 +15,7 @@ from bench.timing import in_fresh_process, interleave
 DEMO = ROOT / "examples/demo/digits.tflite"
 FEW, MANY = 2_000, 20_000
 SESSIONS = 8
+SIDES = range(32, 513, 16)
 
 
 def chain(operators: int) -> bytes:
@@ -88,3 +89,21 @@ def many_sessions(plan: Plan) -> list[Table]:
     for case in generated([suite_case("resnet-50", form) for form in ("f32", "int8")]):
         table.rows.append({"Model": case.name} | in_fresh_process(functools.partial(open_sessions, case.path)))
     return [table]
+
+
+def resize_often(path: Path) -> Row:
+    satu, before = SATU.load(), resident_mebibytes("VmRSS")
+    session = satu.load(path).session()
+    session.invoke()
+    row: Row = {"At 224, MiB": resident_mebibytes("VmRSS") - before}
+    for side in SIDES:
+        session.inputs[0].resize((1, side, side, 3))
+        session.invoke()
+    return row | {f"After {len(SIDES)} sizes, MiB": resident_mebibytes("VmRSS") - before}
+
+
+def many_sizes(plan: Plan) -> list[Table]:
+    note = f"Added resident memory of one session, whose input takes every 16th size from {SIDES[0]} to {SIDES[-1]}."
+    (case,) = generated([suite_case("resnet-50", "f32")])
+    row = {"Model": case.name} | in_fresh_process(functools.partial(resize_often, case.path))
+    return [Table("Sizes share the weights", note, [row])]

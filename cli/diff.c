@@ -325,10 +325,11 @@ static void diff_print_json(const diff_work *work) {
 static bool diff_is_model(const char *path) {
   struct stat facts;
   if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return satu_is_folder(path);
-  satu_mapping file = {0};
-  const bool model = satu_map_file(path, &file, NULL) == SATU_OK && !cli_is_npz((satu_string){file.data, file.size}) &&
-                     (satu_schema_recognises(file.data, file.size) || satu_is_zip(file.data, file.size));
-  satu_unmap_file(&file);
+  satu_file file;
+  bool model = satu_file_open(path, &file, NULL) == SATU_OK && satu_schema_recognises(file.head, sizeof file.head);
+  if (!model && satu_is_zip(file.head, sizeof file.head) && satu_file_read(&file, NULL) == SATU_OK)
+    model = !cli_is_npz((satu_string){file.data, file.size});
+  satu_file_close(&file);
   return model;
 }
 

@@ -126,10 +126,11 @@ static satu_status inputs_read_fit(cli_job *job, satu_fit *fit, satu_error *err)
 satu_status cli_picture_options(cli_job *job, size_t index, const satu_tensor *tensor, const char *path,
                                 satu_image_options *options, satu_error *err) {
   const cli_per_channel *mean = &job->options.mean, *std = &job->options.std;
-  *options = (satu_image_options){.size = sizeof *options,
-                                  .metadata = cli_input_metadata(job, index),
-                                  .bgr = job->options.bgr,
-                                  .given = job->options.fit ? SATU_GIVEN_FIT : 0};
+  *options =
+      (satu_image_options){.size = sizeof *options,
+                           .metadata = cli_input_metadata(job, index),
+                           .bgr = job->options.bgr,
+                           .given = (job->options.fit ? SATU_GIVEN_FIT : 0) | (job->options.rgb ? SATU_GIVEN_BGR : 0)};
   SATU_TRY(inputs_read_fit(job, &options->fit, err));
   if (mean->count > 0 || std->count > 0) {
     memcpy(options->mean, mean->values, sizeof options->mean);

@@ -38,8 +38,10 @@ static const struct {
      {"mean", "M[,M,M]", CLI_PER_CHANNEL, &options_given.mean, "Subtracted from a picture's pixels (0 to 255)"}},
     {CLI_INPUT_FLAGS, {"std", "S[,S,S]", CLI_PER_CHANNEL, &options_given.std, "Then divides them"}},
     {CLI_INPUT_FLAGS,
-     {"fit", "NAME", CLI_TEXT, &options_given.fit, "For a picture: stretch (default), crop or letterbox"}},
+     {"fit", "NAME", CLI_TEXT, &options_given.fit,
+      "For a picture: stretch, crop or letterbox (default: the model's, else stretch)"}},
     {CLI_INPUT_FLAGS, {"bgr", NULL, CLI_SWITCH, &options_given.bgr, "The model takes a picture's blue channel first"}},
+    {CLI_INPUT_FLAGS, {"rgb", NULL, CLI_SWITCH, &options_given.rgb, "It takes red first, whatever its metadata says"}},
     {CLI_MODEL_FLAGS,
      {"signature", "NAME", CLI_TEXT, &options_given.signature, "The entry point (default: the main graph)"}},
     {CLI_MODEL_FLAGS, {"threads", "N", CLI_COUNT, &options_given.threads, "Threads to run on (default: 1)"}},
@@ -108,8 +110,8 @@ void cli_print_help(const cli_command *command) {
     puts("Usage: satu COMMAND [FILE...] [FLAG...]\n");
     for (size_t i = 0; i < SATU_COUNT(options_commands); i++)
       printf("  %-9s %s\n", options_commands[i]->name, options_commands[i]->help);
-    puts("\nMODEL is a .tflite, a .circle or an nnpackage. An INPUT is an .npy or .npz, a PNG,\n"
-         "JPEG, WebP or BMP picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
+    puts("\nMODEL is a .tflite, a .circle or an nnpackage. An INPUT is an .npy or .npz, a\n"
+         "picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
          "satu COMMAND --help shows a command's flags, and satu --version the version.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
     return;
@@ -249,6 +251,7 @@ satu_status cli_parse_options(int argc, char **argv, cli_options *options, satu_
     if (!given[i] && i < table.taken && flag->required)
       return options_fail(err, "%s needs --%s %s", command->name, flag->name, flag->argument);
   }
+  if (options->rgb && options->bgr) return options_fail(err, "--rgb and --bgr exclude each other");
   for (int i = 0; i < 3; i++)
     if (options->std.values[i] == 0) return options_fail(err, "--std cannot be 0");
   return SATU_OK;

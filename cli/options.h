@@ -64,7 +64,7 @@ typedef struct {
   double timeout;
   int threads, runs; // `runs` is 0 when not given.
   cli_per_channel mean, std;
-  bool json, steps, float_io, bgr, help, version;
+  bool json, steps, float_io, bgr, rgb, help, version;
 } cli_options;
 
 // Call once. A failure is wrong usage. The words that are no flags are gathered at the start of `argv`.

@@ -20,10 +20,6 @@ satu_status cli_samples_read_named(const char *path, const char *name, satu_regi
   return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", path);
 }
 
-satu_status cli_samples_read_array(const char *path, satu_region *region, cli_array *array, satu_error *err) {
-  return cli_samples_read_named(path, NULL, region, array, err);
-}
-
 static satu_operand samples_squeeze(const satu_operand *shape) {
   satu_operand squeezed = {0};
   for (int i = 0; i < shape->rank; i++)
@@ -65,7 +61,7 @@ static bool samples_hold_pixels(const cli_array *sample) {
 // they are. A float model that states nothing is then refused with the usual normalisations.
 static bool samples_are_pictures(const cli_pair *pair, size_t index, const cli_array *sample) {
   const cli_options *options = &pair->jobs[0]->options;
-  if (options->mean.count > 0 || options->std.count > 0 || options->fit || options->bgr) return true;
+  if (options->mean.count > 0 || options->std.count > 0 || options->fit || options->bgr || options->rgb) return true;
   bool trained = false, suited = false, as_they_are = false;
   for (size_t side = 0; side < pair->count; side++) {
     const satu_tensor *input = cli_pair_input(pair, side, index);

@@ -23,8 +23,6 @@ typedef struct {
 // the only one. The message names the path.
 satu_status cli_samples_read_named(const char *path, const char *name, satu_region *region, cli_array *array,
                                    satu_error *err);
-// The same with no name to prefer.
-satu_status cli_samples_read_array(const char *path, satu_region *region, cli_array *array, satu_error *err);
 
 // For a model with several inputs, `paths` has commas between them, or is one .npz.
 satu_status cli_samples_load(const cli_pair *pair, const char *paths, cli_samples *samples, satu_error *err);

@@ -194,7 +194,8 @@ static satu_status train_make_room(train_work *w, satu_error *err) {
 // A run that finished wrote its model after its last checkpoint.
 static bool train_last_run_finished(const train_work *w) {
   const char *model = train_given.output;
-  if (satu_is_folder(model)) model = satu_join_path(&w->job->region, model, w->trainer->model->package->models[0].path);
+  if (satu_is_folder(model))
+    model = satu_join_path(&w->job->region, model, w->trainer->model->source->package->models[0].path);
   return model && satu_changed_since(model, w->fit.checkpoint);
 }
 

@@ -76,7 +76,7 @@ static bool data_holds_pixels(const cli_array *array) {
 // Without flags, pixels are pictures for a model that was trained on pictures.
 static bool data_are_pictures(cli_job *job, size_t index, const cli_array *array) {
   const cli_options *o = &job->options;
-  if (o->mean.count > 0 || o->std.count > 0 || o->fit || o->bgr) return true;
+  if (o->mean.count > 0 || o->std.count > 0 || o->fit || o->bgr || o->rgb) return true;
   const satu_port_metadata *port = data_holds_pixels(array) ? cli_input_metadata(job, index) : NULL;
   return port && port->picture;
 }

@@ -111,7 +111,7 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
     if (!cli_is_utf8(satu_string_of(name))) return folders_fail(err, "%.500s: its name is not UTF-8", paths[i]);
     const size_t before = l.count;
     SATU_TRY(folders_add_pictures(&l, &(folders_trail){paths[i], &(folders_trail){path}}, classes, err));
-    if (l.count == before) return folders_fail(err, "%.500s: it has no PNG, JPEG, WebP or BMP picture", paths[i]);
+    if (l.count == before) return folders_fail(err, "%.500s: it has no " CLI_PICTURE_FORMATS " picture", paths[i]);
     paths[classes++] = name;
   }
   if (classes < 2)

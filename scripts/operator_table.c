@@ -96,11 +96,11 @@ static void table_print_refused(FILE *out) {
 
 int main(int count, char **arguments) {
   static const char heading[] = "\n## Notes\n";
-  satu_mapping old = {0};
-  if (count == 2) (void)satu_map_file(arguments[1], &old, NULL);
+  satu_file old = {0};
+  if (count == 2) (void)satu_read_file(arguments[1], &old, NULL);
   const char *found = old.data ? memmem(old.data, old.size, heading, sizeof heading - 1) : NULL;
   char *notes = found ? strndup(found, old.size - (size_t)(found - (const char *)old.data)) : NULL;
-  satu_unmap_file(&old);
+  satu_file_close(&old);
   FILE *out = notes ? fopen(arguments[1], "w") : NULL;
   if (out) {
     fputs(table_introduction, out);

@@ -183,6 +183,11 @@ def test_a_stated_placement_holds_unless_the_caller_gives_another(given, bar, mi
         assert np.array_equal(np.load(tmp_path / "out/output_0.npy"), expected)
 
 
+def test_rgb_overrules_a_stated_channel_order(run, tmp_path):
+    satu_command(*run(placed(), WIDE_STRIP), "--rgb", "-o", tmp_path / "out")
+    assert np.load(tmp_path / "out/output_0.npy")[0, :, 1, 1].tolist() == [89, 218, 67]
+
+
 def test_a_stated_placement_is_shown(run):
     (stated,) = satu.load(placed()).metadata().inputs
     assert (stated.fit, stated.layout, stated.bgr, stated.bars) == ("letterbox", "channels_first", True, (11, 22, 33))

@@ -6,7 +6,7 @@ import pytest
 
 import oracle
 import satu
-from builder import fed
+from builder import constant, fed
 from oracle import pick
 from tuned import Net, between, channel_count, each_form, each_type, nets, window
 
@@ -197,6 +197,30 @@ def test_winograd(rng, size):
     net = Net(rng, "float32")
     net.check(net.conv(net.feed(1, 23, 25, 67), 61, size, activation="NONE"))
     assert net.kernels(BEST) == ["winograd"]
+
+
+@pytest.mark.parametrize("outlier", [-300, -9999, -1e9, 3e38, np.nan, np.inf])
+@pytest.mark.parametrize(
+    ("size", "weights"), [((3, 3), constant), ((3, 3), fed), ((5, 5), constant), ((1, 7), constant)]
+)
+def test_an_outlier_changes_only_the_outputs_that_depend_on_it(rng, outlier, size, weights):
+    net = Net(rng, "float32")
+    net.weights = weights
+    x = net.feed(1, 23, 25, 40)
+    data = net.output(net.conv(x, 45, size, activation="RELU6")).build()
+    assert net.kernels(BEST) == ["winograd"]
+    for configuration in oracle.configurations()[1:]:
+        session = satu.load(data, **configuration).session()
+        for background in (x.feed, np.zeros_like(x.feed)):
+            (clean,) = session.run(background, *net.feeds[1:])
+            spoilt, independent = background.copy(), np.ones(clean.shape, bool)
+            for row, column in rng.integers(0, 23, (3, 2)):
+                spoilt[0, row, column, rng.integers(40)] = outlier
+                reach = [slice(max(at - k // 2, 0), at + k // 2 + 1) for at, k in zip((row, column), size, strict=True)]
+                independent[0, *reach] = False
+            (got,) = session.run(spoilt, *net.feeds[1:])
+            oracle.assert_same(got[independent], clean[independent], str(configuration))
+            assert np.isnan(got[~independent]).all() if np.isnan(outlier) else (got != clean)[~independent].any()
 
 
 def test_winograd_with_few_tiles_and_many_panels(rng):

@@ -198,8 +198,6 @@ static NNFW_STATUS backend_open(nnfw_session *session, const satu_custom_op *con
 
 NNFW_STATUS onert_open_model(nnfw_session *session, onert_open_fn *open, void *result) {
   ONERT_TRY(backend_check_map(session));
-  ONERT_REQUIRE(!session->path || onert_stamp(session->path) == session->stamp, session,
-                "%s has changed since it was loaded: load it in a new session", session->path);
   const satu_custom_op **custom_ops = onert_list_custom_ops(session);
   ONERT_REQUIRE_MEMORY(custom_ops, session);
   const NNFW_STATUS status = backend_open(session, custom_ops, open, result);

@@ -34,7 +34,7 @@ static satu_status custom_describe(satu_tensor *tensor, nnfw_operand *operand, s
 }
 
 static satu_status custom_run(void *context, const satu_custom_call *call, satu_error *error) {
-  // The options follow the operands as a copy: the callback may write to them, and the file is mapped read-only.
+  // The options follow the operands as a copy: the callback may write to them, and the model is shared.
   const size_t inputs = call->input_count, count = inputs + call->output_count;
   nnfw_operand *operands = calloc(1, count * sizeof *operands + call->options_size + 1);
   if (!operands) return (void)snprintf(error->text, sizeof error->text, "out of memory"), SATU_NO_MEMORY;

@@ -42,9 +42,7 @@ static NNFW_STATUS run_select(nnfw_session *session, onert_entry *entry) {
 // ---- Preparing ----
 
 static satu_status run_open_model(nnfw_session *session, const satu_model_options *options, void *model) {
-  return session->path
-             ? satu_model_open(session->path, options, (satu_model **)model, &session->error)
-             : satu_model_open_memory(session->bytes, session->size, options, (satu_model **)model, &session->error);
+  return satu_outline_compile(session->outline, options, (satu_model **)model, &session->error);
 }
 
 static NNFW_STATUS run_choose_executor(nnfw_session *session, const char **executor) {

@@ -58,9 +58,7 @@ NNFW_STATUS nnfw_create_session(nnfw_session **session) {
 static void session_unload(nnfw_session *session) {
   onert_free_entries(session);
   satu_outline_close(session->outline);
-  free(session->path);
   session->outline = NULL;
-  session->path = NULL;
   for (size_t i = 0; i < ONERT_KEY_COUNT; i++) {
     free(session->unquoted[i]);
     session->unquoted[i] = NULL;
@@ -102,18 +100,15 @@ NNFW_STATUS nnfw_load_model_from_file(nnfw_session *session, const char *path) {
   ONERT_REQUIRE_POINTER(path, session);
   ONERT_REQUIRE(strnlen(path, SESSION_MAX_PATH) < SESSION_MAX_PATH, session, "the path has %d bytes or more",
                 SESSION_MAX_PATH);
-  // The working folder may change before the file is opened again.
-  session->path = realpath(path, NULL);
-  if (!session->path) session->path = strdup(path);
-  ONERT_REQUIRE_MEMORY(session->path, session);
-  session->stamp = onert_stamp(session->path);
-  return session_finish_loading(session, satu_outline_open(path, &session->outline, &session->error));
+  // The working folder may change before a file beside the model is read.
+  char *absolute = realpath(path, NULL);
+  const satu_status opened = satu_outline_open(absolute ? absolute : path, &session->outline, &session->error);
+  free(absolute);
+  return session_finish_loading(session, opened);
 }
 
 NNFW_STATUS nnfw_load_circle_from_buffer(nnfw_session *session, uint8_t *buffer, size_t size) {
   ONERT_ENTER(session, ONERT_NEW);
   ONERT_REQUIRE_POINTER(buffer, session);
-  session->bytes = buffer;
-  session->size = size;
   return session_finish_loading(session, satu_outline_open_memory(buffer, size, &session->outline, &session->error));
 }

@@ -82,10 +82,6 @@ struct nnfw_session {
   satu_error error; // For calls into satu.
   char last_error[sizeof(satu_error) + 256];
 
-  char *path;     // NULL when the model is `bytes`.
-  uint64_t stamp; // Of `path`, when it was loaded.
-  const void *bytes;
-  size_t size;
   satu_outline *outline;
   onert_entry *entries, *entry;
   size_t entry_count;
@@ -168,9 +164,6 @@ NNFW_STATUS onert_threads(nnfw_session *session, int *threads);
 // backends.c. Calls `open` with the backends, placement and custom operators that the session's settings ask for.
 typedef satu_status onert_open_fn(nnfw_session *session, const satu_model_options *options, void *result);
 NNFW_STATUS onert_open_model(nnfw_session *session, onert_open_fn *open, void *result);
-
-// stamp.c. A number that changes when the file, or a package's models or settings, are written or replaced.
-uint64_t onert_stamp(const char *path);
 
 // custom.c. One block to free, which starts with a NULL-terminated list. NULL when out of memory.
 const satu_custom_op **onert_list_custom_ops(const nnfw_session *session);

@@ -5,9 +5,7 @@
 #include "session.h"
 
 static satu_status train_open(nnfw_session *session, const satu_model_options *options, void *trainer) {
-  return session->path ? satu_trainer_open(session->path, options, (satu_trainer **)trainer, &session->error)
-                       : satu_trainer_open_memory(session->bytes, session->size, options, (satu_trainer **)trainer,
-                                                  &session->error);
+  return satu_trainer_open_outline(session->outline, options, (satu_trainer **)trainer, &session->error);
 }
 
 // ---- Settings ----

@@ -78,8 +78,16 @@ int32_t TfLiteInterpreterGetOutputTensorIndex(const TfLiteInterpreter *interpret
   return interpreter_index_at(interpreter->main->outline->outputs, position);
 }
 
+static lite_tensor *interpreter_tensor_at(const TfLiteInterpreter *interpreter, int index) {
+  return (size_t)index < interpreter->main->outline->tensor_count ? &interpreter->main->tensors[index] : NULL;
+}
+
 TfLiteTensor *TfLiteInterpreterGetTensor(const TfLiteInterpreter *interpreter, int index) {
-  return (size_t)index < interpreter->main->outline->tensor_count ? &interpreter->main->tensors[index].fields : NULL;
+  lite_tensor *tensor = interpreter_tensor_at(interpreter, index);
+  // Asking for the data of weights brings them back into memory, so that waits until a caller wants the tensor.
+  if (tensor && tensor->stored->constant && !tensor->live)
+    tensor->fields.data.data = satu_tensor_data(tensor->stored->tensor);
+  return tensor ? &tensor->fields : NULL;
 }
 
 TfLiteTensor *TfLiteInterpreterGetInputTensor(const TfLiteInterpreter *interpreter, int32_t position) {
@@ -98,10 +106,10 @@ int32_t TfLiteInterpreterGetVariableTensorCount(const TfLiteInterpreter *interpr
 }
 
 TfLiteTensor *TfLiteInterpreterGetVariableTensor(const TfLiteInterpreter *interpreter, int32_t position) {
-  TfLiteTensor *tensor = NULL;
-  for (int i = 0; position >= 0 && (tensor = TfLiteInterpreterGetTensor(interpreter, i)); i++)
-    position -= tensor->is_variable;
-  return tensor;
+  lite_tensor *tensor = NULL;
+  for (int i = 0; position >= 0 && (tensor = interpreter_tensor_at(interpreter, i)); i++)
+    position -= tensor->fields.is_variable;
+  return tensor ? &tensor->fields : NULL;
 }
 
 TfLiteStatus TfLiteInterpreterResizeInputTensor(TfLiteInterpreter *interpreter, int32_t position, const int *dims,

@@ -35,9 +35,7 @@ static TfLiteModel *model_create(const char *path, const void *data, size_t size
   satu_error *error = &model->refusal;
   satu_status status = path ? satu_outline_open(path, &model->outline, error)
                             : satu_outline_open_memory(data, size, &model->outline, error);
-  if (status == SATU_OK)
-    status = path ? satu_model_open(path, NULL, &model->compiled, error)
-                  : satu_model_open_memory(data, size, NULL, &model->compiled, error);
+  if (status == SATU_OK) status = satu_outline_compile(model->outline, NULL, &model->compiled, error);
   if (status == SATU_OK || (status == SATU_UNSUPPORTED && model->outline)) return model;
   lite_fail(&reporter, "%s", error->text);
   TfLiteModelDelete(model);

@@ -76,16 +76,14 @@ static bool tensor_describe_quantization(TfLiteTensor *fields, const satu_tensor
 bool lite_tensor_describe(lite_tensor *tensor, const satu_outline_tensor *stored) {
   satu_tensor *from = stored->tensor;
   const bool variable = stored->state >= 0;
-  void *constant = satu_tensor_data(from);
   TfLiteIntArray *signature = TfLiteIntArrayCreate(stored->open_dims ? satu_tensor_rank(from) : 0);
   tensor->stored = stored;
   tensor->fields = (TfLiteTensor){
       .type = tensor_type_of(from),
-      .data.data = constant,
       .dims = TfLiteIntArrayCreate(SATU_MAX_RANK),
-      .allocation_type = constant   ? kTfLiteMmapRo
-                         : variable ? kTfLiteArenaRwPersistent
-                                    : kTfLiteArenaRw,
+      .allocation_type = stored->constant ? kTfLiteMmapRo
+                         : variable       ? kTfLiteArenaRwPersistent
+                                          : kTfLiteArenaRw,
       .bytes = satu_tensor_bytes(from),
       .name = satu_tensor_name(from),
       .buffer_handle = kTfLiteNullBufferHandle,

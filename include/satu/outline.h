@@ -38,6 +38,7 @@ typedef struct {
   satu_tensor *tensor; // For reading. Only a constant has data, and a sparse one has been expanded.
   unsigned open_dims;  // Bit i: the file leaves dimension i open, and its size is only a placeholder.
   int state;           // A variable tensor's index for satu_session_state, or -1.
+  bool constant;
 } satu_outline_tensor;
 
 // In an order in which they can run. VAR_HANDLE, HASHTABLE and CALL_ONCE act when a session starts, and are left out.
@@ -51,6 +52,11 @@ typedef struct {
 SATU_API satu_status satu_outline_open(const char *path, satu_outline **outline, satu_error *error);
 SATU_API satu_status satu_outline_open_memory(const void *data, size_t size, satu_outline **outline, satu_error *error);
 SATU_API void satu_outline_close(satu_outline *outline); // NULL is ignored.
+
+// As satu_model_open, from the very bytes that the outline was read from, which the two then share. The model may
+// outlive the outline. A package's native code is not loaded.
+SATU_API satu_status satu_outline_compile(const satu_outline *outline, const satu_model_options *options,
+                                          satu_model **model, satu_error *error);
 
 SATU_API const satu_outline_entry *satu_outline_get_entry(const satu_outline *outline, size_t index);
 SATU_API const satu_outline_graph *satu_outline_get_graph(const satu_outline *outline, size_t index);

@@ -132,8 +132,10 @@ typedef struct {
   const satu_plugin *const *plugins; // NULL-terminated. What they point to must outlive the model and its sessions.
 } satu_model_options;
 
-// Opens a .tflite, a .circle or an nnpackage (folder or zip), recognised by content. The file is mapped, and must not
-// change while the model lives. On failure *model is NULL.
+// Opens a .tflite, a .circle or an nnpackage (folder or zip), recognised by content. On failure *model is NULL.
+// Nothing done to the file afterwards changes a result. Weights leave memory once they are packed, so a file of 1 MiB
+// or more stays open in case they are needed again; if it has been overwritten by then, that call fails with
+// SATU_IO_ERROR. Renaming another file over it, or deleting it, does no harm.
 SATU_API satu_status satu_model_open(const char *path, const satu_model_options *options, satu_model **model,
                                      satu_error *error);
 
@@ -146,6 +148,17 @@ SATU_API satu_status satu_model_open_memory(const void *data, size_t size, const
 SATU_API satu_status satu_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                                 const satu_model_options *options, satu_model **model,
                                                 satu_error *error);
+
+typedef struct {
+  const char *path; // Inside a package's folder. Empty for a model that is one file.
+  const void *data;
+  size_t size;
+} satu_model_file;
+
+// The files that the model was read from, as they were then, for sending it elsewhere. They live as long as the model.
+// `path` is NULL for an index past the last.
+SATU_API satu_status satu_model_get_file(const satu_model *model, size_t index, satu_model_file *file,
+                                         satu_error *error);
 
 // Gives up the caller's hold on the model; it is freed with its last session. NULL is ignored.
 SATU_API void satu_model_close(satu_model *model);

@@ -7,6 +7,7 @@
 #define SATU_TRAIN_H
 
 #include "satu/image.h"
+#include "satu/outline.h"
 #include "satu/satu.h"
 
 #ifdef __cplusplus
@@ -55,14 +56,18 @@ typedef struct {
 
 // ---- Setting up ----
 
-// Opens a .tflite, a .circle or an nnpackage of one model. The trainer holds the file as a model does (see
-// satu_model_open), and an export may replace it. On failure *trainer is NULL.
+// Opens a .tflite, a .circle or an nnpackage of one model. The trainer keeps its own copy of the bytes, so
+// the file may change, and an export may replace it. On failure *trainer is NULL.
 SATU_API satu_status satu_trainer_open(const char *path, const satu_model_options *options, satu_trainer **trainer,
                                        satu_error *error);
 
 // The same from memory. The bytes are borrowed, never written, and must outlive the trainer.
 SATU_API satu_status satu_trainer_open_memory(const void *data, size_t size, const satu_model_options *options,
                                               satu_trainer **trainer, satu_error *error);
+
+// The same from the bytes that an outline was read from.
+SATU_API satu_status satu_trainer_open_outline(const satu_outline *outline, const satu_model_options *options,
+                                               satu_trainer **trainer, satu_error *error);
 SATU_API void satu_trainer_close(satu_trainer *trainer); // NULL is ignored.
 
 // Of the file's main graph, with or without weights.

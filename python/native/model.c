@@ -1,22 +1,26 @@
 // Models and thread pools.
 #include "native.h"
+#include "satu/outline.h"
 
 static void native_model_destroy(PyObject *capsule) {
   satu_model_close(PyCapsule_GetPointer(capsule, NATIVE_MODEL));
   native_release_owner(capsule);
 }
 
-// `source` is a bytes object: the model itself, or its path.
+// `source` is an outline, or a bytes object: the model itself, or its path.
 static PyObject *native_model_from(PyObject *source, bool is_path, const satu_model_options *options) {
+  const satu_outline *outline =
+      PyCapsule_IsValid(source, NATIVE_OUTLINE) ? PyCapsule_GetPointer(source, NATIVE_OUTLINE) : NULL;
   char *data = NULL;
   Py_ssize_t size = 0;
-  if (PyBytes_AsStringAndSize(source, &data, is_path ? NULL : &size) < 0) return NULL;
+  if (!outline && PyBytes_AsStringAndSize(source, &data, is_path ? NULL : &size) < 0) return NULL;
 
   satu_model *model = NULL;
   satu_error error;
   PyThreadState *thread = PyEval_SaveThread();
-  const satu_status status = is_path ? satu_model_open(data, options, &model, &error)
-                                     : satu_model_open_memory(data, (size_t)size, options, &model, &error);
+  const satu_status status = outline   ? satu_outline_compile(outline, options, &model, &error)
+                             : is_path ? satu_model_open(data, options, &model, &error)
+                                       : satu_model_open_memory(data, (size_t)size, options, &model, &error);
   PyEval_RestoreThread(thread);
   if (status != SATU_OK) return native_raise(status, error.text);
 
@@ -29,7 +33,7 @@ static PyObject *native_model_open(PyObject *module, PyObject *args) {
   PyObject *source, *entries;
   int is_path, allow_native_code;
   satu_model_options options = {.size = sizeof options};
-  if (!PyArg_ParseTuple(args, "SpzzzO!pz:load", &source, &is_path, &options.backends, &options.isa, &options.precision,
+  if (!PyArg_ParseTuple(args, "OpzzzO!pz:load", &source, &is_path, &options.backends, &options.isa, &options.precision,
                         &PyTuple_Type, &entries, &allow_native_code, &options.placement))
     return NULL;
 
@@ -75,6 +79,21 @@ static PyObject *native_model_config(PyObject *module, PyObject *args) {
   return model ? native_text(satu_model_config(model, key)) : NULL;
 }
 
+// (path, bytes), or None past the last file.
+static PyObject *native_model_file(PyObject *module, PyObject *args) {
+  PyObject *capsule;
+  Py_ssize_t index;
+  if (!PyArg_ParseTuple(args, "On:file", &capsule, &index)) return NULL;
+  const satu_model *model = PyCapsule_GetPointer(capsule, NATIVE_MODEL);
+  if (!model) return NULL;
+  satu_model_file file;
+  satu_error error;
+  const satu_status status = satu_model_get_file(model, (size_t)index, &file, &error);
+  if (status != SATU_OK) return native_raise(status, error.text);
+  if (!file.path) Py_RETURN_NONE;
+  return Py_BuildValue("NN", native_text(file.path), PyBytes_FromStringAndSize(file.data, (Py_ssize_t)file.size));
+}
+
 static void native_pool_destroy(PyObject *capsule) { satu_pool_destroy(PyCapsule_GetPointer(capsule, NATIVE_POOL)); }
 
 static PyObject *native_pool_create(PyObject *module, PyObject *args) {
@@ -90,7 +109,11 @@ static PyObject *native_pool_create(PyObject *module, PyObject *args) {
 }
 
 PyMethodDef native_model_methods[] = {
-    {"model_open", native_model_open, METH_VARARGS},       {"model_isa", native_model_isa, METH_O},
-    {"model_signatures", native_model_signatures, METH_O}, {"model_config", native_model_config, METH_VARARGS},
-    {"pool_create", native_pool_create, METH_VARARGS},     {NULL},
+    {"model_open", native_model_open, METH_VARARGS},
+    {"model_isa", native_model_isa, METH_O},
+    {"model_signatures", native_model_signatures, METH_O},
+    {"model_config", native_model_config, METH_VARARGS},
+    {"model_file", native_model_file, METH_VARARGS},
+    {"pool_create", native_pool_create, METH_VARARGS},
+    {NULL},
 };

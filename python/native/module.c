@@ -39,7 +39,6 @@ PyMODINIT_FUNC PyInit__native(void) {
   PyObject *module = PyModule_Create(&native_module);
   if (!module) return NULL;
   if (PyModule_AddFunctions(module, native_model_methods) < 0 ||
-      PyModule_AddFunctions(module, native_mapping_methods) < 0 ||
       PyModule_AddFunctions(module, native_outline_methods) < 0 ||
       PyModule_AddFunctions(module, native_session_methods) < 0 ||
       PyModule_AddFunctions(module, native_tensor_methods) < 0 ||

@@ -8,12 +8,13 @@
 #include "satu/satu.h"
 
 #define NATIVE_MODEL "satu.model"
+#define NATIVE_OUTLINE "satu.outline"
 #define NATIVE_POOL "satu.pool"
 #define NATIVE_SESSION "satu.session"
 #define NATIVE_TENSOR "satu.tensor"
 
-extern PyMethodDef native_mapping_methods[], native_model_methods[], native_session_methods[], native_tensor_methods[],
-    native_image_methods[], native_outline_methods[], native_trainer_methods[];
+extern PyMethodDef native_model_methods[], native_session_methods[], native_tensor_methods[], native_image_methods[],
+    native_outline_methods[], native_trainer_methods[];
 
 // Raises satu.Error and returns NULL.
 PyObject *native_raise(satu_status status, const char *text);

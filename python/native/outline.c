@@ -3,8 +3,6 @@
 
 #include "native.h"
 
-#define NATIVE_OUTLINE "satu.outline"
-
 static void native_outline_destroy(PyObject *capsule) {
   satu_outline_close(PyCapsule_GetPointer(capsule, NATIVE_OUTLINE));
   native_release_owner(capsule);
@@ -85,7 +83,8 @@ static PyObject *native_outline_tensor(PyObject *module, PyObject *args) {
   if (!outline) return NULL;
   const satu_outline_tensor *tensor = satu_outline_get_tensor(outline, at[0], at[1]);
   if (!tensor) Py_RETURN_NONE;
-  return Py_BuildValue("NIi", native_tensor_capsule(tensor->tensor, NULL), tensor->open_dims, tensor->state);
+  return Py_BuildValue("NIiN", native_tensor_capsule(tensor->tensor, NULL), tensor->open_dims, tensor->state,
+                       PyBool_FromLong(tensor->constant));
 }
 
 static PyObject *native_outline_operator(PyObject *module, PyObject *args) {

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,8 +12,8 @@ from . import _native
 from ._custom import CustomOp, native_entry
 from ._error import Error
 from ._metadata import Metadata, read_metadata
+from ._outline import Outline, until_none
 from ._session import Session, checked_timeout
-from ._source import Source
 
 
 class Pool:
@@ -37,11 +39,9 @@ class Model:
         self,
         handle: _native.ModelHandle,
         custom_ops: tuple[_native.CustomEntry, ...],
-        source: Source,
         arguments: dict[str, Any],
     ) -> None:
         self._handle = handle
-        self._source = source
         self._arguments = arguments
         self._threads: int = arguments["threads"]
         self._custom_ops = custom_ops  # The library borrows them.
@@ -50,7 +50,18 @@ class Model:
         self.signatures = _native.model_signatures(handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._source.to_bytes(), self._arguments)
+        return _unpickle, (self._as_one_file(), self._arguments)
+
+    def _as_one_file(self) -> bytes:
+        """The file that it was loaded from, or a folder's files as a zip archive."""
+        files = dict(until_none(lambda index: _native.model_file(self._handle, index)))
+        if "" in files:
+            return files[""]
+        stream = io.BytesIO()
+        with zipfile.ZipFile(stream, "w") as archive:
+            for name, data in files.items():
+                archive.writestr(zipfile.ZipInfo(name), data)
+        return stream.getvalue()
 
     def config(self, key: str) -> str | None:
         """A value from a package's configuration."""
@@ -102,7 +113,7 @@ def load(
     custom_ops: Iterable[CustomOp] = (),
     allow_native_code: bool = False,
 ) -> Model:
-    """Opens a .tflite, a .circle or an nnpackage. A file is mapped, and must not change while the model lives.
+    """Opens a .tflite, a .circle or an nnpackage.
 
     threads: the default for its sessions.
     backends: an order of preference among "cpu", "reference" and plug-ins, by name or by path.
@@ -132,7 +143,13 @@ def load(
         "custom_ops": custom_ops,
         "allow_native_code": allow_native_code,
     }
-    return Model(handle, entries, Source(source, is_path), arguments)
+    return Model(handle, entries, arguments)
+
+
+def compile_outline(outline: Outline, threads: int, backends: str) -> Model:
+    """A model of the very bytes that the outline was read from."""
+    handle = _native.model_open(outline.handle, False, backends, None, None, (), False, None)
+    return Model(handle, (), {"threads": threads, "backends": backends})
 
 
 def _unpickle(data: bytes, arguments: dict[str, Any]) -> Model:

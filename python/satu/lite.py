@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._error import Error
-from ._model import Model, load
+from ._model import compile_outline
 from ._outline import Entry, Outline, StoredTensor
 from ._session import Session
 from ._tensor import Tensor
@@ -78,20 +78,15 @@ class Interpreter:
 
         self.experimental_compress_quantization_zero_points = experimental_compress_quantization_zero_points
         source = os.fsdecode(model_path) if model_path else bytes(memoryview(model_content or b""))
+        self._threads = num_threads or 1
+        self._backend = "reference" if resolver == "BUILTIN_REF" else "cpu"
         self._preserves = experimental_preserve_all_tensors
         try:
             self._outline = Outline(source)
         except Error as error:
             raise ValueError(str(error)) from error
-        # The file may be gone or replaced by the first run. A refusal waits until then, so that the details of any
-        # valid file can be read.
-        self._model: Model | Error
-        try:
-            self._model = load(source, num_threads or 1, "reference" if resolver == "BUILTIN_REF" else "cpu")
-        except Error as refusal:
-            self._model = refusal
         self._main = self._outline.entries[0].graph
-        self._session: Session | None = None
+        self._session: Session | None = None  # Made late, so that the details of any valid file can be read.
         self._selected = self._main
         self._ports: dict[int, dict[int, Tensor]] = {}  # The session's tensors, by graph and index.
         self._preserved: dict[tuple[int, int], NDArray[Any]] = {}
@@ -251,9 +246,7 @@ class Interpreter:
         return self._session
 
     def _start_session(self) -> Session:
-        if isinstance(self._model, Error):
-            raise self._model
-        return self._model.session()
+        return compile_outline(self._outline, self._threads, self._backend).session()
 
     def _list_ports(self, session: Session, graph: int) -> dict[int, Tensor]:
         outline = self._outline.graphs[graph]

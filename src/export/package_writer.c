@@ -68,7 +68,7 @@ static satu_status writer_gather_archive(package_writer *w, size_t model_entry) 
 
 // The manifest may spell the path in another way, so the entry is known by its last name and its bytes.
 static satu_status writer_find_model_entry(package_writer *w, size_t *index) {
-  const satu_package_model *model = &w->trainer->model->package->models[0];
+  const satu_package_model *model = &w->trainer->model->source->package->models[0];
   const char *last = model->path + strlen(model->path);
   while (last > model->path && !strchr("/\\", last[-1])) last--;
   *index = SIZE_MAX;
@@ -161,14 +161,15 @@ static satu_status writer_run(package_writer *w, const char *path, satu_export_f
   if (folder) {
     const satu_package_file *file;
     SATU_TRY(satu_package_files_open_folder(&w->source, folder, w->err));
-    SATU_TRY(satu_package_files_read(&w->source, "", model->package->models[0].path, UINT64_MAX, &file, w->err));
+    SATU_TRY(
+        satu_package_files_read(&w->source, "", model->source->package->models[0].path, UINT64_MAX, &file, w->err));
     if (!file) return satu_fail(w->err, SATU_IO_ERROR, "%.1000s: the package has lost its model", folder);
     if (satu_same_file(path, folder))
       return w->model.data ? satu_replace_file(file->real_path, &w->model, 1, w->err) : SATU_OK;
     const satu_status status = writer_gather_folder(w, "", file->real_path, 0);
     if (status != SATU_OK) return satu_wrap(w->err, status, "cannot copy the package %.500s: ", folder);
   } else {
-    old_archive = (satu_piece){model->file.data, model->file.size};
+    old_archive = (satu_piece){model->source->file.data, model->source->file.size};
     SATU_TRY(satu_package_files_open_zip(&w->source, old_archive.data, old_archive.size, w->err));
     SATU_TRY(writer_find_model_entry(w, &model_entry));
     if (form == SATU_EXPORT_AS_FOLDER) SATU_TRY(writer_gather_archive(w, model_entry));

@@ -191,7 +191,7 @@ static bool trained_path_ends_in(const char *path, const char *ending) {
 }
 
 static satu_export_form trained_choose_form(const satu_trainer *trainer, const char *path) {
-  if (!trainer->model->package || !path || !*path) return SATU_EXPORT_AS_MODEL;
+  if (!trainer->model->source->package || !path || !*path) return SATU_EXPORT_AS_MODEL;
   if (satu_is_folder(path) || trained_path_ends_in(path, "/")) return SATU_EXPORT_AS_FOLDER;
   const satu_file_kind there = satu_kind_of_file(path);
   if (there == SATU_FILE_ZIP || trained_path_ends_in(path, ".zip")) return SATU_EXPORT_AS_ZIP;

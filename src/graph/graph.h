@@ -3,7 +3,7 @@
 #define SATU_GRAPH_GRAPH_H
 
 #include "ops/op.h"
-#include "os/memory.h"
+#include "os/pager.h"
 
 #define SATU_NONE (-1)           // For the index of a value, a node or a state slot.
 #define SATU_MAX_ITEMS (1 << 22) // Values, nodes and edges of a model, together.
@@ -16,7 +16,8 @@ typedef struct {
   int source_index;
   unsigned open_dims;
   int slot;                // The state slot that it is, or SATU_NONE.
-  bool mapped;             // Its data lies in a file mapping.
+  satu_pager *pager;       // For a constant whose elements can leave memory. See constants.h.
+  int refolds;             // How many folded nodes must run again to load it.
   bool variable;           // The file marks it as state.
   const char *unsupported; // See satu_schema_tensor.
   int replacement;         // Set by a pass; satu_graph_tidy makes all readers and outputs use that value.
@@ -87,6 +88,7 @@ typedef struct {
   // may cost is therefore tied to `source_bytes`, the size of the files.
   uint64_t source_bytes, charged_bytes, sparse_bytes, folding_work;
   int item_count;
+  bool keeps_constants; // Folded ones stay in memory, for an owner that reads them as it likes.
 } satu_module;
 
 // Counts work as the bytes that would stand for it in a file whose tables share nothing. Fails past the limit.

@@ -10,7 +10,7 @@ typedef struct {
   satu_module *module;
   satu_schema schema;
   const satu_custom_registry *customs;
-  bool mapped;
+  satu_pager *pager;
   int first_graph;
   satu_resource_names resources;
   const void **aligned_copies; // Per buffer.
@@ -49,7 +49,7 @@ static satu_status import_constant(importer *im, const satu_schema_tensor *tenso
   if ((uintptr_t)tensor->stored.data % satu_min_size(satu_type_size(tensor->operand.type), 8) != 0)
     return import_misaligned(im, tensor, value, err);
   value->operand.data = tensor->stored.data;
-  value->mapped = im->mapped;
+  value->pager = im->pager;
   return SATU_OK;
 }
 
@@ -197,7 +197,7 @@ static satu_status import_subgraph(importer *im, size_t index, satu_error *err) 
   SATU_TRY(import_ports(im, graph, source.inputs, &graph->inputs, &graph->input_count, err));
   SATU_TRY(import_ports(im, graph, source.outputs, &graph->outputs, &graph->output_count, err));
   for (int i = 0; i < graph->input_count; i++) graph->values[graph->inputs[i].value].operand.data = NULL;
-  SATU_TRY(satu_import_blocks(im->module, graph, &im->schema, &source, im->mapped, err));
+  SATU_TRY(satu_import_blocks(im->module, graph, &im->schema, &source, im->pager, err));
   SATU_TRY(satu_graph_sort(im->module, graph, err));
   return satu_import_state(im->module, graph, &im->resources, err);
 }
@@ -245,7 +245,7 @@ static satu_status import_signature(importer *im, size_t index, int main_entry, 
 
 satu_status satu_import_file(satu_module *module, const satu_package_model *file, const satu_custom_registry *customs,
                              satu_error *err) {
-  importer im = {.module = module, .customs = customs, .mapped = file->mapped, .first_graph = module->graph_count};
+  importer im = {.module = module, .customs = customs, .pager = file->pager, .first_graph = module->graph_count};
   bool imported = false;
   if (customs->import_other && !satu_schema_recognises(file->data, file->size))
     SATU_TRY(customs->import_other(customs->context, module, file, &imported, err));

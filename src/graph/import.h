@@ -25,7 +25,7 @@ satu_status satu_import_package(satu_module *module, const satu_package *package
 
 // The part of satu_import_file that deals with weights in blocks.
 satu_status satu_import_blocks(satu_module *module, satu_graph *graph, const satu_schema *schema,
-                               const satu_schema_subgraph *source, bool mapped, satu_error *err);
+                               const satu_schema_subgraph *source, satu_pager *pager, satu_error *err);
 
 // The parts of satu_import_file that deal with state: variable tensors, resources and initializers.
 typedef struct {

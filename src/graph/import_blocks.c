@@ -30,7 +30,7 @@ static bool blockwise_has_zero_points(const satu_graph *graph, const satu_schema
 }
 
 static satu_status blockwise_adopt(satu_module *module, satu_graph *graph, satu_node *node,
-                                   const satu_schema_tensor *tensor, bool mapped, satu_error *err) {
+                                   const satu_schema_tensor *tensor, satu_pager *pager, satu_error *err) {
   if (satu_field_vector(tensor->blockwise, BLOCKWISE_SHAPE, 4).count > 0) {
     node->problem = "blockwise weights with a block shape are not implemented";
     return SATU_OK;
@@ -48,7 +48,7 @@ static satu_status blockwise_adopt(satu_module *module, satu_graph *graph, satu_
   satu_value *weights = &graph->values[in[1]];
   weights->name = tensor->name;
   weights->operand.data = tensor->stored.data;
-  weights->mapped = mapped;
+  weights->pager = pager;
   module->weight_bytes += tensor->stored.count;
   in[node->in_count++] = scales;
   node->in = in;
@@ -58,7 +58,7 @@ static satu_status blockwise_adopt(satu_module *module, satu_graph *graph, satu_
 }
 
 satu_status satu_import_blocks(satu_module *module, satu_graph *graph, const satu_schema *schema,
-                               const satu_schema_subgraph *source, bool mapped, satu_error *err) {
+                               const satu_schema_subgraph *source, satu_pager *pager, satu_error *err) {
   satu_graph_tidy(graph);
   for (satu_value *value = graph->values; value < graph->values + graph->value_count; value++)
     if (satu_is_ggml(value->operand.type) && !satu_value_constant(value) && !value->unsupported)
@@ -72,7 +72,7 @@ satu_status satu_import_blocks(satu_module *module, satu_graph *graph, const sat
     const satu_type type = tensor.operand.type;
     if (!satu_table_present(tensor.blockwise) || !tensor.constant || (type != SATU_INT4 && type != SATU_INT8)) continue;
     SATU_TRY(satu_module_charge(module, (uint64_t)tensor.operand.quant.zero_point_count, err));
-    const satu_status status = blockwise_adopt(module, graph, node, &tensor, mapped, err);
+    const satu_status status = blockwise_adopt(module, graph, node, &tensor, pager, err);
     if (status != SATU_OK) return satu_node_wrap(node, status, err);
   }
   return satu_schema_check(schema, err);

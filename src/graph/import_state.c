@@ -1,4 +1,5 @@
 // Finds a graph's state and gives each piece a slot. A resource handle becomes a constant: the number of its slot.
+#include "graph/constants.h"
 #include "graph/import.h"
 #include "ops/check.h"
 #include "ops/flow/flow.h"
@@ -106,6 +107,7 @@ static satu_status state_import_value(satu_module *module, satu_value *value, sa
   if (value->producer != SATU_NONE || value->input || value->readers == 0 || value->unsupported) return SATU_OK;
   if (value->variable || value->updated) {
     SATU_TRY(satu_expect_types(operand, "a variable tensor", SATU_PLAIN, err));
+    SATU_TRY(satu_keep_constant(value, err));
     SATU_TRY(state_add_slot(module, SATU_SLOT_TENSOR, value->name, operand, &value->slot, err));
     operand->data = NULL;
   } else if (!satu_value_constant(value) && satu_elements(operand) == 0) {

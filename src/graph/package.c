@@ -17,6 +17,8 @@ satu_status satu_package_open_zip(const void *data, size_t size, bool allow_nati
   return package_refuse(package, err);
 }
 
+const struct satu_package_files *satu_package_contents(const satu_package *package) { return NULL; }
+
 void satu_package_close(satu_package *package) {}
 
 #else
@@ -54,7 +56,8 @@ static satu_status package_read_models(package_owner *owner, const satu_manifest
     const satu_package_file *file;
     SATU_TRY(satu_package_files_read(&owner->files, "", model->path, UINT64_MAX, &file, err));
     if (!file) return satu_fail(err, SATU_INVALID_MODEL, "the package lacks its model \"%s\"", model->path);
-    *model = (satu_package_model){model->path, file->bytes.data, file->bytes.size, file->real_path != NULL};
+    *model = (satu_package_model){
+        .path = model->path, .data = file->bytes.data, .size = file->bytes.size, .pager = file->source.pager};
     SATU_TRY(package_check_type(model, manifest->types[i], err));
   }
   owner->package.models = manifest->models;
@@ -117,8 +120,8 @@ static satu_status package_read(package_owner *owner, bool allow_native_code, sa
 }
 
 // From the folder if there is one, or else from the archive.
-static satu_status package_open(const char *folder, satu_mapping archive, bool allow_native_code,
-                                satu_package **package, satu_error *err) {
+static satu_status package_open(const char *folder, satu_piece archive, bool allow_native_code, satu_package **package,
+                                satu_error *err) {
   *package = NULL;
   package_owner *owner = satu_allocate_zeroed(sizeof *owner);
   if (!owner) return satu_no_memory(err);
@@ -134,12 +137,16 @@ static satu_status package_open(const char *folder, satu_mapping archive, bool a
 
 satu_status satu_package_open_folder(const char *path, bool allow_native_code, satu_package **package,
                                      satu_error *err) {
-  return package_open(path, (satu_mapping){0}, allow_native_code, package, err);
+  return package_open(path, (satu_piece){0}, allow_native_code, package, err);
 }
 
 satu_status satu_package_open_zip(const void *data, size_t size, bool allow_native_code, satu_package **package,
                                   satu_error *err) {
-  return package_open(NULL, (satu_mapping){data, size}, allow_native_code, package, err);
+  return package_open(NULL, (satu_piece){data, size}, allow_native_code, package, err);
+}
+
+const satu_package_files *satu_package_contents(const satu_package *package) {
+  return &((const package_owner *)package)->files;
 }
 
 void satu_package_close(satu_package *package) {

@@ -2,14 +2,14 @@
 #ifndef SATU_GRAPH_PACKAGE_H
 #define SATU_GRAPH_PACKAGE_H
 
-#include "base/status.h"
+#include "os/pager.h"
 
 typedef struct {
   const char *path; // Inside the package.
   const void *data;
   size_t size;
-  bool mapped;  // `data` is a file mapping, whose pages can be dropped and read again.
-  bool for_npu; // The package says that it is a tvn model.
+  satu_pager *pager; // For `data`, or NULL.
+  bool for_npu;      // The package says that it is a tvn model.
 } satu_package_model;
 
 // "model:subgraph:position", with the model index checked and the subgraph 0. The position is not checked.
@@ -43,6 +43,10 @@ static inline bool satu_is_zip(const void *data, size_t size) {
 satu_status satu_package_open_folder(const char *path, bool allow_native_code, satu_package **package, satu_error *err);
 satu_status satu_package_open_zip(const void *data, size_t size, bool allow_native_code, satu_package **package,
                                   satu_error *err);
+
+// The files that have been read from it.
+const struct satu_package_files *satu_package_contents(const satu_package *package);
+
 void satu_package_close(satu_package *package); // NULL is ignored.
 
 #endif

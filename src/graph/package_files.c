@@ -113,7 +113,7 @@ satu_status satu_package_files_open_zip(satu_package_files *files, const void *d
 void satu_package_files_close(satu_package_files *files) {
   for (satu_package_file *file = files->read; file; file = file->next) {
     if (file->real_path)
-      satu_unmap_file(&file->bytes);
+      satu_file_close(&file->source);
     else
       satu_free((void *)file->bytes.data);
   }
@@ -136,13 +136,16 @@ static satu_status files_locate(satu_package_files *files, const char *path, con
   return satu_fail(err, SATU_INVALID_MODEL, "the path leaves the package through a symbolic link");
 }
 
-static satu_status files_map(satu_package_files *files, const char *path, uint64_t limit, satu_package_file *file,
-                             bool *found, satu_error *err) {
+static satu_status files_load(satu_package_files *files, const char *path, uint64_t limit, satu_package_file *file,
+                              bool *found, satu_error *err) {
   SATU_TRY(files_locate(files, path, &file->real_path, err));
   *found = file->real_path != NULL;
   if (!*found) return SATU_OK;
-  SATU_TRY(satu_map_file(file->real_path, &file->bytes, err));
-  return files_check_size(file->bytes.size, limit, err);
+  SATU_TRY(satu_file_open(file->real_path, &file->source, err));
+  SATU_TRY(files_check_size(file->source.length, limit, err));
+  SATU_TRY(satu_file_read(&file->source, err));
+  file->bytes = (satu_piece){file->source.data, file->source.size};
+  return SATU_OK;
 }
 
 static bool files_entry_is_link(zip_t *archive, size_t index) {
@@ -180,7 +183,7 @@ static satu_status files_unpack(satu_package_files *files, const char *path, uin
   files->unpacked_bytes += facts.size;
   void *data = facts.size < SIZE_MAX / 2 ? satu_allocate((size_t)facts.size + 1) : NULL;
   if (!data) return satu_no_memory(err);
-  file->bytes = (satu_mapping){data, (size_t)facts.size};
+  file->bytes = (satu_piece){data, (size_t)facts.size};
   errno = 0;
   return files_blame_heap(files_inflate(files->archive, index, data, file->bytes.size, err), err);
 }
@@ -193,10 +196,11 @@ satu_status satu_package_files_read(satu_package_files *files, const char *folde
   if (!path || !added) return satu_no_memory(err);
   if (files_is_absolute(name) || !files_normalize(path))
     return satu_fail(err, SATU_INVALID_MODEL, "%s: the path leaves the package", name);
+  added->path = path;
   added->next = files->read;
   files->read = added;
   bool found = false;
-  const satu_status status = (files->folder ? files_map : files_unpack)(files, path, limit, added, &found, err);
+  const satu_status status = (files->folder ? files_load : files_unpack)(files, path, limit, added, &found, err);
   if (status != SATU_OK) return satu_wrap(err, status, "%s: ", path);
   if (found) *file = added;
   return SATU_OK;

@@ -9,8 +9,10 @@
 #define SATU_MAX_UNPACKED_BYTES (UINT64_C(4) << 30) // Of all that is read from one archive.
 
 typedef struct satu_package_file {
-  satu_mapping bytes;
-  const char *real_path; // In a folder, where the bytes are a mapping. NULL in an archive.
+  const char *path; // Inside the package.
+  satu_piece bytes;
+  const char *real_path; // In a folder, where `source` holds the bytes. NULL in an archive.
+  satu_file source;
   struct satu_package_file *next;
 } satu_package_file;
 

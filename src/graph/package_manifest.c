@@ -160,7 +160,7 @@ static void manifest_blank_extensions(char *text) {
   }
 }
 
-satu_status satu_parse_manifest(satu_region *region, satu_mapping text, satu_manifest *manifest, satu_package *package,
+satu_status satu_parse_manifest(satu_region *region, satu_piece text, satu_manifest *manifest, satu_package *package,
                                 satu_error *err) {
   char *begin = satu_region_text(region, text.data, text.size);
   if (!begin) return satu_no_memory(err);
@@ -183,7 +183,7 @@ static char *config_trim(char *text) {
   return text;
 }
 
-satu_status satu_parse_package_config(satu_region *region, satu_mapping text, satu_package *package, satu_error *err) {
+satu_status satu_parse_package_config(satu_region *region, satu_piece text, satu_package *package, satu_error *err) {
   static const char byte_order_mark[] = "\xef\xbb\xbf";
   char *copy = satu_region_text(region, text.data, text.size), *rest;
   if (!copy) return satu_no_memory(err);

@@ -15,10 +15,10 @@ typedef struct {
 } satu_manifest;
 
 // Also gives `package` its model count, inputs, outputs and edges.
-satu_status satu_parse_manifest(satu_region *region, satu_mapping text, satu_manifest *manifest, satu_package *package,
+satu_status satu_parse_manifest(satu_region *region, satu_piece text, satu_manifest *manifest, satu_package *package,
                                 satu_error *err);
 
 // Gives `package` its settings.
-satu_status satu_parse_package_config(satu_region *region, satu_mapping text, satu_package *package, satu_error *err);
+satu_status satu_parse_package_config(satu_region *region, satu_piece text, satu_package *package, satu_error *err);
 
 #endif

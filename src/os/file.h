@@ -1,24 +1,39 @@
-// Read-only file mappings.
+// Reading a whole file into memory that is the process's own, so that nothing done to the file later can change it.
 #ifndef SATU_OS_FILE_H
 #define SATU_OS_FILE_H
 
-#include "base/status.h"
+#include "os/pager.h"
 
+// A run of bytes.
 typedef struct {
-  const void *data; // NULL for an empty file.
+  const void *data;
   size_t size;
-} satu_mapping;
+} satu_piece;
+
+// Starts as all zero, must not move, and may be closed after any failure. Messages give the cause but not the path.
+typedef struct {
+  uint64_t length;
+  uint8_t head[8];  // The first bytes, by which to tell whether the rest is worth reading. Zeros past the end.
+  const void *data; // These three are set by satu_file_read.
+  size_t size;
+  satu_pager *pager; // NULL for a small file. A large one holds its descriptor, to load pages again.
+
+  bool is_open;
+  int descriptor;
+  uint64_t offset;
+  satu_region region;
+} satu_file;
 
 bool satu_is_folder(const char *path);
 
-// The message gives the cause but not the path.
-satu_status satu_map_file(const char *path, satu_mapping *mapping, satu_error *err);
-// A length of 0 means all from `offset` on.
-satu_status satu_map_descriptor(int descriptor, uint64_t offset, uint64_t length, satu_mapping *mapping,
-                                satu_error *err);
-void satu_unmap_file(satu_mapping *mapping);
+satu_status satu_file_open(const char *path, satu_file *file, satu_error *err);
+// The descriptor stays the caller's. A length of 0 means all from `offset` on.
+satu_status satu_file_open_descriptor(int descriptor, uint64_t offset, uint64_t length, satu_file *file,
+                                      satu_error *err);
+satu_status satu_file_read(satu_file *file, satu_error *err);
+void satu_file_close(satu_file *file);
 
-// Lets part of a file mapping leave resident memory. Reading it later is slower, but still valid.
-void satu_release_pages(const void *data, size_t size);
+// Opens and reads.
+satu_status satu_read_file(const char *path, satu_file *file, satu_error *err);
 
 #endif

@@ -15,16 +15,17 @@
 #define REGION_ALLOW(data, bytes) ((void)0)
 #endif
 
-enum { HUGE_PAGE_BYTES = 2 << 20, REGION_CHUNK_BYTES = 16 << 10 };
+enum { REGION_CHUNK_BYTES = 16 << 10 };
 
 void *satu_allocate(size_t bytes) {
   void *memory = NULL;
-  const bool huge = bytes >= HUGE_PAGE_BYTES;
-  if (bytes > SIZE_MAX / 2 || posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : SATU_ALIGNMENT, bytes + !bytes) != 0)
+  const bool huge = bytes >= SATU_HUGE_PAGE_BYTES;
+  if (bytes > SIZE_MAX / 2 ||
+      posix_memalign(&memory, huge ? SATU_HUGE_PAGE_BYTES : SATU_ALIGNMENT, bytes + !bytes) != 0)
     return NULL;
 #ifdef MADV_HUGEPAGE
   // Streaming weights and activations through small pages costs a page fault, and then a TLB miss, every 4 KiB.
-  if (huge) (void)madvise(memory, bytes / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+  if (huge) (void)madvise(memory, bytes / SATU_HUGE_PAGE_BYTES * SATU_HUGE_PAGE_BYTES, MADV_HUGEPAGE);
 #endif
   return memory;
 }
@@ -77,8 +78,9 @@ static void region_free_chunk(satu_allowance *allowance, struct satu_region_chun
 
 // A region that has filled a huge page's worth of small chunks is a large graph's, and spends its time in page faults.
 static size_t region_usual_capacity(size_t small_chunks) {
-  return small_chunks < HUGE_PAGE_BYTES / REGION_CHUNK_BYTES ? REGION_CHUNK_BYTES
-                                                             : HUGE_PAGE_BYTES - sizeof(struct satu_region_chunk);
+  return small_chunks < SATU_HUGE_PAGE_BYTES / REGION_CHUNK_BYTES
+             ? REGION_CHUNK_BYTES
+             : SATU_HUGE_PAGE_BYTES - sizeof(struct satu_region_chunk);
 }
 
 // A chunk with `bytes` free at an aligned offset: the current one, one kept by a reset, or a new one.

@@ -5,6 +5,7 @@
 #include "base/arith.h"
 
 #define SATU_ALIGNMENT 64
+#define SATU_HUGE_PAGE_BYTES ((size_t)2 << 20) // Allocations of this size and more ask for huge pages.
 
 // Aligned to a cache line, with undefined contents. NULL when out of memory.
 void *satu_allocate(size_t bytes);

@@ -5,13 +5,9 @@
 #ifndef SATU_OS_REPLACE_H
 #define SATU_OS_REPLACE_H
 
+#include "os/file.h"
 #include "os/file_kind.h"
 #include "os/memory.h"
-
-typedef struct {
-  const void *data;
-  size_t size;
-} satu_piece;
 
 // Fails if the path holds something that is no regular file, or is known to be of another kind.
 satu_status satu_check_replaceable(const char *path, satu_file_kind kind, satu_error *err);

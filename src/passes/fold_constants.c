@@ -1,6 +1,6 @@
+#include "graph/constants.h"
 #include "graph/view.h"
 #include "graph/work.h"
-#include "os/file.h"
 #include "passes/passes.h"
 
 static bool fold_has_constant_inputs(const satu_graph *graph, const satu_node *node) {
@@ -41,11 +41,8 @@ static satu_status fold_node(satu_module *module, satu_graph *graph, satu_node *
     view.out[i].data = outputs[i];
     graph->values[node->out[i]].operand = view.out[i];
   }
-  for (int i = 0; i < node->in_count; i++)
-    if (node->in[i] != SATU_NONE && graph->values[node->in[i]].mapped)
-      satu_release_pages(view.in[i].data, satu_bytes(&view.in[i]));
   node->dead = true;
-  return SATU_OK;
+  return satu_page_folded_constant(module, graph, node, err);
 }
 
 satu_status satu_fold_constants(satu_module *module, satu_graph *graph, satu_error *err) {

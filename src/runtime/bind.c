@@ -1,4 +1,5 @@
 // A segment's nodes for the current shapes: shape inference, parameters, and evaluation of derived values.
+#include "graph/constants.h"
 #include "graph/view.h"
 #include "graph/work.h"
 #include "runtime/session.h"
@@ -33,6 +34,8 @@ static satu_status bind_outputs(satu_plan *plan, const satu_node *node, const sa
 }
 
 static satu_status bind_evaluate(satu_plan *plan, const satu_node *node, satu_op_view *view, satu_error *err) {
+  for (int i = 0; i < node->in_count && !(node->op->flags & SATU_SHAPE_ONLY); i++)
+    if (node->in[i] != SATU_NONE) SATU_TRY(satu_keep_constant(&plan->graph->values[node->in[i]], err));
   void **outputs = (void **)view->allocate(view->allocator, (size_t)node->out_count * sizeof(void *));
   if (!outputs) return satu_no_memory(err);
   for (int i = 0; i < node->out_count; i++) outputs[i] = plan->tensors[node->out[i]]->data;

@@ -113,6 +113,11 @@ static satu_status claimed_add_graph(satu_module *module, const satu_package_mod
   return SATU_OK;
 }
 
+bool satu_is_for_npu(const satu_package_model *file) {
+  const char *dot = strrchr(file->path, '.');
+  return file->for_npu || (dot && strcasecmp(dot, ".tvn") == 0);
+}
+
 satu_status satu_model_import_bulk(const void *context, satu_module *module, const satu_package_model *file,
                                    bool *imported, satu_error *err) {
   const satu_model *model = context;
@@ -131,8 +136,7 @@ satu_status satu_model_import_bulk(const void *context, satu_module *module, con
     *imported = true;
     return claimed_add_graph(module, file, &ports, err);
   }
-  const char *dot = strrchr(file->path, '.');
-  if (!file->for_npu && !(dot && strcasecmp(dot, ".tvn") == 0)) return SATU_OK;
+  if (!satu_is_for_npu(file)) return SATU_OK;
   if (asked) return satu_plugin_result(asked, SATU_UNSUPPORTED, &cause, err);
   return satu_fail(err, SATU_UNSUPPORTED,
                    "a tvn model is compiled for the TRIX NPU, and no NPU backend (a plug-in that claims BULK) was "
@@ -156,21 +160,23 @@ static const char *claimed_folder_of(satu_region *region, const char *path, cons
 
 // The files that a model may name: those of its package, or else those in and below its folder.
 static satu_status claimed_open_files(satu_model *model, satu_error *err) {
-  const bool archive = model->package && model->file.data;
-  if (!archive && !model->path)
+  const bool archive = model->source->package && model->source->file.data;
+  if (!archive && !model->source->path)
     return satu_fail(err, SATU_UNSUPPORTED, "it names another file, so the model must be opened by its path");
   model->bulk_files = SATU_TAKE(&model->module.region, satu_package_files, 1);
   if (!model->bulk_files) return satu_no_memory(err);
-  if (archive) return satu_package_files_open_zip(model->bulk_files, model->file.data, model->file.size, err);
-  const char *folder = model->package ? model->path : claimed_folder_of(&model->module.region, model->path, ".");
+  if (archive)
+    return satu_package_files_open_zip(model->bulk_files, model->source->file.data, model->source->file.size, err);
+  const char *folder =
+      model->source->package ? model->source->path : claimed_folder_of(&model->module.region, model->source->path, ".");
   return folder ? satu_package_files_open_folder(model->bulk_files, folder, err) : satu_no_memory(err);
 }
 
 static satu_status claimed_read_file(satu_model *model, claimed_options *options, satu_error *err) {
   if (!model->bulk_files) SATU_TRY(claimed_open_files(model, err));
   const char *folder = "", *name;
-  for (size_t i = 0; model->package && i < model->package->model_count; i++) {
-    const satu_package_model *member = &model->package->models[i];
+  for (size_t i = 0; model->source->package && i < model->source->package->model_count; i++) {
+    const satu_package_model *member = &model->source->package->models[i];
     if ((uintptr_t)options->location.data - (uintptr_t)member->data < member->size)
       folder = claimed_folder_of(&model->module.region, member->path, "");
   }

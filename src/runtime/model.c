@@ -1,78 +1,87 @@
 #include "runtime/model.h"
 
 #include "base/options.h"
+#include "graph/constants.h"
 #include "graph/import.h"
 #include "graph/survey.h"
 #include "ops/flow/flow.h"
 #include "passes/passes.h"
 
 static satu_status model_import(satu_model *model, satu_error *err) {
+  const satu_model_source *source = model->source;
+  for (; model->borrowed_files < source->model_count; model->borrowed_files++) {
+    const satu_package_model *file = &source->models[model->borrowed_files];
+    SATU_TRY(satu_pager_borrow(file->pager, file->data, file->size, err));
+  }
   const satu_custom_registry customs = {satu_model_find_custom_op, model, satu_model_import_bulk};
-  SATU_TRY(model->package ? satu_import_package(&model->module, model->package, &customs, err)
-                          : satu_import_file(&model->module, &model->file, &customs, err));
+  SATU_TRY(source->package ? satu_import_package(&model->module, source->package, &customs, err)
+                           : satu_import_file(&model->module, &source->file, &customs, err));
   return satu_model_read_bulk_files(model, err);
 }
 
-static satu_status model_open_package(satu_model *model, bool allow_native_code, satu_error *err) {
-  const satu_package_model *file = &model->file;
-  if (model->path && satu_is_folder(model->path)) {
-    SATU_TRY(satu_package_open_folder(model->path, allow_native_code, &model->package, err));
-    for (size_t i = 0; i < model->package->model_count; i++) model->file_bytes += model->package->models[i].size;
-    return SATU_OK;
-  }
-  if (model->path) {
-    SATU_TRY(satu_map_file(model->path, &model->mapping, err));
-    model->file = (satu_package_model){model->path, model->mapping.data, model->mapping.size, true};
-  }
-  model->file_bytes = file->size;
-  if (!satu_is_zip(file->data, file->size) || satu_schema_recognises(file->data, file->size)) return SATU_OK;
-  return satu_package_open_zip(file->data, file->size, allow_native_code, &model->package, err);
+void satu_model_return_files(satu_model *model) {
+  while (model->borrowed_files > 0) satu_pager_return(model->source->models[--model->borrowed_files].pager);
+}
+
+static bool model_has_plugin(const satu_model *model) {
+  for (int i = 0; i < model->backend_count; i++)
+    if (model->backends[i].plugin) return true;
+  return false;
 }
 
 static satu_status model_load(satu_model *model, bool allow_native_code, satu_error *err) {
-  SATU_TRY(model_open_package(model, allow_native_code, err));
-  if (model->package) SATU_TRY(satu_model_add_custom_ops(model, model->package->custom_ops, err));
+  satu_model_source *source = model->source;
+  const bool any_format = model_has_plugin(model) || satu_is_for_npu(&source->file);
+  if (!source->models) SATU_TRY(satu_source_read(source, allow_native_code, any_format, err));
+  if (source->package) SATU_TRY(satu_model_add_custom_ops(model, source->package->custom_ops, err));
   model->custom_op_list = SATU_TAKE(&model->module.region, const satu_custom_op *, (size_t)model->custom_op_count + 1);
   if (!model->custom_op_list) return satu_no_memory(err);
   for (int i = 0; i < model->custom_op_count; i++) model->custom_op_list[i] = &model->custom_ops[i];
   return model_import(model, err);
 }
 
-static satu_status model_create(satu_model **result, satu_error *err) {
+// With a new source, unless one is given.
+static satu_status model_create(satu_model_source *source, satu_model **result, satu_error *err) {
   *result = satu_allocate_zeroed(sizeof **result);
   if (!*result) return satu_no_memory(err);
   atomic_init(&(*result)->holders, 1);
+  if (!source) return satu_source_create(&(*result)->source, err);
+  atomic_fetch_add(&source->holders, 1);
+  (*result)->source = source;
   return SATU_OK;
 }
 
-// The source is `path` or, if that is NULL, model->file.
+// The source is open already, or is `path`.
 static satu_status model_read(satu_model *model, const char *path, const satu_model_options *given, satu_error *err) {
   satu_model_options options;
   SATU_TRY(satu_copy_options(&options, sizeof options, given, err));
   SATU_TRY(satu_model_choose_backends(model, &options, err));
   SATU_TRY(satu_model_add_custom_ops(model, options.custom_ops, err));
-  if (path) model->path = satu_region_text(&model->module.region, path, strlen(path));
-  if (path && !model->path) return satu_no_memory(err);
-  const satu_status status = model_load(model, options.allow_native_code, err);
+  satu_status status = path ? satu_source_open_path(model->source, path, err) : SATU_OK;
+  if (status == SATU_OK) status = model_load(model, options.allow_native_code, err);
+  if (!path) path = model->source->path;
   if (status != SATU_OK) return path ? satu_wrap(err, status, "%.500s: ", path) : status;
   return satu_placement_check(model, err);
 }
 
 satu_status satu_model_read(const char *path, const void *data, size_t size, const satu_model_options *given,
                             satu_model **result, satu_error *err) {
-  SATU_TRY(model_create(result, err));
+  SATU_TRY(model_create(NULL, result, err));
   if (!path && !data) return satu_fail(err, SATU_INVALID_ARGUMENT, "no model was given");
-  if (!path) (*result)->file = (satu_package_model){"", data, size, false};
+  if (!path) (*result)->source->file = (satu_package_model){"", data, size};
   return model_read(*result, path, given, err);
 }
 
+satu_status satu_model_read_like(const satu_model *like, const satu_model_options *given, satu_model **result,
+                                 satu_error *err) {
+  SATU_TRY(model_create(like->source, result, err));
+  return model_read(*result, NULL, given, err);
+}
+
 satu_status satu_model_read_again(const satu_model *origin, satu_model **result, satu_error *err) {
-  SATU_TRY(model_create(result, err));
+  SATU_TRY(model_create(origin->source, result, err));
   satu_model *model = *result;
   model->origin = origin;
-  model->path = origin->path;
-  model->file = origin->file;
-  model->package = origin->package;
   model->custom_ops = origin->custom_ops;
   model->custom_op_count = origin->custom_op_count;
   model->custom_op_list = origin->custom_op_list;
@@ -85,7 +94,8 @@ satu_status satu_model_read_again(const satu_model *origin, satu_model **result,
 }
 
 static satu_status model_note_unloaded_libraries(satu_model *model, satu_error *err) {
-  if (!model->package || model->package->unloaded_library_count == 0) return SATU_OK;
+  const satu_package *package = model->source->package;
+  if (!package || package->unloaded_library_count == 0) return SATU_OK;
   return satu_module_add_blocker(
       &model->module, "the package has native code for custom operators, which loads only when native code is allowed",
       err);
@@ -118,11 +128,14 @@ satu_status satu_model_compile(satu_model *model, satu_error *err) {
   SATU_TRY(satu_module_order_graphs(module, graphs, &count, err));
   for (int i = 0; i < count; i++)
     SATU_TRY(satu_schedule_graph(module, &module->graphs[graphs[i]], &model->schedules[graphs[i]], err));
+  if (model->micro) SATU_TRY(satu_source_keep(model->source, err)); // The interpreter reads the file itself.
+  // A plug-in is shown the addresses of weights, and may read them at any time.
+  SATU_TRY(satu_settle_constants(module, graphs, count, model_has_plugin(model), err));
+  satu_model_return_files(model);
   return SATU_OK;
 }
 
-// Goes on from the status of reading it.
-static satu_status model_finish(satu_status status, satu_model **model, satu_error *err) {
+satu_status satu_model_finish(satu_status status, satu_model **model, satu_error *err) {
   if (status == SATU_OK) status = satu_model_compile(*model, err);
   if (status == SATU_OK) status = satu_refuse_blockers(&(*model)->module, err);
   if (status != SATU_OK) {
@@ -133,29 +146,28 @@ static satu_status model_finish(satu_status status, satu_model **model, satu_err
 }
 
 satu_status satu_model_open(const char *path, const satu_model_options *options, satu_model **model, satu_error *err) {
-  return model_finish(satu_model_read(path, NULL, 0, options, model, err), model, err);
+  return satu_model_finish(satu_model_read(path, NULL, 0, options, model, err), model, err);
 }
 
 satu_status satu_model_open_memory(const void *data, size_t size, const satu_model_options *options, satu_model **model,
                                    satu_error *err) {
-  return model_finish(satu_model_read(NULL, data, size, options, model, err), model, err);
+  return satu_model_finish(satu_model_read(NULL, data, size, options, model, err), model, err);
 }
 
 satu_status satu_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                        const satu_model_options *options, satu_model **result, satu_error *err) {
-  SATU_TRY(model_create(result, err));
-  satu_model *model = *result;
-  const satu_status status = satu_map_descriptor(descriptor, offset, length, &model->mapping, err);
-  if (status != SATU_OK) return model_finish(satu_wrap(err, status, "descriptor %d: ", descriptor), result, err);
-  model->file = (satu_package_model){"", model->mapping.data, model->mapping.size, true};
-  return model_finish(model_read(model, NULL, options, err), result, err);
+  satu_status status = model_create(NULL, result, err);
+  if (status != SATU_OK) return satu_model_finish(status, result, err);
+  status = satu_file_open_descriptor(descriptor, offset, length, &(*result)->source->opened, err);
+  if (status != SATU_OK) return satu_model_finish(satu_wrap(err, status, "descriptor %d: ", descriptor), result, err);
+  return satu_model_finish(model_read(*result, NULL, options, err), result, err);
 }
 
 satu_status satu_model_plain(satu_model *model, satu_model **plain, satu_error *err) {
   *plain = atomic_load(&model->plain);
   if (*plain) return SATU_OK;
   satu_model *made;
-  SATU_TRY(model_finish(satu_model_read_again(model, &made, err), &made, err));
+  SATU_TRY(satu_model_finish(satu_model_read_again(model, &made, err), &made, err));
   if (atomic_compare_exchange_strong(&model->plain, plain, made))
     *plain = made;
   else
@@ -166,7 +178,9 @@ satu_status satu_model_plain(satu_model *model, satu_model **plain, satu_error *
 static void model_free(satu_model *model) {
   if (!model) return;
   satu_model_close_bulk_files(model);
+  satu_model_return_files(model);
   satu_region_free(&model->module.region);
+  satu_source_release(model->source);
   satu_free(model);
 }
 
@@ -176,8 +190,6 @@ void satu_model_close(satu_model *model) {
     for (int i = 0; i < model->backend_count; i++)
       if (model->backends[i].backend->release) model->backends[i].backend->release(model->backends[i].context);
     model_free(atomic_load(&model->plain));
-    satu_package_close(model->package);
-    satu_unmap_file(&model->mapping);
   }
   model_free(model);
 }
@@ -201,7 +213,8 @@ const char *satu_model_signature_name(const satu_model *model, size_t index) {
 }
 
 const char *satu_model_config(const satu_model *model, const char *key) {
-  for (size_t i = 0; key && model->package && i < model->package->setting_count; i++)
-    if (strcmp(model->package->settings[i].key, key) == 0) return model->package->settings[i].value;
+  const satu_package *package = model->source->package;
+  for (size_t i = 0; key && package && i < package->setting_count; i++)
+    if (strcmp(package->settings[i].key, key) == 0) return package->settings[i].value;
   return NULL;
 }

@@ -10,6 +10,7 @@
 #include "os/file.h"
 #include "runtime/placement.h"
 #include "runtime/schedule.h"
+#include "satu/outline.h"
 
 typedef struct {
   const satu_backend *backend;
@@ -18,15 +19,26 @@ typedef struct {
   const satu_plugin *plugin; // NULL for one that is built in.
 } satu_model_backend;
 
+// What a model was read from. Models that are read again from another, or compiled from an outline, share it.
+typedef struct {
+  atomic_int holders;
+  const char *path;        // NULL if it was not opened by one.
+  satu_package_model file; // The model or the archive. No data for a folder.
+  satu_file opened;        // Holds those bytes, unless they are the caller's.
+  satu_package *package;
+  const satu_package_model *models; // The package's, or else `file`.
+  size_t model_count;
+  size_t bytes;
+  uint32_t fingerprint; // Tells models apart, for saved state.
+  satu_region region;
+} satu_model_source;
+
 struct satu_model {
   atomic_int holders;
-  const satu_model *origin; // If it was read again from another model, whose file and backends it borrows.
-  const char *path;         // NULL if it was not opened by one.
-  satu_package_model file;  // The model or the archive. No data for a folder.
-  satu_mapping mapping;
-  satu_package *package;
-  size_t file_bytes;
-  bool micro; // See on_micro.h.
+  const satu_model *origin; // If it was read again from another model, whose backends it borrows.
+  satu_model_source *source;
+  size_t borrowed_files; // Of the source's models. All their bytes are in memory from reading to compiling.
+  bool micro;            // See on_micro.h.
   size_t micro_capacity;
   satu_module module;
   satu_schedule *schedules; // Per graph; all zero for one that nothing runs.
@@ -40,7 +52,6 @@ struct satu_model {
   satu_placement placement;
   struct satu_package_files *bulk_files; // That RUN_MODEL operators name.
   _Atomic(satu_model *) plain;           // See satu_model_plain.
-  _Atomic uint32_t fingerprint;          // For saved state. 0 until it is needed.
 };
 
 // The two halves of opening a model. The source is `path` or, if that is NULL, `data`. Close *result even on failure.
@@ -49,11 +60,33 @@ satu_status satu_model_read(const char *path, const void *data, size_t size, con
                             satu_model **result, satu_error *err);
 satu_status satu_model_compile(satu_model *model, satu_error *err);
 
+// The first half for a model of the same source, with options of its own.
+satu_status satu_model_read_like(const satu_model *like, const satu_model_options *given, satu_model **result,
+                                 satu_error *err);
+satu_status satu_model_read_outlined(const satu_outline *outline, const satu_model_options *given, satu_model **result,
+                                     satu_error *err);
+
+// Compiles a model for which reading gave `status`, and refuses blockers. On failure it is closed, and set to NULL.
+satu_status satu_model_finish(satu_status status, satu_model **model, satu_error *err);
+
+// For a model that will not be compiled, so that others of its source can unload their weights.
+void satu_model_return_files(satu_model *model);
+
 // A model that has read the same file, and is not compiled. Close *result even on failure, and before `origin`.
 satu_status satu_model_read_again(const satu_model *origin, satu_model **result, satu_error *err);
 
 // The model compiled without the passes that make tensors vanish. It is made on first use, and belongs to `model`.
 satu_status satu_model_plain(satu_model *model, satu_model **plain, satu_error *err);
+
+// source.c. A source starts with one holder. It opens a path, a descriptor or memory, and is then read. `any_format`
+// reads a file whose first bytes are of no format that satu knows.
+satu_status satu_source_create(satu_model_source **source, satu_error *err);
+satu_status satu_source_open_path(satu_model_source *source, const char *path, satu_error *err);
+satu_status satu_source_read(satu_model_source *source, bool allow_native_code, bool any_format, satu_error *err);
+void satu_source_release(satu_model_source *source);
+
+// For whatever reads the files themselves after compiling: all their bytes come into memory, and stay.
+satu_status satu_source_keep(const satu_model_source *source, satu_error *err);
 
 // model_backends.c. Adding a backend that is open already only finds it.
 satu_status satu_model_choose_backends(satu_model *model, const satu_model_options *options, satu_error *err);
@@ -65,6 +98,7 @@ extern const satu_op satu_claimed_op;
 const satu_op *satu_model_find_claimed(const satu_model *model, const satu_schema_operator *source,
                                        satu_op_options *options);
 void satu_claim_composite(const satu_plugin *plugin, satu_node *node);
+bool satu_is_for_npu(const satu_package_model *file); // Its package or its name says that it is a tvn model.
 satu_status satu_model_import_bulk(const void *context, satu_module *module, const satu_package_model *file,
                                    bool *imported, satu_error *err); // For satu_custom_registry.
 satu_status satu_model_read_bulk_files(satu_model *model, satu_error *err);

@@ -36,11 +36,12 @@ satu_status satu_choose_micro(satu_model *model, const char *backends, satu_erro
 }
 
 satu_status satu_model_micro_file(const satu_model *model, satu_block *copy, satu_vector *file, satu_error *err) {
-  if (model->package && model->package->model_count > 1)
+  const satu_model_source *source = model->source;
+  if (source->model_count > 1)
     return satu_fail(err, SATU_UNSUPPORTED, "the interpreter reads one file, but the package has %zu models",
-                     model->package->model_count);
-  const satu_package_model *source = model->package ? model->package->models : &model->file;
-  *file = (satu_vector){source->data, source->size};
+                     source->model_count);
+  SATU_TRY(satu_source_keep(source, err));
+  *file = (satu_vector){source->models->data, source->models->size};
   if ((uintptr_t)file->data % SATU_MICRO_ALIGNMENT == 0) return SATU_OK;
   if (!satu_block_reserve(copy, file->count)) return satu_no_memory(err);
   file->data = memcpy(copy->data, file->data, file->count);

@@ -36,11 +36,11 @@ static satu_status outline_describe_graph(satu_module *module, const satu_graph 
   if (!tensors || !result->tensors || !result->operators) return satu_no_memory(err);
   for (size_t i = 0; i < values; i++) {
     const satu_value *value = &graph->values[i];
-    tensors[i] =
-        (satu_tensor){value->operand, (void *)value->operand.data, .shaped = true, .role = SATU_ROLE_READ_ONLY};
+    tensors[i] = (satu_tensor){value->operand, (void *)value->operand.data, .shaped = true, .role = SATU_ROLE_READ_ONLY,
+                               .pager = satu_value_constant(value) ? value->pager : NULL};
     SATU_TRY(satu_module_name(module, value->name, &tensors[i].name, err));
     const unsigned open_dims = value->open_dims & ((1U << value->operand.rank) - 1);
-    result->tensors[i] = (satu_outline_tensor){&tensors[i], open_dims, value->slot};
+    result->tensors[i] = (satu_outline_tensor){&tensors[i], open_dims, value->slot, satu_value_constant(value)};
   }
   for (size_t i = 0; i < nodes; i++) {
     const satu_node *node = &graph->nodes[i];
@@ -79,7 +79,10 @@ static satu_status outline_open(const char *path, const void *data, size_t size,
   const satu_model_options options = {sizeof options, .backends = "reference"};
   satu_status status = satu_model_read(path, data, size, &options, &model, err);
   if (status == SATU_OK) status = outline_describe(model, outline, err);
-  if (status != SATU_OK) satu_model_close(model);
+  if (status == SATU_OK)
+    satu_model_return_files(model);
+  else
+    satu_model_close(model);
   return status;
 }
 
@@ -89,6 +92,16 @@ satu_status satu_outline_open(const char *path, satu_outline **outline, satu_err
 
 satu_status satu_outline_open_memory(const void *data, size_t size, satu_outline **outline, satu_error *err) {
   return outline_open(NULL, data, size, outline, err);
+}
+
+satu_status satu_model_read_outlined(const satu_outline *outline, const satu_model_options *given, satu_model **result,
+                                     satu_error *err) {
+  return satu_model_read_like(outline->model, given, result, err);
+}
+
+satu_status satu_outline_compile(const satu_outline *outline, const satu_model_options *options, satu_model **model,
+                                 satu_error *err) {
+  return satu_model_finish(satu_model_read_outlined(outline, options, model, err), model, err);
 }
 
 void satu_outline_close(satu_outline *outline) {

@@ -1,6 +1,7 @@
 // From a segment's bound nodes to its steps: each node gets a backend, and each backend lowers its runs of nodes.
 #include <stdlib.h>
 
+#include "graph/constants.h"
 #include "runtime/session.h"
 
 static satu_partition partition_start(const satu_plan *plan, satu_region *region) {
@@ -137,6 +138,14 @@ static bool partition_continues(const satu_graph *graph, const satu_bound_node *
          (satu_node_is_free(graph, next[-1].node) && satu_node_is_free(graph, next->node));
 }
 
+// Weights that a step reads as they are stored, rather than packed, must stay in memory.
+static satu_status partition_keep_reads(const satu_graph *graph, const satu_step *steps, satu_error *err) {
+  for (const satu_step *step = steps; step; step = step->next)
+    for (int i = 0; i < step->read_count; i++)
+      if (step->reads[i] != SATU_NONE) SATU_TRY(satu_keep_constant(&graph->values[step->reads[i]], err));
+  return SATU_OK;
+}
+
 satu_status satu_lower_segment(satu_plan *plan, satu_segment_plan *planned, satu_cut cut, satu_error *err) {
   if (cut != SATU_CUT_EVERYWHERE) SATU_TRY(partition_gather(plan, planned, err));
   satu_partition partition = partition_start(plan, &planned->region);
@@ -148,6 +157,7 @@ satu_status satu_lower_segment(satu_plan *plan, satu_segment_plan *planned, satu
     const satu_model_backend *chosen = &plan->session->model->backends[partition.nodes->backend];
     SATU_TRY(chosen->backend->bind(chosen->context, &partition, err));
   }
+  SATU_TRY(partition_keep_reads(plan->graph, planned->steps, err));
   SATU_TRY(satu_convert_borders(plan, planned, err));
   return satu_place_segment(plan, planned, err);
 }

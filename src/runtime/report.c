@@ -151,8 +151,8 @@ static satu_status report_fill(const char *path, const satu_model_options *optio
                                satu_error *err) {
   SATU_TRY(satu_model_read(path, NULL, 0, options, &holder->model, err));
   satu_module *module = &holder->model->module;
-  holder->report = (satu_report){module->format, module->description, holder->model->file_bytes, module->weight_bytes,
-                                 (size_t)module->graph_count};
+  holder->report = (satu_report){module->format, module->description, holder->model->source->bytes,
+                                 module->weight_bytes, (size_t)module->graph_count};
   SATU_TRY(report_count_operators(module, &holder->report, err));
   SATU_TRY(report_entries(module, &holder->report, err));
   return report_try_model(holder->model, &holder->report, err);

@@ -20,27 +20,6 @@ typedef struct {
   size_t saved_bytes;
 } state_parsed;
 
-static uint32_t state_hash_file(uint32_t hash, const satu_package_model *file) {
-  enum { SAMPLES = 256, SAMPLE_BYTES = 64 };
-  const size_t step = satu_max_size(file->size / SAMPLES, SAMPLE_BYTES);
-  hash = (hash ^ (uint32_t)file->size) * 16777619U;
-  for (size_t start = 0; start < file->size; start += step)
-    for (size_t i = start; i < satu_min_size(start + SAMPLE_BYTES, file->size); i++)
-      hash = (hash ^ ((const uint8_t *)file->data)[i]) * 16777619U;
-  return hash;
-}
-
-// FNV-1a over samples, so that a large file stays on disk. It tells models apart that were mixed up by mistake.
-static uint32_t state_fingerprint(satu_model *model) {
-  uint32_t hash = atomic_load(&model->fingerprint);
-  if (hash != 0) return hash;
-  hash = 2166136261U;
-  for (size_t i = 0; i < (model->package ? model->package->model_count : 1); i++)
-    hash = state_hash_file(hash, model->package ? &model->package->models[i] : &model->file);
-  atomic_store(&model->fingerprint, hash);
-  return hash;
-}
-
 // Only the model can vouch for a size that the saved bytes do not have.
 static bool state_may_be_short(const satu_slot *slot, const satu_operand *x) {
   return slot->kind == SATU_SLOT_TENSOR && satu_same_shape(x, &slot->initial);
@@ -123,7 +102,7 @@ satu_status satu_session_save(const satu_session *session, void *buffer, size_t 
                      satu_session_saved_size(session), capacity);
   state_header header = {.version = STATE_VERSION,
                          .slot_count = (uint32_t)satu_session_state_count(session),
-                         .fingerprint = state_fingerprint(session->model)};
+                         .fingerprint = session->model->source->fingerprint};
   memcpy(header.magic, state_magic, sizeof state_magic);
   uint8_t *at = state_put(buffer, &header, sizeof header);
   for (const satu_tensor *tensor = session->state; tensor < session->state + header.slot_count; tensor++) {
@@ -169,7 +148,7 @@ static satu_status state_parse(const satu_session *session, satu_vector rest, st
   memcpy(&header, rest.data, sizeof header);
   if (header.version != STATE_VERSION)
     return satu_fail(err, SATU_UNSUPPORTED, "the saved state has version %u, from a later release", header.version);
-  if (header.fingerprint != state_fingerprint(session->model))
+  if (header.fingerprint != session->model->source->fingerprint)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "the saved state is from another model");
   rest = (satu_vector){rest.data + sizeof header, rest.count - sizeof header};
   bool fits = header.slot_count == (uint32_t)module->slot_count;

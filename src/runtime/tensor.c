@@ -89,7 +89,12 @@ const int64_t *satu_tensor_dims(const satu_tensor *tensor) { return tensor->oper
 size_t satu_tensor_bytes(const satu_tensor *tensor) { return tensor->shaped ? satu_bytes(&tensor->operand) : 0; }
 size_t satu_tensor_scale_count(const satu_tensor *tensor) { return (size_t)tensor->operand.quant.count; }
 int satu_tensor_scale_axis(const satu_tensor *tensor) { return tensor->operand.quant.axis; }
-void *satu_tensor_data(satu_tensor *tensor) { return tensor->data; }
+
+static satu_status tensor_keep(const satu_tensor *tensor, satu_error *err) {
+  return tensor->pager ? satu_pager_keep(tensor->pager, tensor->data, satu_tensor_bytes(tensor), err) : SATU_OK;
+}
+
+void *satu_tensor_data(satu_tensor *tensor) { return tensor_keep(tensor, NULL) == SATU_OK ? tensor->data : NULL; }
 
 int64_t satu_tensor_elements(const satu_tensor *tensor) {
   return tensor->shaped ? (int64_t)satu_elements(&tensor->operand) : 0;
@@ -108,7 +113,7 @@ static satu_status tensor_check_access(const satu_tensor *tensor, bool write, si
   TENSOR_REQUIRE(tensor->shaped && tensor->data, tensor, err, "it has no value yet");
   TENSOR_REQUIRE(!write || tensor->role != SATU_ROLE_READ_ONLY, tensor, err, "it cannot be written");
   TENSOR_REQUIRE(given == needed, tensor, err, "it has %zu %s, not %zu", needed, unit, given);
-  return SATU_OK;
+  return tensor_keep(tensor, err);
 }
 
 static bool tensor_is_resizable(const satu_tensor *tensor) {

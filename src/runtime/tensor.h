@@ -3,7 +3,7 @@
 #define SATU_RUNTIME_TENSOR_H
 
 #include "base/operand.h"
-#include "os/memory.h"
+#include "os/pager.h"
 
 typedef enum {
   SATU_ROLE_INTERNAL,
@@ -33,6 +33,7 @@ struct satu_tensor {
   satu_role role;
   const char *name, *alias;
   satu_budget *budget; // For `own`.
+  satu_pager *pager;   // For the data of an outline's constant, which a model may have unloaded.
 };
 
 // Gives the tensor the shape, and memory for it. Its contents are then undefined, unless the size is as before.

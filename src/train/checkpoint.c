@@ -125,7 +125,7 @@ satu_status satu_trainer_save(satu_trainer *trainer, const char *path, satu_erro
     if (!(condition)) return satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__); \
   } while (0)
 
-static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_mapping file, checkpoint_header *header,
+static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_piece file, checkpoint_header *header,
                                           satu_error *err) {
   static const char *const optimizers[] = {"SGD", "SGD with momentum", "Adam", "an unknown optimizer"};
   checkpoint_start start;
@@ -174,7 +174,7 @@ static bool checkpoint_was_exported(const checkpoint_layout *c, const uint8_t *a
   return c->header.weights > 0;
 }
 
-static satu_status checkpoint_read(checkpoint_layout *c, satu_mapping file, satu_error *err) {
+static satu_status checkpoint_read(checkpoint_layout *c, satu_piece file, satu_error *err) {
   satu_trainer *trainer = c->trainer;
   checkpoint_header header;
   SATU_TRY(checkpoint_lay_out(c, err));
@@ -210,16 +210,16 @@ static satu_status checkpoint_read(checkpoint_layout *c, satu_mapping file, satu
 satu_status satu_trainer_restore(satu_trainer *trainer, const char *path, satu_error *err) {
   SATU_TRY(satu_trainer_check_tensors(trainer, err));
   if (!path) return satu_fail(err, SATU_INVALID_ARGUMENT, "no path was given");
-  satu_mapping file;
+  satu_file file;
   checkpoint_layout layout = {trainer};
-  satu_status status = satu_map_file(path, &file, err);
-  if (status == SATU_OK) status = checkpoint_read(&layout, file, err);
+  satu_status status = satu_read_file(path, &file, err);
+  if (status == SATU_OK) status = checkpoint_read(&layout, (satu_piece){file.data, file.size}, err);
   satu_region_free(&layout.region);
-  satu_unmap_file(&file);
+  satu_file_close(&file);
   return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", path);
 }
 
-static satu_status checkpoint_check_owner(const satu_trainer *trainer, const satu_fit_options *o, satu_mapping file,
+static satu_status checkpoint_check_owner(const satu_trainer *trainer, const satu_fit_options *o, satu_piece file,
                                           bool *foreign, satu_error *err) {
   struct {
     checkpoint_start start;
@@ -252,10 +252,11 @@ satu_status satu_trainer_check_checkpoint(const satu_trainer *trainer, const sat
   *foreign = false;
   SATU_TRY(satu_check_replaceable(options->checkpoint, SATU_FILE_CHECKPOINT, err));
   if (stat(options->checkpoint, &facts) != 0 || facts.st_size == 0) return SATU_OK;
-  satu_mapping file;
-  satu_status status = satu_map_file(options->checkpoint, &file, err);
-  if (status == SATU_OK) status = checkpoint_check_owner(trainer, options, file, foreign, err);
-  satu_unmap_file(&file);
+  satu_file file;
+  satu_status status = satu_read_file(options->checkpoint, &file, err);
+  if (status == SATU_OK)
+    status = checkpoint_check_owner(trainer, options, (satu_piece){file.data, file.size}, foreign, err);
+  satu_file_close(&file);
   if (status != SATU_OK) return satu_wrap(err, status, "%.500s: ", options->checkpoint);
   char previous[PATH_MAX];
   return *foreign ? checkpoint_previous_path(options->checkpoint, previous, err) : SATU_OK;
@@ -264,9 +265,9 @@ satu_status satu_trainer_check_checkpoint(const satu_trainer *trainer, const sat
 satu_status satu_set_checkpoint_aside(const char *path, satu_error *err) {
   char previous[PATH_MAX];
   SATU_TRY(checkpoint_previous_path(path, previous, err));
-  satu_mapping file;
-  satu_status status = satu_map_file(path, &file, err);
+  satu_file file;
+  satu_status status = satu_read_file(path, &file, err);
   if (status == SATU_OK) status = satu_replace_file_like(previous, path, &(satu_piece){file.data, file.size}, 1, err);
-  satu_unmap_file(&file);
+  satu_file_close(&file);
   return status;
 }

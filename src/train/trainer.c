@@ -10,7 +10,7 @@
 // The region stays, since the model's options and the keys of its packed weights point into it.
 satu_status satu_trainer_import(satu_trainer *trainer, satu_error *err) {
   satu_module *module = &trainer->model->module;
-  *module = (satu_module){.region = module->region};
+  *module = (satu_module){.region = module->region, .keeps_constants = true};
   const satu_custom_registry customs = {satu_model_find_custom_op, trainer->model};
   SATU_TRY(satu_import_file(module, &trainer->file, &customs, err));
   trainer->operator_count = (size_t)module->graphs[0].node_count;
@@ -18,31 +18,37 @@ satu_status satu_trainer_import(satu_trainer *trainer, satu_error *err) {
   return SATU_OK;
 }
 
-static satu_status trainer_read(satu_trainer *trainer, const char *path, const void *data, size_t size,
-                                const satu_model_options *options, satu_error *err) {
-  SATU_TRY(satu_model_read(path, data, size, options, &trainer->model, err));
+// Goes on from a model that has been read.
+static satu_status trainer_set_up(satu_trainer *trainer, satu_error *err) {
   const satu_model *model = trainer->model;
   if (model->micro)
     return satu_fail(err, SATU_UNSUPPORTED,
                      "the micro backend cannot train; satu export-c --train makes code that does");
-  if (model->package && model->package->model_count > 1)
+  const satu_model_source *source = model->source;
+  if (source->model_count > 1)
     return satu_fail(err, SATU_UNSUPPORTED, "the package has %zu models, but only one at a time can be trained",
-                     model->package->model_count);
-  trainer->file = model->package ? model->package->models[0]
-                  : path         ? (satu_package_model){"", model->mapping.data, model->mapping.size, true}
-                                 : (satu_package_model){"", data, size, false};
+                     source->model_count);
+  // The trained model is written from these bytes, whatever becomes of the file.
+  SATU_TRY(satu_source_keep(source, err));
+  trainer->model->module.keeps_constants = true;
+  trainer->file = source->models[0];
   trainer->operator_count = (size_t)model->module.graphs[0].node_count;
   trainer->opened = trainer->file;
-  if (path && satu_is_folder(path))
-    SATU_TRY(satu_real_path(&trainer->model->module.region, path, &trainer->package_folder, err));
-  if (model->package) SATU_TRY(satu_trainer_import(trainer, err));
+  if (!source->file.data)
+    SATU_TRY(satu_real_path(&trainer->model->module.region, source->path, &trainer->package_folder, err));
+  if (source->package) SATU_TRY(satu_trainer_import(trainer, err));
   return satu_read_stored_options(trainer, err);
 }
 
-static satu_status trainer_open(const char *path, const void *data, size_t size, const satu_model_options *options,
-                                satu_trainer **trainer, satu_error *err) {
-  *trainer = satu_allocate_zeroed(sizeof **trainer);
-  const satu_status status = *trainer ? trainer_read(*trainer, path, data, size, options, err) : satu_no_memory(err);
+// Takes over a model for which reading gave `status`.
+static satu_status trainer_open(satu_status status, satu_model *model, satu_trainer **trainer, satu_error *err) {
+  *trainer = status == SATU_OK ? satu_allocate_zeroed(sizeof **trainer) : NULL;
+  if (!*trainer) {
+    satu_model_close(model);
+    return status == SATU_OK ? satu_no_memory(err) : status;
+  }
+  (*trainer)->model = model;
+  status = trainer_set_up(*trainer, err);
   if (status != SATU_OK) {
     satu_trainer_close(*trainer);
     *trainer = NULL;
@@ -52,12 +58,23 @@ static satu_status trainer_open(const char *path, const void *data, size_t size,
 
 satu_status satu_trainer_open(const char *path, const satu_model_options *options, satu_trainer **trainer,
                               satu_error *err) {
-  return trainer_open(path, NULL, 0, options, trainer, err);
+  satu_model *model;
+  const satu_status status = satu_model_read(path, NULL, 0, options, &model, err);
+  return trainer_open(status, model, trainer, err);
 }
 
 satu_status satu_trainer_open_memory(const void *data, size_t size, const satu_model_options *options,
                                      satu_trainer **trainer, satu_error *err) {
-  return trainer_open(NULL, data, size, options, trainer, err);
+  satu_model *model;
+  const satu_status status = satu_model_read(NULL, data, size, options, &model, err);
+  return trainer_open(status, model, trainer, err);
+}
+
+satu_status satu_trainer_open_outline(const satu_outline *outline, const satu_model_options *options,
+                                      satu_trainer **trainer, satu_error *err) {
+  satu_model *model;
+  const satu_status status = satu_model_read_outlined(outline, options, &model, err);
+  return trainer_open(status, model, trainer, err);
 }
 
 void satu_trainer_close(satu_trainer *trainer) {
@@ -191,13 +208,8 @@ static satu_status trainer_compile(satu_trainer *trainer, satu_error *err) {
 
 static satu_status trainer_start_session(satu_trainer *trainer, satu_error *err) {
   satu_training *training = &trainer->training;
-  satu_module *module = &trainer->model->module;
   const satu_session_options options = {sizeof options, training->options.threads};
   SATU_TRY(satu_session_create(trainer->model, &options, &training->session, err));
-  for (int i = 0; i < training->weight_count; i++) {
-    const satu_value *constant = &module->graphs[0].values[training->weights[i].tensor];
-    if (constant->mapped) satu_release_pages(constant->operand.data, satu_bytes(&constant->operand));
-  }
   SATU_TRY(satu_trainer_enter(trainer, SATU_ENTRY_STEP, err));
   size_t bytes = 0;
   for (int i = 0; i < training->input_count; i++) bytes += satu_tensor_bytes(training->inputs[i]);

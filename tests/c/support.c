@@ -23,12 +23,12 @@ int64_t test_between(uint64_t *seed, int64_t least, int64_t most) {
 }
 
 test_bytes test_read_file(const char *path) {
-  satu_mapping mapping;
-  assert_ok(satu_map_file(path, &mapping, &test_error));
-  const test_bytes bytes = {malloc(mapping.size), mapping.size};
-  if (bytes.data) memcpy(bytes.data, mapping.data, bytes.size);
+  satu_file file;
+  assert_ok(satu_read_file(path, &file, &test_error));
+  const test_bytes bytes = {malloc(file.size), file.size};
+  if (bytes.data) memcpy(bytes.data, file.data, bytes.size);
   assert_non_null(bytes.data);
-  satu_unmap_file(&mapping);
+  satu_file_close(&file);
   return bytes;
 }
 

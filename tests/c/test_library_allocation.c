@@ -11,10 +11,13 @@ static size_t requests, failing_request;
 
 // The linker's --wrap does not reach into shared libraries, so these take the place of libc's for the whole process.
 // A sanitizer calls them before it is ready.
+static bool leaves_errno_set; // As malloc does when the heap cannot grow one way, and then grows another.
+
 #define INTERPOSE(name, parameters, arguments)                                                         \
   __attribute__((visibility("default"), no_sanitize("address", "thread"))) void *name parameters {     \
     static __typeof__(&(name)) next;                                                                   \
     if (!next) next = (__typeof__(next))dlsym(RTLD_NEXT, #name);                                       \
+    if (leaves_errno_set) errno = ENOMEM;                                                              \
     if (++requests != failing_request) return next arguments; /* NOLINT(bugprone-macro-parentheses) */ \
     errno = ENOMEM;                                                                                    \
     return NULL;                                                                                       \
@@ -80,7 +83,17 @@ static void any_allocation_of_a_library_may_fail(void **state) {
   }
 }
 
+static void errno_means_nothing_after_a_success(void **state) {
+  findings found = {0};
+  leaves_errno_set = true;
+  const satu_status status = open_and_describe(TEST_SOURCE_FOLDER "/tests/released/package.zip", &found);
+  leaves_errno_set = false;
+  assert_ok(status);
+  assert_true(found.has_config);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(any_allocation_of_a_library_may_fail)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(any_allocation_of_a_library_may_fail),
+                                     cmocka_unit_test(errno_means_nothing_after_a_success)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

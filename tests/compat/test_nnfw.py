@@ -380,15 +380,14 @@ def test_a_package_may_quote_its_values(quote, tmp_path, capfd):
 
 
 @pytest.mark.parametrize("name", ["", "model.circle"], ids=["package", "file"])
-def test_a_model_that_is_replaced_before_preparing_is_refused(name, tmp_path):
-    package = write_package(tmp_path / "package", CLASSIFIER)
-    early, late = Session(package / name), Session(package / name)
-    (package / "log.txt").write_text("The program's own.")
-    assert early.prepare() == OK
-    (tmp_path / "new").write_bytes(identity_model([6]))
-    (tmp_path / "new").replace(package / "model.circle")
-    assert late.prepare() == ERROR
-    assert "has changed since it was loaded" in late.message()
+def test_a_model_that_is_overwritten_after_loading_stays_the_old_one(name, tmp_path):
+    package = write_package(tmp_path / "package", identity_model([4], "int8"))
+    session, result = Session(package / name), np.zeros(4, np.int8)
+    (package / "model.circle").write_bytes(CLASSIFIER)
+    assert session.prepare() == OK
+    session.give("input", np.int8([1, 2, 3, 4]))
+    session.give("output", result)
+    assert (session.run(), result.tolist()) == (OK, [1, 2, 3, 4])
 
 
 @pytest.mark.parametrize("side", ["input", "output"])

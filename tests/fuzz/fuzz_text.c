@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   read_labels((satu_string){(const char *)data, size}, &region);
 
   satu_package package = {0};
-  if (fuzz_ok(satu_parse_package_config(&region, (satu_mapping){data, size}, &package, &error), &error)) {
+  if (fuzz_ok(satu_parse_package_config(&region, (satu_piece){data, size}, &package, &error), &error)) {
     for (size_t i = 0; i < package.setting_count; i++) {
       fuzz_read_text(package.settings[i].key);
       fuzz_read_text(package.settings[i].value);

@@ -81,17 +81,17 @@ static void train_model(const uint8_t *data, size_t size) {
 }
 
 static void train_with_metadata(const uint8_t *data, size_t size) {
-  satu_mapping tiny;
+  satu_file tiny;
   satu_model_edit edit;
   satu_piece file;
-  FUZZ_EXPECT(satu_map_file(TINY_MODEL, &tiny, NULL) == SATU_OK);
+  FUZZ_EXPECT(satu_read_file(TINY_MODEL, &tiny, NULL) == SATU_OK);
   FUZZ_EXPECT(satu_edit_open(&edit, tiny.data, tiny.size, NULL) == SATU_OK);
   satu_edit_set_metadata(&edit, SATU_SETTINGS_NAME, satu_edit_add_buffer(&edit, data, size));
   FUZZ_EXPECT(satu_edit_finish(&edit, &file) == SATU_OK);
   train_model(file.data, file.size);
   satu_free((void *)file.data);
   satu_edit_close(&edit);
-  satu_unmap_file(&tiny);
+  satu_file_close(&tiny);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

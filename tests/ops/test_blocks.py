@@ -176,7 +176,9 @@ def test_blockwise_int4_fully_connected(rng, rows, size):
 def test_blockwise_zero_points_that_were_left_unset(rng):
     model = Blockwise(rng, "int4", [44, 64], 32, zeroPoints=0)  # The field's default.
     model.output(dense(model, fed(floats(rng, 1, 64)), model.weights, floats(rng, 44), version=12))
-    check(model, expected=run_litert(model, reference=False), tolerance=1e-5, micro=False)
+    unset = model.build()
+    model.fields["zeroPoints"] = -1
+    check(unset, model.feeds, run_litert(model, reference=False), tolerance=1e-5, micro=False)
 
 
 @pytest.mark.parametrize(("dtype", "size"), [("int8", 32), ("int8", 96), ("int8", 3), ("int4", 3), ("int4", 48)])

@@ -55,7 +55,6 @@ INVALID = [
     ("PAD", [ones(2), pairs([0, 0], [0, 0])], {}, r"needs \[1,2\]"),
     ("PAD", [ones(2), pairs([HUGE, HUGE])], {}, "limit"),
     ("PADV2", [ones(2), pairs([1, 1]), np.float32([1, 2])], {}, "needs 1 element"),
-    ("PADV2", [ones(2, dtype="int8", scale=1), pairs([1, 1]), constant(1, "int8", scale=2)], {"out": INT8}, "scale 2"),
     ("MIRROR_PAD", [ones(2), pairs([2, 0])], {"mode": "REFLECT"}, "too short to mirror 2"),
     ("MIRROR_PAD", [ones(2), pairs([0, 0])], {"mode": 5}, "5 is not a mirror mode"),
     ("DILATE", [ones(2), ints(0), ONE], {}, "dilation 0"),

@@ -52,6 +52,11 @@ def test_an_update_is_brought_to_the_scale_of_the_rest():
     check(model, expected=stored(np.array([0, 1, 20, 3]), RESULT), micro=False)
 
 
+def test_a_padding_value_is_brought_to_the_scale_of_the_rest():
+    inputs = [fed(np.int8([5]), scale=1), np.int32([[1, 1]]), constant(3, "int8", scale=2)]
+    check(single_op("PADV2", inputs, Tensor([], "int8", scale=1)), expected=np.int8([6, 5, 6]), micro=False)
+
+
 def test_scales_that_differ_by_rounding_alone_are_alike(rng):
     x = random_data(rng, [4, 6], "int8")
     check(single_op("RESHAPE", [fed(x, scale=0.1), ints(-1)], Tensor([], "int8", scale=0.100001)), expected=x.ravel())

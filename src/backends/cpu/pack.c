@@ -1,7 +1,5 @@
 #include "backends/cpu/pack.h"
 
-#include "os/file.h"
-
 static size_t pack_per_word(const satu_kernels *kernels, satu_unit unit) {
   return unit == SATU_UNIT_FLOAT32 ? 1 : unit == SATU_UNIT_BF16 ? 2 : kernels->word_integers;
 }
@@ -142,9 +140,7 @@ satu_status satu_get_packed(satu_lowering *l, int index, const satu_weight_reque
     allowance->passed = true;
     return satu_no_memory(err);
   }
-  SATU_TRY(satu_weight_cache_get(&l->cpu->cache, request, packed, err));
-  if (value->mapped) satu_release_pages(value->operand.data, satu_bytes(&value->operand));
-  return SATU_OK;
+  return satu_weight_cache_get(&l->cpu->cache, value, request, packed, err);
 }
 
 typedef struct {

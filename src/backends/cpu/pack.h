@@ -75,7 +75,7 @@ typedef enum { SATU_LAYOUT_PANELS, SATU_LAYOUT_DEPTHWISE, SATU_LAYOUT_PIXEL, SAT
 satu_weight_key satu_filter_key(const satu_filter *filter, const void *data, satu_layout_kind kind,
                                 const int64_t details[4]);
 
-// Gets weights from the model's cache, and lets the constant value `index` that they came from leave memory.
+// Gets weights from the model's cache, within the session's memory limit. `index` is the constant that they come from.
 satu_status satu_get_packed(satu_lowering *l, int index, const satu_weight_request *request, const uint8_t **packed,
                             satu_error *err);
 

@@ -72,30 +72,41 @@ static bool cache_grow_buckets(satu_weight_cache *cache) {
   return true;
 }
 
-static const uint8_t *cache_find_or_pack(satu_weight_cache *cache, const satu_weight_request *request) {
-  if (cache->entry_count == cache->bucket_count && !cache_grow_buckets(cache)) return NULL;
+static satu_status cache_pack(satu_weight_cache *cache, const satu_value *source, const satu_weight_request *request,
+                              const uint8_t **result, satu_error *err) {
+  SATU_TRY(satu_borrow_constant(source, err));
+  uint8_t *workspace = satu_allocate(request->work);
+  uint8_t *packed = workspace ? cache_take(cache, request->bytes) : NULL;
+  if (packed) request->pack(request->context, packed, workspace);
+  satu_free(workspace);
+  satu_return_constant(source);
+  *result = packed;
+  return packed ? SATU_OK : satu_fail(err, SATU_NO_MEMORY, "out of memory for %zu bytes of weights", request->bytes);
+}
+
+static satu_status cache_find_or_pack(satu_weight_cache *cache, const satu_value *source,
+                                      const satu_weight_request *request, const uint8_t **packed, satu_error *err) {
+  if (cache->entry_count == cache->bucket_count && !cache_grow_buckets(cache)) return satu_no_memory(err);
   struct satu_weight_entry **bucket = cache_bucket(cache, request->key.source);
   for (const struct satu_weight_entry *entry = *bucket; entry; entry = entry->next)
     if (entry->key.source == request->key.source &&
-        memcmp(entry->key.layout, request->key.layout, sizeof entry->key.layout) == 0)
-      return entry->packed;
+        memcmp(entry->key.layout, request->key.layout, sizeof entry->key.layout) == 0) {
+      *packed = entry->packed;
+      return SATU_OK;
+    }
   struct satu_weight_entry *entry = SATU_TAKE(&cache->entries, struct satu_weight_entry, 1);
-  uint8_t *workspace = entry ? satu_allocate(request->work) : NULL;
-  uint8_t *packed = workspace ? cache_take(cache, request->bytes) : NULL;
-  if (packed) {
-    request->pack(request->context, packed, workspace);
-    *entry = (struct satu_weight_entry){*bucket, request->key, packed};
-    *bucket = entry;
-    cache->entry_count++;
-  }
-  satu_free(workspace);
-  return packed;
+  if (!entry) return satu_no_memory(err);
+  SATU_TRY(cache_pack(cache, source, request, packed, err));
+  *entry = (struct satu_weight_entry){*bucket, request->key, *packed};
+  *bucket = entry;
+  cache->entry_count++;
+  return SATU_OK;
 }
 
-satu_status satu_weight_cache_get(satu_weight_cache *cache, const satu_weight_request *request, const uint8_t **packed,
-                                  satu_error *err) {
+satu_status satu_weight_cache_get(satu_weight_cache *cache, const satu_value *source,
+                                  const satu_weight_request *request, const uint8_t **packed, satu_error *err) {
   satu_lock_take(&cache->lock);
-  *packed = cache_find_or_pack(cache, request);
+  const satu_status status = cache_find_or_pack(cache, source, request, packed, err);
   satu_lock_drop(&cache->lock);
-  return *packed ? SATU_OK : satu_fail(err, SATU_NO_MEMORY, "out of memory for %zu bytes of weights", request->bytes);
+  return status;
 }

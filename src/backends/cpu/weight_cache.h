@@ -2,7 +2,7 @@
 #ifndef SATU_BACKENDS_CPU_WEIGHT_CACHE_H
 #define SATU_BACKENDS_CPU_WEIGHT_CACHE_H
 
-#include "base/status.h"
+#include "graph/constants.h"
 #include "os/lock.h"
 #include "os/memory.h"
 
@@ -35,8 +35,9 @@ typedef struct {
   const void *context;
 } satu_weight_request;
 
-// Gives the packed form, which is made on the first request and lives as long as the cache.
-satu_status satu_weight_cache_get(satu_weight_cache *cache, const satu_weight_request *request, const uint8_t **packed,
-                                  satu_error *err);
+// Gives the packed form of the constant `source`. It is made on the first request, after which the source leaves
+// memory, and lives as long as the cache.
+satu_status satu_weight_cache_get(satu_weight_cache *cache, const satu_value *source,
+                                  const satu_weight_request *request, const uint8_t **packed, satu_error *err);
 
 #endif

@@ -48,8 +48,9 @@ static satu_status attachments_add_all(satu_package_files *files, size_t *budget
 
 // Where the archive's offsets count from: the start of the file if a zip tool appended it, and its own start if `cat`
 // did. libzip knows only the first. The end record gives the size and offset of the directory, which lies just before
-// it.
+// it. SIZE_MAX without an end record, as in most models.
 static size_t attachments_find_origin(const uint8_t *file, size_t size) {
+  size_t origin = SIZE_MAX;
   enum { END_BYTES = 22, END_DIRECTORY_BYTES = 12, END_DIRECTORY_OFFSET = 16 };
   for (size_t comment = 0; comment <= UINT16_MAX && comment + END_BYTES <= size; comment++) {
     const size_t end = size - comment - END_BYTES;
@@ -58,18 +59,20 @@ static size_t attachments_find_origin(const uint8_t *file, size_t size) {
     const size_t offset = satu_read_u32(file + end + END_DIRECTORY_OFFSET, 0);
     if (bytes <= end && offset <= end - bytes && memcmp(file + end - bytes, "PK\1\2", 4) == 0)
       return end - bytes - offset;
+    origin = 0;
   }
-  return 0;
+  return origin;
 }
 
 satu_status satu_read_attachments(const void *data, size_t size, size_t *budget, satu_file_metadata *metadata,
                                   satu_error *err) {
   satu_package_files files = {0};
   const size_t origin = attachments_find_origin(data, size);
+  if (origin == SIZE_MAX) return SATU_OK;
   satu_status status = satu_package_files_open_zip(&files, (const uint8_t *)data + origin, size - origin, NULL);
   if (status == SATU_OK)
     status = attachments_add_all(&files, budget, metadata, err);
-  else // Most models have no archive.
+  else // The weights may happen to hold what looks like an end record.
     status = status == SATU_NO_MEMORY ? satu_no_memory(err) : SATU_OK;
   satu_package_files_close(&files);
   return status;

@@ -76,8 +76,8 @@ static satu_status metadata_join(const satu_package *package, const satu_file_me
 
 static satu_status metadata_fill(const satu_model *model, const char *signature, metadata_owner *owner,
                                  satu_error *err) {
-  const satu_package *package = model->package;
-  const size_t count = package ? package->model_count : 1;
+  const satu_model_source *source = model->source;
+  const size_t count = source->model_count;
   if (signature && count > 1)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "there is no signature \"%.200s\"", signature);
   satu_file_metadata *parts = SATU_TAKE(&owner->region, satu_file_metadata, count);
@@ -85,9 +85,9 @@ static satu_status metadata_fill(const satu_model *model, const char *signature,
   size_t budget = METADATA_MAX_ATTACHED_BYTES;
   for (size_t i = 0; i < count; i++) {
     parts[i].region = &owner->region;
-    SATU_TRY(metadata_read_file(package ? &package->models[i] : &model->file, signature, &budget, &parts[i], err));
+    SATU_TRY(metadata_read_file(&source->models[i], signature, &budget, &parts[i], err));
   }
-  return metadata_join(package, parts, count, &owner->shown, err);
+  return metadata_join(source->package, parts, count, &owner->shown, err);
 }
 
 satu_status satu_metadata_read(const satu_model *model, const char *signature, const satu_metadata **metadata,

@@ -1,7 +1,6 @@
 #include "backends/cpu/blocks/weights.h"
 
 #include "backends/cpu/pack.h"
-#include "os/file.h"
 
 // The sizes in a panel, which kernels.h describes.
 typedef struct {
@@ -67,9 +66,9 @@ static void weights_pack(const void *context, uint8_t *packed, uint8_t *workspac
     memset(packed, 0, p.panel);
     const size_t end = satu_min_size(first + cols, rows);
     for (size_t row = first; row < end; row++) weights_pack_column(w, &p, row, packed);
-    if (!w->value->mapped || (end < rows && end * row_bytes - released < RELEASED_AT_ONCE)) continue;
+    if (end * row_bytes - released < RELEASED_AT_ONCE) continue;
     released = end * row_bytes;
-    satu_release_pages(x->data, released);
+    satu_pager_unload(w->value->pager, x->data, released);
   }
 }
 

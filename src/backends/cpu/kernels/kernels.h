@@ -224,7 +224,14 @@ typedef struct {
   float others[SATU_MAX_PAIRS][SATU_MAX_PAIRS]; // Coefficients of the product of (t - q^2) over the other pairs.
   float all[SATU_MAX_PAIRS];                    // The same over all pairs. Leading ones are left out.
   float power[SATU_MAX_POINTS][SATU_MAX_PAIRS];
+  float gain[SATU_MAX_PAIRS]; // The square of the largest power by which a pair's points reach an output.
 } satu_transform;
+
+// Every point of a tile mixes all of the tile's inputs, so its rounding error reaches outputs that do not depend on
+// them. An output is off by 2^-24 times the norm of the points, weighted by their gains, and by up to ten times that
+// since each point is a long sum. While that norm is at most this many times the norm of the smallest output pixel,
+// every pixel is so right to about 1e-4 of its own size. Tiles of real pictures stay below that ratio.
+#define SATU_WINOGRAD_SPREAD 256
 
 // One tile. Its points lie `point_stride` apart, and hold whole vectors of columns.
 typedef struct {
@@ -340,7 +347,7 @@ typedef struct {
   void (*softmax)(const float *x, size_t count, float beta, float *out);
 
   void (*winograd_input)(const satu_winograd_tile *tile);
-  void (*winograd_output)(const satu_winograd_tile *tile);
+  bool (*winograd_output)(const satu_winograd_tile *tile); // False if the tile must be computed directly instead.
   // out = the sum of factors[i] * (the `length` floats at in + i * stride). `length` is whole vectors.
   void (*combine)(const float *factors, size_t count, const uint8_t *in, size_t stride, size_t length, float *out);
 

@@ -79,28 +79,44 @@ SATU_INLINE void for_isa(winograd_input_columns)(const satu_winograd_tile *tile,
     }
 }
 
+// Adds to `energy` the squares of the points, each by the gain with which it reaches the outputs.
 SATU_INLINE void for_isa(winograd_output_columns)(const satu_winograd_tile *tile, size_t offset, size_t bytes,
-                                                  for_isa(winograd_between) between, int size) {
+                                                  for_isa(winograd_between) between, vf32 *energy, int size) {
   const satu_winograd_tile t = *tile;
   const satu_transform transform = *t.y;
   const int width = t.x->size;
-  for (int x = 0; x < width; x++)
+  vf32 total = *energy;
+  for (int x = 0; x < width; x++) {
+    const vf32 gain = v_splat(x == 0 || x == width - 1 ? 1 : t.x->gain[(x - 1) / 2]);
     for (size_t v = 0; v * SATU_VECTOR < bytes; v++) {
       vf32 points[SATU_MAX_POINTS], out[SATU_MAX_POINTS];
       SATU_EACH(y, size)
         points[y] = (vf32)v_load(t.points + (size_t)(y * width + x) * t.point_stride + offset + v * SATU_VECTOR);
+      vf32 column = v_fma(points[0], points[0], points[size - 1] * points[size - 1]);
+      SATU_EACH(p, size / 2 - 1) {
+        const vf32 pair = v_fma(points[2 * p + 1], points[2 * p + 1], points[2 * p + 2] * points[2 * p + 2]);
+        column = v_fma(v_splat(transform.gain[p]), pair, column);
+      }
+      total = v_fma(gain, column, total);
       for_isa(winograd_back)(&transform, points, out, size);
       SATU_EACH(y, size == 1 ? 1 : size - 1)
         if (y < t.bottom) between[y * width + x][v] = out[y];
     }
+  }
+  *energy = total;
 }
 
+// Leaves the squares of each pixel, before the activation, in its first vector of `between`, and the least of those
+// for each lane in `least`.
 SATU_INLINE void for_isa(winograd_output_lines)(const satu_winograd_tile *tile, size_t offset, size_t bytes,
-                                                for_isa(winograd_between) between, int size) {
+                                                for_isa(winograd_between) between, vf32 *least, int size) {
   const satu_winograd_tile t = *tile;
   const satu_transform transform = *t.x;
   const vf32 low = v_splat(t.finish->low), high = v_splat(t.finish->high);
-  for (int y = 0; y < t.bottom; y++)
+  vf32 smallest = *least;
+  for (int y = 0; y < t.bottom; y++) {
+    vf32 squares[SATU_MAX_POINTS];
+    SATU_EACH(x, size) squares[x] = (vf32){0};
     for (size_t v = 0; v * SATU_VECTOR < bytes; v++) {
       vf32 points[SATU_MAX_POINTS], out[SATU_MAX_POINTS];
       const size_t at = offset + v * SATU_VECTOR;
@@ -108,35 +124,65 @@ SATU_INLINE void for_isa(winograd_output_lines)(const satu_winograd_tile *tile, 
       for_isa(winograd_back)(&transform, points, out, size);
       const vf32 bias = (vf32)v_load((const uint8_t *)t.columns + at);
       SATU_EACH(x, size == 1 ? 1 : size - 1) {
-        if (x < t.right)
-          v_store_some(t.image + (size_t)y * t.line_stride + (size_t)x * t.pixel_stride + at,
-                       (vu32)v_clamp(out[x] + bias, low, high), bytes - v * SATU_VECTOR);
+        if (x >= t.right) continue;
+        const vf32 sum = out[x] + bias;
+        squares[x] = v_fma(sum, sum, squares[x]);
+        v_store_some(t.image + (size_t)y * t.line_stride + (size_t)x * t.pixel_stride + at,
+                     (vu32)v_clamp(sum, low, high), bytes - v * SATU_VECTOR);
       }
     }
+    SATU_EACH(x, size == 1 ? 1 : size - 1) {
+      if (x >= t.right) continue;
+      between[y * size + x][0] = squares[x];
+      smallest = v_min(smallest, squares[x]);
+    }
+  }
+  *least = smallest;
 }
 
-// Calls one of the four passes above with its transform's size as a constant.
-#define SATU_WINOGRAD_PASS(pass, transform)                          \
-  switch ((transform)->size) {                                       \
-    case 1: for_isa(pass)(tile, offset, bytes, between, 1); break;   \
-    case 4: for_isa(pass)(tile, offset, bytes, between, 4); break;   \
-    case 6: for_isa(pass)(tile, offset, bytes, between, 6); break;   \
-    case 8: for_isa(pass)(tile, offset, bytes, between, 8); break;   \
-    default: for_isa(pass)(tile, offset, bytes, between, 10); break; \
+// Whether no pixel is drowned by the rounding of the points: see SATU_WINOGRAD_SPREAD. The lanes' minima add up to no
+// more than any pixel has, which settles nearly all tiles with one sum. A NaN or an infinity fails the comparisons.
+SATU_INLINE bool for_isa(winograd_is_accurate)(const satu_winograd_tile *tile, for_isa(winograd_between) between,
+                                               vf32 energy, vf32 least) {
+  const vf32 floor = energy * (1.0F / (SATU_WINOGRAD_SPREAD * SATU_WINOGRAD_SPREAD));
+  if (for_isa(row_fold)(least - floor, false) >= 0) return true;
+  for (int y = 0; y < tile->bottom; y++)
+    for (int x = 0; x < tile->right; x++)
+      if (!(for_isa(row_fold)(between[y * tile->x->size + x][0] - floor, false) >= 0)) return false;
+  return true;
+}
+
+// Calls one of the four passes above, with its transform's size as a constant after the other arguments.
+#define SATU_WINOGRAD_PASS(pass, transform, ...)    \
+  switch ((transform)->size) {                      \
+    case 1: for_isa(pass)(__VA_ARGS__, 1); break;   \
+    case 4: for_isa(pass)(__VA_ARGS__, 4); break;   \
+    case 6: for_isa(pass)(__VA_ARGS__, 6); break;   \
+    case 8: for_isa(pass)(__VA_ARGS__, 8); break;   \
+    default: for_isa(pass)(__VA_ARGS__, 10); break; \
   }
 
-#define SATU_WINOGRAD(name, first, first_axis, second, second_axis)                                           \
-  static void for_isa(name)(const satu_winograd_tile *tile) {                                                 \
-    for_isa(winograd_between) between;                                                                        \
-    for (size_t offset = 0; offset < tile->cols * SATU_WORD; offset += SATU_WINOGRAD_CHUNK * SATU_VECTOR) {   \
-      const size_t bytes = satu_min_size(tile->cols * SATU_WORD - offset, SATU_WINOGRAD_CHUNK * SATU_VECTOR); \
-      SATU_WINOGRAD_PASS(first, tile->first_axis)                                                             \
-      SATU_WINOGRAD_PASS(second, tile->second_axis)                                                           \
-    }                                                                                                         \
+static void for_isa(winograd_input)(const satu_winograd_tile *tile) {
+  for_isa(winograd_between) between;
+  for (size_t offset = 0; offset < tile->cols * SATU_WORD; offset += SATU_WINOGRAD_CHUNK * SATU_VECTOR) {
+    const size_t bytes = satu_min_size(tile->cols * SATU_WORD - offset, SATU_WINOGRAD_CHUNK * SATU_VECTOR);
+    SATU_WINOGRAD_PASS(winograd_input_lines, tile->x, tile, offset, bytes, between)
+    SATU_WINOGRAD_PASS(winograd_input_columns, tile->y, tile, offset, bytes, between)
   }
+}
 
-SATU_WINOGRAD(winograd_input, winograd_input_lines, x, winograd_input_columns, y)
-SATU_WINOGRAD(winograd_output, winograd_output_columns, y, winograd_output_lines, x)
+static bool for_isa(winograd_output)(const satu_winograd_tile *tile) {
+  for_isa(winograd_between) between;
+  bool accurate = true;
+  for (size_t offset = 0; offset < tile->cols * SATU_WORD; offset += SATU_WINOGRAD_CHUNK * SATU_VECTOR) {
+    const size_t bytes = satu_min_size(tile->cols * SATU_WORD - offset, SATU_WINOGRAD_CHUNK * SATU_VECTOR);
+    vf32 energy = {0}, least = v_splat(__builtin_inff());
+    SATU_WINOGRAD_PASS(winograd_output_columns, tile->y, tile, offset, bytes, between, &energy)
+    SATU_WINOGRAD_PASS(winograd_output_lines, tile->x, tile, offset, bytes, between, &least)
+    accurate &= for_isa(winograd_is_accurate)(tile, between, energy, least);
+  }
+  return accurate;
+}
 
 static void for_isa(combine)(const float *factors, size_t count, const uint8_t *in, size_t stride, size_t length,
                              float *out) {
