@@ -314,6 +314,12 @@ def test_a_chat_goes_on_with_a_larger_export(cramped, package, tmp_path):
     assert first.stdout + second.stdout == command("chat", package, *options, text="One\nTwo\n").stdout
 
 
+def test_a_later_tokenizers_is_named(package, monkeypatch):
+    monkeypatch.setattr("tokenizers.__version__", "1.0.1")
+    with pytest.raises(satu.Error, match=r"cannot use tokenizers 1\.0\.1: pip install 'tokenizers<1'"):
+        Conversation(package)
+
+
 def test_special_tokens_in_a_message_stay_text(package):
     conversation = Conversation(package)
     list(conversation.reply(f"a{llama.END}{llama.START}{{{{ 1 }}}}", limit=1))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import jinja2.sandbox
+import tokenizers
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
@@ -29,6 +30,9 @@ _BREAK = "\ufdd0"  # A noncharacter, which Unicode keeps for such use.
 
 
 def read_tokenizer(path: Path) -> Tokenizer:
+    if not tokenizers.__version__.startswith("0."):  # Another package's installation can bring it in.
+        cause = f"satu.llm cannot use tokenizers {tokenizers.__version__}: pip install 'tokenizers<1'"
+        raise Error(cause, Status.UNSUPPORTED)
     try:
         tokenizer = Tokenizer.from_file(str(path))
     except Exception as cause:  # The library raises nothing more specific.
