@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 import satu
-from builder import Model
+from builder import Model, Tensor
 from c.random_models import endless
 from command import custom_model, running_total_model
-from graphs import SAME, apply, conv, floats
+from graphs import SAME, apply, conv, floats, initializer, variable
 from test_packages import ADD_ONE, CHAIN, DOUBLE, as_folder, as_zip, contents
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")  # Python's, about any threads.
@@ -64,6 +64,30 @@ def test_timeout(counter):
     for wrong in (0, -1, float("nan")):
         with pytest.raises(satu.Error, match="timeout must be above 0"):
             counter.timeout = wrong
+
+
+@pytest.mark.parametrize("backend", ["cpu", "micro"])
+def test_state_that_a_run_left_half_updated_is_not_used(backend):
+    model = Model()
+    start = initializer(model)
+    start.op("ASSIGN_VARIABLE", [variable(start, "turns"), np.zeros(1, np.float32)], [])
+    handle = variable(model, "turns")
+    turns = apply(model, "ADD", model.op("READ_VARIABLE", [handle], Tensor([1])), np.ones(1, np.float32))
+    model.op("ASSIGN_VARIABLE", [handle, turns], [])
+    model.output(model.op("GATHER", [turns, model.input([1], "int32")], Tensor([1])))
+    session = satu.load(model.build(), backends=backend).session()
+    assert session.run([0])[0] == 1
+    saved = session.save() if backend == "cpu" else None
+    assert status_of(session.run, [5]) == satu.Status.BAD_DATA
+    with pytest.raises(satu.Error, match="partly updated: reset or restore it"):
+        session.run([0])
+    if saved:
+        assert status_of(session.save) == satu.Status.INVALID_ARGUMENT
+        session.restore(saved)
+        assert session.run([0])[0] == 2
+        assert status_of(session.run, [5]) == satu.Status.BAD_DATA
+    session.reset()
+    assert session.run([0])[0] == 1
 
 
 def test_another_thread_can_cancel(counter):

@@ -35,7 +35,8 @@ typedef enum {
   SATU_INVALID_MODEL = 3,    // The file is cut, corrupt or contradicts itself.
   SATU_UNSUPPORTED = 4,      // The model is valid, but satu cannot run it. The text lists the blockers.
   SATU_NO_MEMORY = 5,        // Also when a session would pass its memory limit.
-  // After these three the session stays usable. Its outputs are undefined, and its state may be partly updated.
+  // After these three the outputs are undefined. A session whose state may be partly updated refuses to run or save
+  // until it is reset or restored. Any other goes on as it is.
   SATU_BAD_DATA = 6, // A run met a value that an operator cannot take.
   SATU_CANCELLED = 7,
   SATU_TIMED_OUT = 8,

@@ -98,6 +98,7 @@ enum {
   SATU_SHAPE_ONLY = 1 << 4,     // It never reads the elements of its inputs.
   SATU_ELEMENTWISE = 1 << 5,    // Each element of its one output depends only on the inputs at that position.
   SATU_HOSTED = 1 << 6,         // The runtime carries it out: control flow and resources.
+  SATU_REPEATABLE = 1 << 7,     // It updates state at a given position, so that running it again does no harm.
 };
 
 #define SATU_MANY INT32_MAX // As a maximum count: variadic.

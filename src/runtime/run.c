@@ -19,16 +19,23 @@ static satu_status run_observed(satu_session *session, satu_error *err) {
   return status == SATU_OK ? traced : status;
 }
 
+static satu_status run_steps(satu_session *session, satu_error *err) {
+  if (session->model->micro) return satu_run_on_micro(session, err);
+  SATU_TRY(satu_pool_start(session->pool, err));
+  const satu_status status = session->observed ? run_observed(session, err) : satu_plan_run(session->selected, err);
+  satu_pool_rest(session->pool);
+  return status;
+}
+
 static satu_status run_selected(satu_session *session, satu_error *err) {
+  SATU_TRY(satu_session_expect_whole(session, err));
   const satu_plan *plan = session->selected;
   for (int i = 0; i < plan->graph->input_count; i++)
     SATU_TRY(run_check_strings(plan->tensors[plan->graph->inputs[i].value], err));
   for (int i = 0; i < session->model->module.slot_count; i++)
     if (session->state[i].role == SATU_ROLE_STATE) SATU_TRY(run_check_strings(&session->state[i], err));
-  if (session->model->micro) return satu_run_on_micro(session, err);
-  SATU_TRY(satu_pool_start(session->pool, err));
-  const satu_status status = session->observed ? run_observed(session, err) : satu_plan_run(session->selected, err);
-  satu_pool_rest(session->pool);
+  const satu_status status = run_steps(session, err);
+  satu_session_note_end(session, status);
   return status;
 }
 

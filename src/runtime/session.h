@@ -15,6 +15,7 @@ struct satu_session {
   satu_pool *pool;
   satu_region region;
   satu_tensor *state;       // Per slot.
+  bool torn;                // A run ended early and left the state between two turns.
   satu_plan **entry_plans;  // Per entry, made when it is first selected.
   satu_plan **callee_plans; // Per graph, made when it is first called.
   satu_plan *selected;
@@ -57,6 +58,10 @@ satu_status satu_session_create_twin(satu_session *session, satu_session **twin,
 
 // run.c: to be called before anything that may run steps. It forgets earlier cancels and sets the deadline.
 satu_status satu_session_begin(satu_session *session, satu_error *err);
+
+// state.c: notes how a run ended, and fails while that has left the state torn.
+void satu_session_note_end(satu_session *session, satu_status status);
+satu_status satu_session_expect_whole(const satu_session *session, satu_error *err);
 
 // deadline.c: fails if work that planning is about to do cannot end in time, or if the run should stop.
 satu_status satu_admit_planning(satu_session *session, double work, satu_error *err);

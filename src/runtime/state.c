@@ -45,6 +45,34 @@ static satu_status state_expect_reachable(const satu_session *session, satu_erro
   return satu_fail(err, SATU_UNSUPPORTED, "the micro backend neither saves nor restores state");
 }
 
+static bool state_advanced_by(const satu_node *node) {
+  const satu_op *op = node->op;
+  if (!op || !(op->flags & SATU_SIDE_EFFECTS) || (op->flags & SATU_REPEATABLE)) return false;
+  return op->updated_inputs || op->id == SATU_OP_ASSIGN_VARIABLE;
+}
+
+// Whether runs advance the state, as opposed to reading what the initializers have set up.
+static bool state_advances(const satu_module *module) {
+  for (int g = 0; g < module->graph_count; g++) {
+    bool initializer = false;
+    for (int i = 0; i < module->initializer_count; i++) initializer |= module->initializers[i] == g;
+    for (int i = 0; i < module->graphs[g].node_count && !initializer; i++)
+      if (state_advanced_by(&module->graphs[g].nodes[i])) return true;
+  }
+  return false;
+}
+
+void satu_session_note_end(satu_session *session, satu_status status) {
+  if (status == SATU_BAD_DATA || status == SATU_CANCELLED || status == SATU_TIMED_OUT || status == SATU_DEVICE_ERROR)
+    session->torn = state_advances(&session->model->module);
+}
+
+satu_status satu_session_expect_whole(const satu_session *session, satu_error *err) {
+  if (!session->torn) return SATU_OK;
+  return satu_fail(err, SATU_INVALID_ARGUMENT,
+                   "the last run ended early and left the state partly updated: reset or restore it first");
+}
+
 satu_tensor *satu_session_state(satu_session *session, size_t index) {
   return index < satu_session_state_count(session) ? &session->state[index] : NULL;
 }
@@ -80,6 +108,7 @@ satu_status satu_session_reset(satu_session *session, satu_error *err) {
     satu_pool_rest(session->pool);
     if (status != SATU_OK) return satu_wrap(err, status, "CALL_ONCE: ");
   }
+  session->torn = false;
   return SATU_OK;
 }
 
@@ -97,6 +126,7 @@ static uint8_t *state_put(uint8_t *at, const void *data, size_t bytes) {
 
 satu_status satu_session_save(const satu_session *session, void *buffer, size_t capacity, satu_error *err) {
   SATU_TRY(state_expect_reachable(session, err));
+  SATU_TRY(satu_session_expect_whole(session, err));
   if (capacity < satu_session_saved_size(session))
     return satu_fail(err, SATU_INVALID_ARGUMENT, "the state needs %zu bytes, but the buffer has %zu",
                      satu_session_saved_size(session), capacity);
@@ -195,5 +225,6 @@ satu_status satu_session_restore(satu_session *session, const void *saved, size_
     satu_budget_free(session->budget, &parsed[i].tensor.own);
   }
   satu_free(parsed);
+  if (status == SATU_OK) session->torn = false;
   return status;
 }
