@@ -16,6 +16,7 @@ import oracle
 import satu
 from builder import Model, fed
 from command import ROOT, identity_model, satu_command, saved_outputs
+from described import colour_classifier
 from graphs import floats
 from ops.test_blocks import dense, ggml_weights
 from oracle import pick
@@ -90,6 +91,9 @@ def test_kernels_that_all_sets_share(program):
 
 
 def test_picture_kernels():
+    models = built(A53.preset) / "tests/c/models"  # Only ctest writes these, and it cannot run this build.
+    models.mkdir(exist_ok=True)
+    (models / "colour_classifier.tflite").write_bytes(colour_classifier().build())
     assert "[       OK ] test_tuned_resize" in A53.call("tests/c/test_image")
 
 

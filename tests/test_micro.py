@@ -78,6 +78,7 @@ def test_a_variable_grows_to_its_capacity():
     session = satu.load(model.output(log).build(), backends="micro").session()
     with pytest.raises(satu.Error, match="read before it is assigned"):
         session.run(np.float32([0]), np.array(False))
+    session.reset()
     assert [session.run(np.float32([n]), np.array(n == 1))[0].tolist() for n in (1, 2, 3)][-1] == [1, 2, 3]
 
 
