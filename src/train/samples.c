@@ -6,7 +6,6 @@
 #include "ops/layout/split.h"
 #include "ops/layout/strided.h"
 #include "ops/nn/batch_matmul.h"
-#include "ops/nn/norm.h"
 
 typedef struct {
   const satu_node *node;
@@ -196,10 +195,9 @@ static size_t samples_apply_rule(const samples_query *q) {
     case SATU_OP_L2_POOL_2D:
     case SATU_OP_RESIZE_BILINEAR:
     case SATU_OP_RESIZE_NEAREST_NEIGHBOR:
+    case SATU_OP_FUSED_BATCH_NORM_V3: // If it takes moments over the batch, that is its meaning.
     case SATU_OP_INSTANCE_NORM: return samples_before(q, 0, 1);
     case SATU_OP_TRANSPOSE_CONV: return samples_before(q, 2, 1);
-    case SATU_OP_FUSED_BATCH_NORM_V3:
-      return samples_before(q, 0, ((const satu_channel_norm_params *)view->params)->given_moments ? 1 : 0);
     case SATU_OP_SOFTMAX:
     case SATU_OP_LOG_SOFTMAX:
     case SATU_OP_L2_NORMALIZATION:
