@@ -160,7 +160,8 @@ def test_layers_with_ggml_weights_are_offered():
 
 
 def test_the_docs_name_every_option():
-    names = re.findall(r'option_add\(&?list, "(\w+)"', (ROOT / "src/backends/plugin/options.c").read_text())
+    source = "".join(path.read_text() for path in ROOT.glob("src/ops/**/*.c"))
+    names = re.findall(r'satu_describe\(description, "(\w+)"', source)
     assert names
     assert set(names) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/backends.md").read_text()))
 

@@ -126,7 +126,7 @@ static satu_status branch_variable(const satu_c_scope *s, const satu_node *node,
 }
 
 satu_status satu_c_lower_hosted(const satu_c_scope *s, const satu_node *node, satu_error *err) {
-  const int32_t *graphs = ((const satu_call_options *)(const void *)&node->options)->graphs;
+  const int32_t *graphs = SATU_NODE_OPTIONS(node, satu_call_options)->graphs;
   switch (node->op->id) {
     case SATU_OP_IF: return branch_if(s, node, graphs, err);
     case SATU_OP_WHILE: return branch_while(s, node, graphs, err);

@@ -38,6 +38,9 @@ typedef struct {
   bool dead;           // Set by a pass; satu_graph_tidy removes it.
 } satu_node;
 
+// A node's options, to read or change. See SATU_OPTIONS.
+#define SATU_NODE_OPTIONS(node, type) ((type *)satu_checked_options((node)->op, &(node)->options, #type))
+
 typedef struct {
   int value;
   const char *name;

@@ -87,13 +87,12 @@ static const char *import_why_missing(const satu_schema_operator *source, const 
 
 static satu_status import_options(importer *im, const satu_schema_operator *source, satu_node *node, satu_error *err) {
   satu_error cause;
-  const satu_op_methods *methods = node->op->methods;
-  const satu_status status = methods->parse ? methods->parse(source, &node->options, &cause) : SATU_OK;
+  const satu_status status = satu_read_options(node->op->methods->options, source, &node->options, &cause);
   SATU_TRY(satu_schema_check(&im->schema, err));
   if (status == SATU_UNSUPPORTED) return satu_module_name(im->module, satu_string_of(cause.text), &node->problem, err);
   if (status != SATU_OK) return satu_fail(err, status, "%s", cause.text);
   if (!satu_op_calls_graphs(node->op)) return SATU_OK;
-  satu_call_options *call = (void *)&node->options;
+  satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   for (int i = 0; i < call->graph_count; i++) {
     SATU_REQUIRE((size_t)call->graphs[i] < im->schema.subgraphs.offsets.count, err,
                  "it calls subgraph %d, but there are only %zu", call->graphs[i], im->schema.subgraphs.offsets.count);

@@ -43,7 +43,7 @@ static satu_status join_add_call(const joiner *join, size_t model, satu_error *e
   SATU_TRY(satu_graph_add_node(join->module, join->graph, NULL, callee->input_count, callee->output_count, &call, err));
   call->op = satu_op_get(SATU_OP_CALL);
   call->name = call->op->name;
-  *(satu_call_options *)(void *)&call->options = (satu_call_options){{join->members[model].graph}, 1};
+  *SATU_NODE_OPTIONS(call, satu_call_options) = (satu_call_options){{join->members[model].graph}, 1};
   for (int i = 0; i < callee->output_count; i++)
     SATU_TRY(join_mirror(join, model, &callee->outputs[i], &call->out[i], err));
   return SATU_OK;

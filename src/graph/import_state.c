@@ -68,7 +68,7 @@ static satu_status state_resolve_handle(satu_module *module, satu_graph *graph, 
   SATU_REQUIRE(handle->type == SATU_RESOURCE || handle->type == SATU_INT32, err, "its output is %s, not a resource",
                satu_type_name(handle->type));
   int slot;
-  SATU_TRY(state_find_resource(module, names, (const void *)&node->options, &slot, err));
+  SATU_TRY(state_find_resource(module, names, SATU_NODE_OPTIONS(node, satu_resource_options), &slot, err));
   *handle = (satu_operand){.type = handle->type, .data = satu_region_copy(&module->region, &slot, sizeof slot)};
   node->dead = true;
   return handle->data ? SATU_OK : satu_no_memory(err);
@@ -76,7 +76,7 @@ static satu_status state_resolve_handle(satu_module *module, satu_graph *graph, 
 
 // An initializer runs when a session is created or reset, not in the middle of a run.
 static satu_status state_note_initializer(satu_module *module, satu_node *node, satu_error *err) {
-  const int graph = ((const satu_call_options *)(const void *)&node->options)->graphs[0];
+  const int graph = SATU_NODE_OPTIONS(node, satu_call_options)->graphs[0];
   node->dead = true;
   SATU_TRY(satu_module_charge(module, (uint64_t)module->initializer_count / STATE_LOOKS_PER_BYTE, err));
   for (int i = 0; i < module->initializer_count; i++)

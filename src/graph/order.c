@@ -71,7 +71,7 @@ static satu_status order_visit_graph(order_walk *walk, int index, int depth, sat
   for (int n = 0; n < graph->node_count; n++) {
     const satu_node *node = &graph->nodes[n];
     if (!node->op || node->problem || !satu_op_calls_graphs(node->op)) continue;
-    const satu_call_options *call = (const void *)&node->options;
+    const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
     for (int i = 0; i < call->graph_count; i++) {
       SATU_TRY(order_visit_graph(walk, call->graphs[i], depth + 1, err));
       height = (int)satu_max(height, walk->heights[call->graphs[i]] + 1);

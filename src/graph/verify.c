@@ -45,7 +45,7 @@ static satu_status verify_ports(const satu_graph *caller, const int *values, int
 
 static satu_status verify_call(const satu_module *module, const satu_graph *graph, const satu_node *node,
                                satu_error *err) {
-  const satu_call_options *call = (const void *)&node->options;
+  const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   const bool loop = node->op->id == SATU_OP_WHILE;
   const int skipped = node->op->id == SATU_OP_IF; // The condition.
   for (int i = 0; i < call->graph_count; i++) {

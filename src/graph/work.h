@@ -1,5 +1,5 @@
-// How long an operator can take. Most take time in proportion to their tensors, which a memory limit bounds. These
-// estimates are for the others, in rough arithmetic operations, for the worst values that the shapes allow.
+// How long an operator can take. Most take time in proportion to their tensors, which a memory limit bounds. The
+// others have an estimate among their methods.
 #ifndef SATU_GRAPH_WORK_H
 #define SATU_GRAPH_WORK_H
 

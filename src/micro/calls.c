@@ -165,7 +165,7 @@ static satu_status calls_once(satu_micro_builder *b, int32_t subgraph) {
 }
 
 satu_status satu_micro_build_call(satu_micro_builder *b, satu_micro_node *node) {
-  const int32_t *graphs = ((const satu_call_options *)node->view.options)->graphs;
+  const int32_t *graphs = SATU_OPTIONS(&node->view, satu_call_options)->graphs;
   const satu_op_id id = node->view.op->id;
   const satu_vector outputs = node->source.outputs;
   if (id == SATU_OP_CALL_ONCE) return calls_once(b, graphs[0]);

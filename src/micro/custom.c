@@ -44,7 +44,7 @@ static satu_status micro_custom_run(const void *params, const satu_buffers *io, 
   return status == SATU_OK ? SATU_OK : satu_fail(err, status, "it failed");
 }
 
-static const satu_op_methods micro_custom_methods = {NULL, micro_custom_infer, micro_custom_prepare};
+static const satu_op_methods micro_custom_methods = {.infer = micro_custom_infer, .prepare = micro_custom_prepare};
 
 #define MICRO_CUSTOM_ROW(values_needed)                      \
   {                                                          \

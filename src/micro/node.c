@@ -83,7 +83,7 @@ satu_status satu_micro_open_node(satu_micro_node *node, const satu_schema *schem
   view->in = memset(node->operands, 0, count * sizeof(satu_operand));
   view->out = node->operands + view->in_count;
   view->intermediates = view->out + outputs;
-  if (op->methods->parse) SATU_TRY(op->methods->parse(source, options, err));
+  SATU_TRY(satu_read_options(op->methods->options, source, options, err));
   return satu_schema_check(schema, err);
 }
 

@@ -12,7 +12,7 @@ struct satu_micro_variable {
 };
 
 static satu_status variables_define_handle(satu_micro_builder *b, const satu_micro_node *node) {
-  const satu_resource_options *options = node->view.options;
+  const satu_resource_options *options = SATU_OPTIONS(&node->view, satu_resource_options);
   satu_micro_variable *variable = b->variables;
   for (; variable; variable = variable->next) {
     SATU_TRY(satu_micro_charge(b, (options->name.size + options->container.size) / 256));

@@ -1,16 +1,5 @@
 #include "ops/activation.h"
 
-satu_status satu_parse_activation(satu_table options, int slot, satu_activation *activation, satu_error *err) {
-  const int number = satu_field_i8(options, slot, 0);
-  if (number < 0 || number > SATU_ACTIVATION_SIGN_BIT)
-    return satu_fail(err, SATU_INVALID_MODEL, "%d is not a fused activation", number);
-  if (number > SATU_ACTIVATION_RELU6)
-    return satu_fail(err, SATU_UNSUPPORTED, "the fused activation %s is not implemented",
-                     number == SATU_ACTIVATION_TANH ? "TANH" : "SIGN_BIT");
-  *activation = (satu_activation)number;
-  return SATU_OK;
-}
-
 static int32_t activation_stored(float real, const satu_operand *out) {
   const int64_t low = satu_type_min(out->type), high = satu_type_max(out->type);
   if (__builtin_isinf(real)) return (int32_t)(real < 0 ? low : satu_min(high, INT32_MAX));

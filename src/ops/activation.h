@@ -9,7 +9,7 @@ typedef enum {
   SATU_ACTIVATION_RELU,
   SATU_ACTIVATION_RELU_N1_TO_1,
   SATU_ACTIVATION_RELU6,
-  SATU_ACTIVATION_TANH, // Only where an operator parses it itself, as recurrent ones do.
+  SATU_ACTIVATION_TANH, // Only recurrent operators have these two.
   SATU_ACTIVATION_SIGN_BIT,
 } satu_activation;
 
@@ -19,8 +19,14 @@ typedef struct {
   int32_t stored_low, stored_high;
 } satu_bounds;
 
-// Refuses activations that do not clamp.
-satu_status satu_parse_activation(satu_table options, int slot, satu_activation *activation, satu_error *err);
+// That of an operator whose row says SATU_HAS_ACTIVATION.
+static inline satu_activation satu_fused_activation(const void *options) { return *(const satu_activation *)options; }
+static inline void satu_fuse_activation(void *options, satu_activation activation) {
+  *(satu_activation *)options = activation;
+}
+
+// The field that nearly every table has.
+#define SATU_CLAMP_FIELD(type, slot) SATU_FIELD(type, activation, CLAMP, slot, "fused_activation_function")
 
 // For an integer output without a scale, the stored bounds are the real ones.
 satu_bounds satu_activation_bounds(satu_activation activation, const satu_operand *out);

@@ -2,6 +2,8 @@
 
 // Firmware has a table of its own, with only what it uses.
 #if __STDC_HOSTED__
+#include <assert.h>
+
 #define SATU_UNWRAP(...) __VA_ARGS__
 #define SATU_RUN(families, function) {families, function},
 #define SATU_ROW(row_id, row_name, row_code, row_methods, arity, fields, ...)                          \
@@ -29,6 +31,16 @@ satu_run_fn *satu_op_run_for(const satu_op *op, satu_family family) {
   for (int i = 0; op->runs[i].run; i++)
     if (op->runs[i].families & SATU_SET(family)) return op->runs[i].run;
   return NULL;
+}
+
+const void *satu_checked_options(const satu_op *op, const void *options, const char *type) {
+  assert(!op->methods->options || __builtin_strcmp(op->methods->options->type, type) == 0);
+  return options;
+}
+
+const void *satu_checked_params(const satu_op_view *op, const char *type) {
+  assert(op->params_type && __builtin_strcmp(op->params_type, type) == 0);
+  return op->params;
 }
 
 satu_status satu_op_infer(satu_op_view *op, satu_error *err) {

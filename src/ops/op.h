@@ -1,6 +1,6 @@
-// The operator contract. An operator is one row of ops.def and the functions that the row names:
+// The operator contract. An operator is one row of ops.def and the methods that the row names:
 //
-//   parse    reads its options from the file, once
+//   options  lists the fields of its options, which are read from the file once
 //   infer    checks types, quantization and shapes, and gives each output its shape
 //   prepare  derives pointer-free parameters and asks for scratch
 //   run      computes; there is one per type family, so that firmware links only those it uses
@@ -11,7 +11,7 @@
 
 #include "base/operand.h"
 #include "base/quant.h"
-#include "format/schema.h"
+#include "ops/options.h"
 
 // Which `run` serves a node. It is the type of input 0 (of output 0 if there is no input) unless `infer` says
 // otherwise.
@@ -39,11 +39,6 @@ typedef int satu_family;
 #define SATU_STR SATU_SET(SATU_STRING)
 #define SATU_HYBRID SATU_SET(SATU_DYNAMIC_RANGE)
 #define SATU_PLAIN (SATU_STR - SATU_F32) // Every type whose elements are a fixed number of whole bytes.
-
-typedef union {
-  uint8_t bytes[96]; // Zeroed before `parse`. Options may point into the file.
-  int64_t aligned;
-} satu_op_options;
 
 typedef struct satu_op satu_op;
 typedef struct satu_op_view satu_op_view;
@@ -81,10 +76,22 @@ typedef struct {
   void *scratch, *state;
 } satu_buffers;
 
+typedef struct satu_description satu_description;
+
 typedef struct {
-  satu_status (*parse)(const satu_schema_operator *source, void *options, satu_error *err); // NULL: no options.
+  const satu_options_layout *options; // NULL if it has none. Those that it is given are then zero.
   satu_status (*infer)(satu_op_view *op, satu_error *err);
   satu_status (*prepare)(satu_op_view *op, satu_error *err); // Follows a successful `infer` on the same view.
+#if __STDC_HOSTED__
+  // All of these may be NULL. The first is as the operator defines them, however a kernel does the work.
+  uint64_t (*multiply_adds)(const satu_op_view *op);
+  // For an operator that can take much longer than its tensors and multiply-adds suggest: rough arithmetic operations
+  // for the worst values that the shapes allow. Those of `infer` are asked of a view that need not be valid.
+  double (*inference_work)(const satu_op_view *op);
+  double (*work)(const satu_op_view *op);
+  // What a plug-in needs beside the options, from a prepared view. See describe.h.
+  void (*describe)(const satu_op_view *op, satu_description *description);
+#endif
 } satu_op_methods;
 
 // Neither `prepare` nor `run` is called when every output is empty, but inputs may be empty when an output is not.
@@ -173,6 +180,18 @@ static inline void *satu_op_params(satu_op_view *op, size_t bytes) {
   SATU_NAME_PARAMS(op, type);                                                                       \
   type *name = satu_op_params(op, sizeof(type) + (extra)); /* NOLINT(bugprone-macro-parentheses) */ \
   if (!(name)) return satu_no_memory(err)
+
+// The options of a view and the parameters of a prepared one, for code outside the operator's own files. An operator
+// may have other parameters for each form of its weights, so a debug build checks the struct's name.
+#if __STDC_HOSTED__
+const void *satu_checked_options(const satu_op *op, const void *options, const char *type);
+const void *satu_checked_params(const satu_op_view *op, const char *type);
+#define SATU_OPTIONS(view, type) ((const type *)satu_checked_options((view)->op, (view)->options, #type))
+#define SATU_PARAMS(view, type) ((const type *)satu_checked_params(view, #type))
+#else
+#define SATU_OPTIONS(view, type) ((const type *)(view)->options)
+#define SATU_PARAMS(view, type) ((const type *)(view)->params)
+#endif
 
 static inline void *satu_updated(const satu_buffers *io, int index) { return (void *)io->in[index]; }
 

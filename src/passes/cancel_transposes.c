@@ -151,8 +151,9 @@ static bool transpose_can_sink(const satu_graph *graph, const satu_node *node, p
     if (node->in[i] != SATU_NONE && satu_value_constant(&graph->values[node->in[i]]) &&
         !transpose_constant_fits(kind, i, &graph->values[node->in[i]].operand, order))
       return false;
-  const satu_concatenation_options *concatenation = (const void *)&node->options;
-  if (kind == SINK_CONCATENATION && !transpose_has_axis(order, concatenation->axis)) return false;
+  if (kind == SINK_CONCATENATION &&
+      !transpose_has_axis(order, SATU_NODE_OPTIONS(node, satu_concatenation_options)->axis))
+    return false;
   const satu_operand *out = &graph->values[node->out[0]].operand;
   return out->quant.count <= 1 && (SATU_SET(out->type) & SATU_PLAIN);
 }
@@ -196,7 +197,7 @@ static satu_status transpose_reduction(satu_module *module, satu_graph *graph, s
     const unsigned bit = 1U << order->axis[i];
     if (!(reduced & bit)) rest.axis[rest.rank++] = order->axis[i] - __builtin_popcount(reduced & (bit - 1));
   }
-  if (!((const satu_reduce_options *)(const void *)&node->options)->keep_dims) *order = rest;
+  if (!SATU_NODE_OPTIONS(node, satu_reduce_options)->keep_dims) *order = rest;
   return transpose_add_axes(module, graph, &axes, &node->in[1], err);
 }
 
@@ -217,8 +218,10 @@ static satu_status transpose_sink(satu_module *module, satu_graph *graph, satu_n
     else if (satu_elements(&value->operand) != 1)
       SATU_TRY(transpose_operand(module, graph, node, order, &node->in[i], err));
   }
-  satu_concatenation_options *concatenation = (void *)&node->options;
-  if (kind == SINK_CONCATENATION) concatenation->axis = transpose_source_axis(order, concatenation->axis);
+  if (kind == SINK_CONCATENATION) {
+    satu_concatenation_options *options = SATU_NODE_OPTIONS(node, satu_concatenation_options);
+    options->axis = transpose_source_axis(order, options->axis);
+  }
   if (transpose_is_identity(order)) return transpose_emit(module, graph, node, err);
   const int result = node->out[0];
   const satu_operand operand = graph->values[result].operand;

@@ -13,7 +13,7 @@ static bool swish_is_scalar(const satu_graph *graph, int value, float wanted) {
 // The binary node that makes the value, if it is this operator with this activation.
 static const satu_node *swish_binary(const satu_graph *graph, int value, satu_op_id id, satu_activation activation) {
   const satu_node *node = satu_graph_producer(graph, value, id);
-  return node && *(const satu_activation *)(const void *)&node->options == activation ? node : NULL;
+  return node && satu_fused_activation(&node->options) == activation ? node : NULL;
 }
 
 // The other operand of a node that has the given scalar as one, or SATU_NONE.

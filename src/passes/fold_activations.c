@@ -20,11 +20,10 @@ satu_status satu_fold_activations(satu_module *module, satu_graph *graph, satu_e
         !satu_same_encoding(&between->operand, &graph->values[node->out[0]].operand))
       continue;
     satu_node *before = &graph->nodes[between->producer];
-    satu_activation *fused = (void *)&before->options;
     if (before->dead || !(before->op->flags & SATU_HAS_ACTIVATION) || before->out[0] != node->in[0] ||
-        *fused != SATU_ACTIVATION_NONE)
+        satu_fused_activation(&before->options) != SATU_ACTIVATION_NONE)
       continue;
-    *fused = activation;
+    satu_fuse_activation(&before->options, activation);
     before->out[0] = node->out[0];
     node->dead = true;
   }

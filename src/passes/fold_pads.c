@@ -27,7 +27,7 @@ satu_status satu_fold_pads(satu_module *module, satu_graph *graph, satu_error *e
     if (!satu_value_steady(plain) || !satu_value_steady(padded) ||
         !satu_same_encoding(&plain->operand, &padded->operand))
       continue;
-    satu_window_options *window = (void *)&node->options;
+    satu_window_options *window = SATU_NODE_OPTIONS(node, satu_window_options);
     window->y.extra_before += amounts[0];
     window->y.extra_after += amounts[1];
     window->x.extra_before += amounts[2];

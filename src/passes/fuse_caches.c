@@ -32,7 +32,7 @@ static int caches_accessed(const satu_module *module, const satu_graph *graph, c
 // Whether node `n` is the composite, with the reads just before it and the assignments just after.
 static bool caches_match(const satu_module *module, const satu_graph *graph, int n, int slots[2], float *scale) {
   const satu_node *node = &graph->nodes[n];
-  const satu_call_options *call = (const void *)&node->options;
+  const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   satu_flex_map attributes;
   if (n < 2 || n + 2 >= graph->node_count || !caches_node_is(node, SATU_OP_STABLEHLO_COMPOSITE) ||
       !satu_string_equal(call->composite_name, satu_string_of("satu.cached_attention")) ||
@@ -105,7 +105,7 @@ static void caches_fuse(const satu_module *module, satu_graph *graph, const cach
     node->op = satu_op_get(SATU_OP_CACHED_ATTENTION);
     node->name = node->op->name;
     node->out_count = 1;
-    memcpy(&node->options, &scale, sizeof scale);
+    SATU_NODE_OPTIONS(node, satu_cached_attention_options)->scale = scale;
     for (int i = 0; i < 2; i++) {
       satu_value *cache = &graph->values[node->in[SATU_CACHED_KEY_CACHE + i]];
       cache->operand = facts[slots[i]].zeros;

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "ops/activation.h"
+#include "ops/nn/softmax.h"
 #include "passes/passes.h"
 
 enum { ATTENTION_MOST_MAPS = 4, ATTENTION_MOST_MOVES = 3 };
@@ -50,14 +51,13 @@ static attention_group attention_match(const satu_graph *graph, const satu_node 
 
 // A softmax multiplies by its beta anyway. Only a factor up to 1 is taken in, since that cannot have overflowed.
 static void attention_fold_scale(const satu_graph *graph, satu_node *softmax, satu_node *scaling) {
-  if (scaling->op->id != SATU_OP_MUL ||
-      *(const satu_activation *)(const void *)&scaling->options != SATU_ACTIVATION_NONE)
-    return;
+  if (scaling->op->id != SATU_OP_MUL || satu_fused_activation(&scaling->options) != SATU_ACTIVATION_NONE) return;
   const satu_operand *factor = &graph->values[scaling->in[1]].operand;
   if (!factor->data || factor->type != SATU_FLOAT32 || factor->rank != 0) return;
-  const float scale = satu_read_f32(factor->data, 0), beta = satu_read_f32(&softmax->options, 0) * scale;
+  satu_softmax_options *options = SATU_NODE_OPTIONS(softmax, satu_softmax_options);
+  const float scale = satu_read_f32(factor->data, 0), beta = options->beta * scale;
   if (!(scale > 0 && scale <= 1) || !isnormal(beta)) return;
-  memcpy(&softmax->options, &beta, sizeof beta);
+  options->beta = beta;
   softmax->in[0] = scaling->in[0];
   scaling->dead = true;
 }

@@ -28,7 +28,7 @@ static satu_status inline_copy_node(satu_module *module, satu_graph *graph, cons
 
 // The copies at the borders let each side keep its own quantization. Most are removed next.
 static satu_status inline_call(satu_module *module, satu_graph *graph, const satu_node *call, satu_error *err) {
-  const satu_graph *callee = &module->graphs[((const satu_call_options *)(const void *)&call->options)->graphs[0]];
+  const satu_graph *callee = &module->graphs[SATU_NODE_OPTIONS(call, satu_call_options)->graphs[0]];
   const int shift = graph->value_count;
   for (int i = 0; i < callee->value_count; i++) {
     int added;

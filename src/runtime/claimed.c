@@ -21,7 +21,7 @@ static satu_status claimed_run(const void *params, const satu_buffers *io, satu_
   return satu_fail(err, SATU_UNSUPPORTED, "satu has no code for this operator");
 }
 
-static const satu_op_methods claimed_methods = {NULL, claimed_accept, claimed_accept};
+static const satu_op_methods claimed_methods = {.infer = claimed_accept, .prepare = claimed_accept};
 
 const satu_op satu_claimed_op = {SATU_OP_REGISTERED,
                                  "CUSTOM",
@@ -46,7 +46,7 @@ const satu_op *satu_model_find_claimed(const satu_model *model, const satu_schem
 }
 
 void satu_claim_composite(const satu_plugin *plugin, satu_node *node) {
-  const satu_call_options call = *(const satu_call_options *)(const void *)&node->options;
+  const satu_call_options call = *SATU_NODE_OPTIONS(node, satu_call_options);
   const char *claim = satu_plugin_claim(plugin, call.composite_name);
   if (!claim) return;
   node->op = &satu_claimed_op;

@@ -9,7 +9,7 @@ typedef struct {
 } custom_params;
 
 static satu_status custom_make_call(satu_op_view *op, satu_role output_role, satu_custom_call *call, satu_error *err) {
-  const satu_registered_options *options = op->options;
+  const satu_registered_options *options = SATU_OPTIONS(op, satu_registered_options);
   const size_t inputs = (size_t)op->in_count, count = inputs + (size_t)op->out_count;
   satu_tensor *tensors = op->allocate(op->allocator, count * sizeof(satu_tensor));
   satu_tensor **handles = (satu_tensor **)op->allocate(op->allocator, count * sizeof(satu_tensor *));
@@ -37,7 +37,7 @@ static satu_status custom_call_back(const satu_custom_op *op, satu_custom_fn *ca
 }
 
 static satu_status custom_infer(satu_op_view *op, satu_error *err) {
-  const satu_custom_op *custom = ((const satu_registered_options *)op->options)->op;
+  const satu_custom_op *custom = SATU_OPTIONS(op, satu_registered_options)->op;
   satu_custom_call call;
   SATU_TRY(custom_make_call(op, SATU_ROLE_SHAPING, &call, err));
   if (custom->infer) SATU_TRY(custom_call_back(custom, custom->infer, &call, err));
@@ -47,7 +47,7 @@ static satu_status custom_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status custom_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(custom_params, p, op, 0, err);
-  p->op = ((const satu_registered_options *)op->options)->op;
+  p->op = SATU_OPTIONS(op, satu_registered_options)->op;
   return custom_make_call(op, SATU_ROLE_INTERNAL, &p->call, err);
 }
 
@@ -59,7 +59,7 @@ static satu_status custom_run(const void *params, const satu_buffers *io, satu_e
   return custom_call_back(p->op, p->op->run, &p->call, err);
 }
 
-static const satu_op_methods custom_methods = {NULL, custom_infer, custom_prepare};
+static const satu_op_methods custom_methods = {.infer = custom_infer, .prepare = custom_prepare};
 
 #define CUSTOM_ROW(values_needed)                                                                \
   {                                                                                              \

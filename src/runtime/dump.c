@@ -1,6 +1,7 @@
 // A model's graphs and a session's steps, as text and for Graphviz.
 #include <stdlib.h>
 
+#include "ops/nn/window.h"
 #include "runtime/session.h"
 
 enum { DUMP_NAME_BYTES = 200 };
@@ -41,6 +42,61 @@ static void dump_value_list(const dumper *d, const int *values, int count) {
     else
       dump_print(d, "%%%d", values[i]);
   }
+}
+
+static void dump_option_list(const dumper *d, const satu_option *field, satu_vector list) {
+  enum { MOST_SHOWN = 8 };
+  if (field->kind == SATU_OPTION_BYTES) {
+    dump_print(d, "%zu bytes", list.count);
+  } else if (field->kind == SATU_OPTION_STRING) {
+    dump_print(d, "\"");
+    dump_text(d, (satu_string){.data = (const char *)list.data, .size = list.count});
+    dump_print(d, "\"");
+  } else {
+    for (size_t i = 0; i < satu_min_size(list.count, MOST_SHOWN); i++)
+      dump_print(d, "%s%.10g", i > 0 ? ", " : "[",
+                 field->kind == SATU_OPTION_FLOATS ? (double)satu_read_f32(list.data, i) : satu_read_i32(list.data, i));
+    dump_print(d, "%s", list.count > MOST_SHOWN ? ", ...]" : "]");
+  }
+}
+
+static void dump_option(const dumper *d, const satu_option *field, const void *options) {
+  static const char *const activations[] = {"NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"};
+  dump_print(d, "%s=", field->name);
+  if (satu_option_is_list(field)) {
+    dump_option_list(d, field, satu_option_list(field, options));
+    return;
+  }
+  const int64_t value = satu_option_integer(field, options);
+  switch (field->kind) {
+    case SATU_OPTION_BOOL: dump_print(d, "%s", value ? "true" : "false"); break;
+    case SATU_OPTION_FLOAT: dump_print(d, "%g", satu_option_number(field, options)); break;
+    case SATU_OPTION_PADDING: dump_print(d, "%s", value == SATU_PADDING_SAME ? "SAME" : "VALID"); break;
+    case SATU_OPTION_ACTIVATION:
+    case SATU_OPTION_CLAMP: dump_print(d, "%s", activations[value]); break;
+    case SATU_OPTION_TYPE: dump_print(d, "%s", satu_type_name((satu_type)value)); break;
+    default: dump_print(d, "%lld", (long long)value); break;
+  }
+}
+
+// Padding and subgraphs are shown even at the schema's default, which tells a reader nothing.
+static bool dump_shows_option(const satu_option *field, const void *options) {
+  if (!satu_option_is_stated(field)) return false;
+  if (satu_option_is_list(field)) return satu_option_list(field, options).count > 0;
+  if (field->kind == SATU_OPTION_TYPE) return satu_option_integer(field, options) != SATU_FLOAT32;
+  return field->kind == SATU_OPTION_PADDING || field->kind == SATU_OPTION_SUBGRAPH ||
+         satu_option_number(field, options) != (double)field->fallback;
+}
+
+static void dump_options(const dumper *d, const satu_node *node) {
+  const satu_options_layout *layout = node->op && !node->problem ? node->op->methods->options : NULL;
+  int shown = 0;
+  for (size_t i = 0; layout && i < layout->count; i++) {
+    if (!dump_shows_option(&layout->fields[i], &node->options)) continue;
+    dump_print(d, "%s", shown++ > 0 ? ", " : " {");
+    dump_option(d, &layout->fields[i], &node->options);
+  }
+  if (shown > 0) dump_print(d, "}");
 }
 
 static void dump_ports(const dumper *d, const satu_plan *plan, bool outputs) {
@@ -131,6 +187,7 @@ static void dump_item_text(const dump_section *s, const dump_item *item) {
     dump_text(d, d->graph->values[item->writes[i]].name);
     dump_print(d, "\"");
   }
+  if (!s->plan) dump_options(d, item->node);
   if (item->backend) {
     dump_print(d, " on ");
     dump_text(d, satu_string_of(item->backend));

@@ -98,7 +98,7 @@ static satu_status flow_while(satu_plan *plan, const satu_node *node, const satu
 }
 
 satu_status satu_run_control_flow(satu_plan *plan, const satu_node *node, satu_segment_plan *segment, satu_error *err) {
-  const satu_call_options *call = (const void *)&node->options;
+  const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   if (node->op->id == SATU_OP_IF) return flow_if(plan, node, call, err);
   if (!segment->spares) segment->spares = SATU_TAKE(&segment->region, satu_tensor, 2 * (size_t)node->in_count);
   return segment->spares ? flow_while(plan, node, call, segment->spares, err) : satu_no_memory(err);
@@ -121,7 +121,7 @@ static const satu_plan *flow_foresee(satu_plan *plan, const satu_node *node, int
 bool satu_predict_control_flow(satu_plan *plan, const satu_node *node) {
   // One level only: nested branches that share their graphs would take exponential time.
   if (plan == plan->session->callee_plans[plan->graph - plan->session->model->module.graphs]) return false;
-  const satu_call_options *call = (const void *)&node->options;
+  const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   const bool is_if = node->op->id == SATU_OP_IF;
   const satu_plan *last = flow_foresee(plan, node, call->graphs[1], is_if);
   const satu_plan *first = last && is_if ? flow_foresee(plan, node, call->graphs[0], 1) : last;

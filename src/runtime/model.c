@@ -107,8 +107,8 @@ static bool model_claim_fits(const satu_op *op, const satu_node *node) {
 }
 
 static void model_offer_composite(const satu_model *model, satu_node *node) {
-  const satu_call_options *call = (const void *)&node->options;
   for (int i = 0; i < model->backend_count && node->op && node->op->id == SATU_OP_STABLEHLO_COMPOSITE; i++) {
+    const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
     const satu_backend *backend = model->backends[i].backend;
     const satu_op *op = backend->claims ? backend->claims(model->backends[i].context, call->composite_name) : NULL;
     if (op && model_claim_fits(op, node)) node->op = op;

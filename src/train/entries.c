@@ -1,4 +1,5 @@
 // Makes the graphs of training from the forward graph. Each starts as a copy with the same numbers for its values.
+#include "ops/nn/softmax.h"
 #include "ops/train/backward.h"
 #include "train/gradient.h"
 #include "train/trainer.h"
@@ -118,7 +119,8 @@ static int entry_add_loss(const entry_builder *b, const satu_rule_context *r, in
   const satu_op_id squashing = kind == SATU_LOSS_BINARY ? SATU_OP_LOGISTIC : SATU_OP_SOFTMAX;
   const bool squashed = kind >= SATU_LOSS_BINARY && maker && maker->op->id == squashing;
   const int source = squashed ? maker->in[0] : output;
-  const float beta = squashed && squashing == SATU_OP_SOFTMAX ? satu_read_f32(&maker->options, 0) : 1;
+  const float beta =
+      squashed && squashing == SATU_OP_SOFTMAX ? SATU_NODE_OPTIONS(maker, satu_softmax_options)->beta : 1;
   const int64_t columns = shape.rank > 1 ? satu_last_dim(&shape) : 1;
   const satu_loss_params params = {(uint32_t)o->batch_size,
                                    (uint32_t)(satu_dims_product(&shape, 1, shape.rank) / (size_t)columns),

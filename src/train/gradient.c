@@ -137,7 +137,7 @@ satu_status satu_begin_rule(satu_rule_context *r, const satu_node *node, satu_re
   // These options start with the activation, whether or not passes may set it.
   const bool activates = (node->op->flags & SATU_HAS_ACTIVATION) || node->op->id == SATU_OP_CONCATENATION ||
                          row.rule == satu_pool_rule || row.rule == satu_channel_norm_rule || row.rule == satu_conv_rule;
-  const satu_activation activation = activates ? *(const satu_activation *)(const void *)&node->options : 0;
+  const satu_activation activation = activates ? satu_fused_activation(&node->options) : 0;
   if (activation == SATU_ACTIVATION_NONE) return SATU_OK;
   const satu_bounds bounds = satu_activation_bounds(activation, &r->view.out[0]);
   r->g = satu_masked(r, r->g, satu_kept(r, r->y), bounds.low, bounds.high);

@@ -10,7 +10,7 @@
 
 // The input's gradient comes last, so that what is done to it next can join its step.
 void satu_conv_rule(const satu_rule_context *r) {
-  satu_conv_params p = *(const satu_conv_params *)r->view.params;
+  satu_conv_params p = *SATU_PARAMS(&r->view, satu_conv_params);
   if (p.weights_format != SATU_WEIGHTS_PLAIN) {
     r->tape->status = satu_fail(r->tape->err, SATU_UNSUPPORTED, "it has no gradient, since its weights are shuffled");
     return;
@@ -44,7 +44,7 @@ static int layer_rule_as_rows(const satu_rule_context *r, int x) {
 }
 
 void satu_matmul_rule(const satu_rule_context *r) {
-  const satu_batch_matmul_options o = ((const satu_batch_matmul_params *)r->view.params)->options;
+  const satu_batch_matmul_options o = SATU_PARAMS(&r->view, satu_batch_matmul_params)->options;
   const int a = r->node->in[0], b = r->node->in[1];
   if (satu_wants(r, 1)) {
     const bool shared = r->view.in[1].rank == 2 && !o.adj_x; // Then one product also sums over the batch.
@@ -98,14 +98,14 @@ void satu_softmax_rule(const satu_rule_context *r) {
     satu_give(r, 0, SATU_MINUS(r->g, SATU_TIMES(SATU_APPLY(EXP, r->y), total)));
     return;
   }
-  const float beta = ((const satu_softmax_params *)r->view.params)->beta;
+  const float beta = SATU_PARAMS(&r->view, satu_softmax_params)->beta;
   const int gradient = SATU_TIMES(SATU_MINUS(r->g, SATU_REDUCE(SUM, SATU_TIMES(r->g, r->y), axis)), r->y);
   satu_give(r, 0, beta == 1 ? gradient : SATU_SCALED(gradient, beta));
 }
 
 void satu_l2_norm_rule(const satu_rule_context *r) {
   const unsigned axis = layer_rule_last_axis(r);
-  const float least = ((const satu_row_norm_params *)r->view.params)->epsilon;
+  const float least = SATU_PARAMS(&r->view, satu_row_norm_params)->epsilon;
   const int norm = SATU_APPLY(SQRT, SATU_REDUCE(SUM, SATU_APPLY(SQUARE, r->x), axis));
   const int along = satu_masked(r, SATU_REDUCE(SUM, SATU_TIMES(r->g, r->y), axis), norm, least, INFINITY);
   const int divisor = SATU_COMBINE(MAXIMUM, norm, SATU_NUMBER(least));
@@ -138,7 +138,7 @@ void satu_rms_norm_rule(const satu_rule_context *r) {
                                              r->x,
                                              SATU_REDUCE(MEAN, SATU_APPLY(SQUARE, r->x), axis),
                                              {SATU_FLOAT32, 1, {(int64_t)satu_elements(&r->view.in[1])}},
-                                             ((const satu_row_norm_params *)r->view.params)->epsilon,
+                                             SATU_PARAMS(&r->view, satu_row_norm_params)->epsilon,
                                              axis});
 }
 
@@ -147,7 +147,7 @@ static satu_operand layer_rule_column(const satu_rule_context *r, int input) {
 }
 
 void satu_channel_norm_rule(const satu_rule_context *r) {
-  const satu_channel_norm_params *p = r->view.params;
+  const satu_channel_norm_params *p = SATU_PARAMS(&r->view, satu_channel_norm_params);
   const satu_operand shape = {
       SATU_FLOAT32, 4, {(int64_t)p->groups, (int64_t)p->outer, (int64_t)p->channels, (int64_t)p->inner}};
   const unsigned axes = p->given_moments ? 0 : 1U << 1 | 1U << 3;
@@ -163,7 +163,7 @@ void satu_channel_norm_rule(const satu_rule_context *r) {
 
 // A product with a band of ones makes the sums over the window.
 void satu_local_norm_rule(const satu_rule_context *r) {
-  const satu_local_norm_params *p = r->view.params;
+  const satu_local_norm_params *p = SATU_PARAMS(&r->view, satu_local_norm_params);
   float *ones = satu_tape_take(r->tape, p->depth, p->depth * sizeof *ones);
   for (size_t i = 0; ones && i < p->depth * p->depth; i++)
     ones[i] = (float)(i / p->depth <= i % p->depth + p->radius && i % p->depth <= i / p->depth + p->radius);

@@ -25,7 +25,7 @@ void satu_transpose_rule(const satu_rule_context *r) {
 }
 
 void satu_strided_rule(const satu_rule_context *r) {
-  const satu_strided_gradient_params params = {*(const satu_strided *)r->view.params, satu_bytes(&r->view.in[0])};
+  const satu_strided_gradient_params params = {*SATU_PARAMS(&r->view, satu_strided), satu_bytes(&r->view.in[0])};
   const satu_tape_backward node = {SATU_OP_STRIDED_GRADIENT, &params, sizeof params, {r->g}, 1, {r->view.in[0]}};
   satu_give(r, 0, satu_tape_add_backward(r->tape, &node));
 }
@@ -38,7 +38,7 @@ void satu_pad_rule(const satu_rule_context *r) {
 }
 
 void satu_concatenation_rule(const satu_rule_context *r) {
-  const satu_concatenation_params *p = r->view.params;
+  const satu_concatenation_params *p = SATU_PARAMS(&r->view, satu_concatenation_params);
   const int g = layout_rule_as_matrix(r, r->g, p->rows, p->span);
   int64_t begin[2] = {0};
   for (int i = 0; i < r->node->in_count; i++) {
@@ -49,7 +49,7 @@ void satu_concatenation_rule(const satu_rule_context *r) {
 }
 
 void satu_split_rule(const satu_rule_context *r) {
-  const satu_split_params *p = r->view.params;
+  const satu_split_params *p = SATU_PARAMS(&r->view, satu_split_params);
   int *parts = satu_tape_take(r->tape, (size_t)p->part_count, sizeof *parts);
   if (!parts) return;
   for (int i = 0; i < p->part_count; i++) {
@@ -64,7 +64,7 @@ void satu_split_rule(const satu_rule_context *r) {
 }
 
 void satu_gather_rule(const satu_rule_context *r) {
-  const satu_gather_params *p = r->view.params;
+  const satu_gather_params *p = SATU_PARAMS(&r->view, satu_gather_params);
   const satu_tape_backward node = {SATU_OP_GATHER_GRADIENT, p, sizeof *p, {r->g, r->node->in[1 - p->source]}, 2,
                                    {r->view.in[p->source]}};
   if (satu_wants(r, p->source)) satu_give(r, p->source, satu_tape_add_backward(r->tape, &node));

@@ -75,7 +75,7 @@ static size_t samples_broadcast(const samples_query *q, int axes) {
 }
 
 static size_t samples_matmul(const samples_query *q) {
-  const satu_batch_matmul_options *o = q->view->options;
+  const satu_batch_matmul_options *o = SATU_OPTIONS(q->view, satu_batch_matmul_options);
   const int rows = q->out->rank - 2;
   if (samples_only_in(q, 0) && samples_axis_of(q, 0) == q->view->in[0].rank - (o->adj_x ? 1 : 2))
     return samples_carry(q, 0, rows);
@@ -102,7 +102,7 @@ static size_t samples_by_parts(const samples_query *q, int input, size_t rows) {
 }
 
 static size_t samples_concatenation(const samples_query *q) {
-  const satu_concatenation_params *p = q->view->params;
+  const satu_concatenation_params *p = SATU_PARAMS(q->view, satu_concatenation_params);
   const size_t stride = samples_by_parts(q, 0, p->rows);
   for (int i = 1; i < q->node->in_count; i++)
     if (samples_by_parts(q, i, p->rows) != stride) return SATU_SAMPLES_MIXED;
@@ -112,7 +112,7 @@ static size_t samples_concatenation(const samples_query *q) {
 // A copy as nested loops keeps samples apart if one loop passes through all of them in order, from the first, and each
 // other loop either moves by whole rounds of the batch or stays inside a sample.
 static size_t samples_strided(const samples_query *q) {
-  const satu_strided *plan = q->view->params;
+  const satu_strided *plan = SATU_PARAMS(q->view, satu_strided);
   if (!samples_only_in(q, 0) || !(SATU_SET(plan->type) & SATU_PLAIN)) return SATU_SAMPLES_MIXED;
   const size_t size = satu_type_size(plan->type);
   const int64_t stride = (int64_t)(samples_stride_of(q, 0) * size), round = stride * (int64_t)q->batch;
@@ -140,7 +140,7 @@ static size_t samples_gather(const samples_query *q) {
   if (!plain)
     return samples_only_in(q, indices) ? samples_by_rows(q, indices, satu_elements(&q->view->in[indices]))
                                        : SATU_SAMPLES_MIXED;
-  const satu_gather_params *p = q->view->params;
+  const satu_gather_params *p = SATU_PARAMS(q->view, satu_gather_params);
   if (samples_only_in(q, indices) && p->batches == 1) return samples_stride_of(q, indices) * p->span;
   if (!samples_only_in(q, p->source) || p->batches != 1) return SATU_SAMPLES_MIXED;
   const size_t stride = samples_stride_of(q, p->source);
@@ -218,7 +218,7 @@ static size_t samples_apply_rule(const samples_query *q) {
     case SATU_OP_SPLIT:
     case SATU_OP_SPLIT_V:
     case SATU_OP_UNPACK: {
-      const satu_split_params *p = view->params;
+      const satu_split_params *p = SATU_PARAMS(view, satu_split_params);
       return samples_only_in(q, p->source) ? samples_by_parts(q, p->source, p->rows) : SATU_SAMPLES_MIXED;
     }
     case SATU_OP_GATHER:

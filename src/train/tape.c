@@ -104,7 +104,7 @@ int satu_tape_add_backward(satu_tape *t, const satu_tape_backward *backward) {
   void *params = satu_tape_take(t, backward->params_bytes, 1);
   satu_node *node = tape_add_node(t, backward->id, backward->in, backward->in_count, out, out_count);
   if (!node) return 0;
-  satu_backward_options *options = (void *)&node->options;
+  satu_backward_options *options = SATU_NODE_OPTIONS(node, satu_backward_options);
   options->params = memcpy(params, backward->params, backward->params_bytes);
   for (int i = 0; i < backward->in_count; i++)
     options->input_bytes[i] = satu_bytes(&t->graph->values[backward->in[i]].operand);

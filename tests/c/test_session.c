@@ -158,7 +158,7 @@ static satu_status scale_run(const void *factor, const satu_buffers *io, satu_er
 }
 
 static const satu_op *scale_claims(void *context, satu_string name) {
-  static const satu_op_methods methods = {NULL, scale_infer, scale_prepare};
+  static const satu_op_methods methods = {.infer = scale_infer, .prepare = scale_prepare};
   static const satu_op op = {
       SATU_OP_REGISTERED, "scale", SATU_NO_CODE, &methods, 1, 1, 1, 1, .runs = {{SATU_F32, scale_run}}};
   return satu_string_equal(name, satu_string_of("test.scale")) ? &op : NULL;

@@ -37,7 +37,7 @@ BAD_MODELS = [
     ("MUL", [int8(scale=np.nan), int8()], int8_out(), {}, INVALID, "scale -?nan"),
     ("MUL", [int8(zero_point=200), int8()], int8_out(), {}, INVALID, "zero point 200"),
     ("MUL", [int8(scale=[1, 2, 3, 4]), int8()], int8_out(), {}, UNSUPPORTED, "scale per position"),
-    ("AddV2", [ones([4]), ones([4])], FOUR, {"custom": {"fused_activation_function": 9}}, UNSUPPORTED, "activation 9"),
+    ("AddV2", [ones([4]), ones([4])], FOUR, {"custom": {"fused_activation_function": 4}}, UNSUPPORTED, "TANH"),
     ("MAXIMUM", [int8(), int8(scale=0.25)], int8_out(), {}, UNSUPPORTED, "scale 0.25 .* 0.5"),
     ("LESS", [ones([4]), ones([4])], FOUR, {}, UNSUPPORTED, "output cannot be float32"),
     ("LOGICAL_AND", [ones([4]), ones([4])], FOUR, {}, UNSUPPORTED, "float32"),

@@ -84,7 +84,7 @@ static void matmul_task(const satu_task *task, size_t index) {
 
 static satu_status matmul_take_product(satu_lowering *l, matmul_product *product, satu_reads *reads, satu_error *err) {
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_batch_matmul_params *p = product->params = node->view.params;
+  const satu_batch_matmul_params *p = product->params = SATU_PARAMS(&node->view, satu_batch_matmul_params);
   const int value = node->node->in[1];
   const satu_filter right = {SATU_FLOAT32,
                              0,
@@ -114,8 +114,8 @@ static bool matmul_starts_attention(const satu_lowering *l, const matmul_product
   if (!matmul_feeds(l, first->epilogue.value, softmax, satu_lower_softmax) ||
       !matmul_feeds(l, softmax->node->out[0], second, satu_lower_batch_matmul) || second->view.family != SATU_FLOAT32)
     return false;
-  const satu_batch_matmul_params *p = second->view.params;
-  return satu_softmax_takes_beta(((const satu_softmax_params *)softmax->view.params)->beta) && !p->options.adj_x &&
+  const satu_batch_matmul_params *p = SATU_PARAMS(&second->view, satu_batch_matmul_params);
+  return satu_softmax_takes_beta(SATU_PARAMS(&softmax->view, satu_softmax_params)->beta) && !p->options.adj_x &&
          p->batch == first->params->batch;
 }
 
@@ -133,7 +133,7 @@ satu_status satu_lower_batch_matmul(satu_lowering *l, satu_error *err) {
   satu_reads reads = {{satu_peek(l, 0)->node->in[0]}, 1};
   SATU_TRY(matmul_take_product(l, &s->first, &reads, err));
   if (matmul_starts_attention(l, &s->first)) {
-    s->softmax = l->partition->nodes[l->next++].view.params;
+    s->softmax = SATU_PARAMS(&l->partition->nodes[l->next++].view, satu_softmax_params);
     SATU_TRY(matmul_take_product(l, &s->second, &reads, err));
   }
   const satu_batch_matmul_params *p = s->first.params;

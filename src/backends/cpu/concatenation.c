@@ -11,7 +11,7 @@ struct satu_redirect {
 static bool concat_only_copies(const satu_bound_node *node) {
   const satu_op_view *view = &node->view;
   return view->op->id == SATU_OP_CONCATENATION && (SATU_SET(view->family) & SATU_PLAIN) &&
-         ((const satu_concatenation_params *)view->params)->copies_only;
+         SATU_PARAMS(view, satu_concatenation_params)->copies_only;
 }
 
 static satu_destination concat_find_destination(const satu_lowering *l, int value, const satu_operand *operand) {
@@ -25,17 +25,17 @@ satu_destination satu_claim_destination(satu_lowering *l, int value, const satu_
 }
 
 static bool concat_joins_last_axis(const satu_bound_node *node) {
-  return ((const satu_concatenation_params *)node->view.params)->span == (size_t)satu_last_dim(&node->view.out[0]);
+  return SATU_PARAMS(&node->view, satu_concatenation_params)->span == (size_t)satu_last_dim(&node->view.out[0]);
 }
 
 // Parts keep their rows whole if the last axis is joined, or if each is one stretch of the output.
 static bool concat_can_redirect(const satu_bound_node *node) {
-  return concat_joins_last_axis(node) || ((const satu_concatenation_params *)node->view.params)->rows == 1;
+  return concat_joins_last_axis(node) || SATU_PARAMS(&node->view, satu_concatenation_params)->rows == 1;
 }
 
 // Where part `index` goes, given where the whole does.
 static satu_destination concat_part_destination(const satu_bound_node *node, int index, satu_destination whole) {
-  const satu_concatenation_params *p = node->view.params;
+  const satu_concatenation_params *p = SATU_PARAMS(&node->view, satu_concatenation_params);
   const size_t offset = p->parts[index].offset, cols = (size_t)satu_last_dim(&node->view.out[0]);
   whole.offset += concat_joins_last_axis(node) ? offset * satu_type_size(p->type) : offset / cols * whole.stride;
   return whole;
@@ -81,7 +81,7 @@ static void concat_task(const satu_task *task, size_t index) {
 }
 
 static concat_copy concat_plan_copy(const satu_bound_node *node, int index, satu_destination whole) {
-  const satu_concatenation_params *p = node->view.params;
+  const satu_concatenation_params *p = SATU_PARAMS(&node->view, satu_concatenation_params);
   const satu_operand *part = &node->view.in[index];
   const size_t element = satu_type_size(p->type), row = (size_t)satu_last_dim(part) * element;
   if (whole.value != node->node->out[0])

@@ -113,7 +113,7 @@ static void broadcast_task(const satu_task *task, size_t index) {
 
 static satu_status broadcast_lower(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_broadcast *plan = &((const satu_binary_params *)node->view.params)->plan;
+  const satu_broadcast *plan = &SATU_PARAMS(&node->view, satu_binary_params)->plan;
   SATU_NEW(l, broadcast_step, s, 1, err);
   s->side = satu_broadcast_step(plan, 0) ? 0 : 1;
   if (!satu_describe_map(node, s->side, &s->map)) return SATU_OK;

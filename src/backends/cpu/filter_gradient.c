@@ -175,7 +175,7 @@ static bool filter_axis_is_sane(const satu_window_axis *axis) {
 
 satu_status satu_lower_filter_gradient(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_conv_params *p = node->view.params;
+  const satu_conv_params *p = SATU_PARAMS(&node->view, satu_conv_params);
   if (p->transposed || (p->depthwise ? p->in_channels != p->out_channels : p->groups > 1) ||
       !filter_axis_is_sane(&p->y) || !filter_axis_is_sane(&p->x))
     return SATU_OK;

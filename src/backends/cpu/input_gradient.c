@@ -62,7 +62,7 @@ static void spreading_task(const satu_task *task, size_t index) {
 static satu_status spreading_lower(satu_lowering *l, uint64_t multiply_adds, satu_error *err) {
   const int first = l->next;
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_conv_params *p = node->view.params;
+  const satu_conv_params *p = SATU_PARAMS(&node->view, satu_conv_params);
   if (p->in_channels != p->out_channels || (int64_t)p->y.kernel * p->x.kernel > SATU_MAX_TAPS) return SATU_OK;
   SATU_NEW(l, spreading_step, s, 1, err);
   satu_reads reads = {{node->node->in[0], node->node->in[1]}, 2};
@@ -95,7 +95,7 @@ static satu_window_axis reversal_axis(satu_window_axis axis, bool mirrored) {
 static satu_status reversal_lower(satu_lowering *l, satu_error *err) {
   const int first = l->next;
   satu_bound_node node = *satu_peek(l, 0);
-  const satu_conv_params *p = node.view.params;
+  const satu_conv_params *p = SATU_PARAMS(&node.view, satu_conv_params);
   const bool mirrored = !p->transposed && p->y.stride == 1 && p->x.stride == 1 && reversal_mirrored_pad(&p->y) >= 0 &&
                         reversal_mirrored_pad(&p->x) >= 0;
   SATU_NEW(l, satu_conv_params, reversed, 1, err);
@@ -129,7 +129,7 @@ static satu_status reversal_lower(satu_lowering *l, satu_error *err) {
 
 satu_status satu_lower_input_gradient(satu_lowering *l, satu_error *err) {
   const satu_op_view *view = &satu_peek(l, 0)->view;
-  const satu_conv_params *p = view->params;
+  const satu_conv_params *p = SATU_PARAMS(view, satu_conv_params);
   const size_t pixels = satu_elements(p->transposed ? &view->out[0] : &view->in[0]) /
                         (size_t)(p->transposed ? p->in_channels : p->out_channels);
   const uint64_t multiply_adds = (uint64_t)pixels * satu_elements(&view->in[1]);

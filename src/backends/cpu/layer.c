@@ -73,7 +73,7 @@ bool satu_describe_layer(const satu_lowering *l, const satu_bound_node *node, sa
   const satu_op_view *view = &node->view;
   satu_lower_fn *lower = satu_cpu_lowering_for(view);
   if (lower != satu_lower_layers && lower != satu_lower_transposed_conv) return false;
-  const satu_conv_params *p = view->params;
+  const satu_conv_params *p = SATU_PARAMS(view, satu_conv_params);
   const bool has_bias = p->bias_type != SATU_TYPE_NONE;
   *layer = (satu_layer){&l->cpu->kernels, p, node->node->in[p->input_index], node->node->in[1],
                         has_bias ? node->node->in[p->bias_index] : SATU_NONE};

@@ -141,7 +141,7 @@ static bool lstm_describe_matrix(const satu_lowering *l, const satu_weights *wei
                           .depth = (size_t)weights->columns,
                           .bias = lstm_constant(l, bias),
                           .scale = weights->scale,
-                          .asymmetric = ((const satu_lstm_params *)node->view.params)->asymmetric,
+                          .asymmetric = SATU_PARAMS(&node->view, satu_lstm_params)->asymmetric,
                           .input_zero = input_zero};
   return lstm_constant(l, weights) && (matrix->bias || !bias->present) && weights->columns > 0 &&
          weights->quantized == (family != SATU_FLOAT32);
@@ -223,7 +223,7 @@ static satu_status lstm_plan_direction(satu_lowering *l, lstm_direction *d, size
 
 satu_status satu_lower_lstm(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_lstm_params *p = node->view.params;
+  const satu_lstm_params *p = SATU_PARAMS(&node->view, satu_lstm_params);
   SATU_NEW(l, lstm_step, s, 1, err);
   s->kernels = &l->cpu->kernels;
   s->count = p->count;

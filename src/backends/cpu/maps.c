@@ -58,14 +58,18 @@ static bool map_describe_floats(const satu_op_view *view, int side, satu_map *ma
     return satu_is_byte(out->type) && out->quant.count == 1;
   }
   if (map->kind == SATU_MAP_COUNT || out->type != SATU_FLOAT32) return false;
-  const satu_unary_params *unary = view->params;
-  const satu_bounds *bounds =
-      view->in_count == 2 ? &((const satu_binary_params *)view->params)->bounds : &unary->bounds;
-  map->low = bounds->low;
-  map->high = bounds->high;
+  if (view->in_count == 2) {
+    const satu_bounds bounds = SATU_PARAMS(view, satu_binary_params)->bounds;
+    map->low = bounds.low;
+    map->high = bounds.high;
+    return view->in[1].type == SATU_FLOAT32;
+  }
+  const satu_unary_params *unary = SATU_PARAMS(view, satu_unary_params);
+  map->low = unary->bounds.low;
+  map->high = unary->bounds.high;
   if (map->kind == SATU_MAP_LEAKY_RELU) map->scalar = unary->options.alpha;
   if (map->kind == SATU_MAP_GELU && unary->options.approximate) map->kind = SATU_MAP_GELU_TANH;
-  return view->in_count < 2 || view->in[1].type == SATU_FLOAT32;
+  return true;
 }
 
 static double map_real(satu_multiplier m) { return ldexp(m.mantissa, m.shift - 31); }
@@ -91,7 +95,7 @@ static void map_estimate_sum(satu_map *map, double a_factor, double b_factor, sa
 
 static bool map_describe_binary_bytes(const satu_op_view *view, int side, satu_map *map) {
   enum { HEADROOM = 20, REACH = 1 << 29 };
-  const satu_binary_params *p = view->params;
+  const satu_binary_params *p = SATU_PARAMS(view, satu_binary_params);
   if (p->a_type != p->out_type || p->b_type != p->out_type || p->out_multiplier.mantissa < 0) return false;
   map->bytes = satu_byte_range_of(p->out_type, p->out_zero_point, &p->bounds);
   map->a_zero = side == 0 ? p->a_zero_point : p->b_zero_point;

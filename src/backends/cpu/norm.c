@@ -148,12 +148,12 @@ static satu_status norm_add_step(satu_lowering *l, satu_cpu_task_fn *function, s
 }
 
 satu_status satu_lower_row_norm(satu_lowering *l, satu_error *err) {
-  const satu_row_norm_params *p = satu_peek(l, 0)->view.params;
+  const satu_row_norm_params *p = SATU_PARAMS(&satu_peek(l, 0)->view, satu_row_norm_params);
   return norm_add_step(l, norm_row_task, p->rows, err);
 }
 
 satu_status satu_lower_instance_norm(satu_lowering *l, satu_error *err) {
-  const satu_channel_norm_params *p = satu_peek(l, 0)->view.params;
+  const satu_channel_norm_params *p = SATU_PARAMS(&satu_peek(l, 0)->view, satu_channel_norm_params);
   if (p->inner > 1) return norm_add_step(l, norm_plane_task, p->groups * p->channels, err);
   return norm_add_step(l, norm_columns_task, p->groups * satu_ceil_div(p->channels, NORM_CHANNELS), err);
 }

@@ -41,7 +41,7 @@ static void pad_task(const satu_task *task, size_t index) {
 satu_status satu_lower_pad(satu_lowering *l, satu_error *err) {
   enum { BLOCK_BYTES = 8192, BYTES_PER_CYCLE = 16 };
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_pad_params *p = node->view.params;
+  const satu_pad_params *p = SATU_PARAMS(&node->view, satu_pad_params);
   if (p->value_is_input || p->interior.rank == 0) return SATU_OK;
   const satu_strided_axis *outer = &p->interior.axes[p->interior.rank - 1];
   SATU_NEW(l, pad_step, s, 1, err);

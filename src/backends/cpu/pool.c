@@ -42,7 +42,7 @@ static void pooling_task(const satu_task *task, size_t index) {
 
 satu_status satu_lower_pool(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_pool_params *p = node->view.params;
+  const satu_pool_params *p = SATU_PARAMS(&node->view, satu_pool_params);
   const satu_type type = node->view.in[0].type;
   const bool largest = node->view.op->id == SATU_OP_MAX_POOL_2D, floats = type == SATU_FLOAT32;
   const uint64_t window = (uint64_t)(satu_min(p->y.kernel, p->y.in) * satu_min(p->x.kernel, p->x.in));

@@ -26,7 +26,7 @@ static satu_status quantized_matmul_run(const satu_step *step, const satu_host *
 
 // NULL when out of memory.
 static satu_conv_params *quantized_matmul_as_layer(satu_lowering *l, const satu_op_view *view, size_t rows) {
-  const satu_batch_matmul_params *p = view->params;
+  const satu_batch_matmul_params *p = SATU_PARAMS(view, satu_batch_matmul_params);
   satu_conv_params *layer =
       satu_region_take(l->partition->region, sizeof *layer + p->columns * sizeof layer->channel[0], 1);
   if (!layer) return NULL;
@@ -56,13 +56,14 @@ static satu_conv_params *quantized_matmul_as_layer(satu_lowering *l, const satu_
 satu_status satu_lower_quantized_matmul(satu_lowering *l, satu_error *err) {
   const int first = l->next;
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_batch_matmul_params *p = node->view.params;
+  const satu_batch_matmul_params *p = SATU_PARAMS(&node->view, satu_batch_matmul_params);
   if (p->options.adj_x || p->right_type != SATU_INT8) return SATU_OK;
   // With one right matrix, the left ones are simply more rows.
   const bool one_right = satu_elements(&node->view.in[1]) == p->depth * p->columns;
   satu_bound_node layer_node = *node;
   layer_node.view.op = satu_op_get(SATU_OP_FULLY_CONNECTED);
   layer_node.view.params = quantized_matmul_as_layer(l, &node->view, one_right ? p->batch * p->rows : p->rows);
+  SATU_NAME_PARAMS(&layer_node.view, satu_conv_params);
   if (!layer_node.view.params) return satu_no_memory(err);
   satu_layer layer;
   if (!satu_describe_layer(l, &layer_node, &layer)) return SATU_OK;

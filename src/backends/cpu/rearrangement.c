@@ -78,7 +78,7 @@ satu_status satu_lower_rearrangement(satu_lowering *l, satu_error *err) {
   enum { BYTES_PER_CYCLE = 8, SLICE_ROWS = 64 };
   const satu_bound_node *node = satu_peek(l, 0);
   SATU_NEW(l, rearrange_step, s, 1, err);
-  s->outer = *(const satu_strided *)node->view.params;
+  s->outer = *SATU_PARAMS(&node->view, satu_strided);
   if (!rearrange_choose_plane(s)) return SATU_OK;
   s->slice_rows = SLICE_ROWS * satu_max_size(SLICE_ROWS / s->plane.cols, 1);
   s->items = s->slices = satu_ceil_div(s->plane.rows, s->slice_rows);

@@ -30,7 +30,7 @@ static void reduction_task(const satu_task *task, size_t index) {
 satu_status satu_lower_reduction(satu_lowering *l, satu_error *err) {
   enum { MOST_BYTE_TERMS = 1 << 20 };
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_reduce_params *p = node->view.params;
+  const satu_reduce_params *p = SATU_PARAMS(&node->view, satu_reduce_params);
   const satu_kernels *kernels = &l->cpu->kernels;
   const bool floats = p->type == SATU_FLOAT32;
   if (p->inner == 0 || (!floats && (p->terms > MOST_BYTE_TERMS || p->inner == 1))) return SATU_OK;

@@ -144,7 +144,7 @@ static void resize_take_arg_max(satu_lowering *l, resize_step *s) {
 static satu_status resize_lower(satu_lowering *l, bool bilinear, satu_error *err) {
   enum { LONGEST_AXIS = 1 << 16, STRIP_WORDS = 2048, BYTES_PER_CYCLE = 8 }; // The first bounds the tables.
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_resize_params *p = node->view.params;
+  const satu_resize_params *p = SATU_PARAMS(&node->view, satu_resize_params);
   if (p->y.out > LONGEST_AXIS || p->x.out > LONGEST_AXIS) return SATU_OK;
   const size_t pixel = p->channels * p->element_size;
   SATU_NEW(l, resize_step, s, 1, err);

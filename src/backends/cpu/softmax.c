@@ -42,7 +42,7 @@ static void softmax_byte_task(const satu_task *task, size_t index) {
 
 satu_status satu_lower_softmax(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_softmax_params *p = node->view.params;
+  const satu_softmax_params *p = SATU_PARAMS(&node->view, satu_softmax_params);
   const bool floats = node->view.family == SATU_FLOAT32;
   if (floats ? !satu_softmax_takes_beta(p->beta) : !satu_is_byte(p->output_type)) return SATU_OK;
   SATU_NEW(l, softmax_step, s, 1, err);

@@ -24,7 +24,7 @@ static satu_status svdf_run_step(const satu_step *step, const satu_host *host, s
 
 satu_status satu_lower_svdf(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_svdf_params *p = node->view.params;
+  const satu_svdf_params *p = SATU_PARAMS(&node->view, satu_svdf_params);
   const int weights = node->node->in[SATU_SVDF_FEATURE_WEIGHTS];
   if (!satu_value_constant(&l->partition->graph->values[weights])) return SATU_OK;
   SATU_NEW(l, svdf_step, s, 1, err);

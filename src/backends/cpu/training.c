@@ -41,7 +41,7 @@ static void update_task(const satu_task *task, size_t index) {
 satu_status satu_lower_update(satu_lowering *l, satu_error *err) {
   const satu_op_view *view = &satu_peek(l, 0)->view;
   SATU_NEW(l, update_step, s, 1, err);
-  s->p = view->params;
+  s->p = SATU_PARAMS(view, satu_update_params);
   s->adam = view->op->id == SATU_OP_ADAM_UPDATE;
   const size_t vectors = satu_ceil_div(s->p->count, SATU_MAX_LANES);
   s->per_task = satu_items_per_task(l, vectors, vectors * (s->adam ? 16 : 4)) * SATU_MAX_LANES;
@@ -71,7 +71,7 @@ static void unpooling_task(const satu_task *task, size_t index) {
 satu_status satu_lower_pool_gradient(satu_lowering *l, satu_error *err) {
   const satu_op_view *view = &satu_peek(l, 0)->view;
   SATU_NEW(l, unpooling_step, s, 1, err);
-  s->image = *(const satu_pool_params *)view->params;
+  s->image = *SATU_PARAMS(view, satu_pool_params);
   s->batch = s->image.batch;
   s->image.batch = 1;
   s->run = satu_op_run_for(view->op, view->family);

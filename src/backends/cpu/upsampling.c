@@ -50,7 +50,7 @@ static bool upsampling_axis_tiles(const satu_window_axis *axis) {
 satu_status satu_lower_upsampling(satu_lowering *l, satu_error *err) {
   enum { MOST_CHANNELS = 4 };
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_conv_params *p = node->view.params;
+  const satu_conv_params *p = SATU_PARAMS(&node->view, satu_conv_params);
   const satu_value *values = l->partition->graph->values;
   const int filter = node->node->in[1];
   const bool has_bias = p->bias_type != SATU_TYPE_NONE;

@@ -85,7 +85,7 @@ static satu_status wide_find_starts(satu_lowering *l, wide_step *s, const void *
 satu_status satu_lower_wide_conv(satu_lowering *l, satu_error *err) {
   enum { DEEPEST = 1 << 16 }; // The sums of bytes then fit in 32 bits.
   const satu_bound_node *node = satu_peek(l, 0);
-  const satu_conv_params *p = node->view.params;
+  const satu_conv_params *p = SATU_PARAMS(&node->view, satu_conv_params);
   const satu_value *values = l->partition->graph->values;
   const int filter = node->node->in[1];
   const bool has_bias = p->bias_type != SATU_TYPE_NONE;

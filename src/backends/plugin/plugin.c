@@ -118,7 +118,7 @@ static const char *plugin_why_not_offered(const satu_op_view *view) {
     if ((i < view->in_count ? view->in[i] : view->out[i - view->in_count]).type == SATU_STRING)
       return "plug-ins take no strings";
   if (view->op->id == SATU_OP_FULLY_CONNECTED &&
-      ((const satu_fully_connected_options *)view->options)->weights_format != SATU_WEIGHTS_PLAIN)
+      SATU_OPTIONS(view, satu_fully_connected_options)->weights_format != SATU_WEIGHTS_PLAIN)
     return "plug-ins take no shuffled weights";
   // These have a builtin's name, but one more input, and scales that a satu_part_tensor cannot describe.
   if (view->op->id == SATU_OP_BLOCKWISE_FULLY_CONNECTED || view->op->id == SATU_OP_BLOCKWISE_EMBEDDING_LOOKUP)

@@ -34,7 +34,7 @@ static void mcu_find_lead(satu_micro_window *w, int32_t tile, size_t *in_place_b
 }
 
 static bool mcu_find_window(const satu_op_view *op, int32_t height, int32_t width, satu_micro_window *w) {
-  const satu_window_options *o = op->options;
+  const satu_window_options *o = SATU_OPTIONS(op, satu_window_options);
   const satu_operand *in = &op->in[0];
   w->batch = mcu_dim(in, 0);
   w->in_channels = mcu_dim(in, 3);
@@ -56,7 +56,7 @@ static bool mcu_takes_filter(const satu_op_view *op) {
 static satu_status mcu_prepare_layer(satu_op_view *op, const void *head, size_t head_bytes, int32_t channels,
                                      bool one_scale, satu_error *err) {
   const satu_operand *in = &op->in[0], *filter = &op->in[1], *out = &op->out[0];
-  const satu_bounds bounds = satu_activation_bounds(*(const satu_activation *)op->options, out);
+  const satu_bounds bounds = satu_activation_bounds(satu_fused_activation(op->options), out);
   const bool no_bias = !satu_present(&op->in[2]);
   const satu_micro_layer fixed = {.channels = channels,
                                   .depth = (int32_t)satu_elements(filter) / channels,
@@ -128,7 +128,7 @@ satu_status satu_micro_dense_prepare(satu_op_view *op, size_t *in_place_bytes, s
 }
 
 satu_status satu_micro_max_pool_prepare(satu_op_view *op, size_t *in_place_bytes, satu_error *err) {
-  const satu_window_options *o = op->options;
+  const satu_window_options *o = SATU_OPTIONS(op, satu_window_options);
   satu_micro_window w;
   if (!mcu_find_window(op, o->y.kernel, o->x.kernel, &w) || w.y.kernel * w.x.kernel > INT32_MAX / 256)
     return SATU_UNSUPPORTED;
@@ -158,7 +158,7 @@ satu_status satu_micro_add_prepare(satu_op_view *op, size_t *in_place_bytes, sat
   const satu_multiplier finer = satu_multiplier_from(satu_scale(b, 0) / common);
   const satu_multiplier multiplier = satu_multiplier_from(common / (1 << 20) / satu_scale(out, 0));
   if (finer.mantissa == 0 || multiplier.mantissa == 0 || multiplier.shift >= 0) return SATU_UNSUPPORTED;
-  const satu_bounds bounds = satu_activation_bounds(((const satu_binary_options *)op->options)->activation, out);
+  const satu_bounds bounds = satu_activation_bounds(SATU_OPTIONS(op, satu_binary_options)->activation, out);
   const int half = finer.shift == 0;
   satu_micro_add *p = satu_op_params(op, sizeof *p);
   if (!p) return satu_no_memory(err);

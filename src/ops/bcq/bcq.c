@@ -5,6 +5,7 @@
 // plane in bit k % 32 of word k / 32; a set bit for +1.
 #include "ops/activation.h"
 #include "ops/check.h"
+#include "ops/work.h"
 
 typedef struct {
   satu_activation activation;
@@ -93,11 +94,11 @@ static float bcq_weight(const bcq_params *p, bcq_row row, size_t column) {
   return weight;
 }
 
-static satu_status bcq_product_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  bcq_options *o = options;
-  o->columns = satu_field_i32(source->options, 0, 0);
-  return satu_parse_activation(source->options, 1, &o->activation, err);
-}
+static const satu_option bcq_product_fields[] = {
+    SATU_FIELD(bcq_options, columns, INT32, 0, "weights_hidden_size"),
+    SATU_CLAMP_FIELD(bcq_options, 1),
+};
+static const satu_options_layout bcq_product_layout = SATU_LAYOUT(table, bcq_options, bcq_product_fields, NULL);
 
 static satu_status bcq_product_infer(satu_op_view *op, satu_error *err) {
   const bcq_options *o = op->options;
@@ -133,16 +134,40 @@ satu_status satu_bcq_fully_connected_run(const void *params, const satu_buffers 
   return SATU_OK;
 }
 
-const satu_op_methods satu_bcq_fully_connected = {bcq_product_parse, bcq_product_infer, bcq_product_prepare};
+#if __STDC_HOSTED__
+// A row is found by walking the clusters, each of which is a number of planes and a number of rows.
+static double bcq_work(const satu_op_view *op, const satu_operand *clusters, double weights_per_output) {
+  int64_t planes = 0;
+  for (size_t i = 0; i < satu_elements(clusters); i += 2) planes = satu_max(planes, satu_integer_at(clusters, i));
+  return satu_amount(&op->out[0]) * (weights_per_output * (double)planes + satu_amount(clusters));
+}
 
-static satu_status bcq_gather_parse(const satu_schema_operator *source, void *options, satu_error *err) {
+static double bcq_product_work(const satu_op_view *op) { return bcq_work(op, &op->in[4], (double)op->in[0].dim[0]); }
+
+static double bcq_gather_work(const satu_op_view *op) { return bcq_work(op, &op->in[3], 1); }
+#endif
+
+const satu_op_methods satu_bcq_fully_connected = {
+    .options = &bcq_product_layout,
+    .infer = bcq_product_infer,
+    .prepare = bcq_product_prepare,
+    SATU_ON_HOSTS(.work = bcq_product_work),
+};
+
+static satu_status bcq_gather_check(void *options, satu_error *err) {
   bcq_options *o = options;
-  o->columns = satu_field_i32(source->options, 0, 0);
   int axis;
-  SATU_TRY(satu_resolve_axis(satu_field_i32(source->options, 1, 0), 2, &axis, err));
+  SATU_TRY(satu_resolve_axis(o->axis, 2, &axis, err));
   o->axis = axis;
   return SATU_OK;
 }
+
+static const satu_option bcq_gather_fields[] = {
+    SATU_FIELD(bcq_options, columns, INT32, 0, "input_hidden_size"),
+    SATU_FIELD(bcq_options, axis, INT32, 1, "axis"),
+};
+static const satu_options_layout bcq_gather_layout =
+    SATU_LAYOUT(table, bcq_options, bcq_gather_fields, bcq_gather_check);
 
 static satu_status bcq_gather_infer(satu_op_view *op, satu_error *err) {
   const bcq_options *o = op->options;
@@ -178,4 +203,9 @@ satu_status satu_bcq_gather_run(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-const satu_op_methods satu_bcq_gather = {bcq_gather_parse, bcq_gather_infer, bcq_gather_prepare};
+const satu_op_methods satu_bcq_gather = {
+    .options = &bcq_gather_layout,
+    .infer = bcq_gather_infer,
+    .prepare = bcq_gather_prepare,
+    SATU_ON_HOSTS(.work = bcq_gather_work),
+};

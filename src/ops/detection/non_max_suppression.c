@@ -2,6 +2,7 @@
 #include "base/real.h"
 #include "ops/check.h"
 #include "ops/detection/boxes.h"
+#include "ops/work.h"
 
 enum { NMS_BOXES, NMS_SCORES, NMS_MOST, NMS_OVERLAP_THRESHOLD, NMS_SCORE_THRESHOLD, NMS_SIGMA };
 
@@ -114,4 +115,14 @@ satu_status satu_non_max_suppression_run(const void *params, const satu_buffers 
   return SATU_OK;
 }
 
-const satu_op_methods satu_non_max_suppression = {NULL, nms_infer, nms_prepare};
+#if __STDC_HOSTED__
+static double nms_work(const satu_op_view *op) {
+  return satu_suppression_work(satu_amount(&op->in[1]), satu_amount(op->out));
+}
+#endif
+
+const satu_op_methods satu_non_max_suppression = {
+    .infer = nms_infer,
+    .prepare = nms_prepare,
+    SATU_ON_HOSTS(.work = nms_work),
+};

@@ -1,9 +1,9 @@
 // TFLite_Detection_PostProcess: decodes a single-shot detector's boxes against their anchors and keeps the best ones.
 // Only the boxes that come up for selection are decoded.
 #include "base/real.h"
-#include "format/flexbuffer.h"
 #include "ops/check.h"
 #include "ops/detection/boxes.h"
+#include "ops/work.h"
 
 enum { DETECT_IN_BOXES, DETECT_IN_SCORES, DETECT_IN_ANCHORS, DETECT_INPUTS };
 enum { DETECT_OUT_BOXES, DETECT_OUT_CLASSES, DETECT_OUT_SCORES, DETECT_OUT_COUNT, DETECT_OUTPUTS };
@@ -38,17 +38,8 @@ typedef struct {
   size_t kept_count;
 } detect_round;
 
-static satu_status detect_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  detect_options *o = options;
-  satu_flex_map map;
-  SATU_TRY(satu_flex_open(source->custom_options, &map, err));
-  o->classes = satu_flex_int(&map, "num_classes", 0);
-  o->most = satu_flex_int(&map, "max_detections", 0);
-  o->most_per_class = satu_flex_int(&map, "detections_per_class", 100);
-  o->classes_per_box = satu_flex_int(&map, "max_classes_per_detection", 0);
-  o->regular = satu_flex_int(&map, "use_regular_nms", 0) != 0;
-  o->score_threshold = (float)satu_flex_number(&map, "nms_score_threshold", 0);
-  o->overlap_threshold = (float)satu_flex_number(&map, "nms_iou_threshold", 0);
+static satu_status detect_check(void *options, satu_error *err) {
+  const detect_options *o = options;
   SATU_REQUIRE(o->classes > 0, err, "num_classes is %d, but must be positive", o->classes);
   SATU_REQUIRE(o->most >= 0, err, "max_detections is %d, which is negative", o->most);
   SATU_REQUIRE(o->classes_per_box > 0, err, "max_classes_per_detection is %d, but must be positive",
@@ -58,12 +49,25 @@ static satu_status detect_parse(const satu_schema_operator *source, void *option
   SATU_REQUIRE(o->overlap_threshold > 0 && o->overlap_threshold <= 1, err,
                "nms_iou_threshold is %g, but must be above 0 and at most 1", (double)o->overlap_threshold);
   static const char *const keys[] = {"y_scale", "x_scale", "h_scale", "w_scale"};
-  for (int i = 0; i < 4; i++) {
-    o->divisors[i] = (float)satu_flex_number(&map, keys[i], 0);
+  for (int i = 0; i < 4; i++)
     SATU_REQUIRE(o->divisors[i] > 0, err, "%s is %g, but must be positive", keys[i], (double)o->divisors[i]);
-  }
   return SATU_OK;
 }
+
+static const satu_option detect_fields[] = {
+    SATU_KEY(detect_options, classes, INT32, "num_classes"),
+    SATU_KEY(detect_options, most, INT32, "max_detections"),
+    SATU_KEY_OR(detect_options, most_per_class, INT32, "detections_per_class", 100),
+    SATU_KEY(detect_options, classes_per_box, INT32, "max_classes_per_detection"),
+    SATU_KEY(detect_options, regular, BOOL, "use_regular_nms"),
+    SATU_KEY(detect_options, score_threshold, FLOAT, "nms_score_threshold"),
+    SATU_KEY(detect_options, overlap_threshold, FLOAT, "nms_iou_threshold"),
+    SATU_KEY(detect_options, divisors[0], FLOAT, "y_scale"),
+    SATU_KEY(detect_options, divisors[1], FLOAT, "x_scale"),
+    SATU_KEY(detect_options, divisors[2], FLOAT, "h_scale"),
+    SATU_KEY(detect_options, divisors[3], FLOAT, "w_scale"),
+};
+static const satu_options_layout detect_layout = SATU_LAYOUT(map, detect_options, detect_fields, detect_check);
 
 static satu_status detect_check_input(const satu_operand *x, const char *what, int rank, satu_error *err) {
   SATU_TRY(satu_expect_types(x, what, SATU_F32 | SATU_U8 | SATU_I8, err));
@@ -247,4 +251,16 @@ satu_status satu_detection_postprocess_run(const void *params, const satu_buffer
   return SATU_OK;
 }
 
-const satu_op_methods satu_detection_postprocess = {detect_parse, detect_infer, detect_prepare};
+#if __STDC_HOSTED__
+static double detect_work(const satu_op_view *op) {
+  const satu_operand *scores = &op->in[DETECT_IN_SCORES];
+  return (double)scores->dim[2] * satu_suppression_work((double)scores->dim[1], satu_amount(op->out) / 4);
+}
+#endif
+
+const satu_op_methods satu_detection_postprocess = {
+    .options = &detect_layout,
+    .infer = detect_infer,
+    .prepare = detect_prepare,
+    SATU_ON_HOSTS(.work = detect_work),
+};

@@ -10,6 +10,7 @@ typedef struct {
   int32_t graph_count;
   satu_string composite_name;
   satu_vector composite_attributes; // A FlexBuffer map.
+  int32_t composite_version;
 } satu_call_options;
 
 // VAR_HANDLE and HASHTABLE. Equal options name the same resource throughout a model.

@@ -1,23 +1,23 @@
 // CONCATENATION, and PACK, which concatenates along a new axis.
 #include "ops/layout/concatenation.h"
 
+#include "ops/describe.h"
 #include "ops/layout/strided.h"
 
 #define CONCATENATION_QUANTIZED (SATU_I8 | SATU_U8 | SATU_I16)
 
-static satu_status concatenation_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_concatenation_options *o = options;
-  o->axis = satu_field_i32(source->options, 0, 0);
-  return satu_parse_activation(source->options, 1, &o->activation, err);
-}
+static const satu_option concatenation_fields[] = {
+    SATU_FIELD(satu_concatenation_options, axis, INT32, 0, "axis"),
+    SATU_CLAMP_FIELD(satu_concatenation_options, 1),
+};
+static const satu_options_layout concatenation_layout =
+    SATU_LAYOUT(table, satu_concatenation_options, concatenation_fields, NULL);
 
-static satu_status pack_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const int32_t count = satu_field_i32(source->options, 0, 0);
-  SATU_REQUIRE((size_t)count == source->inputs.count, err, "its options count %d inputs, but it has %zu", count,
-               source->inputs.count);
-  ((satu_concatenation_options *)options)->axis = satu_field_i32(source->options, 1, 0);
-  return SATU_OK;
-}
+static const satu_option pack_fields[] = {
+    SATU_IMPLIED(INPUT_COUNT, 0, "values_count"),
+    SATU_FIELD(satu_concatenation_options, axis, INT32, 1, "axis"),
+};
+static const satu_options_layout pack_layout = SATU_LAYOUT(table, satu_concatenation_options, pack_fields, NULL);
 
 static bool concatenation_rescales(const satu_operand *x, const satu_operand *out) {
   return (SATU_SET(out->type) & (CONCATENATION_QUANTIZED | SATU_I4 | SATU_U4)) && x->quant.count == 1 &&
@@ -182,5 +182,22 @@ satu_status satu_concatenation_run_packed(const void *params, const satu_buffers
   return SATU_OK;
 }
 
-const satu_op_methods satu_concatenation = {concatenation_parse, concatenation_infer, concatenation_prepare};
-const satu_op_methods satu_pack = {pack_parse, pack_infer, concatenation_prepare};
+#if __STDC_HOSTED__
+static void concatenation_describe(const satu_op_view *op, satu_description *description) {
+  satu_describe_activation(op, description);
+  satu_describe(description, "outer", (double)((const satu_concatenation_params *)op->params)->rows);
+}
+#endif
+
+const satu_op_methods satu_concatenation = {
+    .options = &concatenation_layout,
+    .infer = concatenation_infer,
+    .prepare = concatenation_prepare,
+    SATU_ON_HOSTS(.describe = concatenation_describe),
+};
+const satu_op_methods satu_pack = {
+    .options = &pack_layout,
+    .infer = pack_infer,
+    .prepare = concatenation_prepare,
+    SATU_ON_HOSTS(.describe = concatenation_describe),
+};

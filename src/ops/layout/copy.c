@@ -25,4 +25,4 @@ satu_status satu_copy_run(const void *params, const satu_buffers *io, satu_error
   return SATU_OK;
 }
 
-const satu_op_methods satu_identity = {NULL, identity_infer, satu_copy_prepare};
+const satu_op_methods satu_identity = {.infer = identity_infer, .prepare = satu_copy_prepare};

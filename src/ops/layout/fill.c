@@ -64,11 +64,12 @@ typedef struct {
   size_t outer, depth, inner, element_size;
 } one_hot_params;
 
-// The option is the axis.
-static satu_status one_hot_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  *(int32_t *)options = satu_field_i32(source->options, 0, 0);
-  return SATU_OK;
-}
+typedef struct {
+  int32_t axis;
+} one_hot_options;
+
+static const satu_option one_hot_fields[] = {SATU_FIELD(one_hot_options, axis, INT32, 0, "axis")};
+static const satu_options_layout one_hot_layout = SATU_LAYOUT(table, one_hot_options, one_hot_fields, NULL);
 
 static satu_status one_hot_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *indices = &op->in[0], *depth = &op->in[1];
@@ -81,7 +82,7 @@ static satu_status one_hot_infer(satu_op_view *op, satu_error *err) {
     SATU_TRY(satu_expect_passed_on(&op->in[i], what, SATU_PLAIN, &op->out[0], err));
     SATU_TRY(satu_expect_elements(&op->in[i], what, 1, err));
   }
-  SATU_TRY(satu_resolve_axis(*(const int32_t *)op->options, indices->rank + 1, &axis, err));
+  SATU_TRY(satu_resolve_axis(((const one_hot_options *)op->options)->axis, indices->rank + 1, &axis, err));
   int64_t dims[SATU_MAX_RANK + 1] = {0};
   for (int i = 0; i <= indices->rank; i++)
     dims[i] = i == axis ? satu_integer_at(depth, 0) : indices->dim[i - (i > axis)];
@@ -92,7 +93,7 @@ static satu_status one_hot_infer(satu_op_view *op, satu_error *err) {
 static satu_status one_hot_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *out = &op->out[0];
   int axis;
-  SATU_TRY(satu_resolve_axis(*(const int32_t *)op->options, out->rank, &axis, err));
+  SATU_TRY(satu_resolve_axis(((const one_hot_options *)op->options)->axis, out->rank, &axis, err));
   SATU_NEW_PARAMS(one_hot_params, p, op, 0, err);
   *p = (one_hot_params){op->in[0].type, satu_dims_product(out, 0, axis), (size_t)out->dim[axis],
                         satu_dims_product(out, axis + 1, out->rank), satu_type_size(out->type)};
@@ -168,7 +169,7 @@ satu_status satu_range_run_integer(const void *params, const satu_buffers *io, s
   return SATU_OK;
 }
 
-const satu_op_methods satu_fill = {NULL, fill_infer, fill_prepare};
-const satu_op_methods satu_zeros_like = {NULL, zeros_like_infer, fill_prepare};
-const satu_op_methods satu_one_hot = {one_hot_parse, one_hot_infer, one_hot_prepare};
-const satu_op_methods satu_range = {NULL, range_infer, fill_prepare};
+const satu_op_methods satu_fill = {.infer = fill_infer, .prepare = fill_prepare};
+const satu_op_methods satu_zeros_like = {.infer = zeros_like_infer, .prepare = fill_prepare};
+const satu_op_methods satu_one_hot = {.options = &one_hot_layout, .infer = one_hot_infer, .prepare = one_hot_prepare};
+const satu_op_methods satu_range = {.infer = range_infer, .prepare = fill_prepare};

@@ -1,6 +1,7 @@
 // GATHER, GATHER_ND and EMBEDDING_LOOKUP.
 #include "ops/layout/gather.h"
 
+#include "ops/describe.h"
 #include "ops/layout/indices.h"
 #include "ops/nn/blocks.h"
 
@@ -8,11 +9,11 @@ typedef struct {
   int32_t axis, batch_dims;
 } gather_options;
 
-static satu_status gather_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  *(gather_options *)options =
-      (gather_options){satu_field_i32(source->options, 0, 0), satu_field_i32(source->options, 1, 0)};
-  return SATU_OK;
-}
+static const satu_option gather_fields[] = {
+    SATU_FIELD(gather_options, axis, INT32, 0, "axis"),
+    SATU_FIELD(gather_options, batch_dims, INT32, 1, "batch_dims"),
+};
+static const satu_options_layout gather_layout = SATU_LAYOUT(table, gather_options, gather_fields, NULL);
 
 // Checks the node, shapes its output and derives the parameters. EMBEDDING_LOOKUP has the inputs the other way round.
 static satu_status gather_plan(satu_op_view *op, satu_gather_params *p, satu_error *err) {
@@ -43,14 +44,6 @@ static satu_status gather_plan(satu_op_view *op, satu_gather_params *p, satu_err
       .span = satu_dims_product(x, axis + 1, x->rank),
   };
   return satu_set_shape(&op->out[0], rank, dims, err);
-}
-
-double satu_gather_runs(const satu_op_view *op) {
-  satu_op_view view = *op;
-  satu_gather_params p;
-  view.out = &(satu_operand){0};
-  if (gather_plan(&view, &p, NULL) != SATU_OK || p.span == 0) return 0;
-  return (double)p.batches * (double)p.outer * (double)p.picks;
 }
 
 static satu_status gather_append(const satu_gather_params *p, const void *x, const void *indices, satu_appender *out,
@@ -196,6 +189,29 @@ satu_status satu_gather_nd_run(const void *params, const satu_buffers *io, satu_
   return gather_nd_append(&p->tuples, io->in[0], io->in[1], &out, err);
 }
 
-const satu_op_methods satu_gather = {gather_parse, gather_infer, gather_prepare};
-const satu_op_methods satu_embedding_lookup = {NULL, embedding_infer, embedding_prepare};
-const satu_op_methods satu_gather_nd = {NULL, gather_nd_infer, gather_nd_prepare};
+#if __STDC_HOSTED__
+// The size of a string output is found by going through every run of elements.
+static double gather_inference_work(const satu_op_view *op) {
+  enum { WORK_PER_RUN = 32 };
+  satu_op_view view = *op;
+  satu_gather_params p;
+  view.out = &(satu_operand){0};
+  if (op->in[0].type != SATU_STRING || gather_plan(&view, &p, NULL) != SATU_OK || p.span == 0) return 0;
+  return WORK_PER_RUN * (double)p.batches * (double)p.outer * (double)p.picks;
+}
+
+static void gather_describe(const satu_op_view *op, satu_description *description) {
+  const gather_options *o = op->options;
+  satu_describe(description, "axis", o->axis < 0 ? o->axis + op->in[0].rank : o->axis);
+  satu_describe(description, "batch_dims", o->batch_dims < 0 ? o->batch_dims + op->in[1].rank : o->batch_dims);
+}
+#endif
+
+const satu_op_methods satu_gather = {
+    .options = &gather_layout,
+    .infer = gather_infer,
+    .prepare = gather_prepare,
+    SATU_ON_HOSTS(.inference_work = gather_inference_work, .describe = gather_describe),
+};
+const satu_op_methods satu_embedding_lookup = {.infer = embedding_infer, .prepare = embedding_prepare};
+const satu_op_methods satu_gather_nd = {.infer = gather_nd_infer, .prepare = gather_nd_prepare};

@@ -11,7 +11,4 @@ typedef struct {
   size_t batches, outer, size, picks, span;
 } satu_gather_params;
 
-// How many runs of elements it copies. 0 if the view is not valid.
-double satu_gather_runs(const satu_op_view *op);
-
 #endif

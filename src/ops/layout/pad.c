@@ -1,5 +1,6 @@
 // PAD, PADV2, MIRROR_PAD, DILATE and MATRIX_DIAG.
 #include "ops/layout/pad.h"
+#include "ops/describe.h"
 
 satu_status satu_expect_margins(const satu_operand *margins, const char *what, int rows, satu_error *err) {
   SATU_TRY(satu_expect_types(margins, what, SATU_INDICES, err));
@@ -124,13 +125,25 @@ typedef struct {
   ptrdiff_t gap;                 // 1 if the mirror image leaves out the edge, else 0.
 } mirror_pad_params;
 
-// The option is the gap.
-static satu_status mirror_pad_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  enum { REFLECT, SYMMETRIC };
-  const int mode = satu_field_i8(source->options, 0, REFLECT);
-  SATU_REQUIRE(mode == REFLECT || mode == SYMMETRIC, err, "%d is not a mirror mode", mode);
-  *(int *)options = mode == REFLECT;
+// A reflection leaves out the element on the edge, which a symmetric copy repeats.
+typedef enum { MIRROR_REFLECT, MIRROR_SYMMETRIC } mirror_mode;
+
+typedef struct {
+  mirror_mode mode;
+} mirror_pad_options;
+
+static satu_status mirror_pad_check(void *options, satu_error *err) {
+  const mirror_pad_options *o = options;
+  SATU_REQUIRE(o->mode == MIRROR_REFLECT || o->mode == MIRROR_SYMMETRIC, err, "%d is not a mirror mode", (int)o->mode);
   return SATU_OK;
+}
+
+static const satu_option mirror_pad_fields[] = {SATU_FIELD(mirror_pad_options, mode, INT8, 0, "mode")};
+static const satu_options_layout mirror_pad_layout =
+    SATU_LAYOUT(table, mirror_pad_options, mirror_pad_fields, mirror_pad_check);
+
+static bool mirror_pad_reflects(const satu_op_view *op) {
+  return ((const mirror_pad_options *)op->options)->mode == MIRROR_REFLECT;
 }
 
 static satu_status mirror_pad_infer(satu_op_view *op, satu_error *err) {
@@ -138,7 +151,7 @@ static satu_status mirror_pad_infer(satu_op_view *op, satu_error *err) {
   SATU_TRY(pad_infer(op, err));
   for (int i = 0; i < x->rank; i++) {
     const int64_t amount = satu_max(satu_margin_before(&op->in[1], i), satu_margin_after(&op->in[1], i));
-    SATU_REQUIRE(amount <= satu_max(x->dim[i] - *(const int *)op->options, 0), err,
+    SATU_REQUIRE(amount <= satu_max(x->dim[i] - mirror_pad_reflects(op), 0), err,
                  "axis %d of %s is too short to mirror %lld positions", i, satu_shape_text(x).text, (long long)amount);
   }
   return SATU_OK;
@@ -148,7 +161,7 @@ static satu_status mirror_pad_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(mirror_pad_params, p, op, 0, err);
   pad_fill_params(op, &p->pad);
   p->rank = op->in[0].rank;
-  p->gap = *(const int *)op->options;
+  p->gap = mirror_pad_reflects(op);
   for (int i = 0; i < p->rank; i++) {
     p->dim[i] = (size_t)op->in[0].dim[i];
     p->step[i] = satu_axis_step(&op->out[0], i);
@@ -183,7 +196,18 @@ satu_status satu_mirror_pad_run(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-const satu_op_methods satu_pad = {NULL, pad_infer, pad_prepare};
-const satu_op_methods satu_dilate = {NULL, dilate_infer, dilate_prepare};
-const satu_op_methods satu_matrix_diag = {NULL, matrix_diag_infer, matrix_diag_prepare};
-const satu_op_methods satu_mirror_pad = {mirror_pad_parse, mirror_pad_infer, mirror_pad_prepare};
+#if __STDC_HOSTED__
+static void mirror_pad_describe(const satu_op_view *op, satu_description *description) {
+  satu_describe(description, "reflect", mirror_pad_reflects(op));
+}
+#endif
+
+const satu_op_methods satu_pad = {.infer = pad_infer, .prepare = pad_prepare};
+const satu_op_methods satu_dilate = {.infer = dilate_infer, .prepare = dilate_prepare};
+const satu_op_methods satu_matrix_diag = {.infer = matrix_diag_infer, .prepare = matrix_diag_prepare};
+const satu_op_methods satu_mirror_pad = {
+    .options = &mirror_pad_layout,
+    .infer = mirror_pad_infer,
+    .prepare = mirror_pad_prepare,
+    SATU_ON_HOSTS(.describe = mirror_pad_describe),
+};

@@ -2,11 +2,15 @@
 #include "ops/layout/copy.h"
 #include "ops/layout/elements.h"
 
-// The one option of RESHAPE and of SQUEEZE is a list of int32.
-static satu_status reshape_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  *(satu_vector *)options = satu_field_vector(source->options, 0, sizeof(int32_t));
-  return SATU_OK;
-}
+typedef struct {
+  satu_vector list; // RESHAPE's new shape, or the axes that SQUEEZE drops.
+} reshape_options;
+
+static const satu_option reshape_fields[] = {SATU_FIELD(reshape_options, list, INT32S, 0, "new_shape")};
+static const satu_options_layout reshape_layout = SATU_LAYOUT(table, reshape_options, reshape_fields, NULL);
+
+static const satu_option squeeze_fields[] = {SATU_FIELD(reshape_options, list, INT32S, 0, "squeeze_dims")};
+static const satu_options_layout squeeze_layout = SATU_LAYOUT(table, reshape_options, squeeze_fields, NULL);
 
 static satu_status reshape_set(satu_op_view *op, int rank, const int64_t *dims, satu_error *err) {
   SATU_TRY(satu_expect_passed_on(&op->in[0], "the input", SATU_MOVABLE, &op->out[0], err));
@@ -17,7 +21,7 @@ static satu_status reshape_set(satu_op_view *op, int rank, const int64_t *dims, 
 // The wanted shape is a vector input, or else the option, or else the output's shape in the file.
 static size_t reshape_wanted(const satu_op_view *op, int64_t *dims) {
   const satu_operand *list = &op->in[1];
-  const satu_vector *option = op->options;
+  const satu_vector *option = &((const reshape_options *)op->options)->list;
   if (list->rank == 1 && (SATU_SET(list->type) & SATU_INDICES)) {
     for (size_t i = 0; i < satu_min_size(satu_elements(list), SATU_MAX_RANK); i++) dims[i] = satu_integer_at(list, i);
     return satu_elements(list);
@@ -74,7 +78,7 @@ static satu_status reshape_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status squeeze_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
-  const satu_vector *axes = op->options;
+  const satu_vector *axes = &((const reshape_options *)op->options)->list;
   unsigned chosen = axes->count == 0 ? ~0U : 0;
   for (size_t i = 0; i < axes->count; i++) {
     int axis;
@@ -124,7 +128,15 @@ static satu_status bitcast_prepare(satu_op_view *op, satu_error *err) {
   return SATU_OK;
 }
 
-const satu_op_methods satu_reshape = {reshape_parse, reshape_infer, satu_copy_prepare};
-const satu_op_methods satu_squeeze = {reshape_parse, squeeze_infer, satu_copy_prepare};
-const satu_op_methods satu_expand_dims = {NULL, expand_dims_infer, satu_copy_prepare};
-const satu_op_methods satu_bitcast = {NULL, bitcast_infer, bitcast_prepare};
+const satu_op_methods satu_reshape = {
+    .options = &reshape_layout,
+    .infer = reshape_infer,
+    .prepare = satu_copy_prepare,
+};
+const satu_op_methods satu_squeeze = {
+    .options = &squeeze_layout,
+    .infer = squeeze_infer,
+    .prepare = satu_copy_prepare,
+};
+const satu_op_methods satu_expand_dims = {.infer = expand_dims_infer, .prepare = satu_copy_prepare};
+const satu_op_methods satu_bitcast = {.infer = bitcast_infer, .prepare = bitcast_prepare};

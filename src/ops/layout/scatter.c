@@ -94,5 +94,5 @@ satu_status satu_sparse_to_dense_run(const void *params, const satu_buffers *io,
   return SATU_OK;
 }
 
-const satu_op_methods satu_scatter_nd = {NULL, scatter_nd_infer, scatter_nd_prepare};
-const satu_op_methods satu_sparse_to_dense = {NULL, sparse_to_dense_infer, sparse_to_dense_prepare};
+const satu_op_methods satu_scatter_nd = {.infer = scatter_nd_infer, .prepare = scatter_nd_prepare};
+const satu_op_methods satu_sparse_to_dense = {.infer = sparse_to_dense_infer, .prepare = sparse_to_dense_prepare};

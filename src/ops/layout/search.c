@@ -1,5 +1,6 @@
 // WHERE, UNIQUE and TOPK_V2: elements chosen by their values.
 #include "ops/layout/elements.h"
+#include "ops/work.h"
 
 #define SEARCH_NAN INT64_MAX
 
@@ -228,6 +229,23 @@ satu_status satu_top_k_run(const void *params, const satu_buffers *io, satu_erro
   return SATU_OK;
 }
 
-const satu_op_methods satu_where = {NULL, where_infer, where_prepare};
-const satu_op_methods satu_unique = {NULL, unique_infer, unique_prepare};
-const satu_op_methods satu_top_k = {NULL, top_k_infer, top_k_prepare};
+#if __STDC_HOSTED__
+// Each block of the input that may hold a new value is compared with all that precedes it.
+static double unique_work(const satu_op_view *op) {
+  const satu_operand *x = &op->in[0];
+  const double values = (double)(UINT64_C(1) << satu_min_size(satu_type_bits(x->type), 32));
+  return 8 * satu_amount(x) * satu_lesser(satu_amount(x) / 512, values);
+}
+#endif
+
+const satu_op_methods satu_where = {.infer = where_infer, .prepare = where_prepare};
+static const satu_option unique_fields[] = {SATU_IMPLIED(OUTPUT_TYPE, 0, "idx_out_type")};
+static const satu_options_layout unique_layout = SATU_LAYOUT(table, satu_op_options, unique_fields, NULL);
+
+const satu_op_methods satu_unique = {
+    .options = &unique_layout,
+    .infer = unique_infer,
+    .prepare = unique_prepare,
+    SATU_ON_HOSTS(.inference_work = unique_work, .work = unique_work),
+};
+const satu_op_methods satu_top_k = {.infer = top_k_infer, .prepare = top_k_prepare};

@@ -59,6 +59,9 @@ static satu_status broadcast_args_prepare(satu_op_view *op, satu_error *err) {
   return shape_prepare_list(op, result.dim, err);
 }
 
-const satu_op_methods satu_shape = {NULL, shape_infer, shape_prepare};
-const satu_op_methods satu_rank = {NULL, rank_infer, rank_prepare};
-const satu_op_methods satu_broadcast_args = {NULL, broadcast_args_infer, broadcast_args_prepare};
+static const satu_option shape_fields[] = {SATU_IMPLIED(OUTPUT_TYPE, 0, "out_type")};
+static const satu_options_layout shape_layout = SATU_LAYOUT(table, satu_op_options, shape_fields, NULL);
+
+const satu_op_methods satu_shape = {.options = &shape_layout, .infer = shape_infer, .prepare = shape_prepare};
+const satu_op_methods satu_rank = {.infer = rank_infer, .prepare = rank_prepare};
+const satu_op_methods satu_broadcast_args = {.infer = broadcast_args_infer, .prepare = broadcast_args_prepare};

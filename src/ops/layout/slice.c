@@ -41,18 +41,16 @@ typedef struct {
 
 enum { STRIDED_SLICE_MAX_ENTRIES = 2 * SATU_MAX_RANK + 1 }; // Every axis dropped, as many added, and an ellipsis.
 
-static satu_status strided_slice_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const satu_table table = source->options;
-  *(strided_slice_options *)options = (strided_slice_options){
-      .begin = (uint32_t)satu_field_i32(table, 0, 0),
-      .end = (uint32_t)satu_field_i32(table, 1, 0),
-      .ellipsis = (uint32_t)satu_field_i32(table, 2, 0),
-      .new_axis = (uint32_t)satu_field_i32(table, 3, 0),
-      .shrink = (uint32_t)satu_field_i32(table, 4, 0),
-      .end_is_offset = satu_field_bool(table, 5, false),
-  };
-  return SATU_OK;
-}
+static const satu_option strided_slice_fields[] = {
+    SATU_FIELD(strided_slice_options, begin, INT32, 0, "begin_mask"),
+    SATU_FIELD(strided_slice_options, end, INT32, 1, "end_mask"),
+    SATU_FIELD(strided_slice_options, ellipsis, INT32, 2, "ellipsis_mask"),
+    SATU_FIELD(strided_slice_options, new_axis, INT32, 3, "new_axis_mask"),
+    SATU_FIELD(strided_slice_options, shrink, INT32, 4, "shrink_axis_mask"),
+    SATU_FIELD(strided_slice_options, end_is_offset, BOOL, 5, "offset"),
+};
+static const satu_options_layout strided_slice_layout =
+    SATU_LAYOUT(table, strided_slice_options, strided_slice_fields, NULL);
 
 // Python's slice rules, for one entry and an axis of `size` positions.
 static satu_status strided_slice_range(const satu_op_view *op, size_t entry, int64_t size, slice_range *range,
@@ -148,5 +146,5 @@ static satu_status reverse_plan(satu_op_view *op, satu_strided *plan, satu_error
 }
 
 SATU_REARRANGEMENT(slice, NULL);
-SATU_REARRANGEMENT(strided_slice, strided_slice_parse);
+SATU_REARRANGEMENT(strided_slice, &strided_slice_layout);
 SATU_REARRANGEMENT(reverse, NULL);

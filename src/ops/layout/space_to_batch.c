@@ -135,5 +135,5 @@ satu_status satu_batch_block_run(const void *params, const satu_buffers *io, sat
   return SATU_OK;
 }
 
-const satu_op_methods satu_space_to_batch = {NULL, space_to_batch_infer, batch_block_prepare};
-const satu_op_methods satu_batch_to_space = {NULL, batch_to_space_infer, batch_block_prepare};
+const satu_op_methods satu_space_to_batch = {.infer = space_to_batch_infer, .prepare = batch_block_prepare};
+const satu_op_methods satu_batch_to_space = {.infer = batch_to_space_infer, .prepare = batch_block_prepare};

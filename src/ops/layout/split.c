@@ -1,22 +1,28 @@
 // SPLIT, SPLIT_V and UNPACK.
 #include "ops/layout/split.h"
 
+#include "ops/describe.h"
 #include "ops/layout/strided.h"
 
-// The option is the axis of UNPACK.
-static satu_status split_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const int32_t count = satu_field_i32(source->options, 0, 0);
-  SATU_REQUIRE((size_t)count == source->outputs.count, err, "its options count %d outputs, but it has %zu", count,
-               source->outputs.count);
-  if (source->code == SATU_CODE_UNPACK) *(int32_t *)options = satu_field_i32(source->options, 1, 0);
-  return SATU_OK;
-}
+typedef struct {
+  int32_t axis; // UNPACK's. The others have an input for it.
+} split_options;
+
+static const satu_option split_fields[] = {SATU_IMPLIED(OUTPUT_COUNT, 0, "num_splits")};
+static const satu_options_layout split_layout = SATU_LAYOUT(table, split_options, split_fields, NULL);
+
+static const satu_option unpack_fields[] = {
+    SATU_IMPLIED(OUTPUT_COUNT, 0, "num"),
+    SATU_FIELD(split_options, axis, INT32, 1, "axis"),
+};
+static const satu_options_layout unpack_layout = SATU_LAYOUT(table, split_options, unpack_fields, NULL);
 
 static int split_source(const satu_op_view *op) { return op->op->id == SATU_OP_SPLIT; }
 
 static satu_status split_axis(const satu_op_view *op, int *axis, satu_error *err) {
   const int rank = op->in[split_source(op)].rank;
-  if (op->op->id == SATU_OP_UNPACK) return satu_resolve_axis(*(const int32_t *)op->options, rank, axis, err);
+  if (op->op->id == SATU_OP_UNPACK)
+    return satu_resolve_axis(((const split_options *)op->options)->axis, rank, axis, err);
   return satu_read_axis(&op->in[op->op->id == SATU_OP_SPLIT ? 0 : 2], rank, axis, err);
 }
 
@@ -128,6 +134,27 @@ satu_status satu_split_run_packed(const void *params, const satu_buffers *io, sa
   return SATU_OK;
 }
 
-const satu_op_methods satu_split = {split_parse, split_infer, split_prepare};
-const satu_op_methods satu_split_v = {split_parse, split_v_infer, split_prepare};
-const satu_op_methods satu_unpack = {split_parse, unpack_infer, split_prepare};
+#if __STDC_HOSTED__
+static void split_describe(const satu_op_view *op, satu_description *description) {
+  satu_describe(description, "outer", (double)((const satu_split_params *)op->params)->rows);
+}
+#endif
+
+const satu_op_methods satu_split = {
+    .options = &split_layout,
+    .infer = split_infer,
+    .prepare = split_prepare,
+    SATU_ON_HOSTS(.describe = split_describe),
+};
+const satu_op_methods satu_split_v = {
+    .options = &split_layout,
+    .infer = split_v_infer,
+    .prepare = split_prepare,
+    SATU_ON_HOSTS(.describe = split_describe),
+};
+const satu_op_methods satu_unpack = {
+    .options = &unpack_layout,
+    .infer = unpack_infer,
+    .prepare = split_prepare,
+    SATU_ON_HOSTS(.describe = split_describe),
+};

@@ -1,4 +1,5 @@
 #include "ops/layout/strided.h"
+#include "ops/describe.h"
 
 static ptrdiff_t strided_unit(satu_type type) { return satu_is_packed(type) ? 1 : (ptrdiff_t)satu_type_size(type); }
 
@@ -135,3 +136,17 @@ satu_status satu_strided_run_packed(const void *params, const satu_buffers *io, 
   satu_strided_append(plan, io->in[0], &out);
   return SATU_OK;
 }
+
+#if __STDC_HOSTED__
+void satu_rearrange_describe(const satu_op_view *op, satu_description *description) {
+  const satu_strided *plan = op->params;
+  const double unit = satu_is_packed(plan->type) ? 1 : (double)satu_type_size(plan->type);
+  satu_describe(description, "offset", (double)plan->from / unit);
+  satu_describe(description, "run", (double)plan->run / unit);
+  satu_describe(description, "loops", plan->rank);
+  for (int i = 0; i < plan->rank; i++) {
+    satu_describe_nth(description, "count", i, (double)plan->axes[i].count);
+    satu_describe_nth(description, "step", i, (double)plan->axes[i].from / unit);
+  }
+}
+#endif

@@ -43,15 +43,19 @@ satu_status satu_strided_measure(const satu_strided *plan, const satu_operand *x
 typedef satu_status satu_rearrange_fn(satu_op_view *op, satu_strided *plan, satu_error *err);
 satu_status satu_rearrange_infer(satu_op_view *op, satu_rearrange_fn *rearrange, satu_error *err);
 satu_status satu_rearrange_prepare(satu_op_view *op, satu_rearrange_fn *rearrange, satu_error *err);
+void satu_rearrange_describe(const satu_op_view *op, satu_description *description);
 
 // Defines the methods satu_NAME from the function NAME_plan.
-#define SATU_REARRANGEMENT(name, parse)                                  \
+#define SATU_REARRANGEMENT(name, layout)                                 \
   static satu_status name##_infer(satu_op_view *op, satu_error *err) {   \
     return satu_rearrange_infer(op, name##_plan, err);                   \
   }                                                                      \
   static satu_status name##_prepare(satu_op_view *op, satu_error *err) { \
     return satu_rearrange_prepare(op, name##_plan, err);                 \
   }                                                                      \
-  const satu_op_methods satu_##name = {parse, name##_infer, name##_prepare}
+  const satu_op_methods satu_##name = {.options = (layout),              \
+                                       .infer = name##_infer,            \
+                                       .prepare = name##_prepare,        \
+                                       SATU_ON_HOSTS(.describe = satu_rearrange_describe)}
 
 #endif

@@ -17,12 +17,19 @@ static satu_status transpose_plan(satu_op_view *op, satu_strided *plan, satu_err
   return satu_set_shape(&op->out[0], x->rank, dims, err);
 }
 
-static satu_status depth_block_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const int32_t block = satu_field_i32(source->options, 0, 0);
-  SATU_REQUIRE(block > 0, err, "the block size %d is not positive", block);
-  *(int32_t *)options = block;
+typedef struct {
+  int32_t size;
+} depth_block_options;
+
+static satu_status depth_block_check(void *options, satu_error *err) {
+  const depth_block_options *o = options;
+  SATU_REQUIRE(o->size > 0, err, "the block size %d is not positive", o->size);
   return SATU_OK;
 }
+
+static const satu_option depth_block_fields[] = {SATU_FIELD(depth_block_options, size, INT32, 0, "block_size")};
+static const satu_options_layout depth_block_layout =
+    SATU_LAYOUT(table, depth_block_options, depth_block_fields, depth_block_check);
 
 // Reads the input as [rest, outer, inner, span], and exchanges the two axes in the middle.
 static void depth_block_exchange(const satu_operand *x, size_t outer, size_t inner, size_t span, satu_strided *plan) {
@@ -35,7 +42,7 @@ static void depth_block_exchange(const satu_operand *x, size_t outer, size_t inn
 
 static satu_status space_to_depth_plan(satu_op_view *op, satu_strided *plan, satu_error *err) {
   const satu_operand *x = &op->in[0];
-  const int64_t block = *(const int32_t *)op->options;
+  const int64_t block = ((const depth_block_options *)op->options)->size;
   SATU_TRY(satu_expect_rank(x, "the input", 4, 4, err));
   const int64_t height = x->dim[1], width = x->dim[2];
   SATU_REQUIRE(height % block == 0 && width % block == 0, err, "block size %lld does not divide %lldx%lld",
@@ -48,7 +55,7 @@ static satu_status space_to_depth_plan(satu_op_view *op, satu_strided *plan, sat
 
 static satu_status depth_to_space_plan(satu_op_view *op, satu_strided *plan, satu_error *err) {
   const satu_operand *x = &op->in[0];
-  const int64_t block = *(const int32_t *)op->options;
+  const int64_t block = ((const depth_block_options *)op->options)->size;
   SATU_TRY(satu_expect_rank(x, "the input", 4, 4, err));
   SATU_REQUIRE(x->dim[3] % (block * block) == 0, err, "the square of block size %lld does not divide %lld channels",
                (long long)block, (long long)x->dim[3]);
@@ -59,5 +66,5 @@ static satu_status depth_to_space_plan(satu_op_view *op, satu_strided *plan, sat
 }
 
 SATU_REARRANGEMENT(transpose, NULL);
-SATU_REARRANGEMENT(space_to_depth, depth_block_parse);
-SATU_REARRANGEMENT(depth_to_space, depth_block_parse);
+SATU_REARRANGEMENT(space_to_depth, &depth_block_layout);
+SATU_REARRANGEMENT(depth_to_space, &depth_block_layout);

@@ -148,11 +148,12 @@ typedef struct {
   size_t bytes, dim[SATU_MAX_RANK];
 } reverse_sequence_params;
 
-static satu_status reverse_sequence_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  *(reverse_sequence_options *)options =
-      (reverse_sequence_options){satu_field_i32(source->options, 0, 0), satu_field_i32(source->options, 1, 0)};
-  return SATU_OK;
-}
+static const satu_option reverse_sequence_fields[] = {
+    SATU_FIELD(reverse_sequence_options, sequence_axis, INT32, 0, "seq_dim"),
+    SATU_FIELD(reverse_sequence_options, batch_axis, INT32, 1, "batch_dim"),
+};
+static const satu_options_layout reverse_sequence_layout =
+    SATU_LAYOUT(table, reverse_sequence_options, reverse_sequence_fields, NULL);
 
 static satu_status reverse_sequence_axes(const satu_op_view *op, int *sequence, int *batch, satu_error *err) {
   const reverse_sequence_options *o = op->options;
@@ -208,8 +209,11 @@ satu_status satu_reverse_sequence_run(const void *params, const satu_buffers *io
   return SATU_OK;
 }
 
-const satu_op_methods satu_update_slice = {NULL, update_slice_infer, update_slice_prepare};
-const satu_op_methods satu_set_diag = {NULL, set_diag_infer, set_diag_prepare};
-const satu_op_methods satu_band_part = {NULL, band_part_infer, band_part_prepare};
-const satu_op_methods satu_reverse_sequence = {reverse_sequence_parse, reverse_sequence_infer,
-                                               reverse_sequence_prepare};
+const satu_op_methods satu_update_slice = {.infer = update_slice_infer, .prepare = update_slice_prepare};
+const satu_op_methods satu_set_diag = {.infer = set_diag_infer, .prepare = set_diag_prepare};
+const satu_op_methods satu_band_part = {.infer = band_part_infer, .prepare = band_part_prepare};
+const satu_op_methods satu_reverse_sequence = {
+    .options = &reverse_sequence_layout,
+    .infer = reverse_sequence_infer,
+    .prepare = reverse_sequence_prepare,
+};

@@ -1,16 +1,15 @@
 // ADD, SUB and SQUARED_DIFFERENCE, whose quantized forms first bring both inputs to one scale.
-#include "format/flexbuffer.h"
 #include "ops/math/binary.h"
 
-static satu_status add_v2_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_flex_map map;
-  SATU_TRY(satu_flex_open(source->custom_options, &map, err));
-  const int32_t activation = satu_flex_int(&map, "fused_activation_function", 0);
-  if (activation < 0 || activation > SATU_ACTIVATION_RELU6)
-    return satu_fail(err, SATU_UNSUPPORTED, "the fused activation %d is not implemented", activation);
-  ((satu_binary_options *)options)->activation = (satu_activation)activation;
-  return SATU_OK;
-}
+static const satu_option add_fields[] = {
+    SATU_CLAMP_FIELD(satu_binary_options, 0),
+    SATU_FIELD_OR(satu_binary_options, power_of_two, BOOL, 1, "pot_scale_int16", true),
+};
+static const satu_options_layout add_layout = SATU_LAYOUT(table, satu_binary_options, add_fields, NULL);
+
+static const satu_option add_v2_fields[] = {
+    SATU_KEY(satu_binary_options, activation, CLAMP, "fused_activation_function")};
+static const satu_options_layout add_v2_layout = SATU_LAYOUT(map, satu_binary_options, add_v2_fields, NULL);
 
 // Returns the common scale, before the left shift: twice the larger one.
 static double add_align_inputs(const satu_op_view *op, satu_binary_params *p) {
@@ -76,8 +75,12 @@ static inline int64_t add_quantized(const satu_binary_params *p, int64_t a, int6
   return satu_binary_requantize(p, satu_aligned_a(p, a) + satu_aligned_b(p, b));
 }
 
-const satu_op_methods satu_add_op = {satu_arithmetic_parse, satu_arithmetic_infer, add_prepare};
-const satu_op_methods satu_add_v2_op = {add_v2_parse, satu_arithmetic_infer, add_prepare};
+const satu_op_methods satu_add_op = {.options = &add_layout, .infer = satu_arithmetic_infer, .prepare = add_prepare};
+const satu_op_methods satu_add_v2_op = {
+    .options = &add_v2_layout,
+    .infer = satu_arithmetic_infer,
+    .prepare = add_prepare,
+};
 SATU_BINARY_FLOAT_RUNS(satu_add, add_float)
 SATU_BINARY_TYPED_RUN(satu_add_i8, SATU_INT8, add_quantized)
 SATU_BINARY_TYPED_RUN(satu_add_u8, SATU_UINT8, add_quantized)
@@ -114,7 +117,10 @@ static inline int64_t squared_difference_quantized(const satu_binary_params *p, 
   return satu_binary_requantize(p, satu_saturate32(difference * difference));
 }
 
-const satu_op_methods satu_squared_difference_op = {NULL, satu_arithmetic_infer, squared_difference_prepare};
+const satu_op_methods satu_squared_difference_op = {
+    .infer = satu_arithmetic_infer,
+    .prepare = squared_difference_prepare,
+};
 SATU_BINARY_FLOAT_RUNS(satu_squared_difference, squared_difference_float)
 SATU_BINARY_TYPED_RUN(satu_squared_difference_i8, SATU_INT8, squared_difference_quantized)
 SATU_BINARY_RUN(satu_squared_difference_quantized, satu_binary_integers, squared_difference_quantized)

@@ -1,5 +1,6 @@
 // ADD_N: the sum of any number of tensors of one shape.
 #include "ops/math/elements.h"
+#include "ops/work.h"
 
 typedef struct {
   size_t count;
@@ -46,4 +47,12 @@ satu_status satu_add_n_integers(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-const satu_op_methods satu_add_n_op = {NULL, add_n_infer, add_n_prepare};
+#if __STDC_HOSTED__
+static double add_n_work(const satu_op_view *op) { return satu_amount(op->out) * op->in_count; }
+#endif
+
+const satu_op_methods satu_add_n_op = {
+    .infer = add_n_infer,
+    .prepare = add_n_prepare,
+    SATU_ON_HOSTS(.work = add_n_work),
+};

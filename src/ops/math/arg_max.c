@@ -73,4 +73,11 @@ satu_status satu_arg_max_run(const void *params, const satu_buffers *io, satu_er
   return SATU_OK;
 }
 
-const satu_op_methods satu_arg_max_op = {NULL, arg_max_infer, arg_max_prepare};
+static const satu_option arg_max_fields[] = {SATU_IMPLIED(OUTPUT_TYPE, 0, "output_type")};
+static const satu_options_layout arg_max_layout = SATU_LAYOUT(table, satu_op_options, arg_max_fields, NULL);
+
+const satu_op_methods satu_arg_max_op = {
+    .options = &arg_max_layout,
+    .infer = arg_max_infer,
+    .prepare = arg_max_prepare,
+};

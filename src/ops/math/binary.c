@@ -1,10 +1,7 @@
 #include "ops/math/binary.h"
 
-satu_status satu_arithmetic_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_binary_options *parsed = options;
-  parsed->power_of_two = satu_table_present(source->options) && satu_field_bool(source->options, 1, true);
-  return satu_parse_activation(source->options, 0, &parsed->activation, err);
-}
+static const satu_option product_fields[] = {SATU_CLAMP_FIELD(satu_binary_options, 0)};
+const satu_options_layout satu_product_layout = SATU_LAYOUT(table, satu_binary_options, product_fields, NULL);
 
 satu_status satu_binary_infer(satu_op_view *op, satu_error *err) {
   SATU_TRY(satu_expect_types(&op->in[1], "the second input", SATU_SET(op->in[0].type), err));

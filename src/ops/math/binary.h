@@ -36,7 +36,7 @@ satu_status satu_binary_infer(satu_op_view *op, satu_error *err);
 // SATU_INT32, whose `run` goes by the types in the parameters.
 satu_status satu_arithmetic_infer(satu_op_view *op, satu_error *err);
 satu_status satu_binary_expect_quantized(const satu_op_view *op, satu_error *err);
-satu_status satu_arithmetic_parse(const satu_schema_operator *source, void *options, satu_error *err);
+extern const satu_options_layout satu_product_layout; // Of MUL and DIV.
 
 // Fills in everything up to the zero points.
 satu_status satu_binary_prepare(satu_op_view *op, satu_error *err);

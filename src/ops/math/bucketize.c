@@ -7,16 +7,22 @@ typedef struct {
   float boundaries[];
 } bucketize_params;
 
-// The options are the vector of boundaries.
-static satu_status bucketize_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const satu_vector boundaries = satu_field_vector(source->options, 0, sizeof(float));
-  for (size_t i = 1; i < boundaries.count; i++) {
-    const float before = satu_read_f32(boundaries.data, i - 1), after = satu_read_f32(boundaries.data, i);
+typedef struct {
+  satu_vector boundaries;
+} bucketize_options;
+
+static satu_status bucketize_check(void *options, satu_error *err) {
+  const bucketize_options *o = options;
+  for (size_t i = 1; i < o->boundaries.count; i++) {
+    const float before = satu_read_f32(o->boundaries.data, i - 1), after = satu_read_f32(o->boundaries.data, i);
     SATU_REQUIRE(before <= after, err, "the boundaries are not sorted: %g follows %g", (double)after, (double)before);
   }
-  *(satu_vector *)options = boundaries;
   return SATU_OK;
 }
+
+static const satu_option bucketize_fields[] = {SATU_FIELD(bucketize_options, boundaries, FLOATS, 0, "boundaries")};
+static const satu_options_layout bucketize_layout =
+    SATU_LAYOUT(table, bucketize_options, bucketize_fields, bucketize_check);
 
 static satu_status bucketize_infer(satu_op_view *op, satu_error *err) {
   satu_copy_shape(&op->out[0], &op->in[0]);
@@ -24,7 +30,7 @@ static satu_status bucketize_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status bucketize_prepare(satu_op_view *op, satu_error *err) {
-  const satu_vector *boundaries = op->options;
+  const satu_vector *boundaries = &((const bucketize_options *)op->options)->boundaries;
   SATU_NEW_PARAMS(bucketize_params, p, op, boundaries->count * sizeof(float), err);
   p->count = satu_elements(&op->in[0]);
   p->boundary_count = boundaries->count;
@@ -57,4 +63,8 @@ satu_status satu_bucketize_run(const void *params, const satu_buffers *io, satu_
   return SATU_OK;
 }
 
-const satu_op_methods satu_bucketize_op = {bucketize_parse, bucketize_infer, bucketize_prepare};
+const satu_op_methods satu_bucketize_op = {
+    .options = &bucketize_layout,
+    .infer = bucketize_infer,
+    .prepare = bucketize_prepare,
+};

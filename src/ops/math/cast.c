@@ -80,4 +80,10 @@ satu_status satu_cast_run(const void *params, const satu_buffers *io, satu_error
   return cast_numbers(x, y, p->count, p->type, p->out_type);
 }
 
-const satu_op_methods satu_cast_op = {NULL, cast_infer, cast_prepare};
+static const satu_option cast_fields[] = {
+    SATU_IMPLIED(INPUT_TYPE, 0, "in_data_type"),
+    SATU_IMPLIED(OUTPUT_TYPE, 1, "out_data_type"),
+};
+static const satu_options_layout cast_layout = SATU_LAYOUT(table, satu_op_options, cast_fields, NULL);
+
+const satu_op_methods satu_cast_op = {.options = &cast_layout, .infer = cast_infer, .prepare = cast_prepare};

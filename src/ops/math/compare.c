@@ -55,7 +55,7 @@ static int64_t compare_quantized(const satu_binary_params *p, int64_t a, int64_t
   return compare_integer(p, satu_aligned_a(p, a), satu_aligned_b(p, b));
 }
 
-const satu_op_methods satu_compare_op = {NULL, compare_infer, compare_prepare};
+const satu_op_methods satu_compare_op = {.infer = compare_infer, .prepare = compare_prepare};
 SATU_BINARY_RUN(satu_compare_floats, satu_binary_floats, compare_float)
 SATU_BINARY_RUN(satu_compare_integers, satu_binary_integers, compare_integer)
 SATU_BINARY_RUN(satu_compare_quantized, satu_binary_integers, compare_quantized)

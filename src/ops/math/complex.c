@@ -39,4 +39,4 @@ satu_status satu_complex_c128(const void *params, const satu_buffers *io, satu_e
   return SATU_OK;
 }
 
-const satu_op_methods satu_complex_op = {NULL, complex_infer, complex_prepare};
+const satu_op_methods satu_complex_op = {.infer = complex_infer, .prepare = complex_prepare};

@@ -12,11 +12,11 @@ typedef struct {
   cumsum_options options;
 } cumsum_params;
 
-static satu_status cumsum_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  *(cumsum_options *)options =
-      (cumsum_options){satu_field_bool(source->options, 0, false), satu_field_bool(source->options, 1, false)};
-  return SATU_OK;
-}
+static const satu_option cumsum_fields[] = {
+    SATU_FIELD(cumsum_options, exclusive, BOOL, 0, "exclusive"),
+    SATU_FIELD(cumsum_options, reverse, BOOL, 1, "reverse"),
+};
+static const satu_options_layout cumsum_layout = SATU_LAYOUT(table, cumsum_options, cumsum_fields, NULL);
 
 static satu_status cumsum_infer(satu_op_view *op, satu_error *err) {
   satu_along along = {0};
@@ -66,4 +66,4 @@ satu_status satu_cumsum_integers(const void *params, const satu_buffers *io, sat
   return SATU_OK;
 }
 
-const satu_op_methods satu_cumsum_op = {cumsum_parse, cumsum_infer, cumsum_prepare};
+const satu_op_methods satu_cumsum_op = {.options = &cumsum_layout, .infer = cumsum_infer, .prepare = cumsum_prepare};

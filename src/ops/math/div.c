@@ -46,7 +46,11 @@ static int64_t div_quantized(const satu_binary_params *p, int64_t a, int64_t b) 
   return satu_bound_stored(y + p->out_zero_point, &p->bounds);
 }
 
-const satu_op_methods satu_div_op = {satu_arithmetic_parse, satu_arithmetic_infer, div_prepare};
+const satu_op_methods satu_div_op = {
+    .options = &satu_product_layout,
+    .infer = satu_arithmetic_infer,
+    .prepare = div_prepare,
+};
 SATU_BINARY_FLOAT_RUNS(satu_div, div_float)
 SATU_BINARY_RUN(satu_div_quantized, div_checked, div_quantized, err)
 SATU_BINARY_RUN(satu_div_integers, div_checked, div_integer, err)
@@ -75,7 +79,7 @@ static int64_t floor_mod_integer(const satu_binary_params *p, int64_t a, int64_t
   return satu_sub_wrapped(a, satu_mul_wrapped(floor_div_integer(p, a, b), b));
 }
 
-const satu_op_methods satu_floor_div_op = {NULL, satu_binary_infer, floor_div_prepare};
+const satu_op_methods satu_floor_div_op = {.infer = satu_binary_infer, .prepare = floor_div_prepare};
 SATU_BINARY_RUN(satu_floor_div_floats, satu_binary_floats, floor_div_float)
 SATU_BINARY_RUN(satu_floor_mod_floats, satu_binary_floats, floor_mod_float)
 SATU_BINARY_RUN(satu_floor_div_integers, div_checked, floor_div_integer, err)

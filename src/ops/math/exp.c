@@ -16,9 +16,9 @@ static float exp_float(const satu_unary_params *p, float x) { return expf(x); }
 static float log_float(const satu_unary_params *p, float x) { return logf(x); }
 static float elu_float(const satu_unary_params *p, float x) { return x < 0 ? expm1f(x) : x; }
 
-const satu_op_methods satu_exp_op = {NULL, satu_unary_infer, exp_prepare};
-const satu_op_methods satu_log_op = {NULL, satu_unary_infer, log_prepare};
-const satu_op_methods satu_elu_op = {NULL, satu_unary_infer, elu_prepare};
+const satu_op_methods satu_exp_op = {.infer = satu_unary_infer, .prepare = exp_prepare};
+const satu_op_methods satu_log_op = {.infer = satu_unary_infer, .prepare = log_prepare};
+const satu_op_methods satu_elu_op = {.infer = satu_unary_infer, .prepare = elu_prepare};
 SATU_UNARY_RUN(satu_exp_floats, satu_unary_floats, exp_float)
 SATU_UNARY_RUN(satu_log_floats, satu_unary_floats, log_float)
 SATU_UNARY_RUN(satu_elu_floats, satu_unary_floats, elu_float)

@@ -8,24 +8,44 @@ typedef struct {
   float low, high, scale;
 } fake_quant_params;
 
-// The options are the parameters but for the count. The range moves so that zero is one of the values.
-static satu_status fake_quant_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const float low = satu_field_f32(source->options, 0, 0), high = satu_field_f32(source->options, 1, 0);
-  const int32_t bits = satu_field_i32(source->options, 2, 0);
-  SATU_REQUIRE(bits >= 2 && bits <= 16, err, "num_bits is %d, but must be 2 to 16", bits);
-  const float first = satu_field_bool(source->options, 3, false) ? 1 : 0, last = (float)((1 << bits) - 1);
-  const float scale = (high - low) / (last - first);
-  SATU_REQUIRE(isnormal(scale) && scale > 0, err, "%g to %g is not a range", (double)low, (double)high);
-  const float zero_point = roundf(satu_min_float(satu_max_float(first - low / scale, first), last));
-  *(fake_quant_params *)options =
-      (fake_quant_params){0, (first - zero_point) * scale, (last - zero_point) * scale, scale};
+typedef struct {
+  float low, high;
+  int32_t bits;
+  bool narrow; // The lowest of the steps is left out.
+} fake_quant_options;
+
+static float fake_quant_last_step(const fake_quant_options *o) { return (float)((1 << o->bits) - 1); }
+static float fake_quant_scale(const fake_quant_options *o) {
+  return (o->high - o->low) / (fake_quant_last_step(o) - (float)o->narrow);
+}
+
+static satu_status fake_quant_check(void *options, satu_error *err) {
+  const fake_quant_options *o = options;
+  SATU_REQUIRE(o->bits >= 2 && o->bits <= 16, err, "num_bits is %d, but must be 2 to 16", o->bits);
+  const float scale = fake_quant_scale(o);
+  SATU_REQUIRE(isnormal(scale) && scale > 0, err, "%g to %g is not a range", (double)o->low, (double)o->high);
   return SATU_OK;
 }
 
+static const satu_option fake_quant_fields[] = {
+    SATU_FIELD(fake_quant_options, low, FLOAT, 0, "min"),
+    SATU_FIELD(fake_quant_options, high, FLOAT, 1, "max"),
+    SATU_FIELD(fake_quant_options, bits, INT32, 2, "num_bits"),
+    SATU_FIELD(fake_quant_options, narrow, BOOL, 3, "narrow_range"),
+};
+static const satu_options_layout fake_quant_layout =
+    SATU_LAYOUT(table, fake_quant_options, fake_quant_fields, fake_quant_check);
+
+// The range moves so that zero is one of the values.
 static satu_status fake_quant_prepare(satu_op_view *op, satu_error *err) {
+  const fake_quant_options *o = op->options;
+  const float first = o->narrow, last = fake_quant_last_step(o), scale = fake_quant_scale(o);
+  const float zero_point = roundf(satu_min_float(satu_max_float(first - o->low / scale, first), last));
   SATU_NEW_PARAMS(fake_quant_params, p, op, 0, err);
-  *p = *(const fake_quant_params *)op->options;
-  p->count = satu_elements(&op->in[0]);
+  *p = (fake_quant_params){.count = satu_elements(&op->in[0]),
+                           .low = (first - zero_point) * scale,
+                           .high = (last - zero_point) * scale,
+                           .scale = scale};
   return SATU_OK;
 }
 
@@ -39,4 +59,8 @@ satu_status satu_fake_quant_f32(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-const satu_op_methods satu_fake_quant_op = {fake_quant_parse, satu_unary_infer, fake_quant_prepare};
+const satu_op_methods satu_fake_quant_op = {
+    .options = &fake_quant_layout,
+    .infer = satu_unary_infer,
+    .prepare = fake_quant_prepare,
+};

@@ -6,10 +6,8 @@
 
 #define GELU_ROOT_HALF 0.70710678F
 
-static satu_status gelu_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  ((satu_unary_options *)options)->approximate = satu_field_bool(source->options, 0, false);
-  return SATU_OK;
-}
+static const satu_option gelu_fields[] = {SATU_FIELD(satu_unary_options, approximate, BOOL, 0, "approximate")};
+static const satu_options_layout gelu_layout = SATU_LAYOUT(table, satu_unary_options, gelu_fields, NULL);
 
 static float gelu_tanh_argument(float x) { return 0.79788456F * (x + 0.044715F * x * x * x); }
 static float gelu_for_tables(float x) { return 0.5F * x * (float)(1 + satu_erf(x * GELU_ROOT_HALF)); }
@@ -26,6 +24,6 @@ static float gelu_float(const satu_unary_params *p, float x) {
 
 static float erf_float(const satu_unary_params *p, float x) { return erff(x); }
 
-const satu_op_methods satu_gelu_op = {gelu_parse, satu_unary_infer, gelu_prepare};
+const satu_op_methods satu_gelu_op = {.options = &gelu_layout, .infer = satu_unary_infer, .prepare = gelu_prepare};
 SATU_UNARY_RUN(satu_gelu_floats, satu_unary_floats, gelu_float)
 SATU_UNARY_RUN(satu_erf_floats, satu_unary_floats, erf_float)

@@ -33,5 +33,5 @@ static satu_status hard_swish_prepare(satu_op_view *op, satu_error *err) {
 
 static inline float hard_swish_float(const satu_unary_params *p, float x) { return hard_swish_real(x); }
 
-const satu_op_methods satu_hard_swish_op = {NULL, satu_unary_infer, hard_swish_prepare};
+const satu_op_methods satu_hard_swish_op = {.infer = satu_unary_infer, .prepare = hard_swish_prepare};
 SATU_UNARY_FLOAT_RUNS(satu_hard_swish, hard_swish_float)

@@ -12,7 +12,7 @@ static int64_t logic_right_shift(const satu_binary_params *p, int64_t a, int64_t
   return a >> satu_clamp(count, 0, (int64_t)satu_type_bits(p->a_type) - 1);
 }
 
-const satu_op_methods satu_logic_op = {NULL, satu_binary_infer, satu_binary_prepare};
+const satu_op_methods satu_logic_op = {.infer = satu_binary_infer, .prepare = satu_binary_prepare};
 SATU_BINARY_TYPED_RUN(satu_logical_and_run, SATU_BOOL, logic_and)
 SATU_BINARY_TYPED_RUN(satu_logical_or_run, SATU_BOOL, logic_or)
 SATU_BINARY_RUN(satu_bitwise_xor_run, satu_binary_integers, logic_xor)

@@ -12,7 +12,7 @@ static inline float minimum_float(const satu_binary_params *p, float a, float b)
 static inline int64_t maximum_integer(const satu_binary_params *p, int64_t a, int64_t b) { return satu_max(a, b); }
 static inline int64_t minimum_integer(const satu_binary_params *p, int64_t a, int64_t b) { return satu_min(a, b); }
 
-const satu_op_methods satu_maximum_op = {NULL, maximum_infer, satu_binary_prepare};
+const satu_op_methods satu_maximum_op = {.infer = maximum_infer, .prepare = satu_binary_prepare};
 SATU_BINARY_FLOAT_RUNS(satu_maximum, maximum_float)
 SATU_BINARY_FLOAT_RUNS(satu_minimum, minimum_float)
 SATU_BINARY_TYPED_RUN(satu_maximum_i8, SATU_INT8, maximum_integer)

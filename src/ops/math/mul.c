@@ -41,7 +41,7 @@ static inline int64_t mul_quantized(const satu_binary_params *p, int64_t a, int6
   return satu_binary_requantize(p, satu_saturate32((a - p->a_zero_point) * (b - p->b_zero_point)));
 }
 
-const satu_op_methods satu_mul_op = {satu_arithmetic_parse, mul_infer, mul_prepare};
+const satu_op_methods satu_mul_op = {.options = &satu_product_layout, .infer = mul_infer, .prepare = mul_prepare};
 SATU_BINARY_FLOAT_RUNS(satu_mul, mul_float)
 SATU_BINARY_TYPED_RUN(satu_mul_i8, SATU_INT8, mul_quantized)
 SATU_BINARY_TYPED_RUN(satu_mul_u8, SATU_UINT8, mul_quantized)
@@ -91,7 +91,7 @@ static inline int64_t prelu_quantized(const satu_binary_params *p, int64_t x, in
                            &p->bounds);
 }
 
-const satu_op_methods satu_prelu_op = {NULL, prelu_infer, prelu_prepare};
+const satu_op_methods satu_prelu_op = {.infer = prelu_infer, .prepare = prelu_prepare};
 SATU_BINARY_FLOAT_RUNS(satu_prelu, prelu_float)
 SATU_BINARY_TYPED_RUN(satu_prelu_i8, SATU_INT8, prelu_quantized)
 SATU_BINARY_RUN(satu_prelu_quantized, satu_binary_integers, prelu_quantized)

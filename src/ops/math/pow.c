@@ -19,7 +19,7 @@ static int64_t pow_integer(const satu_binary_params *p, int64_t base, int64_t ex
   return power;
 }
 
-const satu_op_methods satu_pow_op = {NULL, satu_binary_infer, satu_binary_prepare};
+const satu_op_methods satu_pow_op = {.infer = satu_binary_infer, .prepare = satu_binary_prepare};
 SATU_BINARY_FLOAT_RUNS(satu_pow, pow_float)
 
 satu_status satu_pow_integers(const void *params, const satu_buffers *io, satu_error *err) {

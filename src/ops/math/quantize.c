@@ -108,5 +108,5 @@ satu_status satu_dequantize_halves(const void *params, const satu_buffers *io, s
   return SATU_OK;
 }
 
-const satu_op_methods satu_quantize_op = {NULL, quantize_infer, quantize_prepare};
-const satu_op_methods satu_dequantize_op = {NULL, dequantize_infer, dequantize_prepare};
+const satu_op_methods satu_quantize_op = {.infer = quantize_infer, .prepare = quantize_prepare};
+const satu_op_methods satu_dequantize_op = {.infer = dequantize_infer, .prepare = dequantize_prepare};

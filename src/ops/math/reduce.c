@@ -4,20 +4,14 @@
 #include <math.h>
 
 #include "base/real.h"
-#include "format/flexbuffer.h"
 #include "ops/math/elements.h"
 
-static satu_status reduce_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  ((satu_reduce_options *)options)->keep_dims = satu_field_bool(source->options, 0, false);
-  return SATU_OK;
-}
+static const satu_option reduce_fields[] = {SATU_FIELD(satu_reduce_options, keep_dims, BOOL, 0, "keep_dims")};
+static const satu_options_layout reduce_layout = SATU_LAYOUT(table, satu_reduce_options, reduce_fields, NULL);
 
-static satu_status reduce_custom_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_flex_map map;
-  SATU_TRY(satu_flex_open(source->custom_options, &map, err));
-  ((satu_reduce_options *)options)->keep_dims = satu_flex_int(&map, "keep_dims", 0) != 0;
-  return SATU_OK;
-}
+static const satu_option reduce_custom_fields[] = {SATU_KEY(satu_reduce_options, keep_dims, BOOL, "keep_dims")};
+static const satu_options_layout reduce_custom_layout =
+    SATU_LAYOUT(map, satu_reduce_options, reduce_custom_fields, NULL);
 
 // Gives `out` the input's shape with the reduced axes removed, or kept with size 1. A scalar ignores its axes.
 static satu_status reduce_shape(const satu_op_view *op, bool keep_dims, satu_operand *out, satu_error *err) {
@@ -105,11 +99,31 @@ static satu_status reduce_prod_prepare(satu_op_view *op, satu_error *err) {
   return SATU_OK;
 }
 
-const satu_op_methods satu_mean_op = {reduce_parse, reduce_arithmetic_infer, reduce_mean_prepare};
-const satu_op_methods satu_sum_op = {reduce_parse, reduce_arithmetic_infer, reduce_sum_prepare};
-const satu_op_methods satu_reduce_prod_op = {reduce_parse, reduce_arithmetic_infer, reduce_prod_prepare};
-const satu_op_methods satu_reduce_extreme_op = {reduce_parse, reduce_extreme_infer, reduce_prepare};
-const satu_op_methods satu_reduce_custom_op = {reduce_custom_parse, reduce_extreme_infer, reduce_prepare};
+const satu_op_methods satu_mean_op = {
+    .options = &reduce_layout,
+    .infer = reduce_arithmetic_infer,
+    .prepare = reduce_mean_prepare,
+};
+const satu_op_methods satu_sum_op = {
+    .options = &reduce_layout,
+    .infer = reduce_arithmetic_infer,
+    .prepare = reduce_sum_prepare,
+};
+const satu_op_methods satu_reduce_prod_op = {
+    .options = &reduce_layout,
+    .infer = reduce_arithmetic_infer,
+    .prepare = reduce_prod_prepare,
+};
+const satu_op_methods satu_reduce_extreme_op = {
+    .options = &reduce_layout,
+    .infer = reduce_extreme_infer,
+    .prepare = reduce_prepare,
+};
+const satu_op_methods satu_reduce_custom_op = {
+    .options = &reduce_custom_layout,
+    .infer = reduce_extreme_infer,
+    .prepare = reduce_prepare,
+};
 
 // ---- Floats ----
 

@@ -23,15 +23,18 @@ static satu_status relu_prepare(satu_op_view *op, satu_error *err) {
 
 static inline float relu_float(const satu_unary_params *p, float x) { return satu_bound_float(x, &p->bounds); }
 
-const satu_op_methods satu_relu_op = {NULL, satu_unary_infer, relu_prepare};
+const satu_op_methods satu_relu_op = {.infer = satu_unary_infer, .prepare = relu_prepare};
 SATU_UNARY_FLOAT_RUNS(satu_relu, relu_float)
 
-static satu_status leaky_relu_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const float alpha = satu_field_f32(source->options, 0, 0);
-  SATU_REQUIRE(isfinite(alpha), err, "alpha is %g, which is not a finite number", (double)alpha);
-  ((satu_unary_options *)options)->alpha = alpha;
+static satu_status leaky_relu_check(void *options, satu_error *err) {
+  const satu_unary_options *o = options;
+  SATU_REQUIRE(isfinite(o->alpha), err, "alpha is %g, which is not a finite number", (double)o->alpha);
   return SATU_OK;
 }
+
+static const satu_option leaky_relu_fields[] = {SATU_FIELD(satu_unary_options, alpha, FLOAT, 0, "alpha")};
+static const satu_options_layout leaky_relu_layout =
+    SATU_LAYOUT(table, satu_unary_options, leaky_relu_fields, leaky_relu_check);
 
 static satu_status leaky_relu_prepare(satu_op_view *op, satu_error *err) {
   if (!satu_is_scaled(&op->in[0])) return satu_unary_prepare(op, err);
@@ -42,5 +45,9 @@ static satu_status leaky_relu_prepare(satu_op_view *op, satu_error *err) {
 
 static inline float leaky_relu_float(const satu_unary_params *p, float x) { return x * (x > 0 ? 1 : p->options.alpha); }
 
-const satu_op_methods satu_leaky_relu_op = {leaky_relu_parse, satu_unary_infer, leaky_relu_prepare};
+const satu_op_methods satu_leaky_relu_op = {
+    .options = &leaky_relu_layout,
+    .infer = satu_unary_infer,
+    .prepare = leaky_relu_prepare,
+};
 SATU_UNARY_FLOAT_RUNS(satu_leaky_relu, leaky_relu_float)

@@ -69,8 +69,8 @@ static inline float rsqrt_float(const satu_unary_params *p, float x) { return 1 
 static inline float square_float(const satu_unary_params *p, float x) { return x * x; }
 static int64_t square_integer(int64_t x) { return satu_mul_wrapped(x, x); }
 
-const satu_op_methods satu_sqrt_op = {NULL, satu_unary_infer, sqrt_prepare};
-const satu_op_methods satu_rsqrt_op = {NULL, satu_unary_infer, rsqrt_prepare};
+const satu_op_methods satu_sqrt_op = {.infer = satu_unary_infer, .prepare = sqrt_prepare};
+const satu_op_methods satu_rsqrt_op = {.infer = satu_unary_infer, .prepare = rsqrt_prepare};
 SATU_UNARY_FLOAT_RUNS(satu_sqrt, sqrt_float)
 SATU_UNARY_FLOAT_RUNS(satu_rsqrt, rsqrt_float)
 SATU_UNARY_FLOAT_RUNS(satu_square, square_float)

@@ -136,5 +136,5 @@ satu_status satu_segment_integers(const void *params, const satu_buffers *io, sa
   return segment_join_rows(p, io, segment_join_integers, err);
 }
 
-const satu_op_methods satu_segment_sorted_op = {NULL, segment_sorted_infer, segment_prepare};
-const satu_op_methods satu_segment_unsorted_op = {NULL, segment_unsorted_infer, segment_prepare};
+const satu_op_methods satu_segment_sorted_op = {.infer = segment_sorted_infer, .prepare = segment_prepare};
+const satu_op_methods satu_segment_unsorted_op = {.infer = segment_unsorted_infer, .prepare = segment_prepare};

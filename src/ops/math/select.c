@@ -58,4 +58,4 @@ satu_status satu_select_run(const void *params, const satu_buffers *io, satu_err
   return SATU_OK;
 }
 
-const satu_op_methods satu_select_op = {NULL, select_infer, select_prepare};
+const satu_op_methods satu_select_op = {.infer = select_infer, .prepare = select_prepare};

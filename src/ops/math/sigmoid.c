@@ -107,8 +107,8 @@ static float logistic_float(const satu_unary_params *p, float x) { return 1 / (1
 static float tanh_float(const satu_unary_params *p, float x) { return tanhf(x); }
 static float swish_float(const satu_unary_params *p, float x) { return x * logistic_float(p, x); }
 
-const satu_op_methods satu_logistic_op = {NULL, sigmoid_infer, logistic_prepare};
-const satu_op_methods satu_tanh_op = {NULL, sigmoid_infer, tanh_prepare};
+const satu_op_methods satu_logistic_op = {.infer = sigmoid_infer, .prepare = logistic_prepare};
+const satu_op_methods satu_tanh_op = {.infer = sigmoid_infer, .prepare = tanh_prepare};
 SATU_UNARY_RUN(satu_logistic_floats, satu_unary_floats, logistic_float)
 SATU_UNARY_RUN(satu_tanh_floats, satu_unary_floats, tanh_float)
 SATU_UNARY_RUN(satu_swish_floats, satu_unary_floats, swish_float)

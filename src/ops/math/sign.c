@@ -30,8 +30,8 @@ static int64_t neg_integer(int64_t x) { return satu_sub_wrapped(0, x); }
 static int64_t abs_integer(int64_t x) { return x < 0 ? neg_integer(x) : x; }
 static int64_t sign_integer(int64_t x) { return satu_clamp(x, -1, 1); }
 
-const satu_op_methods satu_abs_op = {NULL, sign_infer, abs_prepare};
-const satu_op_methods satu_neg_op = {NULL, sign_infer, neg_prepare};
+const satu_op_methods satu_abs_op = {.infer = sign_infer, .prepare = abs_prepare};
+const satu_op_methods satu_neg_op = {.infer = sign_infer, .prepare = neg_prepare};
 SATU_UNARY_FLOAT_RUNS(satu_abs, abs_float)
 SATU_UNARY_FLOAT_RUNS(satu_neg, neg_float)
 SATU_UNARY_FLOAT_RUNS(satu_sign, sign_float)

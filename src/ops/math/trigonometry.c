@@ -8,7 +8,7 @@ static float sin_float(const satu_unary_params *p, float x) { return sinf(x); }
 static float cos_float(const satu_unary_params *p, float x) { return cosf(x); }
 static float atan2_float(const satu_binary_params *p, float y, float x) { return atan2f(y, x); }
 
-const satu_op_methods satu_atan2_op = {NULL, satu_binary_infer, satu_binary_prepare};
+const satu_op_methods satu_atan2_op = {.infer = satu_binary_infer, .prepare = satu_binary_prepare};
 SATU_UNARY_RUN(satu_sin_floats, satu_unary_floats, sin_float)
 SATU_UNARY_RUN(satu_cos_floats, satu_unary_floats, cos_float)
 SATU_BINARY_RUN(satu_atan2_floats, satu_binary_floats, atan2_float)

@@ -26,7 +26,7 @@ satu_status satu_unary_prepare(satu_op_view *op, satu_error *err) {
   return SATU_UNARY_ALLOCATE(op, satu_unary_params, err);
 }
 
-const satu_op_methods satu_unary_op = {NULL, satu_unary_infer, satu_unary_prepare};
+const satu_op_methods satu_unary_op = {.infer = satu_unary_infer, .prepare = satu_unary_prepare};
 
 satu_status satu_unary_floats(const void *params, const satu_buffers *io, satu_unary_float_fn *function) {
   const satu_unary_params *p = params;

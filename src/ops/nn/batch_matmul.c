@@ -1,27 +1,22 @@
 // BATCH_MATMUL and BatchMatMulV2: matrix products over the last two axes, with the others broadcast.
 #include "ops/nn/batch_matmul.h"
 
-#include "format/flexbuffer.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/dynamic_range.h"
 #include "ops/nn/element.h"
 
-static satu_status matmul_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_batch_matmul_options *o = options;
-  o->adj_x = satu_field_bool(source->options, 0, false);
-  o->adj_y = satu_field_bool(source->options, 1, false);
-  o->asymmetric_input = satu_field_bool(source->options, 2, false);
-  return SATU_OK;
-}
+static const satu_option matmul_fields[] = {
+    SATU_FIELD(satu_batch_matmul_options, adj_x, BOOL, 0, "adj_x"),
+    SATU_FIELD(satu_batch_matmul_options, adj_y, BOOL, 1, "adj_y"),
+    SATU_FIELD(satu_batch_matmul_options, asymmetric_input, BOOL, 2, "asymmetric_quantize_inputs"),
+};
+static const satu_options_layout matmul_layout = SATU_LAYOUT(table, satu_batch_matmul_options, matmul_fields, NULL);
 
-static satu_status matmul_v2_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_batch_matmul_options *o = options;
-  satu_flex_map map;
-  SATU_TRY(satu_flex_open(source->custom_options, &map, err));
-  o->adj_x = satu_flex_int(&map, "adj_x", 0) != 0;
-  o->adj_y = satu_flex_int(&map, "adj_y", 0) != 0;
-  return SATU_OK;
-}
+static const satu_option matmul_v2_fields[] = {
+    SATU_KEY(satu_batch_matmul_options, adj_x, BOOL, "adj_x"),
+    SATU_KEY(satu_batch_matmul_options, adj_y, BOOL, "adj_y"),
+};
+static const satu_options_layout matmul_v2_layout = SATU_LAYOUT(map, satu_batch_matmul_options, matmul_v2_fields, NULL);
 
 // The axes that count an operand's rows and columns, once it is transposed as its option says.
 static int matmul_row_axis(const satu_operand *x, bool adjoint) { return x->rank - (adjoint ? 1 : 2); }
@@ -175,5 +170,24 @@ SATU_NN_RUN(satu_batch_matmul_run_i8, matmul_batch, SATU_INT8)
 SATU_NN_RUN(satu_batch_matmul_run_i16, matmul_batch, SATU_INT16)
 SATU_NN_RUN(satu_batch_matmul_run_hybrid, matmul_batch, SATU_DYNAMIC_RANGE)
 
-const satu_op_methods satu_batch_matmul = {matmul_parse, matmul_infer, matmul_prepare};
-const satu_op_methods satu_batch_matmul_v2 = {matmul_v2_parse, matmul_infer, matmul_prepare};
+#if __STDC_HOSTED__
+// Either way round, the right operand's matrices hold depth times columns.
+static uint64_t matmul_multiply_adds(const satu_op_view *op) {
+  const satu_operand *right = &op->in[1], *out = &op->out[0];
+  const uint64_t rows = satu_elements(out) / (uint64_t)satu_max(satu_last_dim(out), 1);
+  return right->rank < 2 ? 0 : rows * satu_dims_product(right, right->rank - 2, right->rank);
+}
+#endif
+
+const satu_op_methods satu_batch_matmul = {
+    .options = &matmul_layout,
+    .infer = matmul_infer,
+    .prepare = matmul_prepare,
+    SATU_ON_HOSTS(.multiply_adds = matmul_multiply_adds),
+};
+const satu_op_methods satu_batch_matmul_v2 = {
+    .options = &matmul_v2_layout,
+    .infer = matmul_infer,
+    .prepare = matmul_prepare,
+    SATU_ON_HOSTS(.multiply_adds = matmul_multiply_adds),
+};

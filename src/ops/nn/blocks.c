@@ -171,4 +171,4 @@ satu_status satu_block_lookup_run(const void *params, const satu_buffers *io, sa
   return SATU_OK;
 }
 
-const satu_op_methods satu_block_lookup = {NULL, blocks_embedding_infer, blocks_lookup_prepare};
+const satu_op_methods satu_block_lookup = {.infer = blocks_embedding_infer, .prepare = blocks_lookup_prepare};

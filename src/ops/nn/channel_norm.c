@@ -1,7 +1,6 @@
 // INSTANCE_NORM and FusedBatchNormV3, which give each channel a mean of beta and a deviation of gamma.
 #include <math.h>
 
-#include "format/flexbuffer.h"
 #include "ops/check.h"
 #include "ops/nn/norm.h"
 
@@ -10,28 +9,41 @@
 typedef struct {
   satu_activation activation;
   float epsilon;
-  bool per_item, channels_first, given_moments;
+  bool per_item, training;
+  satu_string data_format;
+  bool channels_first, given_moments; // From the two before.
 } channel_norm_options;
 
-static satu_status instance_norm_parse(const satu_schema_operator *source, void *options, satu_error *err) {
+static satu_status instance_norm_check(void *options, satu_error *err) {
   channel_norm_options *o = options;
-  const float epsilon = satu_field_f32(source->options, 0, 0);
-  o->epsilon = epsilon == 0 ? 1e-5F : epsilon; // As in onert.
-  o->per_item = true;
-  return satu_parse_activation(source->options, 1, &o->activation, err);
-}
-
-static satu_status batch_norm_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  channel_norm_options *o = options;
-  satu_flex_map map;
-  SATU_TRY(satu_flex_open(source->custom_options, &map, err));
-  const satu_string format = satu_flex_string(&map, "data_format");
-  SATU_REQUIRE(format.size == 0 || format.data[0] == 'N', err, "the data format does not start with the batch");
-  o->channels_first = format.size > 1 && format.data[1] == 'C';
-  o->given_moments = satu_flex_int(&map, "is_training", 1) == 0;
-  o->epsilon = (float)satu_flex_number(&map, "epsilon", 1e-4);
+  if (o->epsilon == 0) o->epsilon = 1e-5F; // As in onert.
   return SATU_OK;
 }
+
+static const satu_option instance_norm_fields[] = {
+    SATU_FIELD(channel_norm_options, epsilon, FLOAT, 0, "epsilon"),
+    SATU_CLAMP_FIELD(channel_norm_options, 1),
+    SATU_FIXED(channel_norm_options, per_item, BOOL, true),
+};
+static const satu_options_layout instance_norm_layout =
+    SATU_LAYOUT(table, channel_norm_options, instance_norm_fields, instance_norm_check);
+
+static satu_status batch_norm_check(void *options, satu_error *err) {
+  channel_norm_options *o = options;
+  const satu_string format = o->data_format;
+  SATU_REQUIRE(format.size == 0 || format.data[0] == 'N', err, "the data format does not start with the batch");
+  o->channels_first = format.size > 1 && format.data[1] == 'C';
+  o->given_moments = !o->training;
+  return SATU_OK;
+}
+
+static const satu_option batch_norm_fields[] = {
+    SATU_KEY(channel_norm_options, data_format, STRING, "data_format"),
+    SATU_KEY_OR(channel_norm_options, training, BOOL, "is_training", true),
+    SATU_KEY_OR(channel_norm_options, epsilon, FLOAT, "epsilon", 1e-4F),
+};
+static const satu_options_layout batch_norm_layout =
+    SATU_LAYOUT(map, channel_norm_options, batch_norm_fields, batch_norm_check);
 
 // INSTANCE_NORM of rank 3 is [batch, channels, length].
 static int channel_norm_axis(const satu_op_view *op) {
@@ -119,5 +131,13 @@ satu_status satu_channel_norm_run(const void *params, const satu_buffers *io, sa
   return SATU_OK;
 }
 
-const satu_op_methods satu_instance_norm = {instance_norm_parse, channel_norm_infer, channel_norm_prepare};
-const satu_op_methods satu_fused_batch_norm = {batch_norm_parse, channel_norm_infer, channel_norm_prepare};
+const satu_op_methods satu_instance_norm = {
+    .options = &instance_norm_layout,
+    .infer = channel_norm_infer,
+    .prepare = channel_norm_prepare,
+};
+const satu_op_methods satu_fused_batch_norm = {
+    .options = &batch_norm_layout,
+    .infer = channel_norm_infer,
+    .prepare = channel_norm_prepare,
+};

@@ -2,40 +2,42 @@
 #include "ops/nn/conv.h"
 
 #include "ops/check.h"
+#include "ops/describe.h"
+#include "ops/work.h"
 
-static bool conv_asks_narrow_sums(satu_table table, int slot) {
-  return satu_type_from_file(satu_field_i8(table, slot, 0)) == SATU_INT32;
-}
+static const satu_option conv_fields[] = {
+    SATU_WINDOW_FIELDS,
+    SATU_CLAMP_FIELD(satu_window_options, 3),
+    SATU_FIELD_OR(satu_window_options, x.dilation, INT32, 4, "dilation_w_factor", 1),
+    SATU_FIELD_OR(satu_window_options, y.dilation, INT32, 5, "dilation_h_factor", 1),
+    SATU_FIELD(satu_window_options, bias_type, TYPE, 6, "quantized_bias_type"),
+};
+static const satu_options_layout conv_layout = SATU_LAYOUT(table, satu_window_options, conv_fields, NULL);
 
-// The dilations follow the activation.
-static satu_status conv_parse_from(satu_table table, int activation_slot, satu_window_options *o, satu_error *err) {
-  SATU_TRY(satu_parse_window(table, o, err));
-  o->x.dilation = satu_field_i32(table, activation_slot + 1, 1);
-  o->y.dilation = satu_field_i32(table, activation_slot + 2, 1);
-  return satu_parse_activation(table, activation_slot, &o->activation, err);
-}
+static const satu_option depthwise_fields[] = {
+    SATU_WINDOW_FIELDS,
+    SATU_FIELD(satu_window_options, depth_multiplier, INT32, 3, "depth_multiplier"),
+    SATU_CLAMP_FIELD(satu_window_options, 4),
+    SATU_FIELD_OR(satu_window_options, x.dilation, INT32, 5, "dilation_w_factor", 1),
+    SATU_FIELD_OR(satu_window_options, y.dilation, INT32, 6, "dilation_h_factor", 1),
+};
+static const satu_options_layout depthwise_layout = SATU_LAYOUT(table, satu_window_options, depthwise_fields, NULL);
 
-static satu_status conv_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_window_options *o = options;
-  o->narrow_sums = conv_asks_narrow_sums(source->options, 6);
-  return conv_parse_from(source->options, 3, o, err);
-}
+static const satu_option transpose_conv_fields[] = {
+    SATU_WINDOW_FIELDS,
+    SATU_UNDILATED_FIELDS,
+    SATU_CLAMP_FIELD(satu_window_options, 3),
+    SATU_FIELD(satu_window_options, bias_type, TYPE, 4, "quantized_bias_type"),
+};
+static const satu_options_layout transpose_conv_layout =
+    SATU_LAYOUT(table, satu_window_options, transpose_conv_fields, NULL);
 
-// The depth multiplier in the options is often stale, so it is taken from the shapes.
-static satu_status depthwise_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  return conv_parse_from(source->options, 4, options, err);
-}
-
-static satu_status transpose_conv_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_window_options *o = options;
-  o->narrow_sums = conv_asks_narrow_sums(source->options, 4);
-  SATU_TRY(satu_parse_window(source->options, o, err));
-  return satu_parse_activation(source->options, 3, &o->activation, err);
-}
-
-static satu_status transpose_bias_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  return satu_parse_mediapipe_window(source->custom_options, 3, options, err);
-}
+static const satu_option transpose_bias_fields[] = {
+    SATU_WINDOW_FIELDS,
+    SATU_UNDILATED_FIELDS,
+};
+static const satu_options_layout transpose_bias_layout =
+    SATU_LAYOUT(struct, satu_window_options, transpose_bias_fields, NULL);
 
 static satu_status conv_find_groups(const satu_operand *in, const satu_operand *filter, satu_conv_params *layer,
                                     satu_error *err) {
@@ -81,7 +83,7 @@ static satu_status conv_geometry(const satu_op_view *op, satu_conv_params *layer
                               .bias_index = shape_given ? 3 : 2,
                               .depthwise = op->op->id == SATU_OP_DEPTHWISE_CONV_2D,
                               .transposed = shape_given || op->op->id == SATU_OP_CONVOLUTION_2D_TRANSPOSE_BIAS,
-                              .wide_sums = !o->narrow_sums};
+                              .wide_sums = o->bias_type != SATU_INT32};
   const satu_operand *in = &op->in[layer->input_index], *filter = &op->in[1];
   SATU_TRY(satu_expect_rank(in, "the input", 4, 4, err));
   SATU_TRY(satu_expect_rank(filter, "the filter", 4, 4, err));
@@ -119,7 +121,49 @@ static satu_status conv_prepare(satu_op_view *op, satu_error *err) {
   return satu_prepare_layer(op, &layer, o->activation, op->family == SATU_UINT8, err);
 }
 
-const satu_op_methods satu_conv_2d = {conv_parse, conv_infer, conv_prepare};
-const satu_op_methods satu_depthwise_conv_2d = {depthwise_parse, conv_infer, conv_prepare};
-const satu_op_methods satu_transpose_conv = {transpose_conv_parse, conv_infer, conv_prepare};
-const satu_op_methods satu_convolution_2d_transpose_bias = {transpose_bias_parse, conv_infer, conv_prepare};
+#if __STDC_HOSTED__
+static void conv_describe(const satu_op_view *op, satu_description *description) {
+  const satu_conv_params *p = op->params;
+  satu_describe_window(description, &p->y, &p->x);
+  satu_describe(description, "groups", p->groups);
+}
+
+// Each position of the input takes every weight once.
+static uint64_t transpose_conv_multiply_adds(const satu_op_view *op) {
+  return satu_dims_product(&op->in[2], 0, op->in[2].rank - 1) * satu_elements(&op->in[1]);
+}
+
+static double transpose_conv_work(const satu_op_view *op) {
+  return satu_transposed_work(&op->in[2], &op->in[1], op->out);
+}
+
+static double transpose_bias_work(const satu_op_view *op) {
+  return satu_transposed_work(&op->in[0], &op->in[1], op->out);
+}
+#endif
+
+const satu_op_methods satu_conv_2d = {
+    .options = &conv_layout,
+    .infer = conv_infer,
+    .prepare = conv_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds, .describe = conv_describe),
+};
+const satu_op_methods satu_depthwise_conv_2d = {
+    .options = &depthwise_layout,
+    .infer = conv_infer,
+    .prepare = conv_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds, .describe = conv_describe),
+};
+const satu_op_methods satu_transpose_conv = {
+    .options = &transpose_conv_layout,
+    .infer = conv_infer,
+    .prepare = conv_prepare,
+    SATU_ON_HOSTS(.multiply_adds = transpose_conv_multiply_adds, .work = transpose_conv_work,
+                  .describe = conv_describe),
+};
+const satu_op_methods satu_convolution_2d_transpose_bias = {
+    .options = &transpose_bias_layout,
+    .infer = conv_infer,
+    .prepare = conv_prepare,
+    SATU_ON_HOSTS(.work = transpose_bias_work, .describe = conv_describe),
+};

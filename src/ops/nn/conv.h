@@ -13,7 +13,9 @@ typedef enum {
 typedef struct {
   satu_activation activation;
   satu_weights_format weights_format;
-  bool keep_num_dims, asymmetric_input, narrow_sums;
+  bool keep_num_dims, asymmetric_input;
+  satu_type bias_type; // As in satu_window_options.
+  satu_vector quant_spec;
 } satu_fully_connected_options;
 
 // FULLY_CONNECTED is a 1x1 window over `batch` single pixels. A depthwise convolution has a group per input channel.

@@ -1,6 +1,7 @@
 // CONV_3D and CONV_3D_TRANSPOSE, on NDHWC tensors.
 #include "ops/check.h"
 #include "ops/nn/window.h"
+#include "ops/work.h"
 
 typedef struct {
   satu_activation activation;
@@ -15,16 +16,17 @@ typedef struct {
   bool transposed; // The filter ends in [out, in], not [in, out], and the inputs are the shape, filter, input and bias.
 } conv_3d_params;
 
-static satu_status conv_3d_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  static const int stride_slots[3] = {1, 3, 2}; // The file lists depth, width, height.
-  conv_3d_options *o = options;
-  for (int i = 0; i < 3; i++) {
-    o->axis[i].stride = satu_field_i32(source->options, stride_slots[i], 0);
-    o->axis[i].dilation = satu_field_i32(source->options, stride_slots[i] + 4, 1);
-  }
-  SATU_TRY(satu_parse_padding(source->options, &o->padding, err));
-  return satu_parse_activation(source->options, 4, &o->activation, err);
-}
+static const satu_option conv_3d_fields[] = {
+    SATU_FIELD(conv_3d_options, padding, PADDING, 0, "padding"),
+    SATU_FIELD(conv_3d_options, axis[0].stride, INT32, 1, "stride_d"),
+    SATU_FIELD(conv_3d_options, axis[2].stride, INT32, 2, "stride_w"),
+    SATU_FIELD(conv_3d_options, axis[1].stride, INT32, 3, "stride_h"),
+    SATU_CLAMP_FIELD(conv_3d_options, 4),
+    SATU_FIELD_OR(conv_3d_options, axis[0].dilation, INT32, 5, "dilation_d_factor", 1),
+    SATU_FIELD_OR(conv_3d_options, axis[2].dilation, INT32, 6, "dilation_w_factor", 1),
+    SATU_FIELD_OR(conv_3d_options, axis[1].dilation, INT32, 7, "dilation_h_factor", 1),
+};
+static const satu_options_layout conv_3d_layout = SATU_LAYOUT(table, conv_3d_options, conv_3d_fields, NULL);
 
 static satu_status conv_3d_geometry(const satu_op_view *op, conv_3d_params *p, satu_error *err) {
   const conv_3d_options *o = op->options;
@@ -118,4 +120,21 @@ satu_status satu_conv_3d_run(const void *params, const satu_buffers *io, satu_er
   return SATU_OK;
 }
 
-const satu_op_methods satu_conv_3d = {conv_3d_parse, conv_3d_infer, conv_3d_prepare};
+#if __STDC_HOSTED__
+static double conv_3d_transpose_work(const satu_op_view *op) {
+  return satu_transposed_work(&op->in[2], &op->in[1], op->out);
+}
+#endif
+
+const satu_op_methods satu_conv_3d = {
+    .options = &conv_3d_layout,
+    .infer = conv_3d_infer,
+    .prepare = conv_3d_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds),
+};
+const satu_op_methods satu_conv_3d_transpose = {
+    .options = &conv_3d_layout,
+    .infer = conv_3d_infer,
+    .prepare = conv_3d_prepare,
+    SATU_ON_HOSTS(.work = conv_3d_transpose_work),
+};

@@ -1,7 +1,4 @@
 // TensorFlow's Einsum, of one or two float32 operands.
-#include "ops/nn/einsum.h"
-
-#include "format/flexbuffer.h"
 #include "ops/check.h"
 #include "ops/nn/loop_nest.h"
 
@@ -16,7 +13,8 @@ typedef struct {
 } einsum_term;
 
 typedef struct {
-  einsum_term term[3];
+  satu_string equation;
+  einsum_term term[3]; // From the equation, as is the count.
   int operands;
 } einsum_options;
 
@@ -55,20 +53,20 @@ static void einsum_read_term(satu_string *rest, einsum_term *term) {
   }
 }
 
-static satu_status einsum_parse(const satu_schema_operator *source, void *options, satu_error *err) {
+static satu_status einsum_check(void *options, satu_error *err) {
   einsum_options *o = options;
-  satu_flex_map map;
-  SATU_TRY(satu_flex_open(source->custom_options, &map, err));
-  const satu_string equation = satu_flex_string(&map, "equation");
-  satu_string rest = equation;
+  satu_string rest = o->equation;
   do einsum_read_term(&rest, &o->term[o->operands++]);
   while (o->operands < 2 && einsum_skip(&rest, ","));
   const bool arrow = einsum_skip(&rest, "->");
   einsum_read_term(&rest, &o->term[EINSUM_OUTPUT]);
   SATU_REQUIRE(arrow && rest.size == 0, err, "the equation is malformed after %zu of its %zu characters",
-               equation.size - rest.size, equation.size);
+               o->equation.size - rest.size, o->equation.size);
   return SATU_OK;
 }
+
+static const satu_option einsum_fields[] = {SATU_KEY(einsum_options, equation, STRING, "equation")};
+static const satu_options_layout einsum_layout = SATU_LAYOUT(map, einsum_options, einsum_fields, einsum_check);
 
 // Lists a label per axis, given how many axes the ellipsis covers. Returns their number.
 static int einsum_expand(const einsum_term *term, int ellipsis_rank, char *labels) {
@@ -152,12 +150,14 @@ static satu_status einsum_prepare(satu_op_view *op, satu_error *err) {
   return einsum_plan(op, p, err);
 }
 
-double satu_einsum_products(const satu_op_view *op) {
+#if __STDC_HOSTED__
+static double einsum_work(const satu_op_view *op) {
   einsum_params p = {0};
   double products = einsum_plan(op, &p, NULL) == SATU_OK;
   for (int i = 0; i < p.count; i++) products *= (double)p.loop[i].size;
   return products;
 }
+#endif
 
 satu_status satu_einsum_run(const void *params, const satu_buffers *io, satu_error *err) {
   static const float one = 1;
@@ -175,4 +175,9 @@ satu_status satu_einsum_run(const void *params, const satu_buffers *io, satu_err
   return SATU_OK;
 }
 
-const satu_op_methods satu_einsum = {einsum_parse, einsum_infer, einsum_prepare};
+const satu_op_methods satu_einsum = {
+    .options = &einsum_layout,
+    .infer = einsum_infer,
+    .prepare = einsum_prepare,
+    SATU_ON_HOSTS(.work = einsum_work),
+};

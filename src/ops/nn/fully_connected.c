@@ -2,20 +2,27 @@
 #include "ops/check.h"
 #include "ops/nn/blocks.h"
 #include "ops/nn/conv.h"
+#include "ops/work.h"
 
-static satu_status fully_connected_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_fully_connected_options *o = options;
-  const int format = satu_field_i8(source->options, 1, SATU_WEIGHTS_PLAIN);
+static satu_status fully_connected_check(void *options, satu_error *err) {
+  const satu_fully_connected_options *o = options;
+  const satu_weights_format format = o->weights_format;
   if (format != SATU_WEIGHTS_PLAIN && format != SATU_WEIGHTS_SHUFFLED_4X16 && format != SATU_WEIGHTS_SHUFFLED_16X1)
-    return satu_fail(err, SATU_UNSUPPORTED, "the weights format %d is not implemented", format);
-  if (satu_field_vector(source->options, 5, 1).count > 0) // It would change the layer's arithmetic.
-    return satu_fail(err, SATU_UNSUPPORTED, "a quant_spec is not implemented");
-  o->weights_format = (satu_weights_format)format;
-  o->keep_num_dims = satu_field_bool(source->options, 2, false);
-  o->asymmetric_input = satu_field_bool(source->options, 3, false);
-  o->narrow_sums = satu_type_from_file(satu_field_i8(source->options, 4, 0)) == SATU_INT32;
-  return satu_parse_activation(source->options, 0, &o->activation, err);
+    return satu_fail(err, SATU_UNSUPPORTED, "the weights format %d is not implemented", (int)format);
+  if (o->quant_spec.count == 0) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "a quant_spec is not implemented"); // It would change the arithmetic.
 }
+
+static const satu_option fully_connected_fields[] = {
+    SATU_CLAMP_FIELD(satu_fully_connected_options, 0),
+    SATU_FIELD(satu_fully_connected_options, weights_format, INT8, 1, "weights_format"),
+    SATU_FIELD(satu_fully_connected_options, keep_num_dims, BOOL, 2, "keep_num_dims"),
+    SATU_FIELD(satu_fully_connected_options, asymmetric_input, BOOL, 3, "asymmetric_quantize_inputs"),
+    SATU_FIELD(satu_fully_connected_options, bias_type, TYPE, 4, "quantized_bias_type"),
+    SATU_FIELD(satu_fully_connected_options, quant_spec, BYTES, 5, "quant_spec"),
+};
+static const satu_options_layout fully_connected_layout =
+    SATU_LAYOUT(table, satu_fully_connected_options, fully_connected_fields, fully_connected_check);
 
 static satu_conv_params fully_connected_geometry(const satu_op_view *op) {
   const satu_fully_connected_options *o = op->options;
@@ -29,7 +36,7 @@ static satu_conv_params fully_connected_geometry(const satu_op_view *op) {
                             .x = pixel,
                             .weights_format = o->weights_format,
                             .bias_index = 2,
-                            .wide_sums = !o->narrow_sums,
+                            .wide_sums = o->bias_type != SATU_INT32,
                             .asymmetric_input = o->asymmetric_input};
 }
 
@@ -74,4 +81,9 @@ static satu_status fully_connected_prepare(satu_op_view *op, satu_error *err) {
   return satu_prepare_layer(op, &layer, o->activation, op->in[1].quant.count == 1, err);
 }
 
-const satu_op_methods satu_fully_connected = {fully_connected_parse, fully_connected_infer, fully_connected_prepare};
+const satu_op_methods satu_fully_connected = {
+    .options = &fully_connected_layout,
+    .infer = fully_connected_infer,
+    .prepare = fully_connected_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds),
+};

@@ -3,15 +3,18 @@
 
 #include <math.h>
 
+#include "ops/describe.h"
 #include "ops/nn/element.h"
+#include "ops/work.h"
 
-static satu_status pool_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_window_options *o = options;
-  SATU_TRY(satu_parse_window(source->options, o, err));
-  o->x.kernel = satu_field_i32(source->options, 3, 0);
-  o->y.kernel = satu_field_i32(source->options, 4, 0);
-  return satu_parse_activation(source->options, 5, &o->activation, err);
-}
+static const satu_option pool_fields[] = {
+    SATU_WINDOW_FIELDS,
+    SATU_UNDILATED_FIELDS,
+    SATU_FIELD(satu_window_options, x.kernel, INT32, 3, "filter_width"),
+    SATU_FIELD(satu_window_options, y.kernel, INT32, 4, "filter_height"),
+    SATU_CLAMP_FIELD(satu_window_options, 5),
+};
+static const satu_options_layout pool_layout = SATU_LAYOUT(table, satu_window_options, pool_fields, NULL);
 
 static satu_status pool_geometry(const satu_op_view *op, satu_pool_params *p, satu_error *err) {
   const satu_window_options *o = op->options;
@@ -116,4 +119,22 @@ POOL_RUN(satu_max_pool_run_u8, POOL_MAX, SATU_UINT8)
 POOL_RUN(satu_max_pool_run_i16, POOL_MAX, SATU_INT16)
 POOL_RUN(satu_l2_pool_run_f32, POOL_L2, SATU_FLOAT32)
 
-const satu_op_methods satu_pool_2d = {pool_parse, satu_pool_infer, satu_pool_prepare};
+#if __STDC_HOSTED__
+double satu_pool_work(const satu_op_view *op) {
+  const satu_window_options *o = op->options;
+  const satu_operand *x = &op->in[0];
+  return satu_amount(&op->out[0]) * (double)(satu_min(o->y.kernel, x->dim[1]) * satu_min(o->x.kernel, x->dim[2]));
+}
+
+static void pool_describe(const satu_op_view *op, satu_description *description) {
+  const satu_pool_params *p = op->params;
+  satu_describe_window(description, &p->y, &p->x);
+}
+#endif
+
+const satu_op_methods satu_pool_2d = {
+    .options = &pool_layout,
+    .infer = satu_pool_infer,
+    .prepare = satu_pool_prepare,
+    SATU_ON_HOSTS(.work = satu_pool_work, .describe = pool_describe),
+};

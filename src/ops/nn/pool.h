@@ -28,5 +28,6 @@ static inline int64_t satu_pool_mean(int64_t sum, int64_t count) {
 // These also serve MediaPipe's MaxPoolingWithArgmax2D.
 satu_status satu_pool_infer(satu_op_view *op, satu_error *err);
 satu_status satu_pool_prepare(satu_op_view *op, satu_error *err);
+double satu_pool_work(const satu_op_view *op);
 
 #endif

@@ -5,19 +5,22 @@
 #include "ops/check.h"
 #include "ops/nn/pool.h"
 
-static satu_status argmax_pool_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_window_options *o = options;
-  SATU_TRY(satu_parse_mediapipe_window(source->custom_options, 6, o, err));
-  o->x.kernel = satu_read_i32(source->custom_options.data, 3);
-  o->y.kernel = satu_read_i32(source->custom_options.data, 4);
+static satu_status argmax_pool_check(void *options, satu_error *err) {
+  const satu_window_options *o = options;
   SATU_REQUIRE((int64_t)o->x.kernel * o->y.kernel <= 1 << 20, err, "a window of %dx%d is too large for float indices",
                o->y.kernel, o->x.kernel);
-  const int32_t activation = satu_read_i32(source->custom_options.data, 5);
-  if (activation < 0 || activation > SATU_ACTIVATION_RELU6)
-    return satu_fail(err, SATU_UNSUPPORTED, "the fused activation %d is not implemented", activation);
-  o->activation = (satu_activation)activation;
   return SATU_OK;
 }
+
+static const satu_option argmax_pool_fields[] = {
+    SATU_WINDOW_FIELDS,
+    SATU_UNDILATED_FIELDS,
+    SATU_FIELD(satu_window_options, x.kernel, INT32, 3, "filter_width"),
+    SATU_FIELD(satu_window_options, y.kernel, INT32, 4, "filter_height"),
+    SATU_CLAMP_FIELD(satu_window_options, 5),
+};
+static const satu_options_layout argmax_pool_layout =
+    SATU_LAYOUT(struct, satu_window_options, argmax_pool_fields, argmax_pool_check);
 
 static satu_status argmax_pool_infer(satu_op_view *op, satu_error *err) {
   SATU_TRY(satu_expect_types(&op->out[1], "the index output", SATU_F32, err));
@@ -117,5 +120,14 @@ satu_status satu_max_unpool_run(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-const satu_op_methods satu_max_pool_argmax = {argmax_pool_parse, argmax_pool_infer, satu_pool_prepare};
-const satu_op_methods satu_max_unpool = {argmax_pool_parse, unpool_infer, unpool_prepare};
+const satu_op_methods satu_max_pool_argmax = {
+    .options = &argmax_pool_layout,
+    .infer = argmax_pool_infer,
+    .prepare = satu_pool_prepare,
+    SATU_ON_HOSTS(.work = satu_pool_work),
+};
+const satu_op_methods satu_max_unpool = {
+    .options = &argmax_pool_layout,
+    .infer = unpool_infer,
+    .prepare = unpool_prepare,
+};

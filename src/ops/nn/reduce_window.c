@@ -1,6 +1,7 @@
 // REDUCE_WINDOW: folds a window with any number of axes into an initial value. There is no padding.
 #include "ops/check.h"
 #include "ops/nn/loop_nest.h"
+#include "ops/work.h"
 
 typedef enum { WINDOW_ADD = 1, WINDOW_MUL, WINDOW_MINIMUM, WINDOW_MAXIMUM, WINDOW_ALL, WINDOW_ANY } window_function;
 
@@ -15,13 +16,17 @@ typedef struct {
   satu_loop output[SATU_MAX_RANK], window[SATU_MAX_RANK];
 } reduce_window_params;
 
-static satu_status reduce_window_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  reduce_window_options *o = options;
-  const int32_t function = satu_field_i32(source->options, 0, 0);
-  SATU_REQUIRE(function >= WINDOW_ADD && function <= WINDOW_ANY, err, "%d is not a reduce function", function);
-  o->function = (window_function)function;
+static satu_status reduce_window_check(void *options, satu_error *err) {
+  const reduce_window_options *o = options;
+  SATU_REQUIRE(o->function >= WINDOW_ADD && o->function <= WINDOW_ANY, err, "%d is not a reduce function",
+               (int)o->function);
   return SATU_OK;
 }
+
+static const satu_option reduce_window_fields[] = {
+    SATU_FIELD(reduce_window_options, function, INT32, 0, "reduce_function")};
+static const satu_options_layout reduce_window_layout =
+    SATU_LAYOUT(table, reduce_window_options, reduce_window_fields, reduce_window_check);
 
 static satu_status reduce_window_infer(satu_op_view *op, satu_error *err) {
   static const char *const names[] = {"the window shape", "the stride list", "the dilation list"};
@@ -110,4 +115,17 @@ satu_status satu_reduce_window_run_integer(const void *params, const satu_buffer
   return SATU_OK;
 }
 
-const satu_op_methods satu_reduce_window = {reduce_window_parse, reduce_window_infer, reduce_window_prepare};
+#if __STDC_HOSTED__
+static double reduce_window_work(const satu_op_view *op) {
+  double work = satu_amount(&op->out[0]);
+  for (size_t axis = 0; axis < satu_elements(&op->in[2]); axis++) work *= (double)satu_integer_at(&op->in[2], axis);
+  return work;
+}
+#endif
+
+const satu_op_methods satu_reduce_window = {
+    .options = &reduce_window_layout,
+    .infer = reduce_window_infer,
+    .prepare = reduce_window_prepare,
+    SATU_ON_HOSTS(.work = reduce_window_work),
+};

@@ -3,20 +3,24 @@
 
 #include "ops/nn/element.h"
 
-static satu_status bilinear_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_resize_options *o = options;
-  o->align_corners = satu_field_bool(source->options, 2, false);
-  o->half_pixel_centers = satu_field_bool(source->options, 3, false);
+static satu_status bilinear_check(void *options, satu_error *err) {
+  const satu_resize_options *o = options;
   SATU_REQUIRE(!o->align_corners || !o->half_pixel_centers, err, "align_corners and half_pixel_centers are both set");
   return SATU_OK;
 }
 
-static satu_status nearest_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_resize_options *o = options;
-  o->align_corners = satu_field_bool(source->options, 0, false);
-  o->half_pixel_centers = satu_field_bool(source->options, 1, false);
-  return SATU_OK;
-}
+static const satu_option bilinear_fields[] = {
+    SATU_FIELD(satu_resize_options, align_corners, BOOL, 2, "align_corners"),
+    SATU_FIELD(satu_resize_options, half_pixel_centers, BOOL, 3, "half_pixel_centers"),
+};
+static const satu_options_layout bilinear_layout =
+    SATU_LAYOUT(table, satu_resize_options, bilinear_fields, bilinear_check);
+
+static const satu_option nearest_fields[] = {
+    SATU_FIELD(satu_resize_options, align_corners, BOOL, 0, "align_corners"),
+    SATU_FIELD(satu_resize_options, half_pixel_centers, BOOL, 1, "half_pixel_centers"),
+};
+static const satu_options_layout nearest_layout = SATU_LAYOUT(table, satu_resize_options, nearest_fields, NULL);
 
 static satu_status resize_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *in = &op->in[0], *size = &op->in[1];
@@ -133,5 +137,13 @@ satu_status satu_resize_nearest_run(const void *params, const satu_buffers *io, 
   return SATU_OK;
 }
 
-const satu_op_methods satu_resize_bilinear = {bilinear_parse, resize_infer, resize_prepare};
-const satu_op_methods satu_resize_nearest = {nearest_parse, resize_infer, resize_prepare};
+const satu_op_methods satu_resize_bilinear = {
+    .options = &bilinear_layout,
+    .infer = resize_infer,
+    .prepare = resize_prepare,
+};
+const satu_op_methods satu_resize_nearest = {
+    .options = &nearest_layout,
+    .infer = resize_infer,
+    .prepare = resize_prepare,
+};

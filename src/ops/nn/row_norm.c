@@ -2,11 +2,14 @@
 #include <math.h>
 
 #include "base/fixed.h"
+#include "ops/describe.h"
 #include "ops/nn/element.h"
 #include "ops/nn/norm.h"
+#include "ops/work.h"
 
 typedef struct {
   float epsilon;
+  satu_activation activation; // A file may state one.
 } row_norm_options;
 
 static satu_status row_norm_shape(satu_op_view *op, satu_error *err) {
@@ -34,13 +37,17 @@ static double row_norm_squares(const float *x, size_t count) {
   return sum;
 }
 
-static satu_status l2_norm_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  row_norm_options *o = options;
-  o->epsilon = 1e-6F;
-  const int activation = satu_field_i8(source->options, 0, SATU_ACTIVATION_NONE);
-  if (activation == SATU_ACTIVATION_NONE) return SATU_OK;
-  return satu_fail(err, SATU_UNSUPPORTED, "the fused activation %d is not implemented here", activation);
+static satu_status l2_norm_check(void *options, satu_error *err) {
+  const row_norm_options *o = options;
+  if (o->activation == SATU_ACTIVATION_NONE) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "the fused activation %d is not implemented here", (int)o->activation);
 }
+
+static const satu_option l2_norm_fields[] = {
+    SATU_FIELD(row_norm_options, activation, ACTIVATION, 0, "fused_activation_function"),
+    SATU_FIXED(row_norm_options, epsilon, FLOAT, 1e-6F),
+};
+static const satu_options_layout l2_norm_layout = SATU_LAYOUT(table, row_norm_options, l2_norm_fields, l2_norm_check);
 
 static satu_status l2_norm_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *in = &op->in[0];
@@ -85,13 +92,16 @@ SATU_NN_INLINE void l2_norm_bytes(satu_type type, const satu_row_norm_params *p,
 SATU_NN_RUN(satu_l2_norm_run_i8, l2_norm_bytes, SATU_INT8)
 SATU_NN_RUN(satu_l2_norm_run_u8, l2_norm_bytes, SATU_UINT8)
 
-static satu_status rms_norm_parse(const satu_schema_operator *source, void *options, satu_error *err) {
+static satu_status rms_norm_check(void *options, satu_error *err) {
   row_norm_options *o = options;
-  const float epsilon = satu_field_f32(source->options, 0, 0);
-  SATU_REQUIRE(epsilon >= 0, err, "epsilon is %g", (double)epsilon);
-  o->epsilon = epsilon == 0 ? 1e-6F : epsilon; // As in onert.
+  SATU_REQUIRE(o->epsilon >= 0, err, "epsilon is %g", (double)o->epsilon);
+  if (o->epsilon == 0) o->epsilon = 1e-6F; // As in onert.
   return SATU_OK;
 }
+
+static const satu_option rms_norm_fields[] = {SATU_FIELD(row_norm_options, epsilon, FLOAT, 0, "epsilon")};
+static const satu_options_layout rms_norm_layout =
+    SATU_LAYOUT(table, row_norm_options, rms_norm_fields, rms_norm_check);
 
 static satu_status rms_norm_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *gamma = &op->in[1];
@@ -112,22 +122,31 @@ satu_status satu_rms_norm_run(const void *params, const satu_buffers *io, satu_e
   return SATU_OK;
 }
 
-// The options are the parameters, without the sizes.
-static satu_status local_norm_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_local_norm_params *o = options;
-  const int32_t radius = satu_field_i32(source->options, 0, 0);
-  SATU_REQUIRE(radius >= 0, err, "radius %d is negative", radius);
-  o->radius = (size_t)radius;
-  o->bias = satu_field_f32(source->options, 1, 0);
-  o->alpha = satu_field_f32(source->options, 2, 0);
-  o->beta = satu_field_f32(source->options, 3, 0);
+typedef struct {
+  int32_t radius;
+  float bias, alpha, beta;
+} local_norm_options;
+
+static satu_status local_norm_check(void *options, satu_error *err) {
+  const local_norm_options *o = options;
+  SATU_REQUIRE(o->radius >= 0, err, "radius %d is negative", o->radius);
   return SATU_OK;
 }
+
+static const satu_option local_norm_fields[] = {
+    SATU_FIELD(local_norm_options, radius, INT32, 0, "radius"),
+    SATU_FIELD(local_norm_options, bias, FLOAT, 1, "bias"),
+    SATU_FIELD(local_norm_options, alpha, FLOAT, 2, "alpha"),
+    SATU_FIELD(local_norm_options, beta, FLOAT, 3, "beta"),
+};
+static const satu_options_layout local_norm_layout =
+    SATU_LAYOUT(table, local_norm_options, local_norm_fields, local_norm_check);
 
 static satu_status local_norm_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *in = &op->in[0];
   SATU_NEW_PARAMS(satu_local_norm_params, p, op, 0, err);
-  *p = *(const satu_local_norm_params *)op->options;
+  const local_norm_options *o = op->options;
+  *p = (satu_local_norm_params){.radius = (size_t)o->radius, .bias = o->bias, .alpha = o->alpha, .beta = o->beta};
   p->rows = satu_dims_product(in, 0, in->rank - 1);
   p->depth = (size_t)satu_last_dim(in);
   return SATU_OK;
@@ -145,6 +164,31 @@ satu_status satu_local_norm_run(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-const satu_op_methods satu_l2_norm = {l2_norm_parse, l2_norm_infer, row_norm_prepare};
-const satu_op_methods satu_rms_norm = {rms_norm_parse, rms_norm_infer, row_norm_prepare};
-const satu_op_methods satu_local_norm = {local_norm_parse, row_norm_shape, local_norm_prepare};
+#if __STDC_HOSTED__
+static double local_norm_work(const satu_op_view *op) {
+  const double radius = ((const local_norm_options *)op->options)->radius;
+  return satu_amount(op->out) * satu_lesser(2 * radius + 1, (double)satu_last_dim(op->out));
+}
+
+static void l2_norm_describe(const satu_op_view *op, satu_description *description) {
+  satu_describe(description, "epsilon", ((const row_norm_options *)op->options)->epsilon);
+}
+#endif
+
+const satu_op_methods satu_l2_norm = {
+    .options = &l2_norm_layout,
+    .infer = l2_norm_infer,
+    .prepare = row_norm_prepare,
+    SATU_ON_HOSTS(.describe = l2_norm_describe),
+};
+const satu_op_methods satu_rms_norm = {
+    .options = &rms_norm_layout,
+    .infer = rms_norm_infer,
+    .prepare = row_norm_prepare,
+};
+const satu_op_methods satu_local_norm = {
+    .options = &local_norm_layout,
+    .infer = row_norm_shape,
+    .prepare = local_norm_prepare,
+    SATU_ON_HOSTS(.work = local_norm_work),
+};

@@ -6,19 +6,22 @@
 #include "base/real.h"
 #include "ops/nn/element.h"
 
-typedef struct {
-  float beta;
-} softmax_options;
-
-static satu_status softmax_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  softmax_options *o = options;
-  o->beta = source->code == SATU_CODE_LOG_SOFTMAX ? 1 : satu_field_f32(source->options, 0, 0);
+static satu_status softmax_check(void *options, satu_error *err) {
+  const satu_softmax_options *o = options;
   SATU_REQUIRE(isfinite(o->beta), err, "beta is %g", (double)o->beta);
   return SATU_OK;
 }
 
+static const satu_option softmax_fields[] = {SATU_FIELD(satu_softmax_options, beta, FLOAT, 0, "beta")};
+static const satu_options_layout softmax_layout =
+    SATU_LAYOUT(table, satu_softmax_options, softmax_fields, softmax_check);
+
+static const satu_option log_softmax_fields[] = {SATU_FIXED(satu_softmax_options, beta, FLOAT, 1)};
+static const satu_options_layout log_softmax_layout =
+    SATU_LAYOUT(table, satu_softmax_options, log_softmax_fields, NULL);
+
 static satu_status softmax_check_steps(const satu_op_view *op, satu_error *err) {
-  const softmax_options *o = op->options;
+  const satu_softmax_options *o = op->options;
   const satu_operand *in = &op->in[0], *out = &op->out[0];
   SATU_TRY(satu_expect_quantized(in, "the input", err));
   if (o->beta < 0) return satu_fail(err, SATU_UNSUPPORTED, "beta cannot be %g with a quantized input", (double)o->beta);
@@ -65,7 +68,7 @@ static void softmax_prepare_bytes(satu_softmax_params *p, float scale) {
 }
 
 static satu_status softmax_prepare(satu_op_view *op, satu_error *err) {
-  const softmax_options *o = op->options;
+  const satu_softmax_options *o = op->options;
   const satu_operand *in = &op->in[0];
   SATU_NEW_PARAMS(satu_softmax_params, p, op, in->type == SATU_INT16 ? 2 * sizeof(satu_lut16) : 0, err);
   p->rows = satu_dims_product(in, 0, in->rank - 1);
@@ -184,4 +187,9 @@ SATU_NN_RUN(satu_log_softmax_run_f32, softmax_floats, true)
 SATU_NN_RUN(satu_log_softmax_run_i8, log_softmax_bytes, SATU_INT8)
 SATU_NN_RUN(satu_log_softmax_run_u8, log_softmax_bytes, SATU_UINT8)
 
-const satu_op_methods satu_softmax = {softmax_parse, softmax_infer, softmax_prepare};
+const satu_op_methods satu_softmax = {.options = &softmax_layout, .infer = softmax_infer, .prepare = softmax_prepare};
+const satu_op_methods satu_log_softmax = {
+    .options = &log_softmax_layout,
+    .infer = softmax_infer,
+    .prepare = softmax_prepare,
+};

@@ -6,6 +6,10 @@
 #include "ops/op.h"
 
 typedef struct {
+  float beta; // Scales the input. It is 1 for LOG_SOFTMAX.
+} satu_softmax_options;
+
+typedef struct {
   size_t rows, depth;
   float beta;
   satu_type output_type;

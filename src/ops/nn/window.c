@@ -1,31 +1,7 @@
 #include "ops/nn/window.h"
 
 #include "ops/check.h"
-
-satu_status satu_parse_padding(satu_table table, satu_padding *padding, satu_error *err) {
-  const int number = satu_field_i8(table, 0, SATU_PADDING_SAME);
-  SATU_REQUIRE(number == SATU_PADDING_SAME || number == SATU_PADDING_VALID, err, "%d is not a kind of padding", number);
-  *padding = (satu_padding)number;
-  return SATU_OK;
-}
-
-satu_status satu_parse_window(satu_table table, satu_window_options *options, satu_error *err) {
-  options->x = (satu_window_axis_options){.stride = satu_field_i32(table, 1, 0), .dilation = 1};
-  options->y = (satu_window_axis_options){.stride = satu_field_i32(table, 2, 0), .dilation = 1};
-  return satu_parse_padding(table, &options->padding, err);
-}
-
-satu_status satu_parse_mediapipe_window(satu_vector bytes, size_t fields, satu_window_options *options,
-                                        satu_error *err) {
-  SATU_REQUIRE(bytes.count >= fields * sizeof(int32_t), err, "the options have %zu bytes, but need %zu", bytes.count,
-               fields * sizeof(int32_t));
-  const int32_t padding = satu_read_i32(bytes.data, 0);
-  SATU_REQUIRE(padding == 1 || padding == 2, err, "%d is not a kind of padding", padding);
-  options->padding = padding == 1 ? SATU_PADDING_SAME : SATU_PADDING_VALID;
-  options->x = (satu_window_axis_options){.stride = satu_read_i32(bytes.data, 1), .dilation = 1};
-  options->y = (satu_window_axis_options){.stride = satu_read_i32(bytes.data, 2), .dilation = 1};
-  return SATU_OK;
-}
+#include "ops/describe.h"
 
 // How often a window fits over `size` positions, and the padding that this takes before the first.
 static satu_status window_fit(const satu_window_axis_options *options, satu_padding padding, int64_t size,
@@ -67,3 +43,16 @@ satu_status satu_window_onto(const satu_window_axis_options *options, satu_paddi
       (satu_window_axis){(int32_t)in, (int32_t)out, (int32_t)kernel, options->stride, options->dilation, (int32_t)pad};
   return SATU_OK;
 }
+
+#if __STDC_HOSTED__
+void satu_describe_window(satu_description *description, const satu_window_axis *y, const satu_window_axis *x) {
+  satu_describe(description, "kernel_y", y->kernel);
+  satu_describe(description, "kernel_x", x->kernel);
+  satu_describe(description, "stride_y", y->stride);
+  satu_describe(description, "stride_x", x->stride);
+  satu_describe(description, "dilation_y", y->dilation);
+  satu_describe(description, "dilation_x", x->dilation);
+  satu_describe(description, "pad_y", y->pad);
+  satu_describe(description, "pad_x", x->pad);
+}
+#endif

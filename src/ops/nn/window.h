@@ -17,7 +17,8 @@ typedef struct {
   satu_activation activation;
   satu_padding padding;
   satu_window_axis_options y, x;
-  bool narrow_sums; // The file asks a 16x8 convolution for 32-bit sums, even if it has no bias.
+  satu_type bias_type;      // int32 asks a 16x8 convolution for 32-bit sums, even if it has no bias.
+  int32_t depth_multiplier; // Often stale, so the shapes count.
 } satu_window_options;
 
 // Output position o reads the inputs o * stride - pad + k * dilation, for k below `kernel`, that lie inside [0, in).
@@ -26,13 +27,17 @@ typedef struct {
   int32_t in, out, kernel, stride, dilation, pad;
 } satu_window_axis;
 
-// Reads the first three fields of the options of every 2-D window: the padding, then the strides along x and y.
-satu_status satu_parse_window(satu_table table, satu_window_options *options, satu_error *err);
-satu_status satu_parse_padding(satu_table table, satu_padding *padding, satu_error *err);
+// The first three fields of every 2-D window's options, and the members of one that has no dilation.
+#define SATU_WINDOW_FIELDS                                             \
+  SATU_FIELD(satu_window_options, padding, PADDING, 0, "padding"),     \
+      SATU_FIELD(satu_window_options, x.stride, INT32, 1, "stride_w"), \
+      SATU_FIELD(satu_window_options, y.stride, INT32, 2, "stride_h")
+#define SATU_UNDILATED_FIELDS \
+  SATU_FIXED(satu_window_options, x.dilation, INT32, 1), SATU_FIXED(satu_window_options, y.dilation, INT32, 1)
 
-// MediaPipe's operators store a C struct of int32 as their options, which begins with the same three fields.
-satu_status satu_parse_mediapipe_window(satu_vector bytes, size_t fields, satu_window_options *options,
-                                        satu_error *err);
+#if __STDC_HOSTED__
+void satu_describe_window(satu_description *description, const satu_window_axis *y, const satu_window_axis *x);
+#endif
 
 // Lays a window of `kernel` positions over `in`, and finds the output's size.
 satu_status satu_window_over(const satu_window_axis_options *options, satu_padding padding, int64_t in, int64_t kernel,

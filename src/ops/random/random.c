@@ -19,15 +19,23 @@ typedef struct {
   bool wide; // The output is int64.
 } multinomial_params;
 
-static satu_status random_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_philox *generator = options;
+typedef struct {
+  int64_t seed, seed2;
+  uint32_t output;
+} random_options;
+
+static const satu_option random_fields[] = {
+    SATU_FIELD(random_options, seed, INT64, 0, "seed"),
+    SATU_FIELD(random_options, seed2, INT64, 1, "seed2"),
+    SATU_FIXED(random_options, output, OUTPUT_TENSOR, 0),
+};
+static const satu_options_layout random_layout = SATU_LAYOUT(table, random_options, random_fields, NULL);
+
+static satu_philox random_generator(const random_options *o) {
   // LiteRT keeps 32 bits of each seed.
-  generator->key = (uint64_t)(int32_t)satu_field_i64(source->options, 0, 0);
-  generator->stream = (uint64_t)(int32_t)satu_field_i64(source->options, 1, 0);
+  const satu_philox seeded = {.key = (uint64_t)(int32_t)o->seed, .stream = (uint64_t)(int32_t)o->seed2};
   // There is no entropy to draw on, but two unseeded operators must not yield the same numbers.
-  if (generator->key == 0 && generator->stream == 0 && source->outputs.count > 0)
-    *generator = (satu_philox){UINT64_MAX / 3, satu_read_u32(source->outputs.data, 0)};
-  return SATU_OK;
+  return seeded.key == 0 && seeded.stream == 0 ? (satu_philox){.key = UINT64_MAX / 3, .stream = o->output} : seeded;
 }
 
 static satu_status random_infer(satu_op_view *op, satu_error *err) {
@@ -37,7 +45,7 @@ static satu_status random_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status random_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(random_params, p, op, 0, err);
-  p->generator = *(const satu_philox *)op->options;
+  p->generator = random_generator(op->options);
   p->count = satu_elements(&op->out[0]);
   op->state_bytes = sizeof(uint64_t);
   return SATU_OK;
@@ -74,7 +82,7 @@ satu_status satu_random_normal_run(const void *params, const satu_buffers *io, s
   return SATU_OK;
 }
 
-const satu_op_methods satu_random = {random_parse, random_infer, random_prepare};
+const satu_op_methods satu_random = {.options = &random_layout, .infer = random_infer, .prepare = random_prepare};
 
 static satu_status stateless_infer(satu_op_view *op, satu_error *err) {
   SATU_TRY(satu_expect_types(&op->in[1], "the seed", SATU_I32 | SATU_I64, err));
@@ -99,7 +107,7 @@ satu_status satu_stateless_uniform_run(const void *params, const satu_buffers *i
   return SATU_OK;
 }
 
-const satu_op_methods satu_stateless_random = {NULL, stateless_infer, stateless_prepare};
+const satu_op_methods satu_stateless_random = {.infer = stateless_infer, .prepare = stateless_prepare};
 
 static satu_status multinomial_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *logits = &op->in[0], *samples = &op->in[1];
@@ -113,7 +121,7 @@ static satu_status multinomial_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status multinomial_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(multinomial_params, p, op, 0, err);
-  p->generator = *(const satu_philox *)op->options;
+  p->generator = random_generator(op->options);
   p->rows = (size_t)op->in[0].dim[0];
   p->classes = (size_t)op->in[0].dim[1];
   p->samples = (size_t)op->out[0].dim[1];
@@ -170,4 +178,8 @@ satu_status satu_multinomial_run(const void *params, const satu_buffers *io, sat
   return SATU_OK;
 }
 
-const satu_op_methods satu_multinomial = {random_parse, multinomial_infer, multinomial_prepare};
+const satu_op_methods satu_multinomial = {
+    .options = &random_layout,
+    .infer = multinomial_infer,
+    .prepare = multinomial_prepare,
+};

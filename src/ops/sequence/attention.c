@@ -103,4 +103,4 @@ satu_status satu_attention_run(const void *params, const satu_buffers *io, satu_
   return SATU_OK;
 }
 
-const satu_op_methods satu_attention = {NULL, attention_infer, attention_prepare};
+const satu_op_methods satu_attention = {.infer = attention_infer, .prepare = attention_prepare};

@@ -4,6 +4,7 @@
 #include "base/fixed.h"
 #include "ops/check.h"
 #include "ops/sequence/lstm.h"
+#include "ops/work.h"
 
 enum { BASIC_X, BASIC_LAST_OUTPUT, BASIC_WEIGHTS, BASIC_BIAS, BASIC_LAST_CELL };
 enum { BASIC_OUTPUT, BASIC_CELL, BASIC_JOINED, BASIC_GATES };
@@ -16,14 +17,20 @@ typedef struct {
   satu_multiplier factor;
 } basic_lstm_params;
 
-static satu_status basic_lstm_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  SATU_REQUIRE(satu_field_i8(source->options, 3, 0) == 1, err, "only the basic kernel takes 5 inputs");
-  const int activation = satu_field_i8(source->options, 0, 0);
-  if ((activation != SATU_ACTIVATION_TANH && activation != SATU_ACTIVATION_NONE) ||
-      satu_field_f32(source->options, 1, 0) != 0)
-    return satu_fail(err, SATU_UNSUPPORTED, "the basic kernel has no clip, and no activation but TANH");
-  return SATU_OK;
+static satu_status basic_lstm_check(void *options, satu_error *err) {
+  const satu_recurrent_options *o = options;
+  SATU_REQUIRE(o->kernel_type == 1, err, "only the basic kernel takes 5 inputs");
+  if ((o->activation == SATU_ACTIVATION_TANH || o->activation == SATU_ACTIVATION_NONE) && o->cell_clip == 0)
+    return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "the basic kernel has no clip, and no activation but TANH");
 }
+
+static const satu_option basic_lstm_fields[] = {
+    SATU_LSTM_FIELDS,
+    SATU_FIELD(satu_recurrent_options, kernel_type, INT8, 3, "kernel_type"),
+};
+static const satu_options_layout basic_lstm_layout =
+    SATU_LAYOUT(table, satu_recurrent_options, basic_lstm_fields, basic_lstm_check);
 
 static satu_status basic_lstm_check_integer(const satu_op_view *op, satu_error *err) {
   SATU_TRY(satu_expect_quantized(&op->in[BASIC_WEIGHTS], "the matrix", err));
@@ -152,4 +159,9 @@ satu_status satu_basic_lstm_u8_run(const void *params, const satu_buffers *io, s
   return SATU_OK;
 }
 
-const satu_op_methods satu_basic_lstm = {basic_lstm_parse, basic_lstm_infer, basic_lstm_prepare};
+const satu_op_methods satu_basic_lstm = {
+    .options = &basic_lstm_layout,
+    .infer = basic_lstm_infer,
+    .prepare = basic_lstm_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};

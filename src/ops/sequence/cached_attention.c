@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/check.h"
+#include "ops/work.h"
 
 static satu_status cached_attention_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *queries = &op->in[SATU_CACHED_QUERIES], *cache = &op->in[SATU_CACHED_KEY_CACHE];
@@ -28,9 +29,13 @@ static satu_status cached_attention_infer(satu_op_view *op, satu_error *err) {
 static satu_status cached_attention_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *queries = &op->in[SATU_CACHED_QUERIES], *cache = &op->in[SATU_CACHED_KEY_CACHE];
   SATU_NEW_PARAMS(satu_cached_attention_params, p, op, 0, err);
-  *p = (satu_cached_attention_params){
-      (size_t)queries->dim[0], (size_t)queries->dim[1],       (size_t)cache->dim[1],      (size_t)cache->dim[2],
-      (size_t)cache->dim[0],   satu_read_f32(op->options, 0), cache->type == SATU_FLOAT16};
+  *p = (satu_cached_attention_params){.tokens = (size_t)queries->dim[0],
+                                      .heads = (size_t)queries->dim[1],
+                                      .groups = (size_t)cache->dim[1],
+                                      .depth = (size_t)cache->dim[2],
+                                      .context = (size_t)cache->dim[0],
+                                      .scale = ((const satu_cached_attention_options *)op->options)->scale,
+                                      .halves = cache->type == SATU_FLOAT16};
   op->scratch_bytes = p->context * sizeof(float);
   return SATU_OK;
 }
@@ -88,4 +93,17 @@ satu_status satu_cached_attention_run(const void *params, const satu_buffers *io
   return SATU_OK;
 }
 
-const satu_op_methods satu_cached_attention = {NULL, cached_attention_infer, cached_attention_prepare};
+static const satu_options_layout cached_attention_layout = SATU_OWN_LAYOUT(satu_cached_attention_options);
+
+#if __STDC_HOSTED__
+static double cached_attention_work(const satu_op_view *op) {
+  return 2 * satu_amount(op->out) * (double)op->in[SATU_CACHED_KEY_CACHE].dim[0];
+}
+#endif
+
+const satu_op_methods satu_cached_attention = {
+    .options = &cached_attention_layout,
+    .infer = cached_attention_infer,
+    .prepare = cached_attention_prepare,
+    SATU_ON_HOSTS(.work = cached_attention_work),
+};

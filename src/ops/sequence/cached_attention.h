@@ -14,7 +14,10 @@ enum {
   SATU_CACHED_INPUTS
 };
 
-// The options are the scale, as a float.
+typedef struct {
+  float scale; // Of the products of queries and keys.
+} satu_cached_attention_options;
+
 typedef struct {
   size_t tokens, heads, groups, depth, context;
   float scale;

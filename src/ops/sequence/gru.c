@@ -2,10 +2,12 @@
 // Every run starts from the state input, which it leaves alone.
 #include "ops/check.h"
 #include "ops/sequence/recurrent.h"
+#include "ops/work.h"
 
 enum { GRU_X, GRU_WEIGHTS, GRU_BIAS, GRU_RECURRENT, GRU_RECURRENT_BIAS, GRU_STATE };
 
 typedef struct {
+  satu_activation activation;
   bool every_step, time_major;
 } gru_options;
 
@@ -15,14 +17,18 @@ typedef struct {
   satu_weights input, bias, recurrent, recurrent_bias;
 } gru_params;
 
-static satu_status gru_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const int activation = satu_field_i8(source->options, 0, 0);
-  if (activation != SATU_ACTIVATION_NONE && activation != SATU_ACTIVATION_TANH)
-    return satu_fail(err, SATU_UNSUPPORTED, "it has no activation but TANH");
-  *(gru_options *)options =
-      (gru_options){satu_field_bool(source->options, 1, false), satu_field_bool(source->options, 2, false)};
-  return SATU_OK;
+static satu_status gru_check(void *options, satu_error *err) {
+  const gru_options *o = options;
+  if (o->activation == SATU_ACTIVATION_NONE || o->activation == SATU_ACTIVATION_TANH) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "it has no activation but TANH");
 }
+
+static const satu_option gru_fields[] = {
+    SATU_FIELD(gru_options, activation, ACTIVATION, 0, "fused_activation_function"),
+    SATU_FIELD(gru_options, every_step, BOOL, 1, "return_sequences"),
+    SATU_FIELD(gru_options, time_major, BOOL, 2, "time_major"),
+};
+static const satu_options_layout gru_layout = SATU_LAYOUT(table, gru_options, gru_fields, gru_check);
 
 static satu_status gru_describe(satu_op_view *op, gru_params *p, satu_error *err) {
   const gru_options *o = op->options;
@@ -101,4 +107,9 @@ satu_status satu_gru_run(const void *params, const satu_buffers *io, satu_error 
   return SATU_OK;
 }
 
-const satu_op_methods satu_gru = {gru_parse, gru_infer, gru_prepare};
+const satu_op_methods satu_gru = {
+    .options = &gru_layout,
+    .infer = gru_infer,
+    .prepare = gru_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};

@@ -2,6 +2,7 @@
 #include "ops/sequence/lstm.h"
 
 #include "ops/check.h"
+#include "ops/work.h"
 
 // Where a direction's tensors are among the inputs. Each group is in the order of the gates; 0 means none.
 typedef struct {
@@ -14,38 +15,41 @@ enum { LSTM_AUX_INPUT = 39 };
 
 static const lstm_places lstm_one_way = {1, 18, 20, 0}, lstm_forward = {1, 35, 0, 40}, lstm_backward = {18, 37, 0, 44};
 
-static satu_status lstm_parse_shared(satu_table table, satu_recurrent_options *o, satu_error *err) {
-  o->cell_clip = satu_field_f32(table, 1, 0);
-  o->projection_clip = satu_field_f32(table, 2, 0);
+static satu_status lstm_check(void *options, satu_error *err) {
+  const satu_recurrent_options *o = options;
+  SATU_REQUIRE(o->kernel_type == 0, err, "kernel type %d does not take the inputs of the full kernel", o->kernel_type);
   SATU_REQUIRE(o->cell_clip >= 0 && o->projection_clip >= 0, err, "the clips are %g and %g, but must be 0 or more",
                (double)o->cell_clip, (double)o->projection_clip);
-  return satu_parse_recurrent_activation(table, 0, &o->activation, err);
+  return SATU_OK;
 }
 
-static satu_status lstm_parse_step(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_recurrent_options *o = options;
-  const int kernel = satu_field_i8(source->options, 3, 0);
-  SATU_REQUIRE(kernel == 0, err, "kernel type %d does not take %zu inputs", kernel, source->inputs.count);
-  o->asymmetric = satu_field_bool(source->options, 4, false);
-  return lstm_parse_shared(source->options, o, err);
-}
+static const satu_option lstm_fields[] = {
+    SATU_LSTM_FIELDS,
+    SATU_FIELD(satu_recurrent_options, kernel_type, INT8, 3, "kernel_type"),
+    SATU_FIELD(satu_recurrent_options, asymmetric, BOOL, 4, "asymmetric_quantize_inputs"),
+};
+static const satu_options_layout lstm_layout = SATU_LAYOUT(table, satu_recurrent_options, lstm_fields, lstm_check);
 
-static satu_status lstm_parse_sequence(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_recurrent_options *o = options;
-  o->sequence = true;
-  o->time_major = satu_field_bool(source->options, 3, false);
-  o->asymmetric = satu_field_bool(source->options, 4, false);
-  return lstm_parse_shared(source->options, o, err);
-}
+static const satu_option sequence_lstm_fields[] = {
+    SATU_LSTM_FIELDS,
+    SATU_FIELD(satu_recurrent_options, time_major, BOOL, 3, "time_major"),
+    SATU_FIELD(satu_recurrent_options, asymmetric, BOOL, 4, "asymmetric_quantize_inputs"),
+    SATU_FIELD(satu_recurrent_options, diagonal, BOOL, 5, "diagonal_recurrent_tensors"),
+    SATU_FIXED(satu_recurrent_options, sequence, BOOL, true),
+};
+static const satu_options_layout sequence_lstm_layout =
+    SATU_LAYOUT(table, satu_recurrent_options, sequence_lstm_fields, lstm_check);
 
-static satu_status lstm_parse_bidirectional(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_recurrent_options *o = options;
-  o->sequence = o->bidirectional = true;
-  o->merge_outputs = satu_field_bool(source->options, 3, false);
-  o->time_major = satu_field_bool(source->options, 4, true);
-  o->asymmetric = satu_field_bool(source->options, 5, false);
-  return lstm_parse_shared(source->options, o, err);
-}
+static const satu_option bidirectional_lstm_fields[] = {
+    SATU_LSTM_FIELDS,
+    SATU_FIELD(satu_recurrent_options, merge_outputs, BOOL, 3, "merge_outputs"),
+    SATU_FIELD_OR(satu_recurrent_options, time_major, BOOL, 4, "time_major", true),
+    SATU_FIELD(satu_recurrent_options, asymmetric, BOOL, 5, "asymmetric_quantize_inputs"),
+    SATU_FIXED(satu_recurrent_options, sequence, BOOL, true),
+    SATU_FIXED(satu_recurrent_options, bidirectional, BOOL, true),
+};
+static const satu_options_layout bidirectional_lstm_layout =
+    SATU_LAYOUT(table, satu_recurrent_options, bidirectional_lstm_fields, lstm_check);
 
 typedef struct {
   uint32_t matrix, peephole, norm, bias;
@@ -160,6 +164,21 @@ static satu_status lstm_prepare(satu_op_view *op, satu_error *err) {
   return SATU_OK;
 }
 
-const satu_op_methods satu_lstm = {lstm_parse_step, lstm_infer, lstm_prepare};
-const satu_op_methods satu_sequence_lstm = {lstm_parse_sequence, lstm_infer, lstm_prepare};
-const satu_op_methods satu_bidirectional_lstm = {lstm_parse_bidirectional, lstm_infer, lstm_prepare};
+const satu_op_methods satu_lstm = {
+    .options = &lstm_layout,
+    .infer = lstm_infer,
+    .prepare = lstm_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};
+const satu_op_methods satu_sequence_lstm = {
+    .options = &sequence_lstm_layout,
+    .infer = lstm_infer,
+    .prepare = lstm_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};
+const satu_op_methods satu_bidirectional_lstm = {
+    .options = &bidirectional_lstm_layout,
+    .infer = lstm_infer,
+    .prepare = lstm_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};

@@ -65,14 +65,6 @@ satu_status satu_expect_state(const satu_op_view *op, int input, satu_type type,
   return type == SATU_FLOAT32 ? SATU_OK : satu_expect_quantized(state, "the state", err);
 }
 
-satu_status satu_parse_recurrent_activation(satu_table options, int slot, satu_activation *activation,
-                                            satu_error *err) {
-  const int number = satu_field_i8(options, slot, 0);
-  SATU_REQUIRE(number >= 0 && number <= SATU_ACTIVATION_SIGN_BIT, err, "%d is not a fused activation", number);
-  *activation = (satu_activation)number;
-  return SATU_OK;
-}
-
 static float recurrent_activation(satu_activation activation, float x) {
   switch (activation) {
     case SATU_ACTIVATION_RELU: return x < 0 ? 0 : x;

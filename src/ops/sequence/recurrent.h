@@ -11,6 +11,8 @@ typedef struct {
   bool time_major, bidirectional, merge_outputs;
   bool asymmetric;                  // See satu_products.
   float cell_clip, projection_clip; // Of an LSTM, where positive.
+  int8_t kernel_type;               // Of LSTM: 0 is the full kernel, and 1 the basic one.
+  bool diagonal;                    // As the file states it. The shapes of the recurrent weights count.
 } satu_recurrent_options;
 
 // One direction of a layer. Its tensors are rows, one for each step of each sequence in the batch.
@@ -47,8 +49,12 @@ satu_status satu_layer_size(const satu_op_view *op, int input, int axis, int64_t
 satu_status satu_expect_state(const satu_op_view *op, int input, satu_type type, size_t batch, size_t width,
                               satu_error *err);
 
-// These take every activation, not only those that clamp.
-satu_status satu_parse_recurrent_activation(satu_table options, int slot, satu_activation *activation, satu_error *err);
+// The first three fields of every LSTM's options.
+#define SATU_LSTM_FIELDS                                                                      \
+  SATU_FIELD(satu_recurrent_options, activation, ACTIVATION, 0, "fused_activation_function"), \
+      SATU_FIELD(satu_recurrent_options, cell_clip, FLOAT, 1, "cell_clip"),                   \
+      SATU_FIELD(satu_recurrent_options, projection_clip, FLOAT, 2, "proj_clip")
+
 void satu_activate(satu_activation activation, float *values, size_t count);
 
 void satu_apply_logistic(float *values, size_t count);

@@ -1,6 +1,7 @@
 // RNN and its two sequence forms: state = activation(W x + R state + bias), which is also the output.
 #include "ops/check.h"
 #include "ops/sequence/recurrent.h"
+#include "ops/work.h"
 
 // A direction's inputs. Those of the backward one follow, then the auxiliary input and its matrix for each direction.
 enum { RNN_WEIGHTS = 1, RNN_RECURRENT, RNN_BIAS, RNN_STATE, RNN_PER_DIRECTION = 4, RNN_AUX_INPUT = 9, RNN_AUX_WEIGHTS };
@@ -18,21 +19,31 @@ typedef struct {
   rnn_layer layers[];
 } rnn_params;
 
-static satu_status rnn_parse_step(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_recurrent_options *o = options;
-  o->asymmetric = satu_field_bool(source->options, 1, false);
-  return satu_parse_recurrent_activation(source->options, 0, &o->activation, err);
-}
+static const satu_option rnn_fields[] = {
+    SATU_FIELD(satu_recurrent_options, activation, ACTIVATION, 0, "fused_activation_function"),
+    SATU_FIELD(satu_recurrent_options, asymmetric, BOOL, 1, "asymmetric_quantize_inputs"),
+};
+static const satu_options_layout rnn_layout = SATU_LAYOUT(table, satu_recurrent_options, rnn_fields, NULL);
 
-static satu_status rnn_parse_sequence(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_recurrent_options *o = options;
-  o->sequence = true;
-  o->bidirectional = source->code == SATU_CODE_BIDIRECTIONAL_SEQUENCE_RNN;
-  o->time_major = satu_field_bool(source->options, 0, false);
-  o->merge_outputs = o->bidirectional && satu_field_bool(source->options, 2, false);
-  o->asymmetric = satu_field_bool(source->options, o->bidirectional ? 3 : 2, false);
-  return satu_parse_recurrent_activation(source->options, 1, &o->activation, err);
-}
+static const satu_option sequence_rnn_fields[] = {
+    SATU_FIELD(satu_recurrent_options, time_major, BOOL, 0, "time_major"),
+    SATU_FIELD(satu_recurrent_options, activation, ACTIVATION, 1, "fused_activation_function"),
+    SATU_FIELD(satu_recurrent_options, asymmetric, BOOL, 2, "asymmetric_quantize_inputs"),
+    SATU_FIXED(satu_recurrent_options, sequence, BOOL, true),
+};
+static const satu_options_layout sequence_rnn_layout =
+    SATU_LAYOUT(table, satu_recurrent_options, sequence_rnn_fields, NULL);
+
+static const satu_option bidirectional_rnn_fields[] = {
+    SATU_FIELD(satu_recurrent_options, time_major, BOOL, 0, "time_major"),
+    SATU_FIELD(satu_recurrent_options, activation, ACTIVATION, 1, "fused_activation_function"),
+    SATU_FIELD(satu_recurrent_options, merge_outputs, BOOL, 2, "merge_outputs"),
+    SATU_FIELD(satu_recurrent_options, asymmetric, BOOL, 3, "asymmetric_quantize_inputs"),
+    SATU_FIXED(satu_recurrent_options, sequence, BOOL, true),
+    SATU_FIXED(satu_recurrent_options, bidirectional, BOOL, true),
+};
+static const satu_options_layout bidirectional_rnn_layout =
+    SATU_LAYOUT(table, satu_recurrent_options, bidirectional_rnn_fields, NULL);
 
 static satu_status rnn_describe(satu_op_view *op, bool backward, rnn_layer *layer, satu_error *err) {
   const satu_recurrent_options *o = op->options;
@@ -113,5 +124,21 @@ satu_status satu_rnn_hybrid_run(const void *params, const satu_buffers *io, satu
   return rnn_run(p, io, (satu_products){satu_add_hybrid_product, io->in, p->asymmetric, io->scratch});
 }
 
-const satu_op_methods satu_rnn = {rnn_parse_step, rnn_infer, rnn_prepare};
-const satu_op_methods satu_sequence_rnn = {rnn_parse_sequence, rnn_infer, rnn_prepare};
+const satu_op_methods satu_rnn = {
+    .options = &rnn_layout,
+    .infer = rnn_infer,
+    .prepare = rnn_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};
+const satu_op_methods satu_sequence_rnn = {
+    .options = &sequence_rnn_layout,
+    .infer = rnn_infer,
+    .prepare = rnn_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};
+const satu_op_methods satu_bidirectional_rnn = {
+    .options = &bidirectional_rnn_layout,
+    .infer = rnn_infer,
+    .prepare = rnn_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};

@@ -14,12 +14,18 @@ void satu_rope_row(satu_rope_mode mode, const float *x, const float *sines, cons
   }
 }
 
-static satu_status rope_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const int32_t mode = satu_field_i32(source->options, 0, 0);
-  SATU_REQUIRE(mode == SATU_ROPE_HALVES || mode == SATU_ROPE_NEIGHBOURS, err, "%d is not a mode", mode);
-  *(satu_rope_mode *)options = (satu_rope_mode)mode;
+typedef struct {
+  satu_rope_mode mode;
+} rope_options;
+
+static satu_status rope_check(void *options, satu_error *err) {
+  const rope_options *o = options;
+  SATU_REQUIRE(o->mode == SATU_ROPE_HALVES || o->mode == SATU_ROPE_NEIGHBOURS, err, "%d is not a mode", (int)o->mode);
   return SATU_OK;
 }
+
+static const satu_option rope_fields[] = {SATU_FIELD(rope_options, mode, INT32, 0, "mode")};
+static const satu_options_layout rope_layout = SATU_LAYOUT(table, rope_options, rope_fields, rope_check);
 
 static satu_status rope_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
@@ -39,7 +45,7 @@ static satu_status rope_infer(satu_op_view *op, satu_error *err) {
 static satu_status rope_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
   SATU_NEW_PARAMS(satu_rope_params, p, op, 0, err);
-  p->mode = *(const satu_rope_mode *)op->options;
+  p->mode = ((const rope_options *)op->options)->mode;
   p->outer_rank = x->rank - 1;
   p->rows = satu_dims_product(x, 0, p->outer_rank);
   p->depth = (size_t)satu_last_dim(x);
@@ -69,4 +75,4 @@ satu_status satu_rope_run(const void *params, const satu_buffers *io, satu_error
   return SATU_OK;
 }
 
-const satu_op_methods satu_rope = {rope_parse, rope_infer, rope_prepare};
+const satu_op_methods satu_rope = {.options = &rope_layout, .infer = rope_infer, .prepare = rope_prepare};

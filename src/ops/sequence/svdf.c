@@ -3,14 +3,20 @@
 #include "ops/sequence/svdf.h"
 
 #include "ops/check.h"
+#include "ops/work.h"
 
-static satu_status svdf_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  satu_svdf_options *o = options;
-  o->rank = satu_field_i32(source->options, 0, 0);
-  o->asymmetric = satu_field_bool(source->options, 2, false);
+static satu_status svdf_check(void *options, satu_error *err) {
+  const satu_svdf_options *o = options;
   SATU_REQUIRE(o->rank > 0, err, "the rank is %d, but must be positive", o->rank);
-  return satu_parse_recurrent_activation(source->options, 1, &o->activation, err);
+  return SATU_OK;
 }
+
+static const satu_option svdf_fields[] = {
+    SATU_FIELD(satu_svdf_options, rank, INT32, 0, "rank"),
+    SATU_FIELD(satu_svdf_options, activation, ACTIVATION, 1, "fused_activation_function"),
+    SATU_FIELD(satu_svdf_options, asymmetric, BOOL, 2, "asymmetric_quantize_inputs"),
+};
+static const satu_options_layout svdf_layout = SATU_LAYOUT(table, satu_svdf_options, svdf_fields, svdf_check);
 
 static satu_status svdf_describe_integer(const satu_op_view *op, satu_svdf_params *p, satu_error *err) {
   const satu_operand *x = &op->in[SATU_SVDF_X], *state = &op->in[SATU_SVDF_STATE], *out = &op->out[0];
@@ -147,4 +153,9 @@ satu_status satu_svdf_i8_run(const void *params, const satu_buffers *io, satu_er
   return SATU_OK;
 }
 
-const satu_op_methods satu_svdf = {svdf_parse, svdf_infer, svdf_prepare};
+const satu_op_methods satu_svdf = {
+    .options = &svdf_layout,
+    .infer = svdf_infer,
+    .prepare = svdf_prepare,
+    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
+};

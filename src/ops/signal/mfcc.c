@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "base/real.h"
-#include "format/flexbuffer.h"
 #include "ops/check.h"
 #include "ops/signal/fft.h"
+#include "ops/work.h"
 
 #define MFCC_MAX_FILTERS 1024
 #define MFCC_FLOOR 1e-12
@@ -21,14 +21,8 @@ typedef struct {
   double tables[];
 } mfcc_params;
 
-static satu_status mfcc_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  mfcc_options *o = options;
-  satu_flex_map map;
-  SATU_TRY(satu_flex_open(source->custom_options, &map, err));
-  o->low_hertz = satu_flex_int(&map, "lower_frequency_limit", 0);
-  o->high_hertz = satu_flex_int(&map, "upper_frequency_limit", 0);
-  o->filters = satu_flex_int(&map, "filterbank_channel_count", 0);
-  o->coefficients = satu_flex_int(&map, "dct_coefficient_count", 0);
+static satu_status mfcc_check(void *options, satu_error *err) {
+  const mfcc_options *o = options;
   SATU_REQUIRE(o->low_hertz >= 0 && o->low_hertz < o->high_hertz, err, "%d to %d Hz is not a range of frequencies",
                o->low_hertz, o->high_hertz);
   SATU_REQUIRE(o->filters > 0 && o->filters <= MFCC_MAX_FILTERS, err,
@@ -37,6 +31,14 @@ static satu_status mfcc_parse(const satu_schema_operator *source, void *options,
                "dct_coefficient_count is %d, but must be 1 to %d", o->coefficients, o->filters);
   return SATU_OK;
 }
+
+static const satu_option mfcc_fields[] = {
+    SATU_KEY(mfcc_options, low_hertz, INT32, "lower_frequency_limit"),
+    SATU_KEY(mfcc_options, high_hertz, INT32, "upper_frequency_limit"),
+    SATU_KEY(mfcc_options, filters, INT32, "filterbank_channel_count"),
+    SATU_KEY(mfcc_options, coefficients, INT32, "dct_coefficient_count"),
+};
+static const satu_options_layout mfcc_layout = SATU_LAYOUT(map, mfcc_options, mfcc_fields, mfcc_check);
 
 static double mfcc_hertz_per_bin(const satu_op_view *op) {
   return 0.5 * (double)satu_integer_at(&op->in[1], 0) / (double)(op->in[0].dim[2] - 1);
@@ -108,4 +110,16 @@ satu_status satu_mfcc_run(const void *params, const satu_buffers *io, satu_error
   return SATU_OK;
 }
 
-const satu_op_methods satu_mfcc = {mfcc_parse, mfcc_infer, mfcc_prepare};
+#if __STDC_HOSTED__
+static double mfcc_work(const satu_op_view *op) {
+  enum { FRAMES_PER_TABLE = 32 }; // What filling the table of cosines costs.
+  return (satu_amount(op->out) + FRAMES_PER_TABLE * (double)satu_last_dim(op->out)) * MFCC_MAX_FILTERS;
+}
+#endif
+
+const satu_op_methods satu_mfcc = {
+    .options = &mfcc_layout,
+    .infer = mfcc_infer,
+    .prepare = mfcc_prepare,
+    SATU_ON_HOSTS(.work = mfcc_work),
+};

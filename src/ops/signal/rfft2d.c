@@ -1,6 +1,7 @@
 // RFFT2D: the spectrum of the last two axes, after they are cropped or padded with zeros to the given lengths.
 #include "ops/check.h"
 #include "ops/signal/fft.h"
+#include "ops/work.h"
 
 typedef struct {
   size_t planes, in_height, in_width, height, width;
@@ -67,4 +68,8 @@ satu_status satu_rfft2d_run(const void *params, const satu_buffers *io, satu_err
   return SATU_OK;
 }
 
-const satu_op_methods satu_rfft2d = {NULL, rfft_infer, rfft_prepare};
+const satu_op_methods satu_rfft2d = {
+    .infer = rfft_infer,
+    .prepare = rfft_prepare,
+    SATU_ON_HOSTS(.work = satu_transform_work),
+};

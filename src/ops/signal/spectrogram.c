@@ -1,9 +1,9 @@
 // AudioSpectrogram: [samples, channels] to the magnitudes [channels, frames, bins] under a periodic Hann window.
 #include <math.h>
 
-#include "format/flexbuffer.h"
 #include "ops/check.h"
 #include "ops/signal/fft.h"
+#include "ops/work.h"
 
 typedef struct {
   int32_t window, stride;
@@ -16,18 +16,21 @@ typedef struct {
   double tables[]; // The window's weights, then the twiddles.
 } spectrogram_params;
 
-static satu_status spectrogram_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  spectrogram_options *o = options;
-  satu_flex_map map;
-  SATU_TRY(satu_flex_open(source->custom_options, &map, err));
-  o->window = satu_flex_int(&map, "window_size", 0);
-  o->stride = satu_flex_int(&map, "stride", 0);
-  o->squared = satu_flex_int(&map, "magnitude_squared", 0) != 0;
+static satu_status spectrogram_check(void *options, satu_error *err) {
+  const spectrogram_options *o = options;
   SATU_REQUIRE(o->window >= 2 && o->window <= SATU_MAX_FFT_LENGTH, err, "window_size is %d, but must be 2 to %d",
                o->window, SATU_MAX_FFT_LENGTH);
   SATU_REQUIRE(o->stride > 0, err, "stride is %d, but must be positive", o->stride);
   return SATU_OK;
 }
+
+static const satu_option spectrogram_fields[] = {
+    SATU_KEY(spectrogram_options, window, INT32, "window_size"),
+    SATU_KEY(spectrogram_options, stride, INT32, "stride"),
+    SATU_KEY(spectrogram_options, squared, BOOL, "magnitude_squared"),
+};
+static const satu_options_layout spectrogram_layout =
+    SATU_LAYOUT(map, spectrogram_options, spectrogram_fields, spectrogram_check);
 
 static size_t spectrogram_length(const spectrogram_options *o) {
   size_t length = 2;
@@ -78,4 +81,9 @@ satu_status satu_audio_spectrogram_run(const void *params, const satu_buffers *i
   return SATU_OK;
 }
 
-const satu_op_methods satu_audio_spectrogram = {spectrogram_parse, spectrogram_infer, spectrogram_prepare};
+const satu_op_methods satu_audio_spectrogram = {
+    .options = &spectrogram_layout,
+    .infer = spectrogram_infer,
+    .prepare = spectrogram_prepare,
+    SATU_ON_HOSTS(.work = satu_transform_work),
+};

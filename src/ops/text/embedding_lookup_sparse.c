@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/check.h"
+#include "ops/work.h"
 
 enum { BAG_IDS, BAG_POSITIONS, BAG_SHAPE, BAG_WEIGHTS, BAG_TABLE };
 typedef enum { BAG_SUM, BAG_MEAN, BAG_ROOT_OF_SQUARES } bag_combiner;
@@ -16,12 +17,18 @@ typedef struct {
   bool used;
 } bag_total;
 
-static satu_status bag_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const int combiner = satu_field_i8(source->options, 0, 0);
-  SATU_REQUIRE(combiner >= BAG_SUM && combiner <= BAG_ROOT_OF_SQUARES, err, "%d is not a combiner", combiner);
-  *(bag_combiner *)options = (bag_combiner)combiner;
+typedef struct {
+  bag_combiner combiner;
+} bag_options;
+
+static satu_status bag_check(void *options, satu_error *err) {
+  const bag_options *o = options;
+  SATU_REQUIRE((unsigned)o->combiner <= BAG_ROOT_OF_SQUARES, err, "%d is not a combiner", (int)o->combiner);
   return SATU_OK;
 }
+
+static const satu_option bag_fields[] = {SATU_FIELD(bag_options, combiner, INT8, 0, "combiner")};
+static const satu_options_layout bag_layout = SATU_LAYOUT(table, bag_options, bag_fields, bag_check);
 
 static satu_status bag_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *ids = &op->in[BAG_IDS], *shape = &op->in[BAG_SHAPE], *table = &op->in[BAG_TABLE];
@@ -50,7 +57,7 @@ static satu_status bag_infer(satu_op_view *op, satu_error *err) {
 static satu_status bag_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *table = &op->in[BAG_TABLE];
   SATU_NEW_PARAMS(bag_params, p, op, 0, err);
-  p->combiner = *(const bag_combiner *)op->options;
+  p->combiner = ((const bag_options *)op->options)->combiner;
   p->ids = satu_elements(&op->in[BAG_IDS]);
   p->rank = satu_elements(&op->in[BAG_SHAPE]);
   p->bags = satu_dims_product(&op->out[0], 0, (int)p->rank - 1);
@@ -96,4 +103,16 @@ satu_status satu_embedding_lookup_sparse_run(const void *params, const satu_buff
   return SATU_OK;
 }
 
-const satu_op_methods satu_embedding_lookup_sparse = {bag_parse, bag_infer, bag_prepare};
+#if __STDC_HOSTED__
+static double bag_work(const satu_op_view *op) {
+  const satu_operand *table = &op->in[BAG_TABLE];
+  return satu_amount(&op->in[BAG_IDS]) * (double)satu_dims_product(table, 1, table->rank);
+}
+#endif
+
+const satu_op_methods satu_embedding_lookup_sparse = {
+    .options = &bag_layout,
+    .infer = bag_infer,
+    .prepare = bag_prepare,
+    SATU_ON_HOSTS(.work = bag_work),
+};

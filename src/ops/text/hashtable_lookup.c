@@ -91,4 +91,4 @@ satu_status satu_hashtable_lookup_strings_run(const void *params, const satu_buf
   return SATU_OK;
 }
 
-const satu_op_methods satu_hashtable_lookup = {NULL, keyed_lookup_infer, keyed_lookup_prepare};
+const satu_op_methods satu_hashtable_lookup = {.infer = keyed_lookup_infer, .prepare = keyed_lookup_prepare};

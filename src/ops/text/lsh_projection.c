@@ -2,23 +2,30 @@
 // of that seed joined with each item. The sparse form packs each row of seeds into one number.
 #include "ops/check.h"
 #include "ops/text/fingerprint.h"
+#include "ops/work.h"
 
-enum { LSH_SPARSE = 1, LSH_DENSE = 2 };
+typedef enum { LSH_SPARSE = 1, LSH_DENSE = 2 } lsh_type;
 
 typedef struct {
   size_t functions, bits, items, item_bytes;
   bool dense;
 } lsh_params;
 
-static satu_status lsh_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  const int form = satu_field_i8(source->options, 0, 0);
-  SATU_REQUIRE(form == LSH_SPARSE || form == LSH_DENSE, err, "%d is not a type of projection", form);
-  *(bool *)options = form == LSH_DENSE;
+typedef struct {
+  lsh_type type;
+} lsh_options;
+
+static satu_status lsh_check(void *options, satu_error *err) {
+  const lsh_options *o = options;
+  SATU_REQUIRE(o->type == LSH_SPARSE || o->type == LSH_DENSE, err, "%d is not a type of projection", (int)o->type);
   return SATU_OK;
 }
 
+static const satu_option lsh_fields[] = {SATU_FIELD(lsh_options, type, INT8, 0, "type")};
+static const satu_options_layout lsh_layout = SATU_LAYOUT(table, lsh_options, lsh_fields, lsh_check);
+
 static satu_status lsh_infer(satu_op_view *op, satu_error *err) {
-  const bool dense = *(const bool *)op->options;
+  const bool dense = ((const lsh_options *)op->options)->type == LSH_DENSE;
   const satu_operand *seeds = &op->in[0], *items = &op->in[1], *weights = &op->in[2];
   SATU_TRY(satu_expect_rank(seeds, "the seed tensor", 2, 2, err));
   SATU_TRY(satu_expect_types(items, "the input", SATU_PLAIN | SATU_STR, err));
@@ -42,7 +49,7 @@ static satu_status lsh_prepare(satu_op_view *op, satu_error *err) {
   p->item_bytes = satu_bytes(&op->in[1]) / satu_max_size(p->items, 1);
   // Empty items take no memory, so there may be billions. They all have one fingerprint, whose sign is that of the sum.
   if (p->item_bytes == 0 && !satu_present(&op->in[2])) p->items = satu_min_size(p->items, 1);
-  p->dense = *(const bool *)op->options;
+  p->dense = ((const lsh_options *)op->options)->type == LSH_DENSE;
   op->scratch_bytes = sizeof(float) + p->item_bytes;
   return SATU_OK;
 }
@@ -75,4 +82,16 @@ satu_status satu_lsh_projection_run(const void *params, const satu_buffers *io, 
   return SATU_OK;
 }
 
-const satu_op_methods satu_lsh_projection = {lsh_parse, lsh_infer, lsh_prepare};
+#if __STDC_HOSTED__
+static double lsh_work(const satu_op_view *op) {
+  const satu_operand *seeds = &op->in[0], *items = &op->in[1];
+  return satu_amount(seeds) * ((double)satu_bytes(items) + 8 * (double)items->dim[0]);
+}
+#endif
+
+const satu_op_methods satu_lsh_projection = {
+    .options = &lsh_layout,
+    .infer = lsh_infer,
+    .prepare = lsh_prepare,
+    SATU_ON_HOSTS(.work = lsh_work),
+};

@@ -28,16 +28,20 @@ typedef struct {
   size_t header; // The size of the output's table of offsets.
 } gram_walk;
 
-static satu_status gram_parse(const satu_schema_operator *source, void *options, satu_error *err) {
-  gram_options *o = options;
-  o->words = satu_field_i32(source->options, 0, 0);
-  o->most_skipped = satu_field_i32(source->options, 1, 0);
-  o->shorter_too = satu_field_bool(source->options, 2, false);
+static satu_status gram_check(void *options, satu_error *err) {
+  const gram_options *o = options;
   SATU_REQUIRE(o->words > 0, err, "ngram_size is %d, but must be positive", o->words);
   SATU_REQUIRE(o->most_skipped >= 0, err, "max_skip_size is %d, which is negative", o->most_skipped);
   if (o->words <= GRAM_MAX_WORDS) return SATU_OK;
   return satu_fail(err, SATU_UNSUPPORTED, "ngram_size is %d, past the limit of %d", o->words, GRAM_MAX_WORDS);
 }
+
+static const satu_option gram_fields[] = {
+    SATU_FIELD(gram_options, words, INT32, 0, "ngram_size"),
+    SATU_FIELD(gram_options, most_skipped, INT32, 1, "max_skip_size"),
+    SATU_FIELD(gram_options, shorter_too, BOOL, 2, "include_all_ngrams"),
+};
+static const satu_options_layout gram_layout = SATU_LAYOUT(table, gram_options, gram_fields, gram_check);
 
 static bool gram_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
@@ -119,4 +123,4 @@ satu_status satu_skip_gram_run(const void *params, const satu_buffers *io, satu_
   return SATU_OK;
 }
 
-const satu_op_methods satu_skip_gram = {gram_parse, gram_infer, gram_prepare};
+const satu_op_methods satu_skip_gram = {.options = &gram_layout, .infer = gram_infer, .prepare = gram_prepare};

@@ -22,3 +22,5 @@ satu_status satu_clamp_gradient_run(const void *params, const satu_buffers *io, 
 }
 
 SATU_BACKWARD_METHODS(clamp_gradient, satu_binary_params);
+
+const satu_options_layout satu_backward_layout = SATU_OWN_LAYOUT(satu_backward_options);

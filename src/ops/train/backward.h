@@ -12,6 +12,7 @@ typedef struct {
   const void *params;
   size_t input_bytes[SATU_BACKWARD_INPUTS]; // For which the parameters hold.
 } satu_backward_options;
+extern const satu_options_layout satu_backward_layout;
 
 satu_status satu_backward_infer(satu_op_view *op, satu_error *err);
 
@@ -22,7 +23,8 @@ satu_status satu_backward_infer(satu_op_view *op, satu_error *err);
     memcpy(p, ((const satu_backward_options *)op->options)->params, sizeof *p); \
     return SATU_OK;                                                             \
   }                                                                             \
-  const satu_op_methods satu_##name = {NULL, satu_backward_infer, name##_prepare}
+  const satu_op_methods satu_##name = {                                         \
+      .options = &satu_backward_layout, .infer = satu_backward_infer, .prepare = name##_prepare}
 
 // The gradients, with g for that of the forward operator's output:
 //   CLAMP_GRADIENT (g, x)               satu_binary_params. g where x lies strictly inside the bounds, else 0.

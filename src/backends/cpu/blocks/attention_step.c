@@ -83,7 +83,7 @@ static satu_status cached_run(const satu_step *step, const satu_host *host, satu
 
 satu_status satu_lower_cached_attention(satu_lowering *l, satu_error *err) {
   const satu_node *node = satu_peek(l, 0)->node;
-  const satu_cached_attention_params *p = satu_peek(l, 0)->view.params;
+  const satu_cached_attention_params *p = SATU_PARAMS(&satu_peek(l, 0)->view, satu_cached_attention_params);
   const satu_float_kernels *kernels = satu_choose_block_kernels(l->cpu->features).floats;
   if (p->depth % kernels->lanes != 0) return SATU_OK;
   SATU_NEW(l, cached_step, s, 1, err);

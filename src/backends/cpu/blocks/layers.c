@@ -9,7 +9,7 @@
 // prefill and decode would each need a copy.
 static bool layers_describe_per_channel(const satu_op_view *view, satu_block_layer *layer) {
   enum { FEWEST_WEIGHTS = 1 << 17, DEEPEST = 1 << 16 };
-  const satu_conv_params *p = view->params;
+  const satu_conv_params *p = SATU_PARAMS(view, satu_conv_params);
   const size_t cols = (size_t)p->out_channels, depth = (size_t)p->in_channels;
   layer->weights.matrix = (satu_block_matrix){p->filter_type, cols, depth, depth};
   layer->weights.scaling = SATU_SCALED_WHOLE;
@@ -28,7 +28,7 @@ static bool layers_describe(const satu_lowering *l, const satu_bound_node *node,
                               .bias = in[2] == SATU_NONE ? NULL : values[in[2]].operand.data};
   if (!satu_value_constant(&values[in[1]]) || (in[2] != SATU_NONE && !layer->bias)) return false;
   if (satu_is_block_layer(view)) {
-    const satu_block_layer_params *p = view->params;
+    const satu_block_layer_params *p = SATU_PARAMS(view, satu_block_layer_params);
     layer->weights.matrix = p->weights;
     layer->rows = p->batch;
     layer->bounds = p->bounds;
@@ -66,7 +66,7 @@ static bool layers_match_gated(const satu_lowering *l, int ahead, int input, sat
   const satu_node *swish = satu_peek(l, ahead + swish_at)->node, *product = satu_peek(l, ahead + 3)->node;
   satu_block_layer pair[2] = {all->layers[0]}, down;
   if (swish->op->id != SATU_OP_SWISH || product->op->id != SATU_OP_MUL ||
-      *(const satu_activation *)(const void *)&product->options != SATU_ACTIVATION_NONE ||
+      satu_fused_activation(&product->options) != SATU_ACTIVATION_NONE ||
       !layers_describe_sibling(l, ahead + 3 - swish_at, input, &pair[0], &pair[1]) ||
       !layers_describe(l, satu_peek(l, ahead + 4), &down))
     return false;
@@ -88,7 +88,7 @@ static bool layers_match_gated(const satu_lowering *l, int ahead, int input, sat
 satu_status satu_lower_block_layers(satu_lowering *l, satu_error *err) {
   const satu_bound_node *start = satu_peek(l, 0);
   const int first = l->next, normed = start->view.op->id == SATU_OP_RMS_NORM;
-  satu_block_layers all = {.norm = normed ? start->view.params : NULL, .count = 1};
+  satu_block_layers all = {.norm = normed ? SATU_PARAMS(&start->view, satu_row_norm_params) : NULL, .count = 1};
   if (!layers_describe(l, satu_peek(l, normed), all.layers)) return SATU_OK;
   const int input = satu_peek(l, normed)->node->in[0];
   if (!layers_match_gated(l, normed, input, &all))

@@ -25,7 +25,7 @@ satu_status satu_lower_block_lookup(satu_lowering *l, satu_error *err) {
   if (!satu_is_ggml(table->operand.type) || !table->operand.data || satu_has_one_reader(l, node->node->in[0]))
     return SATU_OK;
   SATU_NEW(l, lookup_step, s, 1, err);
-  s->params = node->view.params;
+  s->params = SATU_PARAMS(&node->view, satu_block_lookup_params);
   s->table = (satu_block_weights){satu_choose_block_kernels(l->cpu->features).product, table, s->params->table};
   SATU_TRY(satu_pack_block_weights(l, &s->table, err));
   satu_step *step;

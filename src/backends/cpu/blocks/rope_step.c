@@ -30,7 +30,7 @@ static void rope_task(const satu_task *task, size_t index) {
 
 satu_status satu_lower_rope(satu_lowering *l, satu_error *err) {
   const satu_node *node = satu_peek(l, 0)->node;
-  const satu_rope_params *p = satu_peek(l, 0)->view.params;
+  const satu_rope_params *p = SATU_PARAMS(&satu_peek(l, 0)->view, satu_rope_params);
   const satu_float_kernels *kernels = satu_choose_block_kernels(l->cpu->features).floats;
   SATU_NEW(l, rope_step, s, 1, err);
   s->params = p;
