@@ -1,6 +1,6 @@
 #include "board.h"
 
-#include "export/c_board.h"
+#include "export/c/board.h"
 
 cli_board_given cli_board;
 

@@ -2,7 +2,7 @@
 #ifndef SATU_CLI_BOARD_H
 #define SATU_CLI_BOARD_H
 
-#include "export/c_index.h"
+#include "export/c/index.h"
 #include "job.h"
 
 extern const satu_c_source cli_sources[]; // The build makes it.

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "image/image.h"
-#include "metadata.h"
+#include "print/metadata.h"
 
 enum { FINDINGS_MAX_CLASSES = SATU_MAX_LABELS, FINDINGS_SHOWN_SEGMENTS = 10 };
 

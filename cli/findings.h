@@ -2,8 +2,8 @@
 #ifndef SATU_CLI_FINDINGS_H
 #define SATU_CLI_FINDINGS_H
 
-#include "inputs.h"
-#include "labels.h"
+#include "io/inputs.h"
+#include "io/labels.h"
 
 typedef struct {
   size_t index; // Of the class.

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "files.h"
+#include "io/files.h"
 #include "os/clock.h"
 #include "os/folder.h"
-#include "output.h"
+#include "print/output.h"
 #include "session.h"
 
 enum { JOB_MIN_RUNS = 5, JOB_MAX_RUNS = 20000, JOB_MEASURE_NS = 1000000000 };

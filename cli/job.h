@@ -4,8 +4,8 @@
 
 #include "options.h"
 #include "os/memory.h"
-#include "output.h"
-#include "runtime/report.h"
+#include "print/output.h"
+#include "runtime/inspect/report.h"
 #include "satu/metadata.h"
 
 struct cli_job {

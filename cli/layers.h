@@ -2,7 +2,7 @@
 #ifndef SATU_CLI_LAYERS_H
 #define SATU_CLI_LAYERS_H
 
-#include "array.h"
+#include "io/array.h"
 
 typedef struct cli_layer {
   const char *name, *operator_name;

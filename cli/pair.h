@@ -2,7 +2,7 @@
 #ifndef SATU_CLI_PAIR_H
 #define SATU_CLI_PAIR_H
 
-#include "array.h"
+#include "io/array.h"
 #include "job.h"
 
 // Inputs and outputs are counted in the order of the first.

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "summary.h"
+#include "print/summary.h"
 
 #define score_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 

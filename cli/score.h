@@ -2,7 +2,7 @@
 #ifndef SATU_CLI_SCORE_H
 #define SATU_CLI_SCORE_H
 
-#include "array.h"
+#include "io/array.h"
 
 // What the targets say about each row of `classes` values of the output.
 typedef enum {

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "save.h"
+#include "io/save.h"
 
 satu_status cli_read_size(cli_job *job, const char *flag, const char *text, uint64_t *bytes, satu_error *err) {
   static const char units[] = "KMGT";

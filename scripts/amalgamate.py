@@ -12,8 +12,8 @@ ROOT = Path(__file__).resolve().parents[1]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 GUARD = re.compile(r"^#ifndef (\w+_H)\n#define \1$", re.MULTILINE)
 # The plug-in is a library of its own, and the C emitter serves only the command.
-LEFT_OUT = ["src/backends/opencl/*", "src/export/c_*"]
-FREESTANDING = ["base", "format", "ops", "micro"]
+LEFT_OUT = ["src/backends/opencl/*", "src/export/c/*"]
+FREESTANDING = ["base", "wire", "ops", "micro"]
 
 NOTICE = "// satu, a runtime for .tflite and .circle models. Generated from its source tree. Licence: Apache-2.0.\n"
 PREAMBLE = """\

@@ -8,7 +8,7 @@ cc=${CC:-cc}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-sources=$(find src -name '*.c' | grep -E '^src/(base|format|ops|memory|micro)/')
+sources=$(find src -name '*.c' | grep -E '^src/(base|wire|ops|memory|micro)/')
 $cc -std=c11 -ffreestanding -fno-pic -fno-stack-protector -Wall -Werror -Iinclude -Isrc -r -nostdlib $sources -o "$work/all.o"
 
 {

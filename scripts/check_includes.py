@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-CORE = "base format ops memory micro os graph passes backends runtime image train export"
+CORE = "base wire ops memory micro os graph files passes backends runtime image train export"
 LAYERS = ["include", *(f"src/{name}" for name in CORE.split()), "cli", "compat", "python"]
 PUBLIC_ONLY = {"compat", "python"}
 SUFFIXES = {".c", ".h", ".inc", ".def"}

@@ -74,7 +74,7 @@ static void table_print_operators(FILE *out) {
 static void table_print_refused(FILE *out) {
   static const int32_t codes[] = {
 #define SATU_CODE(name, code, tag) code,
-#include "format/codes.def"
+#include "wire/codes.def"
 #undef SATU_CODE
   };
   fputs("\n## Refused\n\nA model is refused, with these names, if it needs one of these builtin operators, a Flex\n"

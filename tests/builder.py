@@ -21,7 +21,7 @@ from circle_schema import circle
 from flatbuffers import flexbuffers
 
 FORCE_DEFAULTS = False  # Store fields that have their default values too.
-_CODES_DEF = (Path(__file__).parents[1] / "src/format/codes.def").read_text()
+_CODES_DEF = (Path(__file__).parents[1] / "src/wire/codes.def").read_text()
 _OPTION_TAGS = {name: int(tag) for name, tag in re.findall(r"SATU_CODE\((\w+), -?\d+, (\d+)\)", _CODES_DEF)}
 _STORAGE = {"int4": np.int8, "uint4": np.uint8, "string": object, "bfloat16": ml_dtypes.bfloat16}
 # Where an option given as a string is looked up. The names in these do not clash.

@@ -1,6 +1,6 @@
 // Orders the nodes of a graph, and the graphs of a module.
 #include "graph/graph.h"
-#include "ops/flow/flow.h"
+#include "ops/control/control.h"
 
 enum { ORDER_UNSEEN, ORDER_OPEN, ORDER_DONE };
 

@@ -1,7 +1,7 @@
 // The structural checks. Types and shapes inside an operator are the business of its `infer`: see survey.c.
 #include "graph/graph.h"
 #include "ops/check.h"
-#include "ops/flow/flow.h"
+#include "ops/control/control.h"
 
 static satu_status verify_has_source(const satu_graph *graph, int index, int reader, satu_error *err) {
   const satu_value *value = &graph->values[index];

@@ -2,7 +2,7 @@
 // they lie.
 #include "micro/builder.h"
 #include "ops/check.h"
-#include "ops/flow/flow.h"
+#include "ops/control/control.h"
 
 typedef struct {
   satu_micro_value *value;

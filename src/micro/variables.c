@@ -1,7 +1,7 @@
 // Resource variables. Handles are followed while configuring, so a run only copies.
 #include "micro/builder.h"
 #include "ops/check.h"
-#include "ops/flow/flow.h"
+#include "ops/control/control.h"
 
 typedef struct satu_micro_variable satu_micro_variable;
 struct satu_micro_variable {

@@ -3,7 +3,7 @@
 #ifndef SATU_OPS_OPTIONS_H
 #define SATU_OPS_OPTIONS_H
 
-#include "format/schema.h"
+#include "wire/schema.h"
 
 typedef union {
   uint8_t bytes[96]; // Strings and lists point into the file.

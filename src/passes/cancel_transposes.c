@@ -1,7 +1,7 @@
 // Models from NCHW frameworks wrap every convolution in transposes. This pass rebuilds the node list in order, and
 // keeps `producer` and `readers` current as it goes, so that a transpose can sink any distance in one sweep.
 #include "ops/layout/concatenation.h"
-#include "ops/math/reduce.h"
+#include "ops/reduce/reduce.h"
 #include "passes/passes.h"
 
 typedef struct {

@@ -1,11 +1,11 @@
 // As a file spells it, attention over a cache reads two variables, calls a composite that gives new caches, and assigns
 // those: three copies of the whole cache for each token. Where the variables start as zeros and serve nothing else,
 // they become state tensors, and the five nodes one that updates them in place.
-#include "format/flexbuffer.h"
 #include "ops/check.h"
-#include "ops/flow/flow.h"
+#include "ops/control/control.h"
 #include "ops/sequence/cached_attention.h"
 #include "passes/passes.h"
+#include "wire/flexbuffer.h"
 
 // Per slot.
 typedef struct {

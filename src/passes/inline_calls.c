@@ -1,4 +1,4 @@
-#include "ops/flow/flow.h"
+#include "ops/control/control.h"
 #include "passes/passes.h"
 
 static bool inline_is_call(const satu_node *node) {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "train/crc32.h"
+#include "files/crc32.h"
 #include "train/trainer.h"
 
 enum { CHECKPOINT_VERSION = 1 };

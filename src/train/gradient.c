@@ -2,7 +2,7 @@
 #include "train/gradient.h"
 
 #include "graph/view.h"
-#include "ops/math/binary.h"
+#include "ops/binary/binary.h"
 
 typedef struct {
   satu_rule_fn *rule;

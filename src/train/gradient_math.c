@@ -1,8 +1,8 @@
 // The gradients of element-wise operators and reductions.
 #include <math.h>
 
-#include "ops/math/reduce.h"
-#include "ops/math/unary.h"
+#include "ops/reduce/reduce.h"
+#include "ops/unary/unary.h"
 #include "train/gradient.h"
 
 // `g` where x is at least `low`.

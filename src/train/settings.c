@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "base/options.h"
-#include "format/schema.h"
 #include "train/trainer.h"
+#include "wire/schema.h"
 
 satu_status satu_read_stored_options(satu_trainer *trainer, satu_error *err) {
   static const satu_loss losses[] = {SATU_LOSS_SPARSE_CROSS_ENTROPY, SATU_LOSS_CATEGORICAL_CROSS_ENTROPY,

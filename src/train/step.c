@@ -1,5 +1,5 @@
 // Single steps, and the tensors that they read and write.
-#include "runtime/report.h"
+#include "runtime/inspect/report.h"
 #include "train/trainer.h"
 
 static satu_status step_list_ports(satu_trainer *trainer, bool outputs, satu_tensor ***list, satu_error *err) {

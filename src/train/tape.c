@@ -1,7 +1,7 @@
 #include "train/tape.h"
 
 #include "graph/view.h"
-#include "ops/math/reduce.h"
+#include "ops/reduce/reduce.h"
 #include "ops/train/backward.h"
 
 satu_status satu_graph_copy_node(satu_module *module, satu_graph *graph, const satu_node *node, satu_node **copy,

@@ -1,7 +1,7 @@
 // Opening and preparing a trainer.
 #include "train/trainer.h"
 
-#include "graph/import.h"
+#include "files/read.h"
 #include "graph/survey.h"
 #include "os/file.h"
 #include "os/folder.h"

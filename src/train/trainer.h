@@ -2,8 +2,8 @@
 #ifndef SATU_TRAIN_TRAINER_H
 #define SATU_TRAIN_TRAINER_H
 
-#include "runtime/model.h"
-#include "runtime/tensor.h"
+#include "runtime/model/model.h"
+#include "runtime/run/tensor.h"
 #include "satu/train.h"
 
 // An input of an operator of the file's main graph.

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/schema.h"
 #include "heap.h"
-#include "runtime/session.h"
+#include "runtime/run/session.h"
 #include "support.h"
+#include "wire/schema.h"
 
 static const char *const corruption_models[] = {TEST_DEMO_MODEL,         TEST_MODEL("network"), TEST_MODEL("mixed"),
                                                 TEST_MODEL("streaming"), TEST_MODEL("loop"),    TEST_MODEL("bitcast"),

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/describe_input.h"
+#include "export/trained/describe_input.h"
 #include "os/memory.h"
 #include "support.h"
 

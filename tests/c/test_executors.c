@@ -4,7 +4,7 @@
 
 #include "heap.h"
 #include "mock_plugin.h"
-#include "runtime/report.h"
+#include "runtime/inspect/report.h"
 #include "simulated_clock.h"
 #include "support.h"
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ops/flow/flow.h"
-#include "runtime/model.h"
+#include "ops/control/control.h"
+#include "runtime/model/model.h"
 #include "support.h"
 
 static uint64_t digest_of_run(satu_session *session, uint64_t seed) {

@@ -2,8 +2,8 @@
 // place, packed, and a band at a time. Every buffer ends at a page that the memory protection unit forbids.
 #include "board.h"
 #include "micro/kernels/layer.h"
+#include "ops/binary/binary.h"
 #include "ops/dot.h"
-#include "ops/math/binary.h"
 #include "ops/nn/conv.h"
 
 #ifndef CASES

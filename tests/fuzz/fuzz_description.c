@@ -1,5 +1,5 @@
 // All that describes a model without running it: its outline, its metadata and the dumps of its graphs.
-#include "export/describe_input.h"
+#include "export/trained/describe_input.h"
 #include "fuzz.h"
 #include "os/memory.h"
 #include "satu/metadata.h"

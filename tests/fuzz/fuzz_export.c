@@ -1,6 +1,6 @@
 // Lowers and plans a model as export-c does, and prints its header. Reading satu's own sources for the code would take
 // nearly all of the time, so there are none, and the export ends there.
-#include "export/c_export.h"
+#include "export/c/export.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

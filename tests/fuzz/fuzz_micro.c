@@ -1,7 +1,7 @@
 // Configures and runs a model as firmware does: the interpreter gets a file that nothing else has checked.
-#include "format/schema.h"
 #include "fuzz.h"
 #include "satu/micro.h"
+#include "wire/schema.h"
 
 enum { MOST_ARENA_BYTES = 48 << 10, MOST_STEPS = 64 };
 

@@ -2,10 +2,10 @@
 // their integers. The model's description serves as the values of its inputs.
 #include <string.h>
 
-#include "format/schema.h"
 #include "fuzz.h"
 #include "graph/work.h"
-#include "runtime/session.h"
+#include "runtime/run/session.h"
+#include "wire/schema.h"
 
 enum { MOST_WORK = 1 << 20 };
 

@@ -1,6 +1,6 @@
 // Parses an .npy or .npz file and reads every element.
-#include "../../cli/npy.h"
-#include "../../cli/npz.h"
+#include "../../cli/io/npy.h"
+#include "../../cli/io/npz.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

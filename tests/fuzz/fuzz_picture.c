@@ -1,5 +1,5 @@
 // Decodes a picture file and reads every pixel.
-#include "../../cli/picture.h"
+#include "../../cli/io/picture.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,8 +1,8 @@
 // The parsers of plain text: labels, placement rules, and a package's configuration.
 #include <string.h>
 
+#include "files/package/manifest.h"
 #include "fuzz.h"
-#include "graph/package_manifest.h"
 #include "runtime/metadata/labels.h"
 
 static void read_labels(satu_string text, satu_region *region) {

@@ -1,11 +1,11 @@
 // What a trainer reads. By its first bytes, an input is a checkpoint, CIRCLE_TRAINING metadata, or a model to train.
 #include <unistd.h>
 
-#include "export/model_edit.h"
+#include "files/crc32.h"
+#include "files/tflite/patch.h"
 #include "fuzz.h"
 #include "os/file.h"
 #include "satu/train.h"
-#include "train/crc32.h"
 #include "train/settings.h"
 
 #define TINY_MODEL FUZZ_SOURCE_FOLDER "/tests/released/training/model.tflite"

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "format/schema.h"
 #include "fuzz.h"
+#include "wire/schema.h"
 
 enum { SLOT_DESCRIPTION = 3, SLOT_GRAPH_INPUTS = 1, SLOT_GRAPH_OUTPUTS = 2, SLOT_BUFFER_DATA = 0 };
 enum { SLOT_SHAPE, SLOT_TYPE, SLOT_BUFFER, SLOT_QUANT = 4, SLOT_VARIABLE };

@@ -2,7 +2,7 @@
 #include "backends/cpu/arg_max.h"
 
 #include "backends/cpu/rescaling.h"
-#include "ops/math/along.h"
+#include "ops/reduce/along.h"
 
 typedef struct {
   satu_task_list tasks;

@@ -1,7 +1,7 @@
 // Element-wise operators that follow no layer: a chain of them runs block by block.
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/layer.h"
-#include "ops/math/binary.h"
+#include "ops/binary/binary.h"
 
 enum { ELEMENTWISE_BLOCK_BYTES = 8 << 10, ELEMENTWISE_CYCLES_PER_VECTOR = 5 };
 

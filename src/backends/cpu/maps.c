@@ -3,8 +3,8 @@
 
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/rescaling.h"
-#include "ops/math/binary.h"
-#include "ops/math/unary.h"
+#include "ops/binary/binary.h"
+#include "ops/unary/unary.h"
 
 // SATU_MAP_COUNT if there is none.
 static satu_map_kind map_float_kind(satu_op_id id, int side) {

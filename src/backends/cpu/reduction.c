@@ -1,7 +1,7 @@
 // MEAN and SUM over neighbouring axes, so that the input is [outer, terms, inner].
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/rescaling.h"
-#include "ops/math/reduce.h"
+#include "ops/reduce/reduce.h"
 
 typedef struct {
   satu_task_list tasks;

@@ -1,6 +1,6 @@
 // Which nodes the microcontroller kernels take, and their parameters.
 #include "micro/kernels/layer.h"
-#include "ops/math/binary.h"
+#include "ops/binary/binary.h"
 #include "ops/nn/conv.h"
 
 #define MCU_MOST_BYTES (1 << 30)

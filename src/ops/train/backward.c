@@ -1,8 +1,8 @@
 // The check that all training operators share, and CLAMP_GRADIENT.
 #include "ops/train/backward.h"
 
+#include "ops/binary/binary.h"
 #include "ops/check.h"
-#include "ops/math/binary.h"
 
 satu_status satu_backward_infer(satu_op_view *op, satu_error *err) {
   const satu_backward_options *o = op->options;

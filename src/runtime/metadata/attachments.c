@@ -1,5 +1,5 @@
 // The files in the zip archive at the end of a model.
-#include "graph/package_files.h"
+#include "files/package/members.h"
 #include "runtime/metadata/parts.h"
 
 #ifdef SATU_CORE_ONLY

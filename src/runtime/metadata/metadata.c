@@ -1,7 +1,7 @@
 // Joins the metadata of a model's file, or of a package's files.
 #include "runtime/metadata/parts.h"
 #include "runtime/metadata/stated_format.h"
-#include "runtime/model.h"
+#include "runtime/model/model.h"
 
 enum { METADATA_MAX_ATTACHED_BYTES = 256 << 20 };
 

@@ -2,9 +2,9 @@
 #ifndef SATU_RUNTIME_METADATA_PARTS_H
 #define SATU_RUNTIME_METADATA_PARTS_H
 
-#include "format/schema.h"
 #include "runtime/metadata/labels.h"
 #include "satu/metadata.h"
+#include "wire/schema.h"
 
 typedef struct {
   satu_attached_file file;

@@ -1,6 +1,6 @@
 // The roles that a graph's last operators give its outputs.
-#include "format/flexbuffer.h"
 #include "runtime/metadata/parts.h"
+#include "wire/flexbuffer.h"
 
 enum { ROLES_MAX_CONVERSIONS = 4 };
 

@@ -1,0 +1,189 @@
+// satu run: inputs from files, then a summary and the outputs as files.
+#include "io/save.h"
+#include "print/draw.h"
+#include "print/metadata.h"
+#include "print/summary.h"
+
+static struct {
+  const char *output_folder, *labels, *drawing;
+  double threshold;
+} run_given = {.threshold = 0.3};
+
+static const cli_flag run_flags[] = {
+    {"output", "DIR", CLI_TEXT, &run_given.output_folder, "Write output_0.npy... there", 'o'},
+    {"labels", "FILE", CLI_TEXT, &run_given.labels, "Class names: lines or a .pbtxt (default: the model's)"},
+    {"draw", "FILE", CLI_TEXT, &run_given.drawing, "Write a PNG with the detections or the segmentation"},
+    {"threshold", "SCORE", CLI_REAL, &run_given.threshold, "The lowest score of a detection (default: 0.3)"},
+    {0},
+};
+
+typedef struct {
+  size_t count, steps;
+  cli_array *stored; // As the model gives them.
+  cli_array *reals;  // Quantized and float16 ones as float32, and the rest as they are.
+  uint64_t nanoseconds;
+  cli_inputs inputs;
+  satu_labels *labels; // Of the classes that each output scores.
+  cli_findings findings;
+} run_results;
+
+// Copies the tensor to its step's place in `array`, which the first step creates.
+static satu_status run_keep(cli_job *job, satu_tensor *tensor, bool floats, size_t step, size_t steps, cli_array *array,
+                            satu_error *err) {
+  cli_array one = cli_tensor_operand(tensor);
+  if (floats) one.type = SATU_FLOAT32;
+  if (step == 0) {
+    *array = one;
+    if (job->options.steps) SATU_TRY(cli_array_add_axis(array, steps, err));
+    array->data = satu_region_take(&job->region, satu_elements(array), cli_element_size(array->type));
+    if (!array->data) return satu_no_memory(err);
+  }
+  const cli_array place = job->options.steps ? cli_array_slice(array, step) : *array;
+  if (!satu_same_shape(&place, &one))
+    return satu_fail(err, SATU_BAD_DATA,
+                     "output \"%.200s\" changes shape from %s to %s, so its steps cannot be stacked",
+                     satu_tensor_name(tensor), satu_shape_text(&place).text, satu_shape_text(&one).text);
+  return cli_array_read(tensor, floats, &job->region, (void *)place.data, err);
+}
+
+static satu_status run_step(cli_job *job, size_t step, run_results *results, satu_error *err) {
+  uint64_t nanoseconds;
+  SATU_TRY(cli_inputs_write(job, &results->inputs, step, err));
+  SATU_TRY(cli_job_timed_run(job, &nanoseconds, err));
+  results->nanoseconds += nanoseconds;
+  for (size_t i = 0; i < results->count; i++) {
+    satu_tensor *output = satu_session_output(job->session, i);
+    SATU_TRY(run_keep(job, output, false, step, results->steps, &results->stored[i], err));
+    if (cli_holds_reals(output) && satu_tensor_type(output) != SATU_FLOAT32)
+      SATU_TRY(run_keep(job, output, true, step, results->steps, &results->reals[i], err));
+    else
+      results->reals[i] = results->stored[i];
+  }
+  return SATU_OK;
+}
+
+static satu_status run_all_steps(cli_job *job, run_results *results, satu_error *err) {
+  cli_inputs inputs;
+  SATU_TRY(cli_inputs_load(job, &inputs, err));
+  const size_t count = satu_session_output_count(job->session);
+  *results = (run_results){count,
+                           inputs.step_count,
+                           SATU_TAKE(&job->region, cli_array, count),
+                           SATU_TAKE(&job->region, cli_array, count),
+                           .inputs = inputs,
+                           .labels = SATU_TAKE(&job->region, satu_labels, count)};
+  if (!results->stored || !results->reals || !results->labels) return satu_no_memory(err);
+  for (size_t step = 0; step < inputs.step_count; step++) {
+    const satu_status status = run_step(job, step, results, err);
+    if (status != SATU_OK) return job->options.steps ? satu_wrap(err, status, "step %zu: ", step) : status;
+  }
+  return SATU_OK;
+}
+
+// A list that is off by one, as with and without "background", would give every class a wrong name.
+static satu_status run_give_labels(const cli_label_file *given, run_results *results, satu_error *err) {
+  bool used = false;
+  satu_status status = SATU_OK;
+  for (size_t i = 0; i < results->count; i++) {
+    const size_t classes = cli_class_count(&results->reals[i]);
+    satu_labels labels;
+    if (classes == 0 || (status = cli_labels_for(given, classes, false, &labels, err)) != SATU_OK) continue;
+    if (labels.count == classes) results->labels[i] = labels;
+    used |= labels.count == classes;
+  }
+  if (used) return SATU_OK;
+  SATU_TRY(status);
+  satu_error_set(err, "%s: it has %zu labels, but no output has as many classes:", given->path,
+                 given->contents.lines.count);
+  for (size_t i = 0; i < results->count; i++) satu_error_append(err, " %s", satu_shape_text(&results->reals[i]).text);
+  return SATU_INVALID_ARGUMENT;
+}
+
+static satu_status run_interpret(cli_job *job, const cli_label_file *given, run_results *results, satu_error *err) {
+  const cli_findings_source source = {&results->inputs,    results->reals,           results->count, given,
+                                      run_given.threshold, run_given.drawing != NULL};
+  if (!job->options.steps) SATU_TRY(cli_findings_read(job, &source, &results->findings, err));
+  if (given->path) return results->findings.kind == CLI_FOUND_NOTHING ? run_give_labels(given, results, err) : SATU_OK;
+  for (size_t i = 0; i < results->count; i++)
+    if (cli_output_metadata(job, i)->role == SATU_PORT_CLASS_SCORES)
+      results->labels[i] = cli_output_labels(job, i, cli_class_count(&results->reals[i]));
+  return SATU_OK;
+}
+
+static const cli_array *run_arrays(const cli_job *job, const run_results *results) {
+  return job->options.float_io ? results->reals : results->stored;
+}
+
+// An .npy pads its strings with NUL bytes, so those at the end of a string would be lost.
+static satu_status run_check_strings(const run_results *results, satu_error *err) {
+  for (size_t i = 0; i < results->count; i++) {
+    const cli_array *array = &results->stored[i];
+    const satu_string *strings = array->data;
+    for (size_t k = 0; array->type == SATU_STRING && k < satu_elements(array); k++)
+      if (strings[k].size > 0 && strings[k].data[strings[k].size - 1] == 0)
+        return satu_fail(err, SATU_BAD_DATA, "string %zu of output %zu ends in a NUL byte, which an .npy cannot hold",
+                         k, i);
+  }
+  return SATU_OK;
+}
+
+static cli_summary run_summary(cli_job *job, const run_results *results, size_t index) {
+  const satu_port_role role = cli_output_metadata(job, index)->role;
+  return (cli_summary){satu_session_output(job->session, index), &run_arrays(job, results)[index],
+                       &results->reals[index], results->labels[index],
+                       role >= SATU_PORT_BOXES && role <= SATU_PORT_BOX_COUNT};
+}
+
+static void run_print_text(cli_job *job, const run_results *results) {
+  for (size_t i = 0; i < results->count; i++) {
+    const cli_summary summary = run_summary(job, results, i);
+    cli_summary_print(&summary, i);
+  }
+  cli_findings_print(&results->findings);
+  printf("ran ");
+  if (job->options.steps) printf("%zu step%s ", results->steps, results->steps == 1 ? "" : "s");
+  printf("in %.3f ms (", (double)results->nanoseconds / 1e6);
+  cli_job_print_setup(job);
+  puts(")");
+}
+
+static void run_print_json(cli_job *job, const run_results *results) {
+  cJSON *document = cJSON_CreateObject();
+  cli_job_add_setup(job, document);
+  cli_json_add_milliseconds(document, "load_ms", (double)job->load_ns);
+  cli_json_add_milliseconds(document, "run_ms", (double)results->nanoseconds);
+  cJSON_AddNumberToObject(document, "steps", (double)results->steps);
+  cJSON *outputs = cJSON_AddArrayToObject(document, "outputs");
+  for (size_t i = 0; i < results->count; i++) {
+    const cli_summary summary = run_summary(job, results, i);
+    cli_summary_append(&summary, outputs);
+  }
+  cli_findings_add(&results->findings, document);
+  cli_json_print_and_delete(document);
+}
+
+static satu_status run_main(cli_job *job, satu_error *err) {
+  cli_label_file labels = {0};
+  run_results results;
+  SATU_TRY(cli_job_open(job, err));
+  if (run_given.labels) SATU_TRY(cli_label_file_read(run_given.labels, &job->region, &labels, err));
+  SATU_TRY(run_all_steps(job, &results, err));
+  SATU_TRY(run_interpret(job, &labels, &results, err));
+  if (run_given.output_folder) SATU_TRY(run_check_strings(&results, err));
+  if (run_given.drawing) SATU_TRY(cli_draw(run_given.drawing, &results.findings, &job->region, err));
+  if (run_given.output_folder)
+    SATU_TRY(cli_save_outputs(run_given.output_folder, run_arrays(job, &results), results.count, err));
+  (job->options.json ? run_print_json : run_print_text)(job, &results);
+  return SATU_OK;
+}
+
+const cli_command cli_run_command = {
+    .name = "run",
+    .arguments = "MODEL INPUT...",
+    .help = "Run a model and summarise its outputs",
+    .run = run_main,
+    .least_words = 1,
+    .most_words = CLI_ANY_NUMBER,
+    .flags = run_flags,
+    .shared_flags = CLI_MODEL_FLAGS | CLI_SESSION_FLAGS | CLI_INPUT_FLAGS | CLI_STEPS_FLAG,
+};

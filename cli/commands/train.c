@@ -1,0 +1,397 @@
+// satu train: a better model from the user's own data.
+#include <math.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "commands/train_settings.h"
+#include "io/files.h"
+#include "io/save.h"
+#include "io/train_data.h"
+#include "os/folder.h"
+#include "print/metadata.h"
+#include "print/progress.h"
+#include "print/train_plot.h"
+#include "session.h"
+#include "train/trainer.h"
+
+enum { TRAIN_EPOCHS = 10, TRAIN_HEAD_EPOCHS = 50 };
+
+static struct {
+  const char *x, *y, *data, *val_x, *val_y, *output, *checkpoint, *cache_limit;
+  double val_split;
+  int epochs, seed;
+  bool in_order, resume, restart, plot, store_settings;
+} train_given = {.cache_limit = "512M"};
+
+static const cli_flag train_flags[] = {
+    {"output", "FILE", CLI_TEXT, &train_given.output, "The trained model to write", 'o', .required = true},
+    {"x", "FILE", CLI_TEXT, &train_given.x, "The samples, as .npy or .npz; one for each input, with commas between"},
+    {"y", "FILE", CLI_TEXT, &train_given.y, "Their targets, likewise, as classes or values; one for each output"},
+    {"data", "DIR", CLI_TEXT, &train_given.data, "In place of those, a folder of pictures for each class"},
+    {"epochs", "N", CLI_COUNT, &train_given.epochs, "Passes over the data in all (default: 10; 50 for a new head)"},
+    CLI_TRAIN_FLAGS("32"),
+    {"learning-rate", "R", CLI_REAL, &cli_train_given.learning_rate, "Default: 0.001 for adam, 0.01 for sgd"},
+    {"val-split", "SHARE", CLI_REAL, &train_given.val_split, "Hold out this share of the samples, as in 0.2"},
+    {"val-x", "FILE", CLI_TEXT, &train_given.val_x, "Or validate on these samples"},
+    {"val-y", "FILE", CLI_TEXT, &train_given.val_y, "And their targets"},
+    {"seed", "N", CLI_WHOLE, &train_given.seed, "Decides the order of the samples (default: 0)"},
+    {"in-order", NULL, CLI_SWITCH, &train_given.in_order, "Do not shuffle"},
+    {"checkpoint", "FILE", CLI_TEXT, &train_given.checkpoint, "Where progress is kept (default: OUT.checkpoint)"},
+    {"resume", NULL, CLI_SWITCH, &train_given.resume, "Go on from the checkpoint, if there is one"},
+    {"restart", NULL, CLI_SWITCH, &train_given.restart, "Start anew, though the checkpoint holds an unfinished run"},
+    {"cache-limit", "SIZE", CLI_TEXT, &train_given.cache_limit, "For the frozen layers' features (default: 512M)"},
+    {"plot", NULL, CLI_SWITCH, &train_given.plot, "Draw the curves to a last word that ends in .svg, or to OUT.svg"},
+    {"store-settings", NULL, CLI_SWITCH, &train_given.store_settings, "Write CIRCLE_TRAINING metadata into the model"},
+    {0},
+};
+
+typedef struct {
+  cli_job *job;
+  satu_trainer *trainer;
+  cli_train_data data, validation;
+  satu_labels labels; // Of a new head.
+  size_t *order;      // The samples of `data`, with those that are held out last.
+  satu_fit_options fit;
+  const char *plot;
+  size_t cached_bytes, epochs_shown;
+  cli_progress progress;
+  satu_phase phase;
+  bool load_failed;
+} train_work;
+
+static volatile sig_atomic_t train_interrupted;
+
+// ---- Setting up ----
+
+static const char *train_beside_output(cli_job *job, const char *suffix) {
+  size_t length = strlen(train_given.output);
+  while (length > 1 && train_given.output[length - 1] == '/') length--; // A package's folder.
+  char *path = satu_region_take(&job->region, length + strlen(suffix) + 1, 1);
+  if (path) stpcpy(stpncpy(path, train_given.output, length), suffix);
+  return path;
+}
+
+static satu_status train_check_flags(train_work *w, satu_error *err) {
+  cli_job *job = w->job;
+  const char *word = job->options.input_count > 0 ? job->options.inputs[0] : NULL;
+  if (train_given.data ? train_given.x || train_given.y : !train_given.x || !train_given.y)
+    return cli_wrong_usage(job, err, "train needs either --x FILE and --y FILE, or --data DIR");
+  if (!train_given.val_x != !train_given.val_y ||
+      (train_given.val_x && (train_given.data || train_given.val_split != 0)))
+    return cli_wrong_usage(job, err, "--val-x and --val-y go together, and not with --data or --val-split");
+  if (train_given.val_split < 0 || train_given.val_split >= 1)
+    return cli_wrong_usage(job, err, "--val-split takes a share from 0 to below 1, not %g", train_given.val_split);
+  if (job->options.signature) return cli_wrong_usage(job, err, "train takes no --signature: it trains the main graph");
+  if (word && (!train_given.plot || !strrchr(word, '.') || strcmp(strrchr(word, '.'), ".svg") != 0))
+    return cli_wrong_usage(job, err, "train takes one model, and with --plot a file that ends in .svg, not \"%s\"",
+                           word);
+  w->plot = word ? word : train_beside_output(job, ".svg");
+  w->fit.checkpoint = train_given.checkpoint ? train_given.checkpoint : train_beside_output(job, ".checkpoint");
+  if (!w->plot || !w->fit.checkpoint) return satu_no_memory(err);
+  if (train_given.resume && train_given.restart)
+    return cli_wrong_usage(job, err, "give --resume or --restart, not both");
+  if (word) cli_forget_input(word);
+  return cli_read_size(job, "cache-limit", train_given.cache_limit, &w->fit.cache_bytes, err);
+}
+
+static satu_status train_open(train_work *w, satu_error *err) {
+  const cli_options *o = &w->job->options;
+  satu_trainer_close(w->trainer);
+  return cli_job_check_flags(w->job, satu_trainer_open(o->model, &o->model_options, &w->trainer, err));
+}
+
+static satu_status train_read_data(train_work *w, satu_error *err) {
+  const satu_module *module = &w->trainer->model->module;
+  const satu_graph *graph = &module->graphs[0];
+  const size_t inputs = (size_t)graph->input_count, outputs = (size_t)graph->output_count;
+  if (train_given.data && (inputs != 1 || outputs != 1))
+    return satu_fail(err, SATU_INVALID_ARGUMENT, "--data needs one input and one output, but the model has %zu and %zu",
+                     inputs, outputs);
+  const cli_train_paths paths = {.x = train_given.x, .y = train_given.y};
+  SATU_TRY(train_given.data ? cli_train_read_folders(w->job, train_given.data, &w->data, err)
+                            : cli_train_read_arrays(w->job, paths, NULL, module, &w->data, err));
+  if (train_given.val_x)
+    SATU_TRY(cli_train_read_arrays(w->job, (cli_train_paths){.x = train_given.val_x, .y = train_given.val_y}, &paths,
+                                   module, &w->validation, err));
+  return cli_train_given.new_head ? cli_train_choose_labels(w->job, &w->data, &w->labels, err) : SATU_OK;
+}
+
+static satu_status train_prepare(train_work *w, satu_train_options *options, satu_loss default_loss, satu_error *err) {
+  if (cli_train_given.new_head) SATU_TRY(satu_trainer_replace_head(w->trainer, w->labels.names, w->labels.count, err));
+  SATU_TRY(cli_train_options(w->job, w->trainer, options, err));
+  if (options->loss == SATU_LOSS_AUTO) options->loss = default_loss;
+  SATU_TRY(cli_train_shape_inputs(&w->data, w->trainer, err));
+  return satu_trainer_prepare(w->trainer, options, err);
+}
+
+// Class numbers for an output that no SOFTMAX or LOGISTIC makes show that it holds logits.
+static satu_status train_set_up(train_work *w, satu_error *err) {
+  satu_train_options options;
+  SATU_TRY(train_open(w, err));
+  SATU_TRY(train_read_data(w, err));
+  SATU_TRY(train_prepare(w, &options, SATU_LOSS_AUTO, err));
+  if (train_given.data) {
+    const size_t classes = (size_t)satu_last_dim(&satu_trainer_output(w->trainer, 0)->operand);
+    const satu_labels labels = cli_train_given.new_head ? w->labels : cli_output_labels(w->job, 0, classes);
+    SATU_TRY(cli_train_match_folders(&w->data, labels, classes, err));
+  }
+  SATU_TRY(cli_train_check_data(w->job, &w->data, NULL, w->trainer, err));
+  bool logits =
+      options.loss == SATU_LOSS_AUTO && satu_trainer_options(w->trainer)->loss == SATU_LOSS_MEAN_SQUARED_ERROR;
+  for (size_t i = 0; i < w->data.target_count; i++) logits &= w->data.targets[i].classes;
+  if (logits) SATU_TRY(train_open(w, err));
+  if (logits) SATU_TRY(train_prepare(w, &options, SATU_LOSS_CATEGORICAL_CROSS_ENTROPY, err));
+  if (train_given.store_settings) SATU_TRY(satu_trainer_check_storable(w->trainer, err));
+  for (size_t i = 0; i < w->data.input_count; i++)
+    if (w->data.inputs[i].pictures)
+      SATU_TRY(satu_trainer_describe_input(w->trainer, i, &w->data.inputs[i].picture_options, err));
+  return cli_train_check_data(w->job, &w->validation, &w->data, w->trainer, err);
+}
+
+// One sample is held out of each equal stretch, so sorted data give each class its share. Its place there varies, or
+// classes that come in turn could be held out whole.
+static size_t train_held_sample(uint64_t number, uint64_t held, uint64_t count) {
+  const uint64_t first = number * count / held, length = (number + 1) * count / held - first;
+  const uint64_t scattered = (number + 1) * (number + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+  return (size_t)(first + scattered % length);
+}
+
+static satu_status train_split(train_work *w, satu_error *err) {
+  const size_t count = w->data.count, held = (size_t)ceil(train_given.val_split * (double)count - 1e-9);
+  if (held >= count) return satu_fail(err, SATU_INVALID_ARGUMENT, "--val-split leaves none of %zu samples", count);
+  w->order = SATU_TAKE(&w->job->region, size_t, count);
+  if (!w->order) return satu_no_memory(err);
+  for (size_t i = 0, taken = 0; i < count; i++) {
+    const bool holds = taken < held && i == train_held_sample(taken, held, count);
+    w->order[holds ? count - held + taken : i - taken] = i;
+    taken += holds;
+  }
+  w->fit.samples = count - held;
+  w->fit.validation_samples = held + w->validation.count;
+  return SATU_OK;
+}
+
+// Every output is checked before the first step. The trained model alone may replace an input: the old model.
+static satu_status train_make_room(train_work *w, satu_error *err) {
+  const char *output = train_given.output;
+  SATU_TRY(cli_check_not_input(w->fit.checkpoint, err));
+  if (train_given.plot) SATU_TRY(cli_check_not_input(w->plot, err));
+  if (satu_same_file(output, w->job->options.model)) cli_forget_input(output);
+  SATU_TRY(cli_check_not_input(output, err));
+  satu_export_form form;
+  SATU_TRY(satu_trainer_check_export(w->trainer, output, &form, err));
+  if (form == SATU_EXPORT_AS_FOLDER) {
+    const char *folder = train_beside_output(w->job, "");
+    SATU_TRY(folder ? satu_make_parent_folders(folder, err) : satu_no_memory(err));
+    SATU_TRY(cli_claim_output(folder, true, err));
+  } else {
+    SATU_TRY(cli_make_room_for(output, form == SATU_EXPORT_AS_ZIP ? SATU_FILE_ZIP : SATU_FILE_MODEL, err));
+  }
+  SATU_TRY(cli_make_room_for(w->fit.checkpoint, SATU_FILE_CHECKPOINT, err));
+  return train_given.plot ? cli_make_room_for(w->plot, SATU_FILE_OTHER, err) : SATU_OK;
+}
+
+// A run that finished wrote its model after its last checkpoint.
+static bool train_last_run_finished(const train_work *w) {
+  const char *model = train_given.output;
+  if (satu_is_folder(model))
+    model = satu_join_path(&w->job->region, model, w->trainer->model->source->package->models[0].path);
+  return model && satu_changed_since(model, w->fit.checkpoint);
+}
+
+static satu_status train_resume(train_work *w, satu_error *err) {
+  const char *path = w->fit.checkpoint;
+  satu_error note;
+  if (train_given.resume && access(path, F_OK) != 0) {
+    satu_error_set(&note, "there is no %.500s, so starting anew", path);
+  } else if (train_given.resume) {
+    SATU_TRY(satu_trainer_restore(w->trainer, path, err));
+    w->epochs_shown = satu_trainer_epoch_count(w->trainer);
+    satu_error_set(&note, "going on after %zu epochs, at step %llu", w->epochs_shown,
+                   (unsigned long long)satu_trainer_step_count(w->trainer));
+  } else {
+    bool foreign;
+    w->fit.restart = true;
+    SATU_TRY(satu_trainer_check_checkpoint(w->trainer, &w->fit, &foreign, err));
+    if (!foreign) return SATU_OK;
+    if (!train_given.restart && !train_last_run_finished(w))
+      return satu_fail(err, SATU_IO_ERROR,
+                       "%.500s holds an unfinished run: add --resume to go on with it, or --restart to start anew",
+                       path);
+    w->trainer->spares_checkpoint = !train_given.restart; // The user may only have forgotten --resume.
+    satu_error_set(&note, "starting anew; the last run's checkpoint will be kept as %.500s" SATU_PREVIOUS_CHECKPOINT,
+                   path);
+  }
+  cli_print_message(note.text);
+  return SATU_OK;
+}
+
+// ---- Reports ----
+
+// Accuracy means nothing for a regression.
+static bool train_has_accuracy(const train_work *w) {
+  const satu_loss loss = satu_trainer_options(w->trainer)->loss;
+  return w->data.targets->classes || (loss != SATU_LOSS_MEAN_SQUARED_ERROR && loss != SATU_LOSS_MEAN_ABSOLUTE_ERROR);
+}
+
+static satu_text train_memory_text(const train_work *w, satu_memory_use use) {
+  return cli_bytes_text((double)satu_trainer_memory(w->trainer, use));
+}
+
+static void train_print_plan(const train_work *w, FILE *out) {
+  const satu_train_options *o = satu_trainer_options(w->trainer);
+  long long weights = 0;
+  for (size_t i = 0; i < satu_trainer_weight_count(w->trainer); i++)
+    weights += satu_tensor_elements(satu_trainer_weight(w->trainer, i));
+  (void)fprintf(out, "data    %zu samples in batches of %d", w->fit.samples, o->batch_size);
+  if (w->trainer->training.unrolled) (void)fputs(" (run one at a time)", out);
+  if (w->fit.validation_samples) (void)fprintf(out, ", and %zu to validate", w->fit.validation_samples);
+  (void)fprintf(out, "\nlearns  %lld weights in %zu layer%s, by %s at a rate of %g, with the %s loss\n", weights,
+                o->operator_count, o->operator_count == 1 ? "" : "s",
+                o->optimizer == SATU_OPTIMIZER_SGD ? "SGD" : "Adam", (double)o->learning_rate, cli_loss_name(o->loss));
+  (void)fprintf(out, "memory  %s: weights %s, optimizer %s, tensors %s", train_memory_text(w, SATU_MEMORY_TOTAL).text,
+                train_memory_text(w, SATU_MEMORY_WEIGHTS).text, train_memory_text(w, SATU_MEMORY_OPTIMIZER).text,
+                train_memory_text(w, SATU_MEMORY_TENSORS).text);
+  if (w->cached_bytes) (void)fprintf(out, "; and %s of features", cli_bytes_text((double)w->cached_bytes).text);
+  (void)fputs("\n", out);
+  (void)fflush(out);
+}
+
+static void train_print_epoch(const train_work *w, size_t index, FILE *out) {
+  const satu_epoch *e = satu_trainer_epoch(w->trainer, index);
+  (void)fprintf(out, "epoch %zu/%d  loss %#.4g", index + 1, w->fit.epochs, e->loss);
+  if (train_has_accuracy(w)) (void)fprintf(out, "  accuracy %.2f%%", 100 * e->accuracy);
+  if (w->fit.validation_samples) (void)fprintf(out, "  validation loss %#.4g", e->validation_loss);
+  if (w->fit.validation_samples && train_has_accuracy(w))
+    (void)fprintf(out, "  accuracy %.2f%%", 100 * e->validation_accuracy);
+  (void)fputs("\n", out);
+  (void)fflush(out);
+}
+
+static void train_print_json(const train_work *w) {
+  static const char *const uses[] = {"total", "weights", "optimizer", "tensors"};
+  cJSON *document = cJSON_CreateObject();
+  cli_json_add_text(document, "output", train_given.output);
+  cli_json_add_text(document, "checkpoint", w->fit.checkpoint);
+  cli_json_add_text(document, "loss", cli_loss_name(satu_trainer_options(w->trainer)->loss));
+  cJSON_AddNumberToObject(document, "samples", (double)w->fit.samples);
+  cJSON_AddNumberToObject(document, "validation_samples", (double)w->fit.validation_samples);
+  cJSON_AddNumberToObject(document, "steps", (double)satu_trainer_step_count(w->trainer));
+  cJSON_AddBoolToObject(document, "one_at_a_time", w->trainer->training.unrolled);
+  cJSON *memory = cJSON_AddObjectToObject(document, "memory_bytes"),
+        *epochs = cJSON_AddArrayToObject(document, "epochs");
+  for (size_t use = 0; use < SATU_COUNT(uses); use++)
+    cJSON_AddNumberToObject(memory, uses[use], (double)satu_trainer_memory(w->trainer, (satu_memory_use)use));
+  cJSON_AddNumberToObject(memory, "features", (double)w->cached_bytes);
+  for (size_t i = 0; i < satu_trainer_epoch_count(w->trainer); i++) {
+    const satu_epoch *e = satu_trainer_epoch(w->trainer, i);
+    cJSON *item = cli_json_append_object(epochs);
+    cJSON_AddNumberToObject(item, "loss", e->loss);
+    cJSON_AddNumberToObject(item, "accuracy", train_has_accuracy(w) ? e->accuracy : NAN);
+    cJSON_AddNumberToObject(item, "validation_loss", e->validation_loss);
+    cJSON_AddNumberToObject(item, "validation_accuracy", train_has_accuracy(w) ? e->validation_accuracy : NAN);
+  }
+  cli_json_print_and_delete(document);
+}
+
+// ---- Training ----
+
+static satu_status train_load(void *context, size_t sample, void *const *inputs, void *const *targets,
+                              satu_error *err) {
+  train_work *w = context;
+  const satu_status status =
+      sample < w->data.count ? cli_train_load(&w->data, w->trainer, w->order[sample], inputs, targets, err)
+                             : cli_train_load(&w->validation, w->trainer, sample - w->data.count, inputs, targets, err);
+  w->load_failed = status != SATU_OK;
+  return status;
+}
+
+static bool train_show_progress(void *context, satu_phase phase, size_t done, size_t total) {
+  static const char *const counted[] = {"features", "samples", "validation samples"};
+  train_work *w = context;
+  if (phase != w->phase || !w->progress.what) {
+    cli_progress_finish(&w->progress);
+    w->progress = cli_progress_start(counted[phase], total);
+    w->phase = phase;
+  }
+  char note[64];
+  (void)snprintf(note, sizeof note, "epoch %zu, loss %#.3g", w->epochs_shown + 1,
+                 (double)satu_trainer_loss(w->trainer, 0));
+  if (done < total) cli_progress_update(&w->progress, done, phase == SATU_PHASE_FEATURES ? NULL : note);
+  if (done == total) {
+    cli_progress_finish(&w->progress);
+    w->progress.what = NULL;
+  }
+  while (w->epochs_shown < satu_trainer_epoch_count(w->trainer))
+    train_print_epoch(w, w->epochs_shown++, w->job->options.json ? stderr : stdout);
+  return !train_interrupted;
+}
+
+static void train_on_signal(int number) { train_interrupted = 1; }
+
+// A second signal ends the program at once, which costs only the progress since the last checkpoint.
+static satu_status train_fit(train_work *w, satu_error *err) {
+  const struct sigaction action = {.sa_handler = train_on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+  sigaction(SIGINT, &action, NULL);
+  sigaction(SIGTERM, &action, NULL);
+  train_print_plan(w, w->job->options.json ? stderr : stdout);
+  const satu_status status = satu_trainer_fit(w->trainer, &w->fit, err);
+  cli_progress_finish(&w->progress);
+  if (w->load_failed && train_given.data) SATU_TRY(cli_train_check_pictures(&w->data, err));
+  SATU_TRY(status);
+  const size_t epochs = satu_trainer_epoch_count(w->trainer);
+  if (train_given.plot && epochs > 0) SATU_TRY(cli_train_plot(w->plot, w->trainer, train_has_accuracy(w), err));
+  if (epochs >= (size_t)w->fit.epochs) return SATU_OK;
+  if (w->trainer->checkpoint_count == 0)
+    return satu_fail(err, SATU_CANCELLED, "stopped, and left %.500s as it was", w->fit.checkpoint);
+  return satu_fail(err, SATU_CANCELLED, "stopped in epoch %zu, and saved %.500s; add --resume to go on", epochs + 1,
+                   w->fit.checkpoint);
+}
+
+static satu_status train_run(train_work *w, satu_error *err) {
+  SATU_TRY(train_check_flags(w, err));
+  SATU_TRY(train_set_up(w, err));
+  SATU_TRY(train_split(w, err));
+  SATU_TRY(cli_job_check_flags(w->job, train_make_room(w, err)));
+  SATU_TRY(train_resume(w, err));
+  // The cache saves decoding pictures and running frozen layers.
+  w->fit.cache_features = cli_train_given.new_head || cli_train_given.layers || train_given.data;
+  w->cached_bytes = satu_trainer_cached_samples(w->trainer, &w->fit) * satu_trainer_feature_bytes(w->trainer);
+  SATU_TRY(train_fit(w, err));
+  SATU_TRY(
+      satu_trainer_export(w->trainer, train_given.output, train_given.store_settings ? SATU_EXPORT_SETTINGS : 0, err));
+  if (w->job->options.json) {
+    train_print_json(w);
+    return SATU_OK;
+  }
+  printf("wrote   ");
+  cli_print_text(train_given.output);
+  putchar('\n');
+  return SATU_OK;
+}
+
+static satu_status train_main(cli_job *job, satu_error *err) {
+  train_work work = {job};
+  work.fit = (satu_fit_options){.size = sizeof work.fit,
+                                .load = train_load,
+                                .progress = train_show_progress,
+                                .context = &work,
+                                .epochs = cli_train_given.new_head ? TRAIN_HEAD_EPOCHS : TRAIN_EPOCHS,
+                                .seed = (uint64_t)train_given.seed,
+                                .in_order = train_given.in_order};
+  if (train_given.epochs) work.fit.epochs = train_given.epochs;
+  const satu_status status = train_run(&work, err);
+  satu_trainer_close(work.trainer);
+  return status;
+}
+
+const cli_command cli_train_command = {
+    .name = "train",
+    .arguments = "MODEL (--x X.npy --y Y.npy | --data DIR) -o OUT",
+    .help = "Train a model on your own data, or give it your own classes",
+    .run = train_main,
+    .least_words = 1,
+    .most_words = 2,
+    .flags = train_flags,
+    .shared_flags = CLI_MODEL_FLAGS | CLI_INPUT_FLAGS,
+};

@@ -1,0 +1,180 @@
+#include "export/c/export.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "export/c/bands.h"
+#include "export/c/print.h"
+#include "runtime/run/session.h"
+
+enum { EXPORT_MAX_NAME = 48 };
+
+#define EXPORT_SEAL "// A new export replaces this file only while it is unedited. Checksum: "
+#define EXPORT_LIBRARY                              \
+  "  add_library($ STATIC $.c)\n"                   \
+  "  target_compile_features($ PRIVATE c_std_11)\n" \
+  "  target_include_directories($ PUBLIC .)\n"      \
+  "  target_link_libraries($ INTERFACE m)\n"
+
+// The small files, for satu_c_say.
+static const struct {
+  const char *path, *text, *addition;
+} export_extras[] = {
+    {"$_main.c",
+     "// " SATU_C_MARK ".\n"
+     "// On a desktop, `cc *.c -lm && ./a.out` runs the model once on zeros. Any other `main` replaces this one.\n"
+     "#include \"$.h\"\n\n"
+     "#if (defined(__linux__) || defined(__APPLE__)) && !defined(__ZEPHYR__)\n"
+     "__attribute__((weak)) int main(void) {\n"
+     "  static _Alignas(16) uint8_t arena[@_ARENA_SIZE], state[@_STATE_SIZE + 1];\n"
+     "  $_reset(state);\n"
+     "  return $_run(arena, state);\n"
+     "}\n"
+     "#endif\n"},
+    {"CMakeLists.txt",
+     "# " SATU_C_MARK ". It serves as an ESP-IDF component, a Zephyr module, or a folder for add_subdirectory.\n"
+     "if(ESP_PLATFORM)\n"
+     "  idf_component_register(SRCS $.c INCLUDE_DIRS .)\n"
+     "elseif(COMMAND zephyr_library_named)\n"
+     "  zephyr_library_named($)\n"
+     "  zephyr_library_sources($.c)\n"
+     "  zephyr_include_directories(.)\n"
+     "else()\n"
+     "  cmake_minimum_required(VERSION 3.13)\n"
+     "  project($ C)\n" EXPORT_LIBRARY "endif()\n",
+     "\n# Added by satu export-c.\n"
+     "if(ESP_PLATFORM)\n"
+     "  target_sources(%s{COMPONENT_LIB} PRIVATE $.c)\n"
+     "elseif(COMMAND zephyr_library_named)\n"
+     "  zephyr_library_sources($.c)\n"
+     "else()\n" EXPORT_LIBRARY "endif()\n"},
+    {"zephyr/module.yml", "# " SATU_C_MARK ".\nname: $\nbuild:\n  cmake: .\n"},
+    {"library.properties",
+     "# " SATU_C_MARK ". It makes the folder an Arduino library.\n"
+     "name=$\nversion=1.0.0\nauthor=satu\nmaintainer=satu\nsentence=A neural network, compiled by satu.\n"
+     "paragraph=\ncategory=Data Processing\nurl=\narchitectures=*\nincludes=$.h\n"},
+};
+
+satu_status satu_c_check_name(const char *name, satu_error *err) {
+  satu_string text = satu_string_of(name);
+  const satu_string token = satu_c_next(&text);
+  if (!satu_c_is_name(token) || token.size != strlen(name) || token.size > EXPORT_MAX_NAME || name[0] == '_')
+    return satu_fail(err, SATU_INVALID_ARGUMENT,
+                     "the name \"%.100s\" is not a letter and up to %d letters, digits and underscores", name,
+                     EXPORT_MAX_NAME - 1);
+  // The folder is on the include path, so its header would hide the C library's.
+  static const char *const headers[] = {"math", "string", "float", "stdint", "stddef", "stdbool", "limits", "features"};
+  for (size_t i = 0; i < SATU_COUNT(headers); i++)
+    if (strcasecmp(name, headers[i]) == 0)
+      return satu_fail(err, SATU_INVALID_ARGUMENT, "the name \"%s\" is that of a header of the C library", name);
+  return SATU_OK;
+}
+
+// What each slot holds after a reset, so after the model's initializers.
+static satu_status export_read_slots(satu_model *model, satu_operand *slots, satu_error *err) {
+  satu_module *module = &model->module;
+  if (module->slot_count == 0) return SATU_OK;
+  satu_session *session;
+  SATU_TRY(satu_session_create(model, NULL, &session, err));
+  bool copied = true;
+  for (size_t i = 0; i < satu_session_state_count(session); i++) {
+    const satu_tensor *state = satu_session_state(session, i);
+    if (!state->shaped) continue;
+    slots[i] = state->operand;
+    slots[i].data = satu_region_copy(&module->region, state->data, satu_bytes(&state->operand));
+    copied &= slots[i].data != NULL;
+  }
+  satu_session_destroy(session);
+  return copied ? SATU_OK : satu_no_memory(err);
+}
+
+// Prints with `print`, or else the text for satu_c_say.
+static satu_status export_print(satu_c_printer *p, satu_c_print_fn *print, const char *text, satu_string *result,
+                                satu_error *err) {
+  char *data = NULL;
+  size_t size = 0;
+  p->out = open_memstream(&data, &size);
+  if (!p->out) return satu_no_memory(err);
+  const satu_status status = print ? print(p, err) : SATU_OK;
+  if (!print) satu_c_say(p, text, "$"); // A %s stands for a dollar sign.
+  const bool written = !ferror(p->out), whole = fclose(p->out) == 0 && written;
+  *result = (satu_string){whole ? satu_region_text(&p->program->module->region, data, size) : NULL, size};
+  free(data);
+  return status == SATU_OK && !result->data ? satu_no_memory(err) : status;
+}
+
+// Carriage returns do not count, since version control may add them.
+static uint32_t export_checksum(satu_string text) {
+  uint32_t sum = 0;
+  for (size_t i = 0; i < text.size; i++)
+    if (text.data[i] != '\r') sum = (sum ^ (uint8_t)text.data[i]) * 16777619; // FNV-1a
+  return sum;
+}
+
+static satu_status export_seal(satu_region *region, satu_string *text, satu_error *err) {
+  const size_t size = text->size + strlen(EXPORT_SEAL "12345678\n");
+  char *sealed = SATU_TAKE(region, char, size + 1);
+  if (!sealed) return satu_no_memory(err);
+  memcpy(sealed, text->data, text->size);
+  (void)snprintf(sealed + text->size, size + 1 - text->size, EXPORT_SEAL "%08x\n", (unsigned)export_checksum(*text));
+  *text = (satu_string){sealed, size};
+  return SATU_OK;
+}
+
+// A file without a checksum counts as unedited only if its first line has a version, which the small files' do not.
+bool satu_c_was_edited(satu_string text) {
+  const char *seal = memmem(text.data, text.size, EXPORT_SEAL, strlen(EXPORT_SEAL));
+  if (!seal) return !memmem(text.data, satu_min_size(text.size, 64), SATU_C_MARK " ", strlen(SATU_C_MARK " "));
+  char line[sizeof EXPORT_SEAL + 16];
+  const size_t body = (size_t)(seal - text.data);
+  (void)snprintf(line, sizeof line, EXPORT_SEAL "%08x\n", (unsigned)export_checksum((satu_string){text.data, body}));
+  return export_checksum((satu_string){seal, text.size - body}) != export_checksum(satu_string_of(line));
+}
+
+static satu_status export_add_file(satu_c_printer *p, const char *path, satu_c_print_fn *print, const char *text,
+                                   satu_c_folder *folder, satu_error *err) {
+  satu_c_file *file = SATU_APPEND(p->program->module, folder->files, folder->file_count);
+  if (!file) return satu_no_memory(err);
+  satu_string named;
+  SATU_TRY(export_print(p, NULL, path, &named, err));
+  file->path = named.data;
+  file->generated = print != NULL;
+  SATU_TRY(export_print(p, print, text, &file->text, err));
+  return file->generated ? export_seal(&p->program->module->region, &file->text, err) : SATU_OK;
+}
+
+static satu_status export_add_files(satu_c_printer *p, const satu_c_source *sources, satu_c_folder *folder,
+                                    satu_error *err) {
+  SATU_TRY(satu_c_index_read(p->layouts.index, sources, err));
+  SATU_TRY(export_add_file(p, "$.h", satu_c_print_header, NULL, folder, err));
+  SATU_TRY(export_add_file(p, "$.c", satu_c_print_code, NULL, folder, err));
+  for (size_t i = 0; i < SATU_COUNT(export_extras); i++) {
+    SATU_TRY(export_add_file(p, export_extras[i].path, NULL, export_extras[i].text, folder, err));
+    if (export_extras[i].addition)
+      SATU_TRY(export_print(p, NULL, export_extras[i].addition, &folder->files[folder->file_count - 1].addition, err));
+  }
+  return SATU_OK;
+}
+
+satu_status satu_export_c(satu_model *model, const satu_c_options *options, satu_c_folder *folder, satu_error *err) {
+  satu_module *module = &model->module;
+  SATU_TRY(satu_c_check_name(options->name, err));
+  satu_operand *slots = SATU_TAKE(&module->region, satu_operand, (size_t)module->slot_count);
+  satu_c_index *index = SATU_TAKE(&module->region, satu_c_index, 1);
+  if (!slots || !index) return satu_no_memory(err);
+  SATU_TRY(export_read_slots(model, slots, err));
+  satu_c_program program = {module};
+  SATU_TRY(satu_c_lower(&program, &module->entries[options->entry], slots, err));
+  SATU_TRY(satu_c_run_in_bands(&program, err));
+  SATU_TRY(satu_c_plan(&program, err));
+  *folder = (satu_c_folder){.arena_bytes = program.arena_bytes, .state_bytes = program.state_bytes};
+
+  char upper_name[EXPORT_MAX_NAME + 1] = {0};
+  for (size_t i = 0; options->name[i]; i++)
+    upper_name[i] = (char)(options->name[i] - (options->name[i] >= 'a' ? 'a' - 'A' : 0));
+  satu_c_printer printer = {&program, options->name, upper_name, {index}};
+  SATU_TRY(satu_c_find_target("host", &printer.layouts.target, err));
+  const satu_status status = export_add_files(&printer, options->sources, folder, err);
+  satu_region_free(&index->region);
+  return status;
+}

@@ -1,0 +1,26 @@
+// The files of an export, each printed from a planned program.
+#ifndef SATU_EXPORT_C_PRINT_H
+#define SATU_EXPORT_C_PRINT_H
+
+#include "export/c/export.h"
+#include "export/c/program.h"
+
+typedef struct {
+  const satu_c_program *program;
+  const char *name, *upper_name;
+  satu_c_layouts layouts;
+  FILE *out;
+} satu_c_printer;
+
+typedef satu_status satu_c_print_fn(satu_c_printer *p, satu_error *err);
+satu_c_print_fn satu_c_print_header, satu_c_print_code;
+
+void satu_c_print_training(const satu_c_printer *p); // Prints nothing for a program without a loss.
+
+// As printf, with the name for each $ in the format and the name in capitals for each @.
+void satu_c_say(const satu_c_printer *p, const char *format, ...) SATU_PRINTF(2);
+
+// For a line comment: the harmless characters of a name from the model.
+satu_text satu_c_harmless(const char *text);
+
+#endif

@@ -1,0 +1,52 @@
+// Reads an nnpackage, as a folder or a zip archive, into memory. The graph importer joins its models.
+#ifndef SATU_FILES_PACKAGE_PACKAGE_H
+#define SATU_FILES_PACKAGE_PACKAGE_H
+
+#include "os/pager.h"
+
+typedef struct {
+  const char *path; // Inside the package.
+  const void *data;
+  size_t size;
+  satu_pager *pager; // For `data`, or NULL.
+  bool for_npu;      // The package says that it is a tvn model.
+} satu_package_model;
+
+// "model:subgraph:position", with the model index checked and the subgraph 0. The position is not checked.
+typedef struct {
+  size_t model, position;
+} satu_package_port;
+
+typedef struct {
+  satu_package_port from, to; // `from` belongs to an earlier model than `to`.
+} satu_package_edge;
+
+typedef struct {
+  const char *key, *value;
+} satu_package_setting;
+
+typedef struct {
+  const satu_package_model *models;          // At least one.
+  const satu_package_port *inputs, *outputs; // These and the edges are empty when there is one model.
+  const satu_package_edge *edges;
+  const satu_package_setting *settings;    // With no key twice.
+  const satu_custom_op *const *custom_ops; // From its native libraries. NULL-terminated.
+  size_t model_count, input_count, output_count, edge_count, setting_count;
+  size_t unloaded_library_count; // Native libraries left alone because the caller did not allow them.
+} satu_package;
+
+static inline bool satu_is_zip(const void *data, size_t size) {
+  return size >= 4 && __builtin_memcmp(data, "PK\3\4", 4) == 0;
+}
+
+// Everything in the package lives until it is closed. The bytes of an archive are borrowed until then.
+satu_status satu_package_open_folder(const char *path, bool allow_native_code, satu_package **package, satu_error *err);
+satu_status satu_package_open_zip(const void *data, size_t size, bool allow_native_code, satu_package **package,
+                                  satu_error *err);
+
+// The files that have been read from it.
+const struct satu_package_files *satu_package_contents(const satu_package *package);
+
+void satu_package_close(satu_package *package); // NULL is ignored.
+
+#endif

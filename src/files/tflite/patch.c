@@ -1,0 +1,158 @@
+#include "files/tflite/patch.h"
+
+enum { EDIT_MODEL_METADATA = 6, EDIT_METADATA_NAME = 0 }; // Field slots.
+
+struct satu_edit_patch {
+  size_t position, bytes;
+  const void *data;
+};
+
+void *satu_edit_take(satu_model_edit *edit, size_t count, size_t size) {
+  if (edit->writer.status != SATU_OK) return NULL;
+  void *memory = satu_region_take(&edit->region, count, size);
+  if (!memory) edit->writer.status = satu_no_memory(edit->writer.err);
+  return memory;
+}
+
+int32_t satu_edit_append(satu_model_edit *edit, satu_ref_list *list, satu_ref ref) {
+  satu_ref *items = satu_region_grow(&edit->region, list->items, list->count, sizeof *items);
+  if (!items) {
+    edit->writer.status = satu_no_memory(edit->writer.err);
+    return 0;
+  }
+  items[list->count] = ref;
+  list->items = items;
+  return (int32_t)list->count++;
+}
+
+static void edit_list_old(satu_model_edit *edit, satu_tables tables, satu_ref_list *list) {
+  for (size_t i = 0; i < tables.offsets.count; i++)
+    satu_edit_append(edit, list, (satu_ref)satu_tables_at(tables, i).start);
+}
+
+static satu_tables edit_old_metadata(satu_model_edit *edit) {
+  return satu_field_tables(satu_root_table(&edit->schema.reader), EDIT_MODEL_METADATA);
+}
+
+satu_status satu_edit_open(satu_model_edit *edit, const void *data, size_t size, satu_error *err) {
+  *edit = (satu_model_edit){.writer.err = err};
+  SATU_TRY(satu_schema_open(&edit->schema, data, size, err));
+  SATU_TRY(satu_schema_read_subgraph(&edit->schema, 0, &edit->main, err));
+  edit_list_old(edit, edit->main.tensors, &edit->tensors);
+  edit_list_old(edit, edit->main.operators, &edit->operators);
+  edit_list_old(edit, edit->schema.codes, &edit->codes);
+  edit_list_old(edit, edit->schema.buffers, &edit->buffers);
+  edit_list_old(edit, edit_old_metadata(edit), &edit->metadata);
+  SATU_TRY(satu_schema_check(&edit->schema, err));
+  return edit->writer.status;
+}
+
+void satu_edit_close(satu_model_edit *edit) {
+  satu_block_free(&edit->writer.block);
+  satu_region_free(&edit->region);
+}
+
+void satu_edit_patch(satu_model_edit *edit, satu_vector stored, const void *data, size_t bytes) {
+  struct satu_edit_patch *patches = satu_region_grow(&edit->region, edit->patches, edit->patch_count, sizeof *patches);
+  if (!patches) {
+    edit->writer.status = satu_no_memory(edit->writer.err);
+    return;
+  }
+  patches[edit->patch_count++] =
+      (struct satu_edit_patch){(size_t)(stored.data - edit->schema.reader.data), bytes, data};
+  edit->patches = patches;
+}
+
+int32_t satu_edit_add_buffer(satu_model_edit *edit, const void *data, size_t bytes) {
+  satu_flat_writer *w = &edit->writer;
+  if (edit->buffers.count == 0) satu_edit_append(edit, &edit->buffers, satu_write_table(w, "", SATU_NO_TABLE, NULL, 0));
+  const satu_ref vector = satu_write_vector(w, data, bytes, 1, SATU_ALIGNMENT);
+  return satu_edit_append(edit, &edit->buffers, SATU_WRITE_TABLE(w, "o", SATU_NO_TABLE, {0, vector}));
+}
+
+satu_ref satu_edit_write_tensor(satu_model_edit *edit, satu_string name, const satu_operand *shape, bool open_batch,
+                                int32_t buffer) {
+  satu_flat_writer *w = &edit->writer;
+  int32_t dims[SATU_MAX_RANK] = {0};
+  for (int i = 0; i < shape->rank; i++) dims[i] = (int32_t)shape->dim[i];
+  const satu_ref sizes = satu_write_vector(w, dims, (size_t)shape->rank, 4, 4), text = satu_write_string(w, name);
+  dims[0] = -1;
+  const satu_ref signature = open_batch ? satu_write_vector(w, dims, (size_t)shape->rank, 4, 4) : 0;
+  return SATU_WRITE_TABLE(w, "o14oo1oo", SATU_NO_TABLE, {0, sizes}, {1, shape->type == SATU_INT32 ? 2 : 0}, {2, buffer},
+                          {3, text}, {7, signature});
+}
+
+void satu_edit_set_metadata(satu_model_edit *edit, const char *name, int32_t buffer) {
+  const satu_tables old = edit_old_metadata(edit);
+  size_t kept = 0;
+  for (size_t i = 0; i < edit->metadata.count; i++) {
+    bool replaced = false;
+    for (size_t j = 0; j < old.offsets.count && !replaced; j++) {
+      const satu_table entry = satu_tables_at(old, j);
+      replaced = edit->metadata.items[i] == (satu_ref)entry.start &&
+                 satu_string_equal(satu_field_string(entry, EDIT_METADATA_NAME), satu_string_of(name));
+    }
+    if (!replaced) edit->metadata.items[kept++] = edit->metadata.items[i];
+  }
+  edit->metadata.count = kept;
+  if (buffer == 0) return;
+  const satu_ref text = satu_write_string(&edit->writer, satu_string_of(name));
+  satu_edit_append(edit, &edit->metadata, SATU_WRITE_TABLE(&edit->writer, "o4", SATU_NO_TABLE, {0, text}, {1, buffer}));
+}
+
+static satu_ref edit_write_list(satu_model_edit *edit, const satu_ref_list *list) {
+  return satu_write_refs(&edit->writer, list->items, list->count);
+}
+
+static satu_piece edit_write_front(satu_model_edit *edit) {
+  satu_flat_writer *w = &edit->writer;
+  satu_ref_list subgraphs = {0};
+  edit_list_old(edit, edit->schema.subgraphs, &subgraphs);
+  const satu_ref tensors = edit_write_list(edit, &edit->tensors), operators = edit_write_list(edit, &edit->operators);
+  if (w->status != SATU_OK || subgraphs.count == 0) return (satu_piece){"", 0};
+  subgraphs.items[0] = SATU_WRITE_TABLE(w, edit->schema.circle ? "ooooo14" : "ooooo4",
+                                        satu_tables_at(edit->schema.subgraphs, 0), {0, tensors}, {3, operators});
+  const satu_ref codes = edit_write_list(edit, &edit->codes), graphs = edit_write_list(edit, &subgraphs);
+  const satu_ref buffers = edit_write_list(edit, &edit->buffers), metadata = edit_write_list(edit, &edit->metadata);
+  const satu_ref root = SATU_WRITE_TABLE(w, "4ooooooooo", satu_root_table(&edit->schema.reader), {1, codes},
+                                         {2, graphs}, {4, buffers}, {EDIT_MODEL_METADATA, metadata});
+  return satu_write_root(w, root, (const char *)edit->schema.reader.data + 4);
+}
+
+// Data after the FlatBuffer is found by its distance from the start of the file.
+static void edit_shift_offsets(satu_tables tables, int slot, size_t shift, uint8_t *copy, size_t kept) {
+  for (size_t i = 0; i < tables.offsets.count; i++) {
+    const satu_table table = satu_tables_at(tables, i);
+    const uint64_t offset = (uint64_t)satu_field_i64(table, slot, 0), moved = offset + shift;
+    const size_t at = satu_field_position(table, slot, sizeof moved);
+    if (offset > 1 && at + sizeof moved <= kept) memcpy(copy + at, &moved, sizeof moved);
+  }
+}
+
+satu_status satu_edit_finish(satu_model_edit *edit, satu_piece *file) {
+  enum { BUFFER_OFFSET = 1, SUBGRAPH_OPERATORS = 3, OPERATOR_CUSTOM_OFFSET = 9 };
+  const satu_schema *schema = &edit->schema;
+  const satu_piece front = edit->writer.used > 0 ? edit_write_front(edit) : (satu_piece){"", 0};
+  size_t kept = schema->reader.size;
+  satu_piece ending = {"", 0};
+  SATU_TRY(edit->writer.status);
+  if (front.size > 0) SATU_TRY(satu_rewrite_attachments(edit, front.size, &kept, &ending));
+  uint8_t *bytes = satu_allocate(front.size + satu_max_size(schema->reader.size, kept + ending.size));
+  if (!bytes) return satu_no_memory(edit->writer.err);
+  memcpy(bytes, front.data, front.size);
+  uint8_t *copy = memcpy(bytes + front.size, schema->reader.data, schema->reader.size);
+  for (size_t i = 0; i < edit->patch_count; i++) {
+    const struct satu_edit_patch *patch = &edit->patches[i];
+    if (patch->data)
+      memcpy(copy + patch->position, patch->data, patch->bytes);
+    else
+      memset(copy + patch->position, 0, patch->bytes);
+  }
+  edit_shift_offsets(schema->buffers, BUFFER_OFFSET, front.size, copy, kept);
+  for (size_t i = 0; i < schema->subgraphs.offsets.count; i++)
+    edit_shift_offsets(satu_field_tables(satu_tables_at(schema->subgraphs, i), SUBGRAPH_OPERATORS),
+                       OPERATOR_CUSTOM_OFFSET, front.size, copy, kept);
+  memcpy(copy + kept, ending.data, ending.size);
+  *file = (satu_piece){bytes, front.size + kept + ending.size};
+  return SATU_OK;
+}

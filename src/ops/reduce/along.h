@@ -1,0 +1,24 @@
+// For operators that work along the one axis that input 1 names.
+#ifndef SATU_OPS_REDUCE_ALONG_H
+#define SATU_OPS_REDUCE_ALONG_H
+
+#include "ops/check.h"
+
+// Input 0 is [outer, length, inner].
+typedef struct {
+  size_t outer, length, inner;
+  int axis;
+} satu_along;
+
+static inline satu_status satu_along_axis(const satu_op_view *op, satu_along *along, satu_error *err) {
+  const satu_operand *x = &op->in[0];
+  SATU_TRY(satu_expect_types(&op->in[1], "the axis", SATU_I32 | SATU_I64, err));
+  SATU_TRY(satu_expect_elements(&op->in[1], "the axis", 1, err));
+  SATU_TRY(satu_resolve_axis(satu_integer_at(&op->in[1], 0), x->rank, &along->axis, err));
+  along->outer = satu_dims_product(x, 0, along->axis);
+  along->length = (size_t)x->dim[along->axis];
+  along->inner = satu_dims_product(x, along->axis + 1, x->rank);
+  return SATU_OK;
+}
+
+#endif

@@ -1,0 +1,23 @@
+// The parameters of MEAN, SUM and the REDUCE operators.
+#ifndef SATU_OPS_REDUCE_REDUCE_H
+#define SATU_OPS_REDUCE_REDUCE_H
+
+#include "base/quant.h"
+#include "ops/binary/broadcast.h"
+
+typedef struct {
+  bool keep_dims;
+} satu_reduce_options;
+
+// A quantized MEAN or SUM stores out_zero_point + satu_rescale(sum of (x - zero_point), multiplier), saturated.
+// Integers of 8 or 16 bits without scales join the family SATU_INT32, whose `run` goes by `type`.
+typedef struct {
+  satu_broadcast plan;   // A reduction undoes a broadcast: the full shape is the input's, and array 0 is the output.
+  size_t outputs, terms; // `terms` input elements make each output element.
+  size_t inner;          // If not 0, the input is simply [outputs / inner, terms, inner].
+  satu_type type;
+  int32_t zero_point, out_zero_point;
+  satu_multiplier multiplier; // MEAN's includes 1 / terms, which can take the mantissa down to 2^29.
+} satu_reduce_params;
+
+#endif

@@ -1,0 +1,90 @@
+#ifndef SATU_RUNTIME_RUN_SESSION_H
+#define SATU_RUNTIME_RUN_SESSION_H
+
+#include "os/worker.h"
+#include "runtime/inspect/report.h"
+#include "runtime/inspect/trace.h"
+#include "runtime/model/model.h"
+#include "runtime/plan/plan.h"
+#include "runtime/run/on_micro.h"
+
+typedef enum { SATU_EXECUTOR_LINEAR, SATU_EXECUTOR_DATAFLOW, SATU_EXECUTOR_PARALLEL } satu_executor;
+
+struct satu_session {
+  satu_model *model;
+  satu_pool *pool;
+  satu_region region;
+  satu_tensor *state;       // Per slot.
+  bool torn;                // A run ended early and left the state between two turns.
+  satu_plan **entry_plans;  // Per entry, made when it is first selected.
+  satu_plan **callee_plans; // Per graph, made when it is first called.
+  satu_plan *selected;
+  int entry; // The selected one.
+  satu_micro_runner *micro;
+
+  satu_executor executor;
+  satu_pool **crews;                    // Per thread, if steps run on several.
+  struct satu_toucher **state_touchers; // Per slot, for dataflow.c.
+  satu_control *control, own_control;
+  satu_budget *budget, own_budget;
+  satu_allowance plan_allowance; // For the steps and their parameters. It counts only with a memory limit.
+  double unchecked_work;         // Of planning, since the last look at the deadline.
+  satu_session *origin;          // Of a twin, which shares its control and budget and runs each operator alone.
+
+  bool observed; // By any of these three, each of which may be NULL.
+  bool in_order; // The steps must run one by one.
+  struct satu_profile *profile;
+  struct satu_watch *watch;
+  satu_trace *trace;
+  char *dump;
+
+  satu_worker *worker;
+  bool started;
+  satu_status started_status;
+  satu_error *started_error;
+};
+
+// The plan through which control flow and initializers run a graph.
+satu_status satu_session_callee(satu_session *session, int graph, satu_plan **plan, satu_error *err);
+
+satu_status satu_session_select_entry(satu_session *session, int index, satu_error *err);
+
+// The entries' plans, then the callees'. Those not yet made are NULL.
+int satu_session_plan_count(const satu_session *session);
+const satu_plan *satu_session_plan(const satu_session *session, int index);
+
+// A session of the plain model, with no entry selected and its state yet to be filled in.
+satu_status satu_session_create_twin(satu_session *session, satu_session **twin, satu_error *err);
+
+// run.c: to be called before anything that may run steps. It forgets earlier cancels and sets the deadline.
+satu_status satu_session_begin(satu_session *session, satu_error *err);
+
+// state.c: notes how a run ended, and fails while that has left the state torn.
+void satu_session_note_end(satu_session *session, satu_status status);
+satu_status satu_session_expect_whole(const satu_session *session, satu_error *err);
+
+// deadline.c: fails if work that planning is about to do cannot end in time, or if the run should stop.
+satu_status satu_admit_planning(satu_session *session, double work, satu_error *err);
+
+// observe.c. `function` is the step's `run`, `start` or `wait`.
+void satu_session_note_observers(satu_session *session);
+satu_status satu_observe_step(satu_plan *plan, const satu_segment_plan *planned, const satu_step *step,
+                              satu_step_fn *function, const satu_host *host, satu_error *err);
+satu_status satu_observe_hosted(satu_plan *plan, const satu_node *node, uint64_t start_ns, satu_error *err);
+
+// watch.c
+satu_status satu_watch_run(satu_session *session, satu_error *err);
+satu_status satu_watch_step(const satu_plan *plan, const satu_step *step, satu_error *err);
+satu_status satu_watch_node(const satu_plan *plan, const satu_node *node, satu_error *err); // One that takes no step.
+bool satu_watch_replay(const satu_plan *plan, const satu_step *step); // In a twin: true if it has filled the outputs.
+void satu_watch_destroy(struct satu_watch *watch);
+
+// dump.c
+satu_status satu_dump_graphs(const satu_module *module, bool dot, FILE *out, satu_error *err);
+
+// profile.c
+satu_status satu_profile_step(const satu_plan *plan, const satu_segment_plan *planned, const satu_step *step,
+                              uint64_t elapsed_ns, satu_error *err);
+void satu_profile_destroy(struct satu_profile *profile);
+
+#endif

@@ -1,0 +1,88 @@
+#include "wire/flexbuffer.h"
+
+enum { FLEX_INT = 1, FLEX_UINT, FLEX_FLOAT, FLEX_STRING = 5, FLEX_INDIRECT_INT, FLEX_INDIRECT_UINT };
+enum { FLEX_INDIRECT_FLOAT = 8, FLEX_MAP, FLEX_BOOL = 26 };
+
+// Positions are unsigned and offsets point backwards, so a bad one wraps to a position that this refuses.
+static bool flex_holds(satu_vector bytes, uint64_t at, uint64_t size) {
+  return at <= bytes.count && size <= bytes.count - at;
+}
+
+static uint64_t flex_unsigned(satu_vector bytes, uint64_t at, size_t width) {
+  uint64_t value = 0;
+  if (width > sizeof value || !flex_holds(bytes, at, width)) return UINT64_MAX / 2;
+  memcpy(&value, bytes.data + at, width);
+  return value;
+}
+
+static uint64_t flex_follow(satu_vector bytes, uint64_t at, size_t width) {
+  return at - flex_unsigned(bytes, at, width);
+}
+
+static size_t flex_width(uint8_t packed_type) { return (size_t)1 << (packed_type & 3); }
+
+satu_status satu_flex_open(satu_vector bytes, satu_flex_map *map, satu_error *err) {
+  *map = (satu_flex_map){.bytes = bytes};
+  if (bytes.count == 0) return SATU_OK;
+  if (bytes.count >= 3 && bytes.data[bytes.count - 2] >> 2 == FLEX_MAP) {
+    const size_t root_width = bytes.data[bytes.count - 1], width = flex_width(bytes.data[bytes.count - 2]);
+    const uint64_t values = flex_follow(bytes, (uint64_t)bytes.count - 2 - root_width, root_width);
+    const uint64_t count = flex_unsigned(bytes, values - width, width);
+    const uint64_t key_width = flex_unsigned(bytes, values - 2 * width, width);
+    const uint64_t keys = flex_follow(bytes, values - 3 * width, width);
+    if (count <= bytes.count && key_width <= 8 && flex_holds(bytes, values, count * (width + 1)) &&
+        flex_holds(bytes, keys, count * key_width)) {
+      *map = (satu_flex_map){bytes, (size_t)values, (size_t)keys, (size_t)count, width, (size_t)key_width};
+      return SATU_OK;
+    }
+  }
+  return satu_fail(err, SATU_INVALID_MODEL, "its options are not a valid FlexBuffer map");
+}
+
+// Gives where the key's value is stored and its packed type, or false.
+static bool flex_find(const satu_flex_map *map, const char *key, uint64_t *at, uint8_t *packed_type) {
+  const size_t size = strlen(key) + 1;
+  for (size_t i = 0; i < map->count; i++) {
+    const uint64_t name = flex_follow(map->bytes, map->keys + i * map->key_width, map->key_width);
+    if (!flex_holds(map->bytes, name, size) || memcmp(map->bytes.data + name, key, size) != 0) continue;
+    *at = map->values + i * map->value_width;
+    *packed_type = map->bytes.data[map->values + map->count * map->value_width + i];
+    return true;
+  }
+  return false;
+}
+
+double satu_flex_number(const satu_flex_map *map, const char *key, double fallback) {
+  uint64_t at;
+  uint8_t packed_type;
+  if (!flex_find(map, key, &at, &packed_type)) return fallback;
+  int type = packed_type >> 2;
+  size_t width = map->value_width;
+  if (type >= FLEX_INDIRECT_INT && type <= FLEX_INDIRECT_FLOAT) {
+    at = flex_follow(map->bytes, at, width);
+    width = flex_width(packed_type);
+    type += FLEX_INT - FLEX_INDIRECT_INT;
+  }
+  if (!flex_holds(map->bytes, at, width)) return fallback;
+  const uint64_t bits = flex_unsigned(map->bytes, at, width), sign = UINT64_C(1) << (8 * width - 1);
+  if (type == FLEX_INT) return (double)(int64_t)((bits ^ sign) - sign);
+  if (type == FLEX_UINT || type == FLEX_BOOL) return (double)bits;
+  if (type == FLEX_FLOAT && width >= 4) return width == 4 ? satu_read_f32(&bits, 0) : satu_read_f64(&bits, 0);
+  return fallback;
+}
+
+int32_t satu_flex_int(const satu_flex_map *map, const char *key, int32_t fallback) {
+  const double value = satu_flex_number(map, key, fallback);
+  return value >= INT32_MAX ? INT32_MAX : value > INT32_MIN ? (int32_t)value : INT32_MIN;
+}
+
+satu_string satu_flex_string(const satu_flex_map *map, const char *key) {
+  uint64_t at;
+  uint8_t packed_type;
+  if (flex_find(map, key, &at, &packed_type) && packed_type >> 2 == FLEX_STRING) {
+    const uint64_t start = flex_follow(map->bytes, at, map->value_width);
+    const uint64_t size = flex_unsigned(map->bytes, start - flex_width(packed_type), flex_width(packed_type));
+    if (flex_holds(map->bytes, start, size)) return (satu_string){(const char *)map->bytes.data + start, (size_t)size};
+  }
+  return (satu_string){"", 0};
+}

@@ -1,0 +1,21 @@
+// Bounds-checked look-ups in a FlexBuffer map, the usual form of a custom operator's options.
+#ifndef SATU_WIRE_FLEXBUFFER_H
+#define SATU_WIRE_FLEXBUFFER_H
+
+#include "base/status.h"
+#include "wire/flatbuffer.h"
+
+typedef struct {
+  satu_vector bytes;
+  size_t values, keys, count, value_width, key_width;
+} satu_flex_map;
+
+// No bytes make an empty map.
+satu_status satu_flex_open(satu_vector bytes, satu_flex_map *map, satu_error *err);
+
+// A missing key, or a value of another kind, gives the fallback. Integers, floats and bools are all numbers.
+double satu_flex_number(const satu_flex_map *map, const char *key, double fallback);
+int32_t satu_flex_int(const satu_flex_map *map, const char *key, int32_t fallback); // Saturated.
+satu_string satu_flex_string(const satu_flex_map *map, const char *key);            // Empty as the fallback.
+
+#endif
