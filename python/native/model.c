@@ -1,5 +1,6 @@
 // Models and thread pools.
 #include "native.h"
+#include "satu/convert.h"
 #include "satu/outline.h"
 
 static void native_model_destroy(PyObject *capsule) {
@@ -52,6 +53,21 @@ static PyObject *native_model_open(PyObject *module, PyObject *args) {
   PyMem_Free((void *)list);
   PyMem_Free(ops);
   return capsule;
+}
+
+static PyObject *native_convert(PyObject *module, PyObject *args) {
+  PyObject *source;
+  int is_path;
+  char *output, *data;
+  Py_ssize_t size = 0;
+  if (!PyArg_ParseTuple(args, "Spy:convert", &source, &is_path, &output)) return NULL;
+  if (PyBytes_AsStringAndSize(source, &data, is_path ? NULL : &size) < 0) return NULL;
+  satu_error error;
+  PyThreadState *thread = PyEval_SaveThread();
+  const satu_status status =
+      is_path ? satu_convert(data, output, &error) : satu_convert_memory(data, (size_t)size, output, &error);
+  PyEval_RestoreThread(thread);
+  return native_result(status, &error);
 }
 
 static PyObject *native_model_isa(PyObject *module, PyObject *capsule) {
@@ -110,6 +126,7 @@ static PyObject *native_pool_create(PyObject *module, PyObject *args) {
 
 PyMethodDef native_model_methods[] = {
     {"model_open", native_model_open, METH_VARARGS},
+    {"convert", native_convert, METH_VARARGS, NULL},
     {"model_isa", native_model_isa, METH_O},
     {"model_signatures", native_model_signatures, METH_O},
     {"model_config", native_model_config, METH_VARARGS},

@@ -10,7 +10,7 @@ from ._custom import CustomCall, CustomOp
 from ._error import Error, Status
 from ._image import ImageTransform, write_image
 from ._metadata import Metadata, PortMetadata
-from ._model import Model, Pool, load
+from ._model import Model, Pool, convert, load
 from ._session import Outputs, Session
 from ._tensor import Tensor
 from ._trainer import Epoch, Metrics, Trainer
@@ -34,6 +34,7 @@ __all__ = [
     "Trainer",
     "Watch",
     "Watched",
+    "convert",
     "load",
     "write_image",
 ]

@@ -124,12 +124,7 @@ def load(
     allow_native_code: load the custom operator libraries that a package carries.
     """
     threads = _checked_threads(threads)
-    if isinstance(path_or_bytes, str | os.PathLike):
-        source, is_path = os.fsencode(path_or_bytes), True
-    else:
-        # A buffer that could change under the model is copied.
-        source = path_or_bytes if isinstance(path_or_bytes, bytes) else memoryview(path_or_bytes).tobytes()
-        is_path = False
+    source, is_path = _source(path_or_bytes)
     order = backends if backends is None or isinstance(backends, str) else ",".join(map(_backend_text, backends))
     custom_ops, rules = tuple(custom_ops), _rules(placement)
     entries = tuple(native_entry(op) for op in custom_ops)
@@ -144,6 +139,21 @@ def load(
         "allow_native_code": allow_native_code,
     }
     return Model(handle, entries, arguments)
+
+
+def convert(
+    path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview, output: str | os.PathLike[str]
+) -> None:
+    """Writes a model or package as one .tflite or .circle file, by the extension of `output`."""
+    _native.convert(*_source(path_or_bytes), os.fsencode(output))
+
+
+def _source(path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview) -> tuple[bytes, bool]:
+    """The model's bytes or its path's, and whether it is a path."""
+    if isinstance(path_or_bytes, str | os.PathLike):
+        return os.fsencode(path_or_bytes), True
+    # A buffer that could change under the model is copied.
+    return path_or_bytes if isinstance(path_or_bytes, bytes) else memoryview(path_or_bytes).tobytes(), False
 
 
 def compile_outline(outline: Outline, threads: int, backends: str) -> Model:

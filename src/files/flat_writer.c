@@ -77,7 +77,7 @@ static bool flat_find_value(satu_table old, int slot, char kind, const satu_flat
 
 satu_ref satu_write_table(satu_flat_writer *w, const char *layout, satu_table old, const satu_flat_field *fields,
                           size_t count) {
-  const int slots = (int)strlen(layout);
+  int slots = (int)strlen(layout);
   for (int slot = slots; slot < old.slots && w->status == SATU_OK; slot++)
     if (satu_field_position(old, slot, 1) > 0)
       w->status =
@@ -94,6 +94,7 @@ satu_ref satu_write_table(satu_flat_writer *w, const char *layout, satu_table ol
       flat_push(w, &value, (size_t)(layout[slot] - '0'), (size_t)(layout[slot] - '0'));
     places[slot] = flat_here(w);
   }
+  while (slots > 0 && places[slots - 1] == 0) slots--;
   uint16_t vtable[2 + FLAT_MOST_SLOTS] = {(uint16_t)(4 + 2 * slots)};
   flat_push_word(w, vtable[0]); // The vtable lies straight before the table.
   const satu_ref table = flat_here(w);
@@ -108,4 +109,16 @@ satu_piece satu_write_root(satu_flat_writer *w, satu_ref root, const char identi
   flat_push(w, identifier, 4, 4);
   flat_push_ref(w, root);
   return w->status == SATU_OK ? (satu_piece){flat_front(w), w->used} : (satu_piece){0};
+}
+
+satu_status satu_join_pieces(satu_region *region, const satu_piece *pieces, size_t count, satu_piece *joined,
+                             satu_error *err) {
+  size_t size = 0;
+  for (size_t i = 0; i < count; i++) size += pieces[i].size;
+  uint8_t *at = SATU_TAKE(region, uint8_t, size);
+  if (!at) return satu_no_memory(err);
+  *joined = (satu_piece){.data = at, .size = size};
+  for (size_t i = 0; i < count; at += pieces[i++].size)
+    if (pieces[i].size > 0) memcpy(at, pieces[i].data, pieces[i].size);
+  return SATU_OK;
 }

@@ -1,4 +1,4 @@
-// Writes a FlatBuffer from back to front, before the bytes of an older one.
+// Writes a FlatBuffer from back to front, before other bytes: those of an older one, or large vectors.
 //
 // Offsets in a FlatBuffer point forward, so new tables can refer to anything in the old bytes, which stay as they are.
 // A file is thus edited without knowing the schema of what is not changed.
@@ -42,6 +42,10 @@ satu_ref satu_write_table(satu_flat_writer *w, const char *layout, satu_table ol
 
 // Yields the new bytes, which the old ones must follow. Their size keeps the alignment of those.
 satu_piece satu_write_root(satu_flat_writer *w, satu_ref root, const char identifier[4]);
+
+// The pieces in turn, as one run of bytes in the region.
+satu_status satu_join_pieces(satu_region *region, const satu_piece *pieces, size_t count, satu_piece *joined,
+                             satu_error *err);
 
 // Where an old table keeps a field of this size, or 0.
 size_t satu_field_position(satu_table table, int slot, size_t bytes);

@@ -1,37 +1,43 @@
-// Turns files and packages into a module. The module borrows their bytes.
+// Reads files and packages into a module, as they are: writing it gives a file that means the same. The module borrows
+// their bytes.
 #ifndef SATU_FILES_READ_H
 #define SATU_FILES_READ_H
 
 #include "files/package/package.h"
 #include "graph/graph.h"
 
-// What the caller has added to satu.
+// What the caller adds to reading. Any of it may be NULL.
 typedef struct {
   // Gives the row for a custom operator or RUN_MODEL, and fills in its options. NULL if there is none.
   const satu_op *(*find)(const void *context, const satu_schema_operator *source, satu_op_options *options);
-  const void *context;
-  // Offered a file that is neither .tflite nor .circle. May be NULL.
+  // Offered a file of no format that satu knows.
   satu_status (*import_other)(const void *context, satu_module *module, const satu_package_model *file, bool *imported,
                               satu_error *err);
-} satu_custom_registry;
+  const void *context;
+  // Follows the reading of each file, whose graphs are the last ones of the module.
+  satu_status (*finish)(satu_module *module, int first_graph, satu_error *err);
+} satu_import_hooks;
 
-// Appends the file's graphs, and its entries with the main graph first.
-satu_status satu_import_file(satu_module *module, const satu_package_model *file, const satu_custom_registry *customs,
+typedef struct {
+  bool (*recognises)(const void *head, size_t size); // From the first 8 bytes or more.
+  // Appends the file's graphs, each sorted, and its entries with the main graph first.
+  satu_status (*read)(satu_module *module, const satu_package_model *file, const satu_import_hooks *hooks,
+                      satu_error *err);
+  // Adds what only a writer needs: metadata and attached files.
+  satu_status (*read_extras)(satu_module *module, const satu_package_model *file, satu_error *err);
+} satu_file_format;
+
+extern const satu_file_format satu_tflite_format; // And Circle.
+
+// Fails with a message that says what the bytes are not.
+satu_status satu_find_format(const void *head, size_t size, const satu_file_format **format, satu_error *err);
+
+satu_status satu_import_file(satu_module *module, const satu_package_model *file, const satu_import_hooks *hooks,
                              satu_error *err);
+satu_status satu_import_extras(satu_module *module, const satu_package_model *file, satu_error *err);
 
 // Imports every model, and adds a main graph that calls them in turn.
-satu_status satu_import_package(satu_module *module, const satu_package *package, const satu_custom_registry *customs,
+satu_status satu_import_package(satu_module *module, const satu_package *package, const satu_import_hooks *hooks,
                                 satu_error *err);
-
-// The part of satu_import_file that deals with weights in blocks.
-satu_status satu_import_blocks(satu_module *module, satu_graph *graph, const satu_schema *schema,
-                               const satu_schema_subgraph *source, satu_pager *pager, satu_error *err);
-
-// The parts of satu_import_file that deal with state: variable tensors, resources and initializers.
-typedef struct {
-  struct satu_known_resource *known;
-  int count;
-} satu_resource_names;
-satu_status satu_import_state(satu_module *module, satu_graph *graph, satu_resource_names *names, satu_error *err);
 
 #endif

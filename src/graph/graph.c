@@ -69,10 +69,22 @@ satu_status satu_graph_add_node(satu_module *module, satu_graph *graph, const sa
   return SATU_OK;
 }
 
+satu_status satu_graph_copy_node(satu_module *module, satu_graph *graph, const satu_node *node, satu_node **copy,
+                                 satu_error *err) {
+  SATU_TRY(satu_graph_add_node(module, graph, node, node->in_count, node->out_count, copy, err));
+  int *in = memcpy((*copy)->in, node->in, (size_t)node->in_count * sizeof *in);
+  int *out = memcpy((*copy)->out, node->out, (size_t)node->out_count * sizeof *out);
+  **copy = *node;
+  (*copy)->in = in;
+  (*copy)->out = out;
+  return SATU_OK;
+}
+
 void satu_node_become(satu_node *node, satu_op_id id, int first, int second) {
   node->op = satu_op_get(id);
   node->name = node->op->name;
   node->options = (satu_op_options){0};
+  node->stored = (satu_stored_operator){0};
   node->in_count = second == SATU_NONE ? 1 : 2;
   node->in[0] = first;
   if (second != SATU_NONE) node->in[1] = second;

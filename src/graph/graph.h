@@ -10,17 +10,32 @@
 #define SATU_MAX_PORTS (1 << 14) // Inputs or outputs of a graph, and graphs or signatures in a file.
 #define SATU_MAX_NESTING 64      // Graphs that call graphs.
 
+// What a file says of a tensor beyond its operand. It points into the file, and is only good until compiling.
+typedef struct {
+  satu_schema_tensor tensor;    // A sparse or blockwise constant has its bytes only here, until a pass expands it.
+  satu_vector minimum, maximum; // Float ranges that calibration has recorded.
+  satu_pager *pager;
+} satu_stored_tensor;
+
+// What a file says of an operator beyond its row, its options and its tensors.
+typedef struct {
+  int32_t code, version;
+  int input_count; // With the absent ones that it lists at the end.
+  satu_vector custom_options;
+} satu_stored_operator;
+
 typedef struct {
   satu_operand operand; // `data` is set for a constant. Any other shape is a hint.
   satu_string name;
   int source_index;
   unsigned open_dims;
-  int slot;                // The state slot that it is, or SATU_NONE.
-  satu_pager *pager;       // For a constant whose elements can leave memory. See constants.h.
-  int refolds;             // How many folded nodes must run again to load it.
-  bool variable;           // The file marks it as state.
-  const char *unsupported; // See satu_schema_tensor.
-  int replacement;         // Set by a pass; satu_graph_tidy makes all readers and outputs use that value.
+  int slot;                         // The state slot that it is, or SATU_NONE.
+  satu_pager *pager;                // For a constant whose elements can leave memory. See constants.h.
+  int refolds;                      // How many folded nodes must run again to load it.
+  bool variable;                    // The file marks it as state.
+  const char *unsupported;          // See satu_schema_tensor.
+  const satu_stored_tensor *stored; // NULL for most.
+  int replacement;                  // Set by a pass; satu_graph_tidy makes all readers and outputs use that value.
   // Kept by satu_graph_tidy:
   int producer, readers; // A graph output counts as a reader.
   bool input, updated;   // `updated`: some node changes it in place.
@@ -33,9 +48,10 @@ typedef struct {
   int *in, *out, *intermediates; // Values. An absent input is SATU_NONE.
   int in_count, out_count, intermediate_count;
   int source_graph, source_index;
-  int slot;            // For the operator's own state, or SATU_NONE.
-  const char *problem; // Why it cannot run, if that is known from the file alone.
-  bool dead;           // Set by a pass; satu_graph_tidy removes it.
+  satu_stored_operator stored; // All zero for a node that satu has made.
+  int slot;                    // For the operator's own state, or SATU_NONE.
+  const char *problem;         // Why it cannot run, if that is known from the file alone.
+  bool dead;                   // Set by a pass; satu_graph_tidy removes it.
 } satu_node;
 
 // A node's options, to read or change. See SATU_OPTIONS.
@@ -47,6 +63,7 @@ typedef struct {
 } satu_port;
 
 typedef struct {
+  satu_string name;
   satu_value *values;
   satu_node *nodes; // In an order in which they can run, once sorted.
   satu_port *inputs, *outputs;
@@ -75,6 +92,11 @@ typedef struct {
   satu_operand initial;
 } satu_slot;
 
+typedef struct {
+  satu_string name;
+  satu_vector bytes;
+} satu_metadata_entry;
+
 // All that a file or package holds. Everything in it lives in `region` or in the file.
 typedef struct {
   satu_region region;
@@ -87,6 +109,10 @@ typedef struct {
   const char **stored_operators; // The name of every operator in the files.
   int graph_count, entry_count, slot_count, initializer_count, blocker_count, stored_operator_count;
   size_t weight_bytes;
+  // Only satu_import_extras fills these, since running needs neither.
+  satu_metadata_entry *metadata;
+  int metadata_count;
+  satu_vector attached_to; // The file at whose end any attached files lie.
   // Tables in a file can share storage, and calls can nest, so a small file can stand for a vast model. What opening
   // may cost is therefore tied to `source_bytes`, the size of the files.
   uint64_t source_bytes, charged_bytes, sparse_bytes, folding_work;
@@ -111,6 +137,10 @@ satu_status satu_graph_add_value(satu_module *module, satu_graph *graph, const s
                                  satu_error *err);
 satu_status satu_graph_add_node(satu_module *module, satu_graph *graph, const satu_node *like, int in_count,
                                 int out_count, satu_node **node, satu_error *err);
+
+// Appends a copy of a node from another graph, with lists of inputs and outputs of its own.
+satu_status satu_graph_copy_node(satu_module *module, satu_graph *graph, const satu_node *node, satu_node **copy,
+                                 satu_error *err);
 
 // Adds a node with one input and one output.
 satu_status satu_graph_add_unary(satu_module *module, satu_graph *graph, satu_op_id id, const satu_node *like, int in,

@@ -1,9 +1,20 @@
-// LiteRT's blockwise weights name their scales in their quantization. The operators that can use such weights become
-// forms that take the scales as a last input. For all others the tensor stays unsupported.
-#include "files/read.h"
+// Sparse constants become dense. LiteRT's blockwise weights name their scales in their quantization: the operators that
+// can use such weights become forms that take the scales as a last input, and for all others they stay unsupported.
 #include "ops/check.h"
+#include "passes/passes.h"
+#include "wire/slots.h"
 
-enum { BLOCKWISE_SCALES, BLOCKWISE_ZERO_POINTS, BLOCKWISE_SIZE, BLOCKWISE_SHAPE };
+static satu_status expand_sparse(satu_module *module, const satu_schema_tensor *tensor, satu_value *value,
+                                 satu_error *err) {
+  const size_t bytes = satu_bytes(&tensor->operand);
+  module->sparse_bytes += bytes;
+  if (bytes > INT32_MAX || module->sparse_bytes > 256 * module->source_bytes + (64 << 20))
+    return satu_fail(err, SATU_UNSUPPORTED,
+                     "sparse tensors expand past the limit of 2 GB each, or 256 times the file's size plus 64 MiB");
+  void *dense = satu_region_take(&module->region, bytes, 1);
+  value->operand.data = dense;
+  return dense ? satu_densify(tensor, dense, err) : satu_no_memory(err);
+}
 
 static satu_status blockwise_check(const satu_graph *graph, const satu_schema_tensor *tensor, int32_t scales,
                                    satu_error *err) {
@@ -57,23 +68,35 @@ static satu_status blockwise_adopt(satu_module *module, satu_graph *graph, satu_
   return SATU_OK;
 }
 
-satu_status satu_import_blocks(satu_module *module, satu_graph *graph, const satu_schema *schema,
-                               const satu_schema_subgraph *source, satu_pager *pager, satu_error *err) {
-  satu_graph_tidy(graph);
-  for (satu_value *value = graph->values; value < graph->values + graph->value_count; value++)
-    if (satu_is_ggml(value->operand.type) && !satu_value_constant(value) && !value->unsupported)
-      value->unsupported = "a GGML type but no constant value";
+static satu_status expand_value(satu_module *module, satu_value *value, satu_error *err) {
+  if (value->unsupported) return SATU_OK;
+  if (value->stored && satu_table_present(value->stored->tensor.sparsity) && !value->input)
+    return expand_sparse(module, &value->stored->tensor, value, err);
+  if (satu_is_ggml(value->operand.type) && !satu_value_constant(value))
+    value->unsupported = "a GGML type but no constant value";
+  return SATU_OK;
+}
+
+static satu_status expand_weights(satu_module *module, satu_graph *graph, satu_node *node, satu_error *err) {
+  if (!node->op || (node->op->id != SATU_OP_FULLY_CONNECTED && node->op->id != SATU_OP_EMBEDDING_LOOKUP) ||
+      node->in_count != node->op->max_inputs || node->in[1] == SATU_NONE || !graph->values[node->in[1]].stored)
+    return SATU_OK;
+  const satu_stored_tensor *stored = graph->values[node->in[1]].stored;
+  const satu_schema_tensor *tensor = &stored->tensor;
+  const satu_type type = tensor->operand.type;
+  if (!satu_table_present(tensor->blockwise) || !tensor->constant || (type != SATU_INT4 && type != SATU_INT8))
+    return SATU_OK;
+  return blockwise_adopt(module, graph, node, tensor, stored->pager, err);
+}
+
+satu_status satu_expand_constants(satu_module *module, satu_graph *graph, satu_error *err) {
+  for (int i = 0; i < graph->value_count; i++) {
+    const satu_status status = expand_value(module, &graph->values[i], err);
+    if (status != SATU_OK) return satu_wrap(err, status, "tensor %d: ", i);
+  }
   for (satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-    if (!node->op || (node->op->id != SATU_OP_FULLY_CONNECTED && node->op->id != SATU_OP_EMBEDDING_LOOKUP) ||
-        node->in_count != node->op->max_inputs || node->in[1] == SATU_NONE || !graph->values[node->in[1]].unsupported)
-      continue;
-    satu_schema_tensor tensor;
-    SATU_TRY(satu_schema_read_tensor(schema, source, (size_t)node->in[1], &tensor, err));
-    const satu_type type = tensor.operand.type;
-    if (!satu_table_present(tensor.blockwise) || !tensor.constant || (type != SATU_INT4 && type != SATU_INT8)) continue;
-    SATU_TRY(satu_module_charge(module, (uint64_t)tensor.operand.quant.zero_point_count, err));
-    const satu_status status = blockwise_adopt(module, graph, node, &tensor, pager, err);
+    const satu_status status = expand_weights(module, graph, node, err);
     if (status != SATU_OK) return satu_node_wrap(node, status, err);
   }
-  return satu_schema_check(schema, err);
+  return satu_graph_sort(module, graph, err);
 }

@@ -6,6 +6,20 @@
 
 typedef satu_status satu_pass(satu_module *module, satu_graph *graph, satu_error *err);
 
+// These two turn a graph as it was read into one that can be verified and run, and lose what a writer needs.
+satu_pass satu_expand_constants;
+typedef struct {
+  struct satu_known_resource *known;
+  int count;
+} satu_resource_names; // Those that a file's graphs have used so far.
+satu_status satu_resolve_state(satu_module *module, satu_graph *graph, satu_resource_names *names, satu_error *err);
+
+// Runs both on the graphs of one file, which are the module's last, and verifies them. It is for satu_import_hooks.
+satu_status satu_resolve_file(satu_module *module, int first_graph, satu_error *err);
+
+// For a module as it was read: spells out, in operators that the format has, those that it lacks.
+satu_status satu_standardize(satu_module *module, bool circle, satu_error *err);
+
 // Attention composites with their caches, in all graphs at once and before anything is inlined.
 satu_status satu_fuse_caches(satu_module *module, satu_error *err);
 

@@ -1,6 +1,17 @@
 #include "graph/survey.h"
 #include "passes/passes.h"
 
+satu_status satu_resolve_file(satu_module *module, int first_graph, satu_error *err) {
+  satu_resource_names resources = {0};
+  for (int i = first_graph; i < module->graph_count; i++) {
+    satu_status status = satu_expand_constants(module, &module->graphs[i], err);
+    if (status == SATU_OK) status = satu_resolve_state(module, &module->graphs[i], &resources, err);
+    if (status != SATU_OK) return i == first_graph ? status : satu_wrap(err, status, "subgraph %d: ", i - first_graph);
+  }
+  for (int i = first_graph; i < module->graph_count; i++) SATU_TRY(satu_graph_verify(module, &module->graphs[i], err));
+  return SATU_OK;
+}
+
 typedef struct {
   int *graphs, count;
 } pipeline_order;

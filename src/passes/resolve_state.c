@@ -1,8 +1,8 @@
 // Finds a graph's state and gives each piece a slot. A resource handle becomes a constant: the number of its slot.
-#include "files/read.h"
 #include "graph/constants.h"
 #include "ops/check.h"
 #include "ops/control/control.h"
+#include "passes/passes.h"
 
 struct satu_known_resource {
   satu_resource_options options;
@@ -87,8 +87,8 @@ static satu_status state_note_initializer(satu_module *module, satu_node *node, 
   return SATU_OK;
 }
 
-static satu_status state_import_node(satu_module *module, satu_graph *graph, satu_node *node,
-                                     satu_resource_names *names, satu_error *err) {
+static satu_status state_resolve_node(satu_module *module, satu_graph *graph, satu_node *node,
+                                      satu_resource_names *names, satu_error *err) {
   if (!node->op || node->problem) return SATU_OK;
   const satu_op_id id = node->op->id;
   if ((id == SATU_OP_VAR_HANDLE || id == SATU_OP_HASHTABLE) && node->out_count == 1)
@@ -101,7 +101,7 @@ static satu_status state_import_node(satu_module *module, satu_graph *graph, sat
   return state_add_slot(module, SATU_SLOT_OPERATOR, satu_string_of(node->name), &bytes, &node->slot, err);
 }
 
-static satu_status state_import_value(satu_module *module, satu_value *value, satu_error *err) {
+static satu_status state_resolve_value(satu_module *module, satu_value *value, satu_error *err) {
   static const int64_t nothing[2] = {INT64_C(8) << 32}; // As strings: a count of 0, and one offset.
   satu_operand *operand = &value->operand;
   if (value->producer != SATU_NONE || value->input || value->readers == 0 || value->unsupported) return SATU_OK;
@@ -117,10 +117,10 @@ static satu_status state_import_value(satu_module *module, satu_value *value, sa
   return SATU_OK;
 }
 
-satu_status satu_import_state(satu_module *module, satu_graph *graph, satu_resource_names *names, satu_error *err) {
-  for (int i = 0; i < graph->value_count; i++) SATU_TRY(state_import_value(module, &graph->values[i], err));
+satu_status satu_resolve_state(satu_module *module, satu_graph *graph, satu_resource_names *names, satu_error *err) {
+  for (int i = 0; i < graph->value_count; i++) SATU_TRY(state_resolve_value(module, &graph->values[i], err));
   for (int i = 0; i < graph->node_count; i++) {
-    const satu_status status = state_import_node(module, graph, &graph->nodes[i], names, err);
+    const satu_status status = state_resolve_node(module, graph, &graph->nodes[i], names, err);
     if (status != SATU_OK) return satu_node_wrap(&graph->nodes[i], status, err);
   }
   satu_graph_tidy(graph);

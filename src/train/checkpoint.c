@@ -6,7 +6,7 @@
 #include "files/crc32.h"
 #include "train/trainer.h"
 
-enum { CHECKPOINT_VERSION = 1 };
+enum { CHECKPOINT_VERSION = 2 };
 static const char checkpoint_magic[8] = {'S', 'A', 'T', 'U', 'C', 'K', 'P', 'T'};
 
 typedef struct {
@@ -57,8 +57,8 @@ static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
   satu_trainer *trainer = c->trainer;
   const satu_training *t = &trainer->training;
   const satu_graph *graph = &trainer->model->module.graphs[0];
-  if (!trainer->file_summed)
-    trainer->file_checksum = satu_crc32(&(satu_piece){trainer->file.data, trainer->file.size}, 1);
+  const satu_piece model[] = {{.data = trainer->opened.data, .size = trainer->opened.size}, trainer->head_labels};
+  if (!trainer->file_summed) trainer->file_checksum = satu_crc32(model, SATU_COUNT(model));
   trainer->file_summed = true;
   c->records = SATU_TAKE(&c->region, checkpoint_record, (size_t)t->weight_count + (size_t)graph->node_count);
   if (!c->records) return satu_no_memory(err);
@@ -70,7 +70,7 @@ static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
     for (size_t i = (size_t)t->weight_count; i < c->record_count; i++) listed |= c->records[i].slot == node->slot;
     if (!listed) checkpoint_list(c, (satu_weight_use){node->source_index, SATU_NONE}, node->slot, 1);
   }
-  c->header = (checkpoint_header){trainer->file.size,
+  c->header = (checkpoint_header){trainer->opened.size,
                                   trainer->file_checksum,
                                   (uint32_t)t->moment_count,
                                   (uint32_t)t->weight_count,
@@ -134,7 +134,7 @@ static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_piece
   CHECKPOINT_REQUIRE(file.size >= sizeof start && memcmp(file.data, checkpoint_magic, sizeof checkpoint_magic) == 0,
                      "it is not a checkpoint, or is corrupt");
   memcpy(&start, file.data, sizeof start);
-  if (start.version != CHECKPOINT_VERSION)
+  if (start.version < 1 || start.version > CHECKPOINT_VERSION)
     return satu_fail(err, SATU_UNSUPPORTED, "the checkpoint has version %u: it is from a later release, or corrupt",
                      start.version);
   const satu_piece body = {(const uint8_t *)file.data + sizeof start, file.size - sizeof start};
@@ -182,8 +182,12 @@ static satu_status checkpoint_read(checkpoint_layout *c, satu_piece file, satu_e
   const uint8_t *history = (const uint8_t *)file.data + sizeof(checkpoint_start) + sizeof header;
   const uint8_t *records = history + header.epochs * sizeof(satu_epoch), *end = (const uint8_t *)file.data + file.size;
   const bool same_layers = checkpoint_read_records(c, records, end, false);
+  // Version 1 summed the file with its new head, whose bytes differ between releases. That leaves the layers to go by.
+  const bool unsummable =
+      satu_read_u32(file.data, offsetof(checkpoint_start, version) / 4) == 1 && trainer->head_labels.size > 0;
   const bool same_file =
-      header.model_bytes == c->header.model_bytes && header.model_checksum == c->header.model_checksum;
+      unsummable ? same_layers && header.model_bytes > trainer->opened.size
+                 : header.model_bytes == c->header.model_bytes && header.model_checksum == c->header.model_checksum;
   CHECKPOINT_REQUIRE(same_file || (same_layers && header.progress.steps > 0 && checkpoint_was_exported(c, records)),
                      "the checkpoint is from another model");
   SATU_TRY(checkpoint_reserve_checksum(trainer, err));

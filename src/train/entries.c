@@ -57,7 +57,7 @@ static void entry_find_features(entry_builder *b) {
   if (!possible) b->training->feature_count = 0;
 }
 
-static void entry_add_port(satu_tape *t, bool output, int value, const char *name) {
+static void entry_add_port(satu_builder *t, bool output, int value, const char *name) {
   satu_graph *graph = t->graph;
   if (t->status != SATU_OK) return;
   satu_port *port = output ? SATU_APPEND(t->module, graph->outputs, graph->output_count)
@@ -68,8 +68,8 @@ static void entry_add_port(satu_tape *t, bool output, int value, const char *nam
     t->status = satu_no_memory(t->err);
 }
 
-static int entry_add_input(satu_tape *t, satu_operand operand, const char *name) {
-  const int value = satu_tape_value(t, operand);
+static int entry_add_input(satu_builder *t, satu_operand operand, const char *name) {
+  const int value = satu_build_value(t, operand);
   entry_add_port(t, false, value, name);
   return value;
 }
@@ -112,7 +112,7 @@ static satu_loss entry_default_loss(const satu_graph *graph, int value) {
 static int entry_add_loss(const entry_builder *b, const satu_rule_context *r, int index, int samples) {
   const satu_train_options *o = &b->training->options;
   const int output = b->forward.outputs[index].value;
-  const satu_operand shape = satu_tape_shape(r->tape, output);
+  const satu_operand shape = satu_build_shape(r->builder, output);
   const satu_loss loss = o->loss == SATU_LOSS_AUTO ? entry_default_loss(&b->forward, output) : o->loss;
   const satu_loss_kind kind = (satu_loss_kind)(loss - SATU_LOSS_MEAN_SQUARED_ERROR);
   const satu_node *maker = satu_find_last_activation(&b->forward, output);
@@ -128,22 +128,23 @@ static int entry_add_loss(const entry_builder *b, const satu_rule_context *r, in
                                    (uint8_t)kind,
                                    o->reduction == SATU_REDUCTION_SUM,
                                    r->gradients && b->depends[source]};
-  const int target = r->tape->graph->inputs[r->tape->graph->input_count - 2 - b->forward.output_count + index].value;
-  satu_tape_backward node = {SATU_OP_LOSS,
+  const int target =
+      r->builder->graph->inputs[r->builder->graph->input_count - 2 - b->forward.output_count + index].value;
+  satu_backward_node node = {SATU_OP_LOSS,
                              &params,
                              sizeof params,
                              {beta == 1 ? source : SATU_SCALED(source, beta), target, samples},
                              3,
                              {{SATU_FLOAT32, 1, {2}}}};
-  if (params.with_gradient) node.out[1] = satu_tape_shape(r->tape, source);
-  const int figures = satu_tape_add_backward(r->tape, &node);
-  if (params.with_gradient && r->tape->status == SATU_OK)
+  if (params.with_gradient) node.out[1] = satu_build_shape(r->builder, source);
+  const int figures = satu_build_backward(r->builder, &node);
+  if (params.with_gradient && r->builder->status == SATU_OK)
     satu_add_gradient(r, source, beta == 1 ? figures + 1 : SATU_SCALED(figures + 1, beta));
   return figures;
 }
 
-static int entry_add_state(satu_tape *t, int slot) {
-  const int value = satu_tape_value(t, t->module->slots[slot].initial);
+static int entry_add_state(satu_builder *t, int slot) {
+  const int value = satu_build_value(t, t->module->slots[slot].initial);
   if (t->status == SATU_OK) t->graph->values[value].slot = slot;
   return value;
 }
@@ -162,14 +163,14 @@ static void entry_add_updates(const entry_builder *b, const satu_rule_context *r
     if (r->gradients[weight->value] == SATU_NONE) continue;
     const satu_update_params params =
         entry_update_params(&training->options, satu_elements(&b->forward.values[weight->value].operand));
-    satu_tape_backward node = {training->rate_slot == SATU_NONE ? SATU_OP_SGD_UPDATE : SATU_OP_ADAM_UPDATE,
+    satu_backward_node node = {training->rate_slot == SATU_NONE ? SATU_OP_SGD_UPDATE : SATU_OP_ADAM_UPDATE,
                                &params,
                                sizeof params,
                                {weight->value, r->gradients[weight->value], rate},
                                3 + training->moment_count,
                                {{SATU_UINT8, 1, {1}}}};
-    for (int i = 0; i < training->moment_count; i++) node.in[3 + i] = entry_add_state(r->tape, weight->slot + 1 + i);
-    satu_tape_add_backward(r->tape, &node);
+    for (int i = 0; i < training->moment_count; i++) node.in[3 + i] = entry_add_state(r->builder, weight->slot + 1 + i);
+    satu_build_backward(r->builder, &node);
   }
 }
 
@@ -194,17 +195,17 @@ static void entry_remake_input(const entry_builder *b, satu_rule_context *r) {
     return;
   r->dropped = r->x;
   r->remade =
-      satu_tape_apply(r->tape, SATU_OP_CONV_2D, &maker->options, sizeof maker->options, maker->in, maker->in_count);
+      satu_build_float(r->builder, SATU_OP_CONV_2D, &maker->options, sizeof maker->options, maker->in, maker->in_count);
 }
 
 static satu_status entry_add_backward(const entry_builder *b, satu_rule_context *r, int rate, satu_region *views) {
-  satu_tape *t = r->tape;
+  satu_builder *t = r->builder;
   const satu_training *training = b->training;
   if (training->rate_slot != SATU_NONE) {
     const satu_update_params params = entry_update_params(&training->options, 0);
     const int corrections = entry_add_state(t, training->rate_slot);
-    rate = satu_tape_add_backward(
-        t, &(satu_tape_backward){SATU_OP_ADAM_RATE, &params, sizeof params, {rate, corrections}, 2, {{SATU_FLOAT32}}});
+    rate = satu_build_backward(
+        t, &(satu_backward_node){SATU_OP_ADAM_RATE, &params, sizeof params, {rate, corrections}, 2, {{SATU_FLOAT32}}});
   }
   int next = training->weight_count - 1;
   for (int n = b->forward.node_count - 1; n >= 0 && t->status == SATU_OK; n--) {
@@ -231,10 +232,10 @@ static satu_status entry_add_backward(const entry_builder *b, satu_rule_context 
   return t->status;
 }
 
-static satu_status entry_add_training(const entry_builder *b, satu_tape *t, bool learns) {
+static satu_status entry_add_training(const entry_builder *b, satu_builder *t, bool learns) {
   const satu_graph *forward = &b->forward;
   for (int i = 0; i < forward->output_count; i++) {
-    satu_operand target = satu_tape_shape(t, forward->outputs[i].value);
+    satu_operand target = satu_build_shape(t, forward->outputs[i].value);
     if (b->training->options.loss == SATU_LOSS_SPARSE_CROSS_ENTROPY) {
       target.type = SATU_INT32;
       if (target.rank > 1) target.dim[--target.rank] = 0;
@@ -244,7 +245,7 @@ static satu_status entry_add_training(const entry_builder *b, satu_tape *t, bool
   }
   const int samples = entry_add_input(t, (satu_operand){SATU_INT32}, "samples");
   const int rate = entry_add_input(t, (satu_operand){SATU_FLOAT32}, "learning_rate");
-  satu_rule_context r = {t, b->depends, learns ? satu_tape_take(t, (size_t)forward->value_count, sizeof(int)) : NULL};
+  satu_rule_context r = {t, b->depends, learns ? satu_build_take(t, (size_t)forward->value_count, sizeof(int)) : NULL};
   SATU_TRY(t->status);
   for (int i = 0; learns && i < forward->value_count; i++) r.gradients[i] = SATU_NONE;
   for (int i = 0; i < forward->output_count; i++) entry_add_port(t, true, entry_add_loss(b, &r, i, samples), "loss");
@@ -255,7 +256,7 @@ static satu_status entry_add_training(const entry_builder *b, satu_tape *t, bool
   return status;
 }
 
-static satu_status entry_fill(const entry_builder *b, satu_tape *t, satu_train_entry entry) {
+static satu_status entry_fill(const entry_builder *b, satu_builder *t, satu_train_entry entry) {
   const bool from_features = entry == SATU_ENTRY_STEP_FROM_FEATURES || entry == SATU_ENTRY_EVALUATE_FROM_FEATURES;
   SATU_TRY(entry_copy(b, t->graph, !from_features, entry != SATU_ENTRY_FEATURES));
   for (int i = 0; i < b->forward.input_count && !from_features; i++)
@@ -271,9 +272,9 @@ static satu_status entry_build(const entry_builder *b, satu_train_entry entry) {
   satu_module *module = b->module;
   satu_graph *graph = SATU_APPEND(module, module->graphs, module->graph_count);
   if (!graph) return satu_no_memory(b->err);
-  satu_tape tape = {module, graph, {.source_index = SATU_NONE}, .err = b->err};
-  const satu_status status = entry_fill(b, &tape, entry);
-  satu_region_free(&tape.work);
+  satu_builder builder = {module, graph, {.source_index = SATU_NONE}, .err = b->err};
+  const satu_status status = entry_fill(b, &builder, entry);
+  satu_region_free(&builder.work);
   SATU_TRY(status);
   satu_graph_tidy(graph);
   const char **aliases = SATU_TAKE(&module->region, const char *, (size_t)(graph->input_count + graph->output_count));

@@ -96,7 +96,7 @@ static gradient_row gradient_find_row(satu_op_id id) {
 // NULL if the node can be reversed, else the reason.
 static const char *gradient_obstacle(const satu_rule_context *r, gradient_row row) {
   const satu_node *node = r->node;
-  const satu_graph *graph = r->tape->graph;
+  const satu_graph *graph = r->builder->graph;
   if (!row.rule) return "it has no gradient";
   for (int i = 0; i < node->in_count; i++) {
     if (node->in[i] == SATU_NONE) continue;
@@ -116,8 +116,8 @@ static const char *gradient_obstacle(const satu_rule_context *r, gradient_row ro
 }
 
 static satu_status gradient_prepare_view(satu_rule_context *r, satu_region *region) {
-  satu_error *err = r->tape->err;
-  SATU_TRY(satu_node_view(r->node, satu_graph_operand, r->tape->graph, region, &r->view, err));
+  satu_error *err = r->builder->err;
+  SATU_TRY(satu_node_view(r->node, satu_graph_operand, r->builder->graph, region, &r->view, err));
   SATU_TRY(satu_op_infer(&r->view, err));
   if (satu_view_is_idle(&r->view)) return satu_fail(err, SATU_UNSUPPORTED, "its output is empty");
   SATU_TRY(r->node->op->methods->prepare(&r->view, err));
@@ -128,7 +128,8 @@ satu_status satu_begin_rule(satu_rule_context *r, const satu_node *node, satu_re
   const gradient_row row = gradient_find_row(node->op->id);
   r->node = node;
   const char *obstacle = gradient_obstacle(r, row);
-  if (obstacle) return satu_fail(r->tape->err, SATU_UNSUPPORTED, "%s, so only the layers after it can learn", obstacle);
+  if (obstacle)
+    return satu_fail(r->builder->err, SATU_UNSUPPORTED, "%s, so only the layers after it can learn", obstacle);
   if (row.rule != satu_reshape_rule) SATU_TRY(gradient_prepare_view(r, region));
   *rule = row.rule;
   r->x = node->in[0];
@@ -150,12 +151,12 @@ void satu_add_gradient(const satu_rule_context *r, int value, int gradient) {
 }
 
 int satu_unbroadcast(const satu_rule_context *r, int g, satu_operand shape) {
-  const satu_operand full = satu_tape_shape(r->tape, g);
+  const satu_operand full = satu_build_shape(r->builder, g);
   const int added = full.rank - shape.rank;
   unsigned axes = 0;
   for (int i = 0; i < full.rank && satu_elements(&full) != satu_elements(&shape); i++)
     if (full.dim[i] != 1 && (i < added || shape.dim[i - added] == 1)) axes |= 1U << i;
-  return satu_tape_reshape(r->tape, SATU_REDUCE(SUM, g, axes), shape);
+  return satu_build_reshape(r->builder, SATU_REDUCE(SUM, g, axes), shape);
 }
 
 void satu_give(const satu_rule_context *r, int input, int gradient) {
@@ -163,9 +164,9 @@ void satu_give(const satu_rule_context *r, int input, int gradient) {
 }
 
 int satu_masked(const satu_rule_context *r, int g, int x, float low, float high) {
-  const satu_operand shape = satu_tape_shape(r->tape, g);
+  const satu_operand shape = satu_build_shape(r->builder, g);
   satu_binary_params params = {.b_count = satu_elements(&shape), .bounds = {low, high}};
   satu_broadcast_plan(&params.plan, &shape, (satu_operand[]){shape, shape}, 2);
-  return satu_tape_add_backward(
-      r->tape, &(satu_tape_backward){SATU_OP_CLAMP_GRADIENT, &params, sizeof params, {g, x}, 2, {shape}});
+  return satu_build_backward(r->builder,
+                             &(satu_backward_node){SATU_OP_CLAMP_GRADIENT, &params, sizeof params, {g, x}, 2, {shape}});
 }

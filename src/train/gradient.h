@@ -3,10 +3,10 @@
 #ifndef SATU_TRAIN_GRADIENT_H
 #define SATU_TRAIN_GRADIENT_H
 
-#include "train/tape.h"
+#include "train/backward.h"
 
 typedef struct {
-  satu_tape *tape;
+  satu_builder *builder;
   const bool *depends; // Per forward value: on a weight.
   int *gradients;      // Per forward value, or SATU_NONE.
   const satu_node *node;
@@ -53,18 +53,18 @@ static inline bool satu_wants(const satu_rule_context *r, int input) {
 }
 
 static inline satu_operand satu_input_shape(const satu_rule_context *r, int input) {
-  return satu_tape_shape(r->tape, r->node->in[input]);
+  return satu_build_shape(r->builder, r->node->in[input]);
 }
 
 // For formulas, in a function that has `r`.
-#define SATU_NUMBER(x) satu_tape_number(r->tape, x)
-#define SATU_APPLY(op, x) satu_tape_unary(r->tape, SATU_OP_##op, x)
-#define SATU_COMBINE(op, a, b) satu_tape_binary(r->tape, SATU_OP_##op, a, b)
+#define SATU_NUMBER(x) satu_build_number(r->builder, x)
+#define SATU_APPLY(op, x) satu_build_unary(r->builder, SATU_OP_##op, x)
+#define SATU_COMBINE(op, a, b) satu_build_binary(r->builder, SATU_OP_##op, a, b)
 #define SATU_PLUS(a, b) SATU_COMBINE(ADD, a, b)
 #define SATU_MINUS(a, b) SATU_COMBINE(SUB, a, b)
 #define SATU_TIMES(a, b) SATU_COMBINE(MUL, a, b)
 #define SATU_OVER(a, b) SATU_COMBINE(DIV, a, b)
 #define SATU_SCALED(a, factor) SATU_TIMES(a, SATU_NUMBER(factor))
-#define SATU_REDUCE(op, x, axes) satu_tape_reduce(r->tape, SATU_OP_##op, x, axes)
+#define SATU_REDUCE(op, x, axes) satu_build_reduce(r->builder, SATU_OP_##op, x, axes)
 
 #endif

@@ -12,35 +12,36 @@
 void satu_conv_rule(const satu_rule_context *r) {
   satu_conv_params p = *SATU_PARAMS(&r->view, satu_conv_params);
   if (p.weights_format != SATU_WEIGHTS_PLAIN) {
-    r->tape->status = satu_fail(r->tape->err, SATU_UNSUPPORTED, "it has no gradient, since its weights are shuffled");
+    r->builder->status =
+        satu_fail(r->builder->err, SATU_UNSUPPORTED, "it has no gradient, since its weights are shuffled");
     return;
   }
   const int *in = r->node->in;
   const satu_operand bias = {SATU_FLOAT32, 1, {p.out_channels}};
   if (satu_wants(r, 1) || satu_wants(r, p.bias_index)) {
     const int x = satu_kept(r, in[p.input_index]);
-    const satu_tape_backward node = {SATU_OP_CONV_FILTER_GRADIENT, &p, sizeof p, {r->g, x}, 2, {r->view.in[1], bias}};
-    const int both = satu_tape_add_backward(r->tape, &node);
-    if (r->tape->status != SATU_OK) return;
+    const satu_backward_node node = {SATU_OP_CONV_FILTER_GRADIENT, &p, sizeof p, {r->g, x}, 2, {r->view.in[1], bias}};
+    const int both = satu_build_backward(r->builder, &node);
+    if (r->builder->status != SATU_OK) return;
     if (satu_wants(r, 1)) satu_give(r, 1, both);
     if (satu_wants(r, p.bias_index)) satu_give(r, p.bias_index, both + 1);
   }
   if (!satu_wants(r, p.input_index)) return;
-  satu_tape_backward node = {SATU_OP_CONV_INPUT_GRADIENT, &p, sizeof p, {r->g, in[1]}, 2, {r->view.in[p.input_index]}};
+  satu_backward_node node = {SATU_OP_CONV_INPUT_GRADIENT, &p, sizeof p, {r->g, in[1]}, 2, {r->view.in[p.input_index]}};
   if (satu_last_dim(&node.out[0]) != p.in_channels) // A fully connected layer flattens its input.
     node.out[0] = (satu_operand){SATU_FLOAT32, 2, {(int64_t)p.batch, p.in_channels}};
-  satu_give(r, p.input_index, satu_tape_add_backward(r->tape, &node));
+  satu_give(r, p.input_index, satu_build_backward(r->builder, &node));
 }
 
 static int layer_rule_product(const satu_rule_context *r, int a, int b, bool adj_x, bool adj_y) {
   const satu_batch_matmul_options options = {adj_x, adj_y};
-  return satu_tape_apply(r->tape, SATU_OP_BATCH_MATMUL, &options, sizeof options, (int[]){a, b}, 2);
+  return satu_build_float(r->builder, SATU_OP_BATCH_MATMUL, &options, sizeof options, (int[]){a, b}, 2);
 }
 
 static int layer_rule_as_rows(const satu_rule_context *r, int x) {
-  const satu_operand shape = satu_tape_shape(r->tape, x);
+  const satu_operand shape = satu_build_shape(r->builder, x);
   const int64_t rows = (int64_t)satu_dims_product(&shape, 0, shape.rank - 1);
-  return satu_tape_reshape(r->tape, x, (satu_operand){SATU_FLOAT32, 2, {rows, satu_last_dim(&shape)}});
+  return satu_build_reshape(r->builder, x, (satu_operand){SATU_FLOAT32, 2, {rows, satu_last_dim(&shape)}});
 }
 
 void satu_matmul_rule(const satu_rule_context *r) {
@@ -61,26 +62,26 @@ void satu_matmul_rule(const satu_rule_context *r) {
 
 void satu_pool_rule(const satu_rule_context *r) {
   const bool largest = r->node->op->id == SATU_OP_MAX_POOL_2D;
-  const satu_tape_backward node = {largest ? SATU_OP_MAX_POOL_GRADIENT : SATU_OP_AVERAGE_POOL_GRADIENT,
+  const satu_backward_node node = {largest ? SATU_OP_MAX_POOL_GRADIENT : SATU_OP_AVERAGE_POOL_GRADIENT,
                                    r->view.params,
                                    sizeof(satu_pool_params),
                                    {r->g, r->x},
                                    largest ? 2 : 1,
                                    {r->view.in[0]}};
-  satu_give(r, 0, satu_tape_add_backward(r->tape, &node));
+  satu_give(r, 0, satu_build_backward(r->builder, &node));
 }
 
 // Along one axis a resize is a matrix, which the operator itself makes of the identity. `g` is [before, to, after].
 static int layer_rule_unresize(const satu_rule_context *r, int g, int64_t from, int64_t to, int64_t after) {
-  float *ones = satu_tape_take(r->tape, (size_t)from, (size_t)from * sizeof *ones);
+  float *ones = satu_build_take(r->builder, (size_t)from, (size_t)from * sizeof *ones);
   for (int64_t i = 0; ones && i < from; i++) ones[i * from + i] = 1;
-  const int in[] = {satu_tape_value(r->tape, (satu_operand){SATU_FLOAT32, 4, {1, from, 1, from}, .data = ones}),
-                    satu_tape_list(r->tape, (int64_t[]){to, 1}, 2)};
-  const int resized = satu_tape_apply(r->tape, r->node->op->id, &r->node->options, sizeof r->node->options, in, 2);
-  const int matrix = satu_tape_reshape(r->tape, resized, (satu_operand){SATU_FLOAT32, 2, {to, from}});
-  const satu_operand all = satu_tape_shape(r->tape, g);
+  const int in[] = {satu_build_value(r->builder, (satu_operand){SATU_FLOAT32, 4, {1, from, 1, from}, .data = ones}),
+                    satu_build_list(r->builder, (int64_t[]){to, 1}, 2)};
+  const int resized = satu_build_float(r->builder, r->node->op->id, &r->node->options, sizeof r->node->options, in, 2);
+  const int matrix = satu_build_reshape(r->builder, resized, (satu_operand){SATU_FLOAT32, 2, {to, from}});
+  const satu_operand all = satu_build_shape(r->builder, g);
   const satu_operand lines = {SATU_FLOAT32, 3, {(int64_t)satu_elements(&all) / to / after, to, after}};
-  return layer_rule_product(r, matrix, satu_tape_reshape(r->tape, g, lines), true, false);
+  return layer_rule_product(r, matrix, satu_build_reshape(r->builder, g, lines), true, false);
 }
 
 void satu_resize_rule(const satu_rule_context *r) {
@@ -126,7 +127,7 @@ static void layer_rule_normalize(const satu_rule_context *r, const layer_rule_no
   const int unit = SATU_TIMES(n->centred, inverse);
   if (satu_wants(r, 1)) satu_give(r, 1, satu_unbroadcast(r, SATU_TIMES(n->g, unit), n->gamma_shape));
   if (!satu_wants(r, 0)) return;
-  int g = SATU_TIMES(n->g, satu_tape_reshape(r->tape, r->node->in[1], n->gamma_shape));
+  int g = SATU_TIMES(n->g, satu_build_reshape(r->builder, r->node->in[1], n->gamma_shape));
   const int mean = n->mean_is_measured ? SATU_REDUCE(MEAN, g, n->axes) : SATU_NONE;
   if (n->axes) g = SATU_MINUS(g, SATU_TIMES(unit, SATU_REDUCE(MEAN, SATU_TIMES(g, unit), n->axes)));
   satu_give(r, 0, SATU_TIMES(n->mean_is_measured ? SATU_MINUS(g, mean) : g, inverse));
@@ -151,12 +152,12 @@ void satu_channel_norm_rule(const satu_rule_context *r) {
   const satu_operand shape = {
       SATU_FLOAT32, 4, {(int64_t)p->groups, (int64_t)p->outer, (int64_t)p->channels, (int64_t)p->inner}};
   const unsigned axes = p->given_moments ? 0 : 1U << 1 | 1U << 3;
-  const int x = satu_tape_reshape(r->tape, r->x, shape), g = satu_tape_reshape(r->tape, r->g, shape);
+  const int x = satu_build_reshape(r->builder, r->x, shape), g = satu_build_reshape(r->builder, r->g, shape);
   if (satu_wants(r, 2)) satu_give(r, 2, satu_unbroadcast(r, g, layer_rule_column(r, 2)));
   const int centred = SATU_MINUS(x, axes ? SATU_REDUCE(MEAN, x, axes)
-                                         : satu_tape_reshape(r->tape, r->node->in[3], layer_rule_column(r, 3)));
+                                         : satu_build_reshape(r->builder, r->node->in[3], layer_rule_column(r, 3)));
   const int variance = axes ? SATU_REDUCE(MEAN, SATU_APPLY(SQUARE, centred), axes)
-                            : satu_tape_reshape(r->tape, r->node->in[4], layer_rule_column(r, 4));
+                            : satu_build_reshape(r->builder, r->node->in[4], layer_rule_column(r, 4));
   layer_rule_normalize(r,
                        &(layer_rule_norm){g, centred, variance, layer_rule_column(r, 1), p->epsilon, axes, axes != 0});
 }
@@ -164,11 +165,11 @@ void satu_channel_norm_rule(const satu_rule_context *r) {
 // A product with a band of ones makes the sums over the window.
 void satu_local_norm_rule(const satu_rule_context *r) {
   const satu_local_norm_params *p = SATU_PARAMS(&r->view, satu_local_norm_params);
-  float *ones = satu_tape_take(r->tape, p->depth, p->depth * sizeof *ones);
+  float *ones = satu_build_take(r->builder, p->depth, p->depth * sizeof *ones);
   for (size_t i = 0; ones && i < p->depth * p->depth; i++)
     ones[i] = (float)(i / p->depth <= i % p->depth + p->radius && i % p->depth <= i / p->depth + p->radius);
-  const int band =
-      satu_tape_value(r->tape, (satu_operand){SATU_FLOAT32, 2, {(int64_t)p->depth, (int64_t)p->depth}, .data = ones});
+  const int band = satu_build_value(
+      r->builder, (satu_operand){SATU_FLOAT32, 2, {(int64_t)p->depth, (int64_t)p->depth}, .data = ones});
   const int x = layer_rule_as_rows(r, r->x), g = layer_rule_as_rows(r, r->g);
   const int squares = layer_rule_product(r, SATU_APPLY(SQUARE, x), band, false, false);
   const int base = SATU_PLUS(SATU_SCALED(squares, p->alpha), SATU_NUMBER(p->bias));

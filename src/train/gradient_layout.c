@@ -7,12 +7,12 @@
 #include "train/gradient.h"
 
 static int layout_rule_as_matrix(const satu_rule_context *r, int x, size_t rows, size_t columns) {
-  return satu_tape_reshape(r->tape, x, (satu_operand){SATU_FLOAT32, 2, {(int64_t)rows, (int64_t)columns}});
+  return satu_build_reshape(r->builder, x, (satu_operand){SATU_FLOAT32, 2, {(int64_t)rows, (int64_t)columns}});
 }
 
 static int layout_rule_slice(const satu_rule_context *r, int x, const int64_t *begin, const int64_t *size, int rank) {
-  const int in[] = {x, satu_tape_list(r->tape, begin, rank), satu_tape_list(r->tape, size, rank)};
-  return satu_tape_apply(r->tape, SATU_OP_SLICE, NULL, 0, in, 3);
+  const int in[] = {x, satu_build_list(r->builder, begin, rank), satu_build_list(r->builder, size, rank)};
+  return satu_build_float(r->builder, SATU_OP_SLICE, NULL, 0, in, 3);
 }
 
 void satu_reshape_rule(const satu_rule_context *r) { satu_give(r, 0, r->g); }
@@ -21,13 +21,13 @@ void satu_transpose_rule(const satu_rule_context *r) {
   const int rank = r->view.in[0].rank;
   int64_t inverse[SATU_MAX_RANK];
   for (int i = 0; i < rank; i++) inverse[(satu_integer_at(&r->view.in[1], (size_t)i) + rank) % rank] = i;
-  satu_give(r, 0, SATU_COMBINE(TRANSPOSE, r->g, satu_tape_list(r->tape, inverse, rank)));
+  satu_give(r, 0, SATU_COMBINE(TRANSPOSE, r->g, satu_build_list(r->builder, inverse, rank)));
 }
 
 void satu_strided_rule(const satu_rule_context *r) {
   const satu_strided_gradient_params params = {*SATU_PARAMS(&r->view, satu_strided), satu_bytes(&r->view.in[0])};
-  const satu_tape_backward node = {SATU_OP_STRIDED_GRADIENT, &params, sizeof params, {r->g}, 1, {r->view.in[0]}};
-  satu_give(r, 0, satu_tape_add_backward(r->tape, &node));
+  const satu_backward_node node = {SATU_OP_STRIDED_GRADIENT, &params, sizeof params, {r->g}, 1, {r->view.in[0]}};
+  satu_give(r, 0, satu_build_backward(r->builder, &node));
 }
 
 void satu_pad_rule(const satu_rule_context *r) {
@@ -50,22 +50,22 @@ void satu_concatenation_rule(const satu_rule_context *r) {
 
 void satu_split_rule(const satu_rule_context *r) {
   const satu_split_params *p = SATU_PARAMS(&r->view, satu_split_params);
-  int *parts = satu_tape_take(r->tape, (size_t)p->part_count, sizeof *parts);
+  int *parts = satu_build_take(r->builder, (size_t)p->part_count, sizeof *parts);
   if (!parts) return;
   for (int i = 0; i < p->part_count; i++) {
     const int g = r->gradients[r->node->out[i]];
     const int64_t size[2] = {(int64_t)p->rows, (int64_t)p->part_spans[i]};
-    parts[i] = g == SATU_NONE ? SATU_COMBINE(FILL, satu_tape_list(r->tape, size, 2), SATU_NUMBER(0))
+    parts[i] = g == SATU_NONE ? SATU_COMBINE(FILL, satu_build_list(r->builder, size, 2), SATU_NUMBER(0))
                               : layout_rule_as_matrix(r, g, p->rows, p->part_spans[i]);
   }
   const satu_concatenation_options options = {.axis = 1};
   satu_give(r, p->source,
-            satu_tape_apply(r->tape, SATU_OP_CONCATENATION, &options, sizeof options, parts, p->part_count));
+            satu_build_float(r->builder, SATU_OP_CONCATENATION, &options, sizeof options, parts, p->part_count));
 }
 
 void satu_gather_rule(const satu_rule_context *r) {
   const satu_gather_params *p = SATU_PARAMS(&r->view, satu_gather_params);
-  const satu_tape_backward node = {SATU_OP_GATHER_GRADIENT, p, sizeof *p, {r->g, r->node->in[1 - p->source]}, 2,
+  const satu_backward_node node = {SATU_OP_GATHER_GRADIENT, p, sizeof *p, {r->g, r->node->in[1 - p->source]}, 2,
                                    {r->view.in[p->source]}};
-  if (satu_wants(r, p->source)) satu_give(r, p->source, satu_tape_add_backward(r->tape, &node));
+  if (satu_wants(r, p->source)) satu_give(r, p->source, satu_build_backward(r->builder, &node));
 }

@@ -82,9 +82,9 @@ static int binary_rule_winner(const satu_rule_context *r, int a, int b) {
 }
 
 static int binary_rule_prelu(const satu_rule_context *r, int side, int a, int b) {
-  const satu_operand full = satu_tape_shape(r->tape, r->y);
+  const satu_operand full = satu_build_shape(r->builder, r->y);
   if (!satu_same_shape(&r->view.in[0], &full))
-    a = SATU_COMBINE(BROADCAST_TO, a, satu_tape_list(r->tape, full.dim, full.rank));
+    a = SATU_COMBINE(BROADCAST_TO, a, satu_build_list(r->builder, full.dim, full.rank));
   if (side == 1) return SATU_TIMES(SATU_COMBINE(MINIMUM, a, SATU_NUMBER(0)), r->g);
   const int above = satu_masked(r, r->g, a, 0, INFINITY);
   return SATU_PLUS(SATU_TIMES(SATU_MINUS(r->g, above), b), above);
@@ -117,7 +117,7 @@ void satu_select_rule(const satu_rule_context *r) {
   const int zero = SATU_NUMBER(0);
   for (int i = 1; i <= 2; i++) {
     const int in[] = {r->x, i == 1 ? r->g : zero, i == 1 ? zero : r->g};
-    if (satu_wants(r, i)) satu_give(r, i, satu_tape_apply(r->tape, SATU_OP_SELECT_V2, NULL, 0, in, 3));
+    if (satu_wants(r, i)) satu_give(r, i, satu_build_float(r->builder, SATU_OP_SELECT_V2, NULL, 0, in, 3));
   }
 }
 
@@ -132,12 +132,14 @@ void satu_reduction_rule(const satu_rule_context *r) {
     axes |= 1U << axis;
   }
   const satu_op_id id = r->node->op->id;
-  int g = satu_tape_reshape(r->tape, r->g, kept);
+  int g = satu_build_reshape(r->builder, r->g, kept);
   if (id == SATU_OP_MEAN) g = SATU_SCALED(g, 1 / (float)SATU_PARAMS(&r->view, satu_reduce_params)->terms);
   if (id == SATU_OP_MEAN || id == SATU_OP_SUM) {
-    satu_give(r, 0, SATU_COMBINE(BROADCAST_TO, g, satu_tape_list(r->tape, full->dim, full->rank)));
+    satu_give(r, 0, SATU_COMBINE(BROADCAST_TO, g, satu_build_list(r->builder, full->dim, full->rank)));
     return;
   }
-  const int wins = SATU_APPLY(CAST, SATU_COMBINE(EQUAL, r->x, satu_tape_reshape(r->tape, r->y, kept)));
+  const int compared[] = {r->x, satu_build_reshape(r->builder, r->y, kept)};
+  const int wins = SATU_APPLY(
+      CAST, satu_build_as(r->builder, (satu_operand){.type = SATU_BOOL}, SATU_OP_EQUAL, NULL, 0, compared, 2));
   satu_give(r, 0, SATU_TIMES(wins, SATU_OVER(g, SATU_REDUCE(SUM, wins, axes))));
 }

@@ -11,8 +11,9 @@
 satu_status satu_trainer_import(satu_trainer *trainer, satu_error *err) {
   satu_module *module = &trainer->model->module;
   *module = (satu_module){.region = module->region, .keeps_constants = true};
-  const satu_custom_registry customs = {satu_model_find_custom_op, trainer->model};
-  SATU_TRY(satu_import_file(module, &trainer->file, &customs, err));
+  const satu_import_hooks hooks = {
+      .find = satu_model_find_custom_op, .context = trainer->model, .finish = satu_resolve_file};
+  SATU_TRY(satu_import_file(module, &trainer->file, &hooks, err));
   trainer->operator_count = (size_t)module->graphs[0].node_count;
   trainer->changed = false;
   return SATU_OK;
@@ -188,7 +189,8 @@ static satu_status trainer_compile(satu_trainer *trainer, satu_error *err) {
     if (satu_present(&trainer->input_shapes[i]))
       satu_copy_shape(&graph->values[graph->inputs[i].value].operand, &trainer->input_shapes[i]);
   satu_train_options *o = &training->options;
-  if (trainer->new_head && o->last_layers == 0 && !o->operators && !(o->names && o->names[0])) o->last_layers = 1;
+  if (trainer->head_labels.size > 0 && o->last_layers == 0 && !o->operators && !(o->names && o->names[0]))
+    o->last_layers = 1;
   SATU_TRY(trainer_simplify(module, err));
   training->own_slot_count = module->slot_count;
   training->moment_count = training->options.optimizer == SATU_OPTIMIZER_ADAM ? 2 : training->options.momentum > 0;

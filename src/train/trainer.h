@@ -72,8 +72,8 @@ struct satu_trainer {
   size_t checkpoint_count;
   // A fit leaves the checkpoint of another run alone until it is done, or has `checkpoint_seconds` of work to lose.
   bool spares_checkpoint;
-  bool new_head;
-  bool changed; // The module is no longer as it was imported.
+  satu_piece head_labels; // One to a line. Empty unless the head is new.
+  bool changed;           // The module is no longer as it was imported.
   size_t operator_count;
   satu_operand *input_shapes; // NULL, or per input a shape that is present if it replaces the file's.
   const satu_train_options *stored_options;

@@ -4,13 +4,13 @@
 //
 //   inputs -> frozen front of each copy -> features, stacked -> rest of each copy -> outputs, stacked -> last
 //   activation
-#include "train/tape.h"
+#include "train/backward.h"
 #include "train/trainer.h"
 
 enum { UNROLL_MOST_NODES = 1 << 16, UNROLL_BYTES_PER_NODE = 64 };
 
 typedef struct {
-  satu_tape tape;
+  satu_builder builder;
   satu_graph source; // As it was. Its values keep their numbers, and only the shared ones stay in use.
   satu_training *training;
   int batch, group, copies; // `group` is the file's batch.
@@ -25,19 +25,19 @@ static int *unroll_place(const unroller *u, int copy, int value) {
 
 // A layout operator, whose output has the type and quantization of its first input.
 static int unroll_move(unroller *u, satu_op_id id, const int *in, int count) {
-  return satu_tape_apply_as(&u->tape, satu_tape_shape(&u->tape, in[0]), id, NULL, 0, in, count);
+  return satu_build_as(&u->builder, satu_build_shape(&u->builder, in[0]), id, NULL, 0, in, count);
 }
 
 static int unroll_reshape(unroller *u, int x, const satu_operand *shape) {
-  if (satu_same_shape(&u->tape.graph->values[x].operand, shape)) return x;
-  return unroll_move(u, SATU_OP_RESHAPE, (int[]){x, satu_tape_list(&u->tape, shape->dim, shape->rank)}, 2);
+  if (satu_same_shape(&u->builder.graph->values[x].operand, shape)) return x;
+  return unroll_move(u, SATU_OP_RESHAPE, (int[]){x, satu_build_list(&u->builder, shape->dim, shape->rank)}, 2);
 }
 
 // `count` rows from `first` on. The batch's last row stands in for any past its end.
 static int unroll_take_rows(unroller *u, int x, int first, int count) {
-  int32_t *rows = satu_tape_take(&u->tape, (size_t)count, sizeof *rows);
+  int32_t *rows = satu_build_take(&u->builder, (size_t)count, sizeof *rows);
   for (int i = 0; rows && i < count; i++) rows[i] = (int32_t)satu_min(first + i, u->batch - 1);
-  const int indices = satu_tape_value(&u->tape, (satu_operand){SATU_INT32, 1, {count}, .data = rows});
+  const int indices = satu_build_value(&u->builder, (satu_operand){SATU_INT32, 1, {count}, .data = rows});
   return unroll_move(u, SATU_OP_GATHER, (int[]){x, indices}, 2);
 }
 
@@ -54,8 +54,8 @@ static int unroll_value(unroller *u, int copy, int value) {
   if (*place != SATU_NONE) return *place;
   const satu_value source = u->source.values[value];
   if (source.producer == SATU_NONE && (!source.updated || source.slot == SATU_NONE)) return *place = value;
-  satu_tape *t = &u->tape;
-  *place = satu_tape_value(t, source.operand);
+  satu_builder *t = &u->builder;
+  *place = satu_build_value(t, source.operand);
   if (t->status != SATU_OK) return *place;
   t->graph->values[*place] = source;
   if (source.slot == SATU_NONE || copy == 0) return *place;
@@ -73,7 +73,7 @@ static bool unroll_node_depends(const unroller *u, const satu_node *node) {
 }
 
 static satu_status unroll_copy_nodes(unroller *u, bool dependent) {
-  satu_tape *t = &u->tape;
+  satu_builder *t = &u->builder;
   for (int copy = 0; copy < u->copies; copy++)
     for (const satu_node *node = u->source.nodes; node < u->source.nodes + u->source.node_count; node++) {
       if (unroll_node_depends(u, node) != dependent) continue;
@@ -87,12 +87,12 @@ static satu_status unroll_copy_nodes(unroller *u, bool dependent) {
 }
 
 static void unroll_inputs(unroller *u) {
-  for (int i = 0; i < u->source.input_count && u->tape.status == SATU_OK; i++) {
+  for (int i = 0; i < u->source.input_count && u->builder.status == SATU_OK; i++) {
     const int value = u->source.inputs[i].value;
     satu_operand shape = u->source.values[value].operand;
     shape.dim[0] = u->batch;
-    const int batch = u->tape.graph->inputs[i].value = satu_tape_value(&u->tape, shape);
-    u->tape.graph->values[batch].name = u->source.values[value].name;
+    const int batch = u->builder.graph->inputs[i].value = satu_build_value(&u->builder, shape);
+    u->builder.graph->values[batch].name = u->source.values[value].name;
     for (int copy = 0; copy < u->copies; copy++)
       *unroll_place(u, copy, value) = unroll_take_rows(u, batch, copy * u->group, u->group);
   }
@@ -108,19 +108,19 @@ static void unroll_feature(unroller *u, int value) {
     return;
   satu_training *training = u->training;
   const int stacked = unroll_stack(u, value, &(satu_operand){x->type, 2, {1, (int64_t)satu_elements(x)}});
-  int *listed = SATU_APPEND(u->tape.module, training->stacked_features, training->stacked_feature_count);
+  int *listed = SATU_APPEND(u->builder.module, training->stacked_features, training->stacked_feature_count);
   if (listed)
     *listed = stacked;
   else
-    u->tape.status = satu_no_memory(u->tape.err);
+    u->builder.status = satu_no_memory(u->builder.err);
   for (int copy = 0; copy < u->copies; copy++)
     *unroll_place(u, copy, value) = unroll_reshape(u, unroll_take_rows(u, stacked, copy, 1), x);
 }
 
 static void unroll_features(unroller *u) {
-  bool *seen = satu_tape_take(&u->tape, (size_t)u->source.value_count, sizeof *seen);
+  bool *seen = satu_build_take(&u->builder, (size_t)u->source.value_count, sizeof *seen);
   for (const satu_node *node = u->source.nodes; node < u->source.nodes + u->source.node_count; node++)
-    for (int i = 0; i < node->in_count && unroll_node_depends(u, node) && u->tape.status == SATU_OK; i++) {
+    for (int i = 0; i < node->in_count && unroll_node_depends(u, node) && u->builder.status == SATU_OK; i++) {
       const int value = node->in[i];
       if (value == SATU_NONE || u->depends[value] || seen[value]) continue;
       seen[value] = true;
@@ -130,7 +130,7 @@ static void unroll_features(unroller *u) {
 
 // A last SOFTMAX, LOG_SOFTMAX or LOGISTIC runs on the stacked batch, where the loss looks for it.
 static satu_status unroll_output(unroller *u, int index) {
-  satu_tape *t = &u->tape;
+  satu_builder *t = &u->builder;
   int value = u->source.outputs[index].value;
   const satu_value output = u->source.values[value];
   satu_operand shape = output.operand;
@@ -147,14 +147,14 @@ static satu_status unroll_output(unroller *u, int index) {
   for (int copy = 0; copy < u->copies; copy++) unroll_value(u, copy, value);
   int result = unroll_stack(u, value, &shape);
   if (u->batch % u->group != 0) result = unroll_take_rows(u, result, 0, u->batch);
-  if (last) result = satu_tape_apply(t, last->op->id, &last->options, sizeof last->options, &result, 1);
+  if (last) result = satu_build_float(t, last->op->id, &last->options, sizeof last->options, &result, 1);
   t->graph->outputs[index].value = result;
   t->graph->values[result].name = output.name;
   return t->status;
 }
 
 static satu_status unroll_graph(unroller *u) {
-  satu_tape *t = &u->tape;
+  satu_builder *t = &u->builder;
   const satu_graph *graph = t->graph;
   const size_t values = (size_t)graph->value_count;
   satu_region *region = &t->module->region;
@@ -182,7 +182,7 @@ static satu_status unroll_graph(unroller *u) {
 satu_status satu_unroll_batch(satu_module *module, satu_training *training, satu_error *err) {
   satu_graph *graph = &module->graphs[0];
   const int batch = training->options.batch_size, group = (int)graph->values[graph->inputs[0].value].operand.dim[0];
-  unroller u = {.tape = {.module = module, .graph = graph, .source.source_index = SATU_NONE, .err = err},
+  unroller u = {.builder = {.module = module, .graph = graph, .source.source_index = SATU_NONE, .err = err},
                 .source = *graph,
                 .training = training,
                 .batch = batch,
@@ -196,6 +196,6 @@ satu_status satu_unroll_batch(satu_module *module, satu_training *training, satu
   module->source_bytes += (uint64_t)u.copies * UNROLL_BYTES_PER_NODE * (uint64_t)(graph->node_count + 4);
   training->unrolled = true;
   const satu_status status = unroll_graph(&u);
-  satu_region_free(&u.tape.work);
+  satu_region_free(&u.builder.work);
   return status;
 }

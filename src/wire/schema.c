@@ -1,18 +1,6 @@
 #include "wire/schema.h"
 
-// Field slots of the core tables.
-enum { MODEL_CODES = 1, MODEL_SUBGRAPHS, MODEL_DESCRIPTION, MODEL_BUFFERS, MODEL_METADATA = 6, MODEL_SIGNATURES };
-enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
-enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANT, TENSOR_VARIABLE, TENSOR_SPARSITY };
-enum { TENSOR_SHAPE_SIGNATURE = 7, TENSOR_HAS_RANK, TENSOR_STORAGE = 10 };
-enum { QUANT_SCALES = 2, QUANT_ZERO_POINTS, QUANT_DETAILS_TAG, QUANT_DETAILS, QUANT_AXIS };
-enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_TAG, OPERATOR_OPTIONS, OPERATOR_CUSTOM };
-enum { OPERATOR_INTERMEDIATES = 8, OPERATOR_CUSTOM_OFFSET, OPERATOR_TAG_2 = 11, OPERATOR_OPTIONS_2 };
-enum { OPCODE_BYTE, OPCODE_CUSTOM_NAME, OPCODE_WORD = 3 };
-enum { BUFFER_DATA, BUFFER_OFFSET };
-enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_NAME, SIGNATURE_SUBGRAPH = 4 };
-enum { METADATA_NAME, METADATA_BUFFER };
-enum { ALIAS_NAME, ALIAS_TENSOR };
+#include "wire/slots.h"
 
 #if __STDC_HOSTED__
 const char *satu_code_name(int32_t code) {
@@ -27,7 +15,7 @@ const char *satu_code_name(int32_t code) {
 }
 #endif
 
-static int schema_options_tag(int32_t code) {
+int satu_options_tag(int32_t code) {
   enum { FIRST = SATU_CODE_ATTENTION };
   static const uint16_t tags[] = {
 #define SATU_CODE(name, code, tag) [(code)-FIRST] = (tag),
@@ -50,6 +38,15 @@ static satu_type schema_tensor_type(bool circle, int number) {
   if (circle && (number == -2 || number == -4)) return number == -2 ? SATU_GGML_Q4_0 : SATU_GGML_Q8_0;
   return satu_type_from_file(number);
 }
+
+#if __STDC_HOSTED__
+bool satu_type_to_file(bool circle, satu_type type, int *number) {
+  for (*number = INT8_MIN; *number <= INT8_MAX; ++*number)
+    if (type != SATU_TYPE_NONE && schema_tensor_type(circle, *number) == type) return true;
+  *number = 0;
+  return false;
+}
+#endif
 
 static const char *schema_missing_type(bool circle, int number) {
   if (number == 14) return "the variant type (tensor lists)";
@@ -135,15 +132,24 @@ static satu_status schema_read_bytes(const satu_schema *schema, satu_table table
   return satu_schema_check(schema, err);
 }
 
+satu_tables satu_schema_metadata(satu_schema *schema) {
+  return satu_field_tables(satu_root_table(&schema->reader), MODEL_METADATA);
+}
+
+satu_status satu_schema_read_metadata(const satu_schema *schema, satu_table entry, satu_vector *bytes,
+                                      satu_error *err) {
+  const uint32_t buffer = (uint32_t)satu_field_i32(entry, METADATA_BUFFER, 0);
+  SATU_TRY(schema_check_index("buffer", buffer, schema->buffers.offsets.count, err));
+  return schema_read_bytes(schema, satu_tables_at(schema->buffers, buffer), BUFFER_DATA, BUFFER_OFFSET, bytes, err);
+}
+
 satu_status satu_schema_find_metadata(satu_schema *schema, const char *name, satu_vector *bytes, satu_error *err) {
-  const satu_tables entries = satu_field_tables(satu_root_table(&schema->reader), MODEL_METADATA);
+  const satu_tables entries = satu_schema_metadata(schema);
   *bytes = (satu_vector){0};
   for (size_t i = 0; i < entries.offsets.count; i++) {
     const satu_table entry = satu_tables_at(entries, i);
-    if (!satu_string_equal(satu_field_string(entry, METADATA_NAME), satu_string_of(name))) continue;
-    const uint32_t buffer = (uint32_t)satu_field_i32(entry, METADATA_BUFFER, 0);
-    SATU_TRY(schema_check_index("buffer", buffer, schema->buffers.offsets.count, err));
-    return schema_read_bytes(schema, satu_tables_at(schema->buffers, buffer), BUFFER_DATA, BUFFER_OFFSET, bytes, err);
+    if (satu_string_equal(satu_field_string(entry, METADATA_NAME), satu_string_of(name)))
+      return satu_schema_read_metadata(schema, entry, bytes, err);
   }
   return satu_schema_check(schema, err);
 }
@@ -165,7 +171,7 @@ static satu_status schema_read_blocks(const satu_schema *schema, satu_table quan
                                       satu_error *err) {
   const satu_operand *x = &tensor->operand;
   const bool dense = !satu_table_present(tensor->sparsity);
-  if (satu_field_u8(quant, QUANT_DETAILS_TAG, 0) == (schema->circle ? 3 : 2) && dense && !tensor->unsupported)
+  if (satu_field_u8(quant, QUANT_DETAILS_TAG, 0) == SATU_BLOCKWISE_TAG(schema->circle) && dense && !tensor->unsupported)
     tensor->blockwise = satu_field_table(quant, QUANT_DETAILS);
   if (!satu_is_ggml(x->type) || (dense && satu_last_dim(x) % SATU_GGML_BLOCK == 0)) return SATU_OK;
   return satu_fail(err, SATU_INVALID_MODEL, "it is %s %s, but a GGML tensor needs dense rows of whole blocks of 32",
@@ -252,6 +258,7 @@ satu_status satu_schema_read_operator(const satu_schema *schema, const satu_sche
   const int32_t word = satu_field_i32(code, OPCODE_WORD, 0);
   *op = (satu_schema_operator){
       .code = word != 0 ? word : satu_field_i8(code, OPCODE_BYTE, 0),
+      .version = satu_field_i32(code, OPCODE_VERSION, 1),
       .custom_name = satu_field_string(code, OPCODE_CUSTOM_NAME),
       .inputs = satu_field_vector(table, OPERATOR_INPUTS, 4),
       .outputs = satu_field_vector(table, OPERATOR_OUTPUTS, 4),
@@ -260,7 +267,7 @@ satu_status satu_schema_read_operator(const satu_schema *schema, const satu_sche
   if (op->code < 0 && !schema->circle)
     return satu_fail(err, SATU_INVALID_MODEL, "its code %d exists only in Circle files", op->code);
   // Options of another operator's kind count as absent.
-  const int tag = schema_options_tag(op->code);
+  const int tag = satu_options_tag(op->code);
   if (tag == satu_field_u8(table, OPERATOR_TAG, 0)) op->options = satu_field_table(table, OPERATOR_OPTIONS);
   if (tag == 256 + satu_field_u8(table, OPERATOR_TAG_2, 0)) op->options = satu_field_table(table, OPERATOR_OPTIONS_2);
   SATU_TRY(schema_read_bytes(schema, table, OPERATOR_CUSTOM, OPERATOR_CUSTOM_OFFSET, &op->custom_options, err));

@@ -39,7 +39,8 @@ typedef struct {
 } satu_schema_tensor;
 
 typedef struct {
-  int32_t code;                               // A satu_code, or one from a later schema.
+  int32_t code; // A satu_code, or one from a later schema.
+  int32_t version;
   satu_string custom_name;                    // When the code is CUSTOM.
   satu_vector inputs, outputs, intermediates; // int32 tensor indices; an input may be -1.
   satu_table options;
@@ -66,6 +67,9 @@ satu_status satu_schema_read_signature(const satu_schema *schema, size_t index, 
 satu_status satu_schema_read_alias(const satu_schema *schema, satu_tables aliases, size_t index, satu_string *name,
                                    int32_t *tensor, satu_error *err);
 
+satu_tables satu_schema_metadata(satu_schema *schema);
+satu_status satu_schema_read_metadata(const satu_schema *schema, satu_table entry, satu_vector *bytes, satu_error *err);
+
 // The bytes of the first metadata entry with this name. `data` is NULL if there is none.
 satu_status satu_schema_find_metadata(satu_schema *schema, const char *name, satu_vector *bytes, satu_error *err);
 
@@ -77,6 +81,10 @@ const char *satu_code_name(int32_t code);
 
 // SATU_TYPE_NONE for a type that satu lacks. Options that name a type use the same numbers.
 satu_type satu_type_from_file(int number);
+bool satu_type_to_file(bool circle, satu_type type, int *number); // False if the format lacks it.
+
+// Which table holds an operator's options, as in codes.def.
+int satu_options_tag(int32_t code);
 
 // Expands a sparse constant into `dense`, which has room for satu_bytes of its operand.
 satu_status satu_densify(const satu_schema_tensor *tensor, void *dense, satu_error *err);

@@ -1,9 +1,7 @@
 // Sparse constants. The tensor, with some axes cut into blocks, is stored as a tree with one level per axis and per
 // block axis. A level is dense, or lists for each node of the level above which of its children exist.
 #include "wire/schema.h"
-
-enum { SPARSITY_ORDER, SPARSITY_BLOCK_MAP, SPARSITY_LEVELS };
-enum { LEVEL_COMPRESSED, LEVEL_SIZE, LEVEL_SEGMENTS, LEVEL_INDICES = 4 };
+#include "wire/slots.h"
 
 typedef struct {
   satu_type type;

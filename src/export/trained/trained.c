@@ -1,17 +1,25 @@
 // Writes a model with its trained weights.
-#include "export/trained/trained.h"
-
 #include <stdio.h>
 #include <strings.h>
 
 #include "base/options.h"
 #include "export/trained/describe_input.h"
 #include "export/trained/package_writer.h"
+#include "files/tflite/patch.h"
 #include "image/image.h"
 #include "train/settings.h"
 #include "train/trainer.h"
 
-static satu_status trained_count_graph(satu_model_edit *edit, size_t index, satu_constant_census *census) {
+// Who reads the file's constants, to tell whether overwriting one would change anything else.
+typedef struct {
+  satu_vector *stored;       // Per tensor of the main graph. Empty unless it is a constant.
+  bool *floats;              // Likewise: dense float32.
+  int *reads;                // Likewise: by operators, and as an output.
+  const uint8_t **elsewhere; // The constants of other graphs.
+  size_t count, elsewhere_count;
+} trained_census;
+
+static satu_status trained_count_graph(satu_model_edit *edit, size_t index, trained_census *census) {
   satu_error *err = edit->writer.err;
   satu_schema_subgraph graph;
   SATU_TRY(satu_schema_read_subgraph(&edit->schema, index, &graph, err));
@@ -36,11 +44,11 @@ static void trained_count_reads(satu_vector tensors, int *reads) {
     if (satu_read_i32(tensors.data, i) >= 0) reads[satu_read_i32(tensors.data, i)]++;
 }
 
-satu_status satu_take_census(satu_model_edit *edit, satu_constant_census *census) {
+static satu_status trained_take_census(satu_model_edit *edit, trained_census *census) {
   const size_t count = edit->main.tensors.offsets.count;
-  *census = (satu_constant_census){satu_edit_take(edit, count, sizeof(satu_vector)),
-                                   satu_edit_take(edit, count, sizeof(bool)), satu_edit_take(edit, count, sizeof(int)),
-                                   .count = count};
+  *census =
+      (trained_census){satu_edit_take(edit, count, sizeof(satu_vector)), satu_edit_take(edit, count, sizeof(bool)),
+                       satu_edit_take(edit, count, sizeof(int)), .count = count};
   SATU_TRY(edit->writer.status);
   for (size_t i = 0; i < edit->schema.subgraphs.offsets.count; i++) SATU_TRY(trained_count_graph(edit, i, census));
   for (size_t i = 0; i < edit->main.operators.offsets.count; i++) {
@@ -52,7 +60,8 @@ satu_status satu_take_census(satu_model_edit *edit, satu_constant_census *census
   return SATU_OK;
 }
 
-bool satu_constant_is_alone(const satu_constant_census *census, int tensor, int reads, bool everywhere) {
+// Whether the tensor has `reads` readers and bytes of its own. Those of other graphs count only if `everywhere`.
+static bool trained_is_alone(const trained_census *census, int tensor, int reads, bool everywhere) {
   if ((size_t)tensor >= census->count || census->stored[tensor].count == 0 || census->reads[tensor] != reads)
     return false;
   const uint8_t *data = census->stored[tensor].data;
@@ -64,16 +73,15 @@ bool satu_constant_is_alone(const satu_constant_census *census, int tensor, int 
 }
 
 static satu_vector trained_old_inputs(const satu_model_edit *edit, int32_t op) {
-  return satu_field_vector(satu_tables_at(edit->main.operators, (size_t)op), 1, sizeof(int32_t));
+  return satu_field_vector(satu_tables_at(edit->main.operators, (size_t)op), OPERATOR_INPUTS, sizeof(int32_t));
 }
 
 // Another signature that shares the bytes has the same weights, and follows, unless a converter merged equal values.
-static bool trained_fits_in_place(const satu_model_edit *edit, const satu_constant_census *census,
+static bool trained_fits_in_place(const satu_model_edit *edit, const trained_census *census,
                                   const satu_weight *weight) {
   for (const satu_weight_use *use = weight->uses; use < weight->uses + weight->use_count; use++)
     if (satu_read_i32(trained_old_inputs(edit, use->op).data, (size_t)use->input) != weight->tensor) return false;
-  return satu_constant_is_alone(census, weight->tensor, weight->use_count, weight->uniform) &&
-         census->floats[weight->tensor];
+  return trained_is_alone(census, weight->tensor, weight->use_count, weight->uniform) && census->floats[weight->tensor];
 }
 
 // `inputs` holds, per operator, NULL or its new list of inputs.
@@ -82,9 +90,9 @@ static void trained_add_tensor(satu_model_edit *edit, const satu_weight *weight,
   char name[512];
   const int length = snprintf(name, sizeof name, "%.480s/trained_%zu", trained->name, edit->tensors.count);
   const int32_t buffer = satu_edit_add_buffer(edit, trained->data, satu_tensor_bytes(trained));
-  const int32_t tensor = satu_edit_append(
-      edit, &edit->tensors,
-      satu_edit_write_tensor(edit, (satu_string){name, (size_t)length}, &trained->operand, false, buffer));
+  const int32_t tensor =
+      satu_edit_append(edit, &edit->tensors,
+                       satu_edit_write_tensor(edit, (satu_string){name, (size_t)length}, &trained->operand, buffer));
   for (const satu_weight_use *use = weight->uses; use < weight->uses + weight->use_count; use++) {
     const satu_vector old = trained_old_inputs(edit, use->op);
     if (!inputs[use->op]) inputs[use->op] = satu_region_copy(&edit->region, old.data, old.count * sizeof(int32_t));
@@ -96,8 +104,8 @@ static void trained_add_tensor(satu_model_edit *edit, const satu_weight *weight,
 }
 
 static satu_status trained_store_weights(satu_trainer *trainer, satu_model_edit *edit) {
-  satu_constant_census census;
-  SATU_TRY(satu_take_census(edit, &census));
+  trained_census census;
+  SATU_TRY(trained_take_census(edit, &census));
   int32_t **inputs = (int32_t **)satu_edit_take(edit, edit->operators.count, sizeof *inputs);
   for (int i = 0; i < trainer->training.weight_count && inputs; i++) {
     const satu_weight *weight = &trainer->training.weights[i];
@@ -111,8 +119,8 @@ static satu_status trained_store_weights(satu_trainer *trainer, satu_model_edit 
     if (!inputs[op]) continue;
     const satu_ref list =
         satu_write_vector(&edit->writer, inputs[op], trained_old_inputs(edit, (int32_t)op).count, 4, 4);
-    edit->operators.items[op] =
-        SATU_WRITE_TABLE(&edit->writer, SATU_OPERATOR_LAYOUT, satu_tables_at(edit->main.operators, op), {1, list});
+    edit->operators.items[op] = SATU_WRITE_TABLE(&edit->writer, SATU_OPERATOR_LAYOUT,
+                                                 satu_tables_at(edit->main.operators, op), {OPERATOR_INPUTS, list});
   }
   return edit->writer.status;
 }

@@ -136,18 +136,44 @@ static satu_status join_rename_entries(satu_module *module, int first, size_t mo
   return SATU_OK;
 }
 
-satu_status satu_import_package(satu_module *module, const satu_package *package, const satu_custom_registry *customs,
+// Each model's variables and tables are its own, so in one module they need names that no other model has.
+static satu_status join_rename_resource(satu_module *module, satu_node *node, size_t model, size_t model_count,
+                                        satu_error *err) {
+  if (!node->op || (node->op->id != SATU_OP_VAR_HANDLE && node->op->id != SATU_OP_HASHTABLE)) return SATU_OK;
+  satu_resource_options *resource = SATU_NODE_OPTIONS(node, satu_resource_options);
+  const int64_t id = (int64_t)resource->table_id * (int64_t)model_count + (int64_t)model;
+  if (id != (int32_t)id) return satu_fail(err, SATU_UNSUPPORTED, "the table id %d is too large", resource->table_id);
+  resource->table_id = (int32_t)id;
+  char *text = SATU_TAKE(&module->region, char, resource->container.size + 24);
+  if (!text) return satu_no_memory(err);
+  const size_t prefix = (size_t)snprintf(text, 24, "%zu:", model);
+  if (resource->container.size > 0) memcpy(text + prefix, resource->container.data, resource->container.size);
+  resource->container = (satu_string){.data = text, .size = prefix + resource->container.size};
+  return SATU_OK;
+}
+
+static satu_status join_rename_resources(satu_module *module, int first_graph, size_t model, size_t model_count,
+                                         satu_error *err) {
+  for (const satu_graph *graph = module->graphs + first_graph; graph < module->graphs + module->graph_count; graph++)
+    for (int i = 0; i < graph->node_count; i++)
+      SATU_TRY(join_rename_resource(module, &graph->nodes[i], model, model_count, err));
+  return SATU_OK;
+}
+
+satu_status satu_import_package(satu_module *module, const satu_package *package, const satu_import_hooks *hooks,
                                 satu_error *err) {
   const bool several = package->model_count > 1;
   joiner join = {module, package, NULL, SATU_TAKE(&module->region, satu_entry, package->model_count)};
   if (!join.members || (several && !SATU_APPEND(module, module->entries, module->entry_count)))
     return satu_no_memory(err);
   for (size_t i = 0; i < package->model_count; i++) {
-    const int first_entry = module->entry_count;
-    const satu_status status = satu_import_file(module, &package->models[i], customs, err);
+    const int first_entry = module->entry_count, first_graph = module->graph_count;
+    const satu_status status = satu_import_file(module, &package->models[i], hooks, err);
     if (status != SATU_OK) return satu_wrap(err, status, "%s: ", package->models[i].path);
     join.members[i] = module->entries[first_entry];
-    if (several) SATU_TRY(join_rename_entries(module, first_entry, i, err));
+    if (!several) continue;
+    SATU_TRY(join_rename_entries(module, first_entry, i, err));
+    SATU_TRY(join_rename_resources(module, first_graph, i, package->model_count, err));
   }
   module->format = "nnpackage";
   return several ? join_models(&join, err) : SATU_OK;

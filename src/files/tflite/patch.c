@@ -1,6 +1,6 @@
 #include "files/tflite/patch.h"
 
-enum { EDIT_MODEL_METADATA = 6, EDIT_METADATA_NAME = 0 }; // Field slots.
+#include "files/archive.h"
 
 struct satu_edit_patch {
   size_t position, bytes;
@@ -30,19 +30,14 @@ static void edit_list_old(satu_model_edit *edit, satu_tables tables, satu_ref_li
     satu_edit_append(edit, list, (satu_ref)satu_tables_at(tables, i).start);
 }
 
-static satu_tables edit_old_metadata(satu_model_edit *edit) {
-  return satu_field_tables(satu_root_table(&edit->schema.reader), EDIT_MODEL_METADATA);
-}
-
 satu_status satu_edit_open(satu_model_edit *edit, const void *data, size_t size, satu_error *err) {
   *edit = (satu_model_edit){.writer.err = err};
   SATU_TRY(satu_schema_open(&edit->schema, data, size, err));
   SATU_TRY(satu_schema_read_subgraph(&edit->schema, 0, &edit->main, err));
   edit_list_old(edit, edit->main.tensors, &edit->tensors);
   edit_list_old(edit, edit->main.operators, &edit->operators);
-  edit_list_old(edit, edit->schema.codes, &edit->codes);
   edit_list_old(edit, edit->schema.buffers, &edit->buffers);
-  edit_list_old(edit, edit_old_metadata(edit), &edit->metadata);
+  edit_list_old(edit, satu_schema_metadata(&edit->schema), &edit->metadata);
   SATU_TRY(satu_schema_check(&edit->schema, err));
   return edit->writer.status;
 }
@@ -67,37 +62,36 @@ int32_t satu_edit_add_buffer(satu_model_edit *edit, const void *data, size_t byt
   satu_flat_writer *w = &edit->writer;
   if (edit->buffers.count == 0) satu_edit_append(edit, &edit->buffers, satu_write_table(w, "", SATU_NO_TABLE, NULL, 0));
   const satu_ref vector = satu_write_vector(w, data, bytes, 1, SATU_ALIGNMENT);
-  return satu_edit_append(edit, &edit->buffers, SATU_WRITE_TABLE(w, "o", SATU_NO_TABLE, {0, vector}));
+  return satu_edit_append(edit, &edit->buffers,
+                          SATU_WRITE_TABLE(w, SATU_BUFFER_LAYOUT, SATU_NO_TABLE, {BUFFER_DATA, vector}));
 }
 
-satu_ref satu_edit_write_tensor(satu_model_edit *edit, satu_string name, const satu_operand *shape, bool open_batch,
-                                int32_t buffer) {
+satu_ref satu_edit_write_tensor(satu_model_edit *edit, satu_string name, const satu_operand *shape, int32_t buffer) {
   satu_flat_writer *w = &edit->writer;
   int32_t dims[SATU_MAX_RANK] = {0};
   for (int i = 0; i < shape->rank; i++) dims[i] = (int32_t)shape->dim[i];
   const satu_ref sizes = satu_write_vector(w, dims, (size_t)shape->rank, 4, 4), text = satu_write_string(w, name);
-  dims[0] = -1;
-  const satu_ref signature = open_batch ? satu_write_vector(w, dims, (size_t)shape->rank, 4, 4) : 0;
-  return SATU_WRITE_TABLE(w, "o14oo1oo", SATU_NO_TABLE, {0, sizes}, {1, shape->type == SATU_INT32 ? 2 : 0}, {2, buffer},
-                          {3, text}, {7, signature});
+  return SATU_WRITE_TABLE(w, SATU_TENSOR_LAYOUT, SATU_NO_TABLE, {TENSOR_SHAPE, sizes}, {TENSOR_BUFFER, buffer},
+                          {TENSOR_NAME, text});
 }
 
 void satu_edit_set_metadata(satu_model_edit *edit, const char *name, int32_t buffer) {
-  const satu_tables old = edit_old_metadata(edit);
+  const satu_tables old = satu_schema_metadata(&edit->schema);
   size_t kept = 0;
   for (size_t i = 0; i < edit->metadata.count; i++) {
     bool replaced = false;
     for (size_t j = 0; j < old.offsets.count && !replaced; j++) {
       const satu_table entry = satu_tables_at(old, j);
       replaced = edit->metadata.items[i] == (satu_ref)entry.start &&
-                 satu_string_equal(satu_field_string(entry, EDIT_METADATA_NAME), satu_string_of(name));
+                 satu_string_equal(satu_field_string(entry, METADATA_NAME), satu_string_of(name));
     }
     if (!replaced) edit->metadata.items[kept++] = edit->metadata.items[i];
   }
   edit->metadata.count = kept;
-  if (buffer == 0) return;
   const satu_ref text = satu_write_string(&edit->writer, satu_string_of(name));
-  satu_edit_append(edit, &edit->metadata, SATU_WRITE_TABLE(&edit->writer, "o4", SATU_NO_TABLE, {0, text}, {1, buffer}));
+  satu_edit_append(edit, &edit->metadata,
+                   SATU_WRITE_TABLE(&edit->writer, SATU_NAMED_INDEX_LAYOUT, SATU_NO_TABLE, {METADATA_NAME, text},
+                                    {METADATA_BUFFER, buffer}));
 }
 
 static satu_ref edit_write_list(satu_model_edit *edit, const satu_ref_list *list) {
@@ -110,12 +104,14 @@ static satu_piece edit_write_front(satu_model_edit *edit) {
   edit_list_old(edit, edit->schema.subgraphs, &subgraphs);
   const satu_ref tensors = edit_write_list(edit, &edit->tensors), operators = edit_write_list(edit, &edit->operators);
   if (w->status != SATU_OK || subgraphs.count == 0) return (satu_piece){"", 0};
-  subgraphs.items[0] = SATU_WRITE_TABLE(w, edit->schema.circle ? "ooooo14" : "ooooo4",
-                                        satu_tables_at(edit->schema.subgraphs, 0), {0, tensors}, {3, operators});
-  const satu_ref codes = edit_write_list(edit, &edit->codes), graphs = edit_write_list(edit, &subgraphs);
+  subgraphs.items[0] =
+      SATU_WRITE_TABLE(w, SATU_SUBGRAPH_LAYOUT(edit->schema.circle), satu_tables_at(edit->schema.subgraphs, 0),
+                       {SUBGRAPH_TENSORS, tensors}, {SUBGRAPH_OPERATORS, operators});
+  const satu_ref graphs = edit_write_list(edit, &subgraphs);
   const satu_ref buffers = edit_write_list(edit, &edit->buffers), metadata = edit_write_list(edit, &edit->metadata);
-  const satu_ref root = SATU_WRITE_TABLE(w, "4ooooooooo", satu_root_table(&edit->schema.reader), {1, codes},
-                                         {2, graphs}, {4, buffers}, {EDIT_MODEL_METADATA, metadata});
+  const satu_ref root =
+      SATU_WRITE_TABLE(w, SATU_MODEL_LAYOUT, satu_root_table(&edit->schema.reader), {MODEL_SUBGRAPHS, graphs},
+                       {MODEL_BUFFERS, buffers}, {MODEL_METADATA, metadata});
   return satu_write_root(w, root, (const char *)edit->schema.reader.data + 4);
 }
 
@@ -130,24 +126,23 @@ static void edit_shift_offsets(satu_tables tables, int slot, size_t shift, uint8
 }
 
 satu_status satu_edit_finish(satu_model_edit *edit, satu_piece *file) {
-  enum { BUFFER_OFFSET = 1, SUBGRAPH_OPERATORS = 3, OPERATOR_CUSTOM_OFFSET = 9 };
   const satu_schema *schema = &edit->schema;
   const satu_piece front = edit->writer.used > 0 ? edit_write_front(edit) : (satu_piece){"", 0};
   size_t kept = schema->reader.size;
   satu_piece ending = {"", 0};
   SATU_TRY(edit->writer.status);
-  if (front.size > 0) SATU_TRY(satu_rewrite_attachments(edit, front.size, &kept, &ending));
+  if (front.size > 0) {
+    const satu_archive archive = satu_find_archive((satu_vector){.data = schema->reader.data, .count = kept});
+    SATU_TRY(satu_end_archive(&archive, &(satu_attachment_edit){0}, front.size + archive.members, &edit->region,
+                              &ending, edit->writer.err));
+    kept = archive.directory;
+  }
   uint8_t *bytes = satu_allocate(front.size + satu_max_size(schema->reader.size, kept + ending.size));
   if (!bytes) return satu_no_memory(edit->writer.err);
   memcpy(bytes, front.data, front.size);
   uint8_t *copy = memcpy(bytes + front.size, schema->reader.data, schema->reader.size);
-  for (size_t i = 0; i < edit->patch_count; i++) {
-    const struct satu_edit_patch *patch = &edit->patches[i];
-    if (patch->data)
-      memcpy(copy + patch->position, patch->data, patch->bytes);
-    else
-      memset(copy + patch->position, 0, patch->bytes);
-  }
+  for (size_t i = 0; i < edit->patch_count; i++)
+    memcpy(copy + edit->patches[i].position, edit->patches[i].data, edit->patches[i].bytes);
   edit_shift_offsets(schema->buffers, BUFFER_OFFSET, front.size, copy, kept);
   for (size_t i = 0; i < schema->subgraphs.offsets.count; i++)
     edit_shift_offsets(satu_field_tables(satu_tables_at(schema->subgraphs, i), SUBGRAPH_OPERATORS),

@@ -1,8 +1,9 @@
-// Edits a .tflite or .circle file. What is not edited keeps its bytes: if only constants change, that is all the rest.
+// Patches a .tflite or .circle file. What is not edited keeps its bytes: if only constants change, that is all the
+// rest.
 #ifndef SATU_FILES_TFLITE_PATCH_H
 #define SATU_FILES_TFLITE_PATCH_H
 
-#include "files/flat_writer.h"
+#include "files/tflite/tables.h"
 #include "wire/schema.h"
 
 typedef struct {
@@ -10,24 +11,15 @@ typedef struct {
   size_t count;
 } satu_ref_list;
 
-// A file to attach, and attached files to leave out.
-typedef struct {
-  const char *name; // NULL for none.
-  satu_piece contents;
-  satu_string *dropped;
-  size_t dropped_count;
-} satu_attachment_edit;
-
 // Must not move once open. Failures gather in writer.status.
 typedef struct {
   satu_region region;
   satu_schema schema;
   satu_schema_subgraph main;
   satu_flat_writer writer;
-  satu_ref_list tensors, operators, codes, buffers, metadata; // The first two are those of the main graph.
+  satu_ref_list tensors, operators, buffers, metadata; // The first two are those of the main graph.
   struct satu_edit_patch *patches;
   size_t patch_count;
-  satu_attachment_edit attachment;
 } satu_model_edit;
 
 // The bytes are borrowed. Close the edit even on failure.
@@ -37,28 +29,20 @@ void satu_edit_close(satu_model_edit *edit);
 // Memory that lives as long as the edit. NULL after a failure.
 void *satu_edit_take(satu_model_edit *edit, size_t count, size_t size);
 
-// Overwrites bytes of the file, with zeros if `data` is NULL. The data is borrowed.
+// Overwrites bytes of the file. The data is borrowed.
 void satu_edit_patch(satu_model_edit *edit, satu_vector stored, const void *data, size_t bytes);
 
-// These yield the index of what they add. `data` NULL stands for zeros.
+// These yield the index of what they add.
 int32_t satu_edit_append(satu_model_edit *edit, satu_ref_list *list, satu_ref ref);
 int32_t satu_edit_add_buffer(satu_model_edit *edit, const void *data, size_t bytes);
 
-// A float32 or int32 tensor, for one of `tensors`. Buffer 0 makes it an activation.
-satu_ref satu_edit_write_tensor(satu_model_edit *edit, satu_string name, const satu_operand *shape, bool open_batch,
-                                int32_t buffer);
+// A float32 constant, for one of `tensors`.
+satu_ref satu_edit_write_tensor(satu_model_edit *edit, satu_string name, const satu_operand *shape, int32_t buffer);
 
-// Adds or replaces a named entry of the metadata, or removes it if the buffer is 0.
+// Adds or replaces a named entry of the metadata.
 void satu_edit_set_metadata(satu_model_edit *edit, const char *name, int32_t buffer);
 
 // Gives the new file, which the caller frees with satu_free.
 satu_status satu_edit_finish(satu_model_edit *edit, satu_piece *file);
-
-#define SATU_OPERATOR_LAYOUT "4oo1oo1oo881o4"
-
-// attachments.c: the zip archive at the end of a model, whose offsets count from the start of the file.
-
-// Gives the old bytes that stay, and what must follow them once `shift` bytes have been put before them.
-satu_status satu_rewrite_attachments(satu_model_edit *edit, size_t shift, size_t *kept, satu_piece *ending);
 
 #endif

@@ -1,37 +1,26 @@
+// Reads .tflite and .circle files. A value has the index of its tensor.
 #include "files/read.h"
 
 #include "ops/check.h"
 #include "ops/control/control.h"
+#include "wire/slots.h"
 
 // For satu_module_charge. A real tensor or operator takes more than a quarter of what it is charged.
 enum { IMPORT_RECORD_BYTES = 64, IMPORT_LOOKS_PER_BYTE = 16 };
 
 typedef struct {
   satu_module *module;
-  satu_schema schema;
-  const satu_custom_registry *customs;
+  satu_schema *schema;
+  const satu_import_hooks *hooks;
   satu_pager *pager;
   int first_graph;
-  satu_resource_names resources;
   const void **aligned_copies; // Per buffer.
 } importer;
-
-static satu_status import_sparse(satu_module *module, const satu_schema_tensor *tensor, satu_value *value,
-                                 satu_error *err) {
-  const size_t bytes = satu_bytes(&tensor->operand);
-  module->sparse_bytes += bytes;
-  if (bytes > INT32_MAX || module->sparse_bytes > 256 * module->source_bytes + (64 << 20))
-    return satu_fail(err, SATU_UNSUPPORTED,
-                     "sparse tensors expand past the limit of 2 GB each, or 256 times the file's size plus 64 MiB");
-  void *dense = satu_region_take(&module->region, bytes, 1);
-  value->operand.data = dense;
-  return dense ? satu_densify(tensor, dense, err) : satu_no_memory(err);
-}
 
 static satu_status import_misaligned(importer *im, const satu_schema_tensor *tensor, satu_value *value,
                                      satu_error *err) {
   satu_region *region = &im->module->region;
-  if (!im->aligned_copies) im->aligned_copies = SATU_TAKE(region, const void *, im->schema.buffers.offsets.count);
+  if (!im->aligned_copies) im->aligned_copies = SATU_TAKE(region, const void *, im->schema->buffers.offsets.count);
   if (!im->aligned_copies) return satu_no_memory(err);
   const void **copy = &im->aligned_copies[tensor->buffer];
   if (!*copy) {
@@ -42,10 +31,10 @@ static satu_status import_misaligned(importer *im, const satu_schema_tensor *ten
   return *copy ? SATU_OK : satu_no_memory(err);
 }
 
-// Constants are used where they lie, unless they are sparse or the file does not align them.
+// Constants are used where they lie, unless the file does not align them.
 static satu_status import_constant(importer *im, const satu_schema_tensor *tensor, satu_value *value, satu_error *err) {
   im->module->weight_bytes += tensor->stored.count;
-  if (satu_table_present(tensor->sparsity)) return import_sparse(im->module, tensor, value, err);
+  if (satu_table_present(tensor->sparsity)) return SATU_OK;
   if ((uintptr_t)tensor->stored.data % satu_min_size(satu_type_size(tensor->operand.type), 8) != 0)
     return import_misaligned(im, tensor, value, err);
   value->operand.data = tensor->stored.data;
@@ -59,10 +48,23 @@ static uint64_t import_checked_items(const satu_schema_tensor *tensor) {
   return (uint64_t)x->quant.zero_point_count + (x->type == SATU_STRING && tensor->constant ? satu_elements(x) : 0);
 }
 
+static satu_status import_stored(importer *im, satu_table table, const satu_schema_tensor *tensor, satu_value *value,
+                                 satu_error *err) {
+  const satu_table quant = satu_field_table(table, TENSOR_QUANT);
+  const satu_stored_tensor stored = {.tensor = *tensor,
+                                     .minimum = satu_field_vector(quant, QUANT_MINIMUM, sizeof(float)),
+                                     .maximum = satu_field_vector(quant, QUANT_MAXIMUM, sizeof(float)),
+                                     .pager = im->pager};
+  if (!satu_table_present(tensor->sparsity) && !satu_table_present(tensor->blockwise) && stored.minimum.count == 0)
+    return SATU_OK;
+  value->stored = satu_region_copy(&im->module->region, &stored, sizeof stored);
+  return value->stored ? SATU_OK : satu_no_memory(err);
+}
+
 static satu_status import_tensor(importer *im, const satu_schema_subgraph *source, size_t index, satu_graph *graph,
                                  satu_error *err) {
   satu_schema_tensor tensor;
-  SATU_TRY(satu_schema_read_tensor(&im->schema, source, index, &tensor, err));
+  SATU_TRY(satu_schema_read_tensor(im->schema, source, index, &tensor, err));
   SATU_TRY(satu_module_charge(im->module, import_checked_items(&tensor), err));
   int added;
   SATU_TRY(satu_graph_add_value(im->module, graph, &tensor.operand, &added, err));
@@ -72,6 +74,7 @@ static satu_status import_tensor(importer *im, const satu_schema_subgraph *sourc
   value->open_dims = tensor.open_dims;
   value->unsupported = tensor.unsupported;
   value->variable = tensor.variable;
+  SATU_TRY(import_stored(im, satu_tables_at(source->tensors, index), &tensor, value, err));
   return tensor.constant && !tensor.unsupported ? import_constant(im, &tensor, value, err) : SATU_OK;
 }
 
@@ -88,14 +91,14 @@ static const char *import_why_missing(const satu_schema_operator *source, const 
 static satu_status import_options(importer *im, const satu_schema_operator *source, satu_node *node, satu_error *err) {
   satu_error cause;
   const satu_status status = satu_read_options(node->op->methods->options, source, &node->options, &cause);
-  SATU_TRY(satu_schema_check(&im->schema, err));
+  SATU_TRY(satu_schema_check(im->schema, err));
   if (status == SATU_UNSUPPORTED) return satu_module_name(im->module, satu_string_of(cause.text), &node->problem, err);
   if (status != SATU_OK) return satu_fail(err, status, "%s", cause.text);
   if (!satu_op_calls_graphs(node->op)) return SATU_OK;
   satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   for (int i = 0; i < call->graph_count; i++) {
-    SATU_REQUIRE((size_t)call->graphs[i] < im->schema.subgraphs.offsets.count, err,
-                 "it calls subgraph %d, but there are only %zu", call->graphs[i], im->schema.subgraphs.offsets.count);
+    SATU_REQUIRE((size_t)call->graphs[i] < im->schema->subgraphs.offsets.count, err,
+                 "it calls subgraph %d, but there are only %zu", call->graphs[i], im->schema->subgraphs.offsets.count);
     call->graphs[i] += im->first_graph;
   }
   return SATU_OK;
@@ -143,14 +146,14 @@ static satu_status import_operator_name(importer *im, const satu_schema_operator
 static satu_status import_operator(importer *im, const satu_schema_subgraph *subgraph, size_t index, satu_graph *graph,
                                    satu_error *err) {
   satu_schema_operator source;
-  satu_status status = satu_schema_read_operator(&im->schema, subgraph, index, &source, err);
+  satu_status status = satu_schema_read_operator(im->schema, subgraph, index, &source, err);
   if (status != SATU_OK) return satu_wrap(err, status, "operator %zu: ", index);
   if (source.inputs.count > SATU_MAX_ITEMS || source.outputs.count > SATU_MAX_ITEMS || source.intermediates.count > 64)
     return satu_fail(err, SATU_UNSUPPORTED, "operator %zu has too many tensors", index);
 
   satu_op_options options = {0};
   const bool added = source.code == SATU_CODE_CUSTOM || source.code == SATU_CODE_RUN_MODEL;
-  const satu_op *op = added ? im->customs->find(im->customs->context, &source, &options) : NULL;
+  const satu_op *op = added && im->hooks->find ? im->hooks->find(im->hooks->context, &source, &options) : NULL;
   if (!op) op = satu_op_find(&source);
   const int in_count =
       (int)satu_max((int64_t)source.inputs.count, op && op->max_inputs != SATU_MANY ? op->max_inputs : 0);
@@ -159,6 +162,10 @@ static satu_status import_operator(importer *im, const satu_schema_subgraph *sub
   SATU_TRY(satu_graph_add_node(im->module, graph, &origin, in_count, (int)source.outputs.count, &node, err));
   node->op = op;
   node->options = options;
+  node->stored = (satu_stored_operator){.code = source.code,
+                                        .version = source.version,
+                                        .input_count = (int)source.inputs.count,
+                                        .custom_options = source.custom_options};
   SATU_TRY(import_operator_name(im, &source, node, err));
   if (!op) node->problem = import_why_missing(&source, node->name);
   status = import_edges(im, &source, graph, node, err);
@@ -183,11 +190,12 @@ static satu_status import_ports(importer *im, const satu_graph *graph, satu_vect
 
 static satu_status import_subgraph(importer *im, size_t index, satu_error *err) {
   satu_schema_subgraph source;
-  SATU_TRY(satu_schema_read_subgraph(&im->schema, index, &source, err));
+  SATU_TRY(satu_schema_read_subgraph(im->schema, index, &source, err));
   const uint64_t records = (uint64_t)source.tensors.offsets.count + source.operators.offsets.count;
   SATU_TRY(satu_module_charge(im->module, IMPORT_RECORD_BYTES * records, err));
   satu_graph *graph = SATU_APPEND(im->module, im->module->graphs, im->module->graph_count);
   if (!graph) return satu_no_memory(err);
+  graph->name = source.name;
   for (size_t i = 0; i < source.tensors.offsets.count; i++) {
     const satu_status status = import_tensor(im, &source, i, graph, err);
     if (status != SATU_OK) return satu_wrap(err, status, "tensor %zu: ", i);
@@ -196,9 +204,8 @@ static satu_status import_subgraph(importer *im, size_t index, satu_error *err) 
   SATU_TRY(import_ports(im, graph, source.inputs, &graph->inputs, &graph->input_count, err));
   SATU_TRY(import_ports(im, graph, source.outputs, &graph->outputs, &graph->output_count, err));
   for (int i = 0; i < graph->input_count; i++) graph->values[graph->inputs[i].value].operand.data = NULL;
-  SATU_TRY(satu_import_blocks(im->module, graph, &im->schema, &source, im->pager, err));
-  SATU_TRY(satu_graph_sort(im->module, graph, err));
-  return satu_import_state(im->module, graph, &im->resources, err);
+  SATU_TRY(satu_schema_check(im->schema, err));
+  return satu_graph_sort(im->module, graph, err);
 }
 
 static satu_status import_aliases(importer *im, satu_tables aliases, const satu_port *ports, int count,
@@ -207,7 +214,7 @@ static satu_status import_aliases(importer *im, satu_tables aliases, const satu_
   for (size_t a = 0; a < aliases.offsets.count; a++) {
     satu_string name;
     int32_t tensor;
-    SATU_TRY(satu_schema_read_alias(&im->schema, aliases, a, &name, &tensor, err));
+    SATU_TRY(satu_schema_read_alias(im->schema, aliases, a, &name, &tensor, err));
     int port = 0;
     while (port < count && (ports[port].value != tensor || names[port])) port++;
     SATU_TRY(satu_module_charge(im->module, 4 + (uint64_t)port / IMPORT_LOOKS_PER_BYTE, err));
@@ -232,7 +239,7 @@ static satu_status import_add_entry(importer *im, int graph_index, satu_entry **
 // The first signature of the main graph names the main entry.
 static satu_status import_signature(importer *im, size_t index, int main_entry, satu_error *err) {
   satu_schema_signature source;
-  SATU_TRY(satu_schema_read_signature(&im->schema, index, &source, err));
+  SATU_TRY(satu_schema_read_signature(im->schema, index, &source, err));
   satu_entry *entry = &im->module->entries[main_entry];
   if (source.subgraph != 0 || entry->name)
     SATU_TRY(import_add_entry(im, im->first_graph + (int)source.subgraph, &entry, err));
@@ -242,33 +249,49 @@ static satu_status import_signature(importer *im, size_t index, int main_entry, 
   return import_aliases(im, source.outputs, graph->outputs, graph->output_count, entry->output_aliases, err);
 }
 
-satu_status satu_import_file(satu_module *module, const satu_package_model *file, const satu_custom_registry *customs,
-                             satu_error *err) {
-  importer im = {.module = module, .customs = customs, .pager = file->pager, .first_graph = module->graph_count};
-  bool imported = false;
-  if (customs->import_other && !satu_schema_recognises(file->data, file->size))
-    SATU_TRY(customs->import_other(customs->context, module, file, &imported, err));
-  if (imported) return SATU_OK;
-  SATU_TRY(satu_schema_open(&im.schema, file->data, file->size, err));
-  if (im.schema.subgraphs.offsets.count > SATU_MAX_PORTS || im.schema.signatures.offsets.count > SATU_MAX_PORTS)
+static satu_status import_model(satu_module *module, const satu_package_model *file, const satu_import_hooks *hooks,
+                                satu_error *err) {
+  importer im = {.module = module, .hooks = hooks, .pager = file->pager, .first_graph = module->graph_count};
+  im.schema = SATU_TAKE(&module->region, satu_schema, 1); // Stored tensors point at it.
+  if (!im.schema) return satu_no_memory(err);
+  SATU_TRY(satu_schema_open(im.schema, file->data, file->size, err));
+  if (im.schema->subgraphs.offsets.count > SATU_MAX_PORTS || im.schema->signatures.offsets.count > SATU_MAX_PORTS)
     return satu_fail(err, SATU_UNSUPPORTED, "a model may have at most %d subgraphs and signatures each",
                      SATU_MAX_PORTS);
-  module->format = im.schema.circle ? "circle" : "tflite";
+  module->format = im.schema->circle ? "circle" : "tflite";
   module->source_bytes += file->size;
-  SATU_TRY(satu_module_name(module, im.schema.description, &module->description, err));
-  for (size_t i = 0; i < im.schema.subgraphs.offsets.count; i++) {
+  SATU_TRY(satu_module_name(module, im.schema->description, &module->description, err));
+  for (size_t i = 0; i < im.schema->subgraphs.offsets.count; i++) {
     const satu_status status = import_subgraph(&im, i, err);
     if (status != SATU_OK) return i == 0 ? status : satu_wrap(err, status, "subgraph %zu: ", i);
   }
-  for (int i = im.first_graph; i < module->graph_count; i++)
-    SATU_TRY(satu_graph_verify(module, &module->graphs[i], err));
 
   const int main_entry = module->entry_count;
   satu_entry *entry;
   SATU_TRY(import_add_entry(&im, im.first_graph, &entry, err));
-  for (size_t i = 0; i < im.schema.signatures.offsets.count; i++) {
+  for (size_t i = 0; i < im.schema->signatures.offsets.count; i++) {
     const satu_status status = import_signature(&im, i, main_entry, err);
     if (status != SATU_OK) return satu_wrap(err, status, "signature %zu: ", i);
   }
   return SATU_OK;
 }
+
+static satu_status import_extras(satu_module *module, const satu_package_model *file, satu_error *err) {
+  satu_schema schema;
+  SATU_TRY(satu_schema_open(&schema, file->data, file->size, err));
+  const satu_tables entries = satu_schema_metadata(&schema);
+  for (size_t i = 0; i < entries.offsets.count; i++) {
+    const satu_table table = satu_tables_at(entries, i);
+    satu_metadata_entry *entry = SATU_APPEND(module, module->metadata, module->metadata_count);
+    if (!entry) return satu_no_memory(err);
+    entry->name = satu_field_string(table, METADATA_NAME);
+    SATU_TRY(satu_module_charge(module, IMPORT_RECORD_BYTES + (uint64_t)entry->name.size, err));
+    const satu_status status = satu_schema_read_metadata(&schema, table, &entry->bytes, err);
+    if (status != SATU_OK) return satu_wrap(err, status, "metadata entry %zu: ", i);
+  }
+  module->attached_to = (satu_vector){.data = file->data, .count = file->size};
+  return satu_schema_check(&schema, err);
+}
+
+const satu_file_format satu_tflite_format = {
+    .recognises = satu_schema_recognises, .read = import_model, .read_extras = import_extras};

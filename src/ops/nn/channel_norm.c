@@ -6,30 +6,22 @@
 
 #define NORM_MOMENT_OUTPUTS 4 // The mean, the variance with Bessel's correction, the mean again, the plain variance.
 
-typedef struct {
-  satu_activation activation;
-  float epsilon;
-  bool per_item, training;
-  satu_string data_format;
-  bool channels_first, given_moments; // From the two before.
-} channel_norm_options;
-
 static satu_status instance_norm_check(void *options, satu_error *err) {
-  channel_norm_options *o = options;
+  satu_channel_norm_options *o = options;
   if (o->epsilon == 0) o->epsilon = 1e-5F; // As in onert.
   return SATU_OK;
 }
 
 static const satu_option instance_norm_fields[] = {
-    SATU_FIELD(channel_norm_options, epsilon, FLOAT, 0, "epsilon"),
-    SATU_CLAMP_FIELD(channel_norm_options, 1),
-    SATU_FIXED(channel_norm_options, per_item, BOOL, true),
+    SATU_FIELD(satu_channel_norm_options, epsilon, FLOAT, 0, "epsilon"),
+    SATU_CLAMP_FIELD(satu_channel_norm_options, 1),
+    SATU_FIXED(satu_channel_norm_options, per_item, BOOL, true),
 };
 static const satu_options_layout instance_norm_layout =
-    SATU_LAYOUT(table, channel_norm_options, instance_norm_fields, instance_norm_check);
+    SATU_LAYOUT(table, satu_channel_norm_options, instance_norm_fields, instance_norm_check);
 
 static satu_status batch_norm_check(void *options, satu_error *err) {
-  channel_norm_options *o = options;
+  satu_channel_norm_options *o = options;
   const satu_string format = o->data_format;
   SATU_REQUIRE(format.size == 0 || format.data[0] == 'N', err, "the data format does not start with the batch");
   o->channels_first = format.size > 1 && format.data[1] == 'C';
@@ -38,22 +30,22 @@ static satu_status batch_norm_check(void *options, satu_error *err) {
 }
 
 static const satu_option batch_norm_fields[] = {
-    SATU_KEY(channel_norm_options, data_format, STRING, "data_format"),
-    SATU_KEY_OR(channel_norm_options, training, BOOL, "is_training", true),
-    SATU_KEY_OR(channel_norm_options, epsilon, FLOAT, "epsilon", 1e-4F),
+    SATU_KEY(satu_channel_norm_options, data_format, STRING, "data_format"),
+    SATU_KEY_OR(satu_channel_norm_options, training, BOOL, "is_training", true),
+    SATU_KEY_OR(satu_channel_norm_options, epsilon, FLOAT, "epsilon", 1e-4F),
 };
 static const satu_options_layout batch_norm_layout =
-    SATU_LAYOUT(map, channel_norm_options, batch_norm_fields, batch_norm_check);
+    SATU_LAYOUT(map, satu_channel_norm_options, batch_norm_fields, batch_norm_check);
 
 // INSTANCE_NORM of rank 3 is [batch, channels, length].
 static int channel_norm_axis(const satu_op_view *op) {
-  const channel_norm_options *o = op->options;
+  const satu_channel_norm_options *o = op->options;
   return o->channels_first || (o->per_item && op->in[0].rank == 3) ? 1 : op->in[0].rank - 1;
 }
 
 static satu_status channel_norm_infer(satu_op_view *op, satu_error *err) {
   static const char *const names[] = {"the input", "gamma", "beta", "the mean", "the variance"};
-  const channel_norm_options *o = op->options;
+  const satu_channel_norm_options *o = op->options;
   SATU_REQUIRE(o->epsilon >= 0, err, "epsilon is %g", (double)o->epsilon);
   SATU_TRY(satu_expect_rank(&op->in[0], "the input", 3, 5, err));
   const int64_t channels = op->in[0].dim[channel_norm_axis(op)];
@@ -71,7 +63,7 @@ static satu_status channel_norm_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status channel_norm_prepare(satu_op_view *op, satu_error *err) {
-  const channel_norm_options *o = op->options;
+  const satu_channel_norm_options *o = op->options;
   const satu_operand *in = &op->in[0];
   const int axis = channel_norm_axis(op);
   SATU_NEW_PARAMS(satu_channel_norm_params, p, op, 0, err);

@@ -29,4 +29,17 @@ typedef struct {
   int moment_outputs; // How many outputs after the first receive moments.
 } satu_channel_norm_params;
 
+typedef struct {
+  float epsilon;
+  satu_activation activation; // A file may state one.
+} satu_row_norm_options;
+
+typedef struct {
+  satu_activation activation;
+  float epsilon;
+  bool per_item, training;
+  satu_string data_format;
+  bool channels_first, given_moments; // From the two before.
+} satu_channel_norm_options;
+
 #endif

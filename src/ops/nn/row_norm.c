@@ -7,11 +7,6 @@
 #include "ops/nn/norm.h"
 #include "ops/work.h"
 
-typedef struct {
-  float epsilon;
-  satu_activation activation; // A file may state one.
-} row_norm_options;
-
 static satu_status row_norm_shape(satu_op_view *op, satu_error *err) {
   SATU_TRY(satu_expect_rank(&op->in[0], "the input", 1, SATU_MAX_RANK, err));
   SATU_TRY(satu_expect_types(&op->out[0], "the output", SATU_SET(op->in[0].type), err));
@@ -20,7 +15,7 @@ static satu_status row_norm_shape(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status row_norm_prepare(satu_op_view *op, satu_error *err) {
-  const row_norm_options *o = op->options;
+  const satu_row_norm_options *o = op->options;
   const satu_operand *in = &op->in[0];
   SATU_NEW_PARAMS(satu_row_norm_params, p, op, 0, err);
   p->rows = satu_dims_product(in, 0, in->rank - 1);
@@ -38,16 +33,17 @@ static double row_norm_squares(const float *x, size_t count) {
 }
 
 static satu_status l2_norm_check(void *options, satu_error *err) {
-  const row_norm_options *o = options;
+  const satu_row_norm_options *o = options;
   if (o->activation == SATU_ACTIVATION_NONE) return SATU_OK;
   return satu_fail(err, SATU_UNSUPPORTED, "the fused activation %d is not implemented here", (int)o->activation);
 }
 
 static const satu_option l2_norm_fields[] = {
-    SATU_FIELD(row_norm_options, activation, ACTIVATION, 0, "fused_activation_function"),
-    SATU_FIXED(row_norm_options, epsilon, FLOAT, 1e-6F),
+    SATU_FIELD(satu_row_norm_options, activation, ACTIVATION, 0, "fused_activation_function"),
+    SATU_FIXED(satu_row_norm_options, epsilon, FLOAT, 1e-6F),
 };
-static const satu_options_layout l2_norm_layout = SATU_LAYOUT(table, row_norm_options, l2_norm_fields, l2_norm_check);
+static const satu_options_layout l2_norm_layout =
+    SATU_LAYOUT(table, satu_row_norm_options, l2_norm_fields, l2_norm_check);
 
 static satu_status l2_norm_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *in = &op->in[0];
@@ -93,15 +89,15 @@ SATU_NN_RUN(satu_l2_norm_run_i8, l2_norm_bytes, SATU_INT8)
 SATU_NN_RUN(satu_l2_norm_run_u8, l2_norm_bytes, SATU_UINT8)
 
 static satu_status rms_norm_check(void *options, satu_error *err) {
-  row_norm_options *o = options;
+  satu_row_norm_options *o = options;
   SATU_REQUIRE(o->epsilon >= 0, err, "epsilon is %g", (double)o->epsilon);
   if (o->epsilon == 0) o->epsilon = 1e-6F; // As in onert.
   return SATU_OK;
 }
 
-static const satu_option rms_norm_fields[] = {SATU_FIELD(row_norm_options, epsilon, FLOAT, 0, "epsilon")};
+static const satu_option rms_norm_fields[] = {SATU_FIELD(satu_row_norm_options, epsilon, FLOAT, 0, "epsilon")};
 static const satu_options_layout rms_norm_layout =
-    SATU_LAYOUT(table, row_norm_options, rms_norm_fields, rms_norm_check);
+    SATU_LAYOUT(table, satu_row_norm_options, rms_norm_fields, rms_norm_check);
 
 static satu_status rms_norm_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *gamma = &op->in[1];
@@ -171,7 +167,7 @@ static double local_norm_work(const satu_op_view *op) {
 }
 
 static void l2_norm_describe(const satu_op_view *op, satu_description *description) {
-  satu_describe(description, "epsilon", ((const row_norm_options *)op->options)->epsilon);
+  satu_describe(description, "epsilon", ((const satu_row_norm_options *)op->options)->epsilon);
 }
 #endif
 

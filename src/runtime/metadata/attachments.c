@@ -1,4 +1,5 @@
 // The files in the zip archive at the end of a model.
+#include "files/archive.h"
 #include "files/package/members.h"
 #include "runtime/metadata/parts.h"
 
@@ -46,29 +47,12 @@ static satu_status attachments_add_all(satu_package_files *files, size_t *budget
   return SATU_OK;
 }
 
-// Where the archive's offsets count from: the start of the file if a zip tool appended it, and its own start if `cat`
-// did. libzip knows only the first. The end record gives the size and offset of the directory, which lies just before
-// it. SIZE_MAX without an end record, as in most models.
-static size_t attachments_find_origin(const uint8_t *file, size_t size) {
-  size_t origin = SIZE_MAX;
-  enum { END_BYTES = 22, END_DIRECTORY_BYTES = 12, END_DIRECTORY_OFFSET = 16 };
-  for (size_t comment = 0; comment <= UINT16_MAX && comment + END_BYTES <= size; comment++) {
-    const size_t end = size - comment - END_BYTES;
-    if (memcmp(file + end, "PK\5\6", 4) != 0) continue;
-    const size_t bytes = satu_read_u32(file + end + END_DIRECTORY_BYTES, 0);
-    const size_t offset = satu_read_u32(file + end + END_DIRECTORY_OFFSET, 0);
-    if (bytes <= end && offset <= end - bytes && memcmp(file + end - bytes, "PK\1\2", 4) == 0)
-      return end - bytes - offset;
-    origin = 0;
-  }
-  return origin;
-}
-
 satu_status satu_read_attachments(const void *data, size_t size, size_t *budget, satu_file_metadata *metadata,
                                   satu_error *err) {
   satu_package_files files = {0};
-  const size_t origin = attachments_find_origin(data, size);
-  if (origin == SIZE_MAX) return SATU_OK;
+  const satu_archive archive = satu_find_archive((satu_vector){.data = data, .count = size});
+  if (!satu_archive_present(&archive)) return SATU_OK;
+  const size_t origin = archive.origin; // libzip knows only offsets that count from its first byte.
   satu_status status = satu_package_files_open_zip(&files, (const uint8_t *)data + origin, size - origin, NULL);
   if (status == SATU_OK)
     status = attachments_add_all(&files, budget, metadata, err);

@@ -13,9 +13,12 @@ static satu_status model_import(satu_model *model, satu_error *err) {
     const satu_package_model *file = &source->models[model->borrowed_files];
     SATU_TRY(satu_pager_borrow(file->pager, file->data, file->size, err));
   }
-  const satu_custom_registry customs = {satu_model_find_custom_op, model, satu_model_import_bulk};
-  SATU_TRY(source->package ? satu_import_package(&model->module, source->package, &customs, err)
-                           : satu_import_file(&model->module, &source->file, &customs, err));
+  const satu_import_hooks hooks = {.find = satu_model_find_custom_op,
+                                   .import_other = satu_model_import_bulk,
+                                   .context = model,
+                                   .finish = satu_resolve_file};
+  SATU_TRY(source->package ? satu_import_package(&model->module, source->package, &hooks, err)
+                           : satu_import_file(&model->module, &source->file, &hooks, err));
   return satu_model_read_bulk_files(model, err);
 }
 

@@ -100,14 +100,14 @@ const satu_op *satu_model_find_claimed(const satu_model *model, const satu_schem
 void satu_claim_composite(const satu_plugin *plugin, satu_node *node);
 bool satu_is_for_npu(const satu_package_model *file); // Its package or its name says that it is a tvn model.
 satu_status satu_model_import_bulk(const void *context, satu_module *module, const satu_package_model *file,
-                                   bool *imported, satu_error *err); // For satu_custom_registry.
+                                   bool *imported, satu_error *err); // For satu_import_hooks.
 satu_status satu_model_read_bulk_files(satu_model *model, satu_error *err);
 void satu_model_close_bulk_files(satu_model *model);
 
 // Registers a NULL-terminated list of custom operators. Of two with one name, the first counts.
 satu_status satu_model_add_custom_ops(satu_model *model, const satu_custom_op *const *ops, satu_error *err);
 
-// For satu_custom_registry, with the model as the context.
+// For satu_import_hooks, with the model as the context.
 const satu_op *satu_model_find_custom_op(const void *context, const satu_schema_operator *source,
                                          satu_op_options *options);
 

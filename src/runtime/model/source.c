@@ -1,5 +1,6 @@
 // The files that a model is read from.
 #include "files/package/members.h"
+#include "files/read.h"
 #include "runtime/model/model.h"
 
 satu_status satu_source_create(satu_model_source **source, satu_error *err) {
@@ -20,8 +21,8 @@ static satu_status source_read_file(satu_model_source *source, bool any_format, 
   satu_file *file = &source->opened;
   // A large file of another kind is refused without being read.
   const size_t head = (size_t)satu_min((int64_t)file->length, sizeof file->head);
-  if (!any_format && !satu_schema_recognises(file->head, head) && !satu_is_zip(file->head, head))
-    return satu_schema_open(&(satu_schema){0}, file->head, head, err);
+  const satu_file_format *format;
+  if (!any_format && !satu_is_zip(file->head, head)) SATU_TRY(satu_find_format(file->head, head, &format, err));
   SATU_TRY(satu_file_read(file, err));
   source->file = (satu_package_model){source->file.path, file->data, file->size, .pager = file->pager};
   return SATU_OK;

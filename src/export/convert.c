@@ -1,0 +1,57 @@
+#include "satu/convert.h"
+
+#include <strings.h>
+
+#include "files/read.h"
+#include "files/tflite/write.h"
+#include "passes/passes.h"
+#include "runtime/model/model.h"
+
+static satu_status convert_choose_format(const char *output, bool *circle, satu_error *err) {
+  const char *extension = output ? strrchr(output, '.') : NULL;
+  *circle = extension && strcasecmp(extension, ".circle") == 0;
+  if (*circle || (extension && strcasecmp(extension, ".tflite") == 0)) return SATU_OK;
+  return satu_fail(err, SATU_INVALID_ARGUMENT, "the output's name must end in .tflite or .circle");
+}
+
+// The metadata of one model among several does not describe the package.
+static satu_status convert_read(const satu_model_source *source, satu_module *module, satu_error *err) {
+  const satu_import_hooks hooks = {0};
+  SATU_TRY(source->package ? satu_import_package(module, source->package, &hooks, err)
+                           : satu_import_file(module, &source->file, &hooks, err));
+  return source->model_count == 1 ? satu_import_extras(module, source->models, err) : SATU_OK;
+}
+
+static satu_status convert_write(const satu_model_source *source, bool circle, const char *output, satu_error *err) {
+  satu_module module = {0};
+  satu_written_model written = {0};
+  satu_status status = convert_read(source, &module, err);
+  if (status == SATU_OK) status = satu_standardize(&module, circle, err);
+  if (status == SATU_OK) status = satu_write_model(&module, circle, &(satu_attachment_edit){0}, &written, err);
+  if (status == SATU_OK) status = satu_replace_file(output, written.pieces, written.piece_count, err);
+  satu_written_model_free(&written);
+  satu_region_free(&module.region);
+  return status;
+}
+
+// Compiling finds what is wrong with a model. What satu merely cannot run, such as a custom operator, may be written.
+static satu_status convert_model(const char *path, const void *data, size_t size, const char *output, satu_error *err) {
+  bool circle;
+  SATU_TRY(convert_choose_format(output, &circle, err));
+  satu_model *model;
+  const satu_model_options options = {.size = sizeof options, .backends = "reference"};
+  satu_status status = satu_model_read(path, data, size, &options, &model, err);
+  if (status == SATU_OK) status = satu_source_keep(model->source, err);
+  if (status == SATU_OK) status = satu_model_compile(model, err);
+  if (status == SATU_OK) status = convert_write(model->source, circle, output, err);
+  satu_model_close(model);
+  return status;
+}
+
+satu_status satu_convert(const char *path, const char *output, satu_error *err) {
+  return convert_model(path, NULL, 0, output, err);
+}
+
+satu_status satu_convert_memory(const void *data, size_t size, const char *output, satu_error *err) {
+  return convert_model(NULL, data, size, output, err);
+}

@@ -1,0 +1,23 @@
+// Writes a module as a .tflite or .circle file. Values and nodes keep their indices.
+#ifndef SATU_FILES_TFLITE_WRITE_H
+#define SATU_FILES_TFLITE_WRITE_H
+
+#include "files/archive.h"
+#include "files/flat_writer.h"
+#include "graph/graph.h"
+
+// The file is its pieces in turn. Those of constants are borrowed from the module, so no weight is copied.
+typedef struct {
+  satu_piece *pieces;
+  size_t piece_count;
+  satu_region region;
+  satu_flat_writer tables;
+} satu_written_model;
+
+// The module is as it was read or built, with no pass of compilation run on it. Whatever the format lacks is refused by
+// name. Free the result even on failure.
+satu_status satu_write_model(const satu_module *module, bool circle, const satu_attachment_edit *attachments,
+                             satu_written_model *written, satu_error *err);
+void satu_written_model_free(satu_written_model *written);
+
+#endif
