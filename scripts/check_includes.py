@@ -1,4 +1,5 @@
-"""Checks that each folder includes only from itself and from the folders before it in LAYERS."""
+"""Checks that each folder includes only from itself and from the folders before it in LAYERS,
+and that system headers beyond standard C appear only in src/os."""
 
 import re
 import sys
@@ -6,9 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-CORE = "base wire ops memory micro os graph files passes backends runtime image train export"
+CORE = "base wire ops memory micro os simd graph files passes backends runtime image train export"
 LAYERS = ["include", *(f"src/{name}" for name in CORE.split()), "cli", "compat", "python"]
 PUBLIC_ONLY = {"compat", "python"}
+STANDARD_C = "assert ctype errno float inttypes limits math stdarg stdatomic stdbool stddef stdint stdio stdlib string"
+PORTABLE_HEADERS = {f"{name}.h" for name in [*STANDARD_C.split(), "arm_neon", "immintrin", "cJSON", "zip"]}
 SUFFIXES = {".c", ".h", ".inc", ".def"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -35,6 +38,8 @@ def violations(path: Path) -> Iterator[str]:
             target = next((candidate.resolve() for candidate in candidates if candidate.is_file()), None)
             if target and not may_include(layer, layer_of(target)):
                 yield f"{name}:{number}: {layer} may not include {match[1]}"
+            if not target and layer.startswith("src/") and layer != "src/os" and match[1] not in PORTABLE_HEADERS:
+                yield f"{name}:{number}: {match[1]} is no standard C header, so it belongs in src/os"
 
 
 def main() -> int:

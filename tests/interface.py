@@ -1,5 +1,6 @@
 """Describes the public interface as facts, one to a line. Run it to add new facts to released/interface.txt."""
 
+import ctypes
 import enum
 import importlib
 import inspect
@@ -15,6 +16,7 @@ RECORD = ROOT / "tests/released/interface.txt"
 MODULES = ["satu", "satu.lite", "satu.llm"]
 # Callers allocate these, or step through arrays of them, and they have no size field. So they cannot grow.
 FIXED_STRUCTS = re.compile(r"satu_(error|image_transform|outline_list|part_option|micro_(tensor|report|custom_op))")
+NO_CODE = -(2**31)  # Of an operator that no file has.
 STANDARD_TYPES = "bool size_t ptrdiff_t uint8_t int32_t uint32_t int64_t uint64_t"
 
 
@@ -66,9 +68,31 @@ def c_facts():
             yield f"declaration {show(node)}"
 
 
+class Operator(ctypes.Structure):
+    """The start of a satu_op."""
+
+    _fields_ = (("id", ctypes.c_int), ("name", ctypes.c_char_p), ("code", ctypes.c_int32))
+
+
+class Row(ctypes.Structure):
+    """The start of a satu_micro_op."""
+
+    _fields_ = (("op", ctypes.POINTER(Operator)), ("families", ctypes.c_uint32), ("run", ctypes.c_void_p))
+
+
+def is_promised(library, name):
+    """Rows are generated for every operator and type. `inspect --target` prints only those that can take a node."""
+    if not re.match(r"satu_micro_[A-Z]", name):
+        return True
+    row = Row.in_dll(library, name)
+    return row.op.contents.code != NO_CODE and (name.endswith("_any") or row.run is not None)
+
+
 def symbol_facts():
+    library = ctypes.CDLL(BUILD / "libsatu.so")
     for line in output_of("nm", "--dynamic", "--defined-only", BUILD / "libsatu.so").splitlines():
-        yield f"symbol {line.split()[-1]}"
+        if is_promised(library, name := line.split()[-1]):
+            yield f"symbol {name}"
 
 
 def flag_facts():

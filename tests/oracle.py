@@ -4,6 +4,7 @@ A model is a `builder.Model`, the bytes of a file, or a path. Inputs default to 
 """
 
 import os
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -104,11 +105,34 @@ def assert_same(got, want, what="the output", tolerance=FLOAT_TOLERANCE):
     np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * largest, equal_nan=True, err_msg=what)
 
 
+def rewritten(model, suffix=None):
+    """The file that satu writes for a model, by default in the model's own format."""
+    source = _source(model)
+    if suffix is None:
+        head = source[:8] if isinstance(source, bytes) else Path(source).is_file() and Path(source).read_bytes()[:8]
+        suffix = ".tflite" if head and head[4:] == b"TFL3" else ".circle"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model" + suffix)
+        satu.convert(source, path)
+        return path.read_bytes()
+
+
+def _check_rewritten(source, steps, expected, tolerance, by_litert, load):
+    """The model survives being read and written, in satu and, if that gave `expected`, in LiteRT."""
+    copy = rewritten(source)
+    session, interpreter = satu.load(copy, backends="reference", **load).session(), by_litert and litert(copy)
+    for inputs, wanted in zip(steps, expected, strict=True):
+        for outputs in [session.run(*inputs), *([invoke(interpreter, inputs)] if by_litert else [])]:
+            for index, (got, want) in enumerate(zip(outputs, wanted, strict=True)):
+                assert_same(got, want, f"output {index} of the rewritten file", tolerance)
+
+
 def check_steps(model, steps, expected=None, tolerance=FLOAT_TOLERANCE, micro=True, **load):
     """Runs one session per configuration through `steps`, a list of input lists. Returns the expected outputs."""
     source = _source(model)
     steps = [_inputs(model, inputs) for inputs in steps]
-    if expected is None:
+    by_litert = expected is None
+    if by_litert:
         interpreter = litert(source)
         expected = [invoke(interpreter, inputs) for inputs in steps]
     others = [] if "SATU_TEST_PLUGIN_ONLY" in os.environ else [*configurations(), *([MICRO] if micro else [])]
@@ -119,6 +143,7 @@ def check_steps(model, steps, expected=None, tolerance=FLOAT_TOLERANCE, micro=Tr
             assert len(outputs) == len(wanted)
             for index, want in enumerate(wanted):
                 assert_same(outputs[index], want, f"output {index} of run {step} on {configuration}", tolerance)
+    _check_rewritten(source, steps, expected, tolerance, by_litert, load)
     if micro and not load and "SATU_TEST_EXPORT" in os.environ:
         for step, outputs in enumerate(exported.run_if_new(source, steps)):
             for index, want in enumerate(expected[step]):

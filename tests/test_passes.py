@@ -237,15 +237,15 @@ def test_a_cancelled_pair_still_serves_its_other_readers(rng):
     model, x = start(rng, 2, 3, 4, 5)
     there = transpose(model, x, TO_NCHW)
     back = model.op("TRANSPOSE", [there, ints(*TO_NHWC)], like(x))
-    check_leaves(model.output(apply(model, "NEG", back), back, there), "TRANSPOSE", "NEG", "IDENTITY")
+    check_leaves(model.output(apply(model, "NEG", back), back, there), "NEG", "TRANSPOSE", "IDENTITY")
 
 
 @pytest.mark.parametrize(("scale", "scaling"), [(0.25, []), (3, ["MUL"]), (-0.25, ["MUL"])])
-def test_attention_is_gathered_and_its_softmax_takes_a_small_scale(rng, scale, scaling):
+def test_attention_comes_after_all_its_inputs_and_its_softmax_takes_a_small_scale(rng, scale, scaling):
     """Keras computes the values between the softmax and the second product."""
     model, x = start(rng, 2, 5, 4)
     keys = transpose(model, apply(model, "NEG", x), (0, 2, 1))
     scores = apply(model, "BATCH_MATMUL", apply(model, "ABS", x), keys, shape=[2, 5, 5])
     weights = apply(model, "SOFTMAX", apply(model, "MUL", scores, np.float32(scale)), beta=0.5)
     model.output(apply(model, "BATCH_MATMUL", weights, apply(model, "EXP", x), shape=[2, 5, 4]))
-    check_leaves(model, "NEG", "ABS", "EXP", "TRANSPOSE", "BATCH_MATMUL", *scaling, "SOFTMAX", "BATCH_MATMUL")
+    check_leaves(model, "EXP", "ABS", "NEG", "TRANSPOSE", "BATCH_MATMUL", *scaling, "SOFTMAX", "BATCH_MATMUL")

@@ -9,6 +9,8 @@ import pytest
 
 import satu
 from command import ROOT, identity_model, refusal, satu_command, satu_json, saved_outputs
+from oracle import invoke, litert, rewritten
+from shuffled import shuffled, steps_of
 
 FOLDER = ROOT.parent / "shared/models"
 if not FOLDER.is_dir():
@@ -85,6 +87,26 @@ def test_zipped_package(entry, inside, tmp_path):
     check_model(entry, satu.load(archive))
     with open(archive, "rb") as file:
         check_model(entry, satu.load(file.read()))
+
+
+@each(MATCHING)
+@pytest.mark.parametrize("suffix", [".tflite", ".circle"])
+def test_rewritten(entry, suffix):
+    path = model_path(entry)
+    copy = rewritten(path, suffix)
+    check_model(entry, satu.load(copy))
+    assert rewritten(copy) == copy
+    if suffix == path.suffix == ".tflite":
+        inputs = arrays(FOLDER / entry["name"], "input")
+        for got, want in zip(invoke(litert(copy), inputs), invoke(litert(path), inputs), strict=True):
+            np.testing.assert_array_equal(got, want)
+
+
+@each([entry for entry in MATCHING if model_path(entry).is_file()])
+def test_the_order_of_operators_changes_no_step(entry, rng):
+    original = model_path(entry).read_bytes()
+    for _ in range(2):
+        assert steps_of(shuffled(original, rng)) == steps_of(original)
 
 
 @each(MATCHING)

@@ -1,16 +1,14 @@
 #include "satu/convert.h"
 
-#include <strings.h>
-
 #include "files/read.h"
 #include "files/tflite/write.h"
+#include "os/path.h"
 #include "passes/passes.h"
 #include "runtime/model/model.h"
 
 static satu_status convert_choose_format(const char *output, bool *circle, satu_error *err) {
-  const char *extension = output ? strrchr(output, '.') : NULL;
-  *circle = extension && strcasecmp(extension, ".circle") == 0;
-  if (*circle || (extension && strcasecmp(extension, ".tflite") == 0)) return SATU_OK;
+  *circle = output && satu_name_ends_in(output, ".circle");
+  if (*circle || (output && satu_name_ends_in(output, ".tflite"))) return SATU_OK;
   return satu_fail(err, SATU_INVALID_ARGUMENT, "the output's name must end in .tflite or .circle");
 }
 

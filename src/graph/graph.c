@@ -46,8 +46,13 @@ satu_status satu_graph_add_value(satu_module *module, satu_graph *graph, const s
   SATU_TRY(graph_count_items(module, 1, err));
   satu_value *value = SATU_APPEND(module, graph->values, graph->value_count);
   if (!value) return satu_no_memory(err);
-  *value =
-      (satu_value){*operand, {"", 0}, SATU_NONE, .slot = SATU_NONE, .replacement = SATU_NONE, .producer = SATU_NONE};
+  *value = (satu_value){.operand = *operand,
+                        .name = {.data = ""},
+                        .source_index = SATU_NONE,
+                        .slot = SATU_NONE,
+                        .replacement = SATU_NONE,
+                        .producer = SATU_NONE,
+                        .last_reader = SATU_NONE};
   *index = graph->value_count - 1;
   return SATU_OK;
 }
@@ -120,7 +125,7 @@ static bool graph_node_updates(const satu_node *node, int input) {
 void satu_graph_tidy(satu_graph *graph) {
   graph_point_empty_arrays(graph);
   for (satu_value *value = graph->values; value < graph->values + graph->value_count; value++) {
-    value->producer = SATU_NONE;
+    value->producer = value->last_reader = SATU_NONE;
     value->readers = 0;
     value->input = value->updated = false;
   }
@@ -128,8 +133,12 @@ void satu_graph_tidy(satu_graph *graph) {
   for (int n = 0; n < graph->node_count; n++) {
     const satu_node *node = &graph->nodes[n];
     if (node->dead) continue;
-    for (int i = 0; i < node->in_count; i++)
-      if (node->in[i] != SATU_NONE) graph_count_reader(graph, &node->in[i])->updated |= graph_node_updates(node, i);
+    for (int i = 0; i < node->in_count; i++) {
+      if (node->in[i] == SATU_NONE) continue;
+      satu_value *value = graph_count_reader(graph, &node->in[i]);
+      value->updated |= graph_node_updates(node, i);
+      value->last_reader = kept;
+    }
     for (int i = 0; i < node->out_count; i++) graph->values[node->out[i]].producer = kept;
     if (kept != n) graph->nodes[kept] = *node;
     kept++;
@@ -139,10 +148,17 @@ void satu_graph_tidy(satu_graph *graph) {
   for (int i = 0; i < graph->output_count; i++) graph_count_reader(graph, &graph->outputs[i].value);
 }
 
+static satu_node *graph_node_if(const satu_graph *graph, int index, satu_op_id id) {
+  satu_node *node = index == SATU_NONE ? NULL : &graph->nodes[index];
+  return node && !node->dead && node->op && node->op->id == id ? node : NULL;
+}
+
 satu_node *satu_graph_producer(const satu_graph *graph, int value, satu_op_id id) {
-  if (value == SATU_NONE || graph->values[value].producer == SATU_NONE) return NULL;
-  satu_node *node = &graph->nodes[graph->values[value].producer];
-  return !node->dead && node->op && node->op->id == id ? node : NULL;
+  return value == SATU_NONE ? NULL : graph_node_if(graph, graph->values[value].producer, id);
+}
+
+satu_node *satu_graph_sole_reader(const satu_graph *graph, int value, satu_op_id id) {
+  return graph->values[value].readers == 1 ? graph_node_if(graph, graph->values[value].last_reader, id) : NULL;
 }
 
 bool satu_node_needs_value(const satu_graph *graph, const satu_node *node, int input) {
@@ -155,6 +171,14 @@ bool satu_node_needs_value(const satu_graph *graph, const satu_node *node, int i
 bool satu_node_is_pure(const satu_node *node) {
   return node->op && !node->problem && !(node->op->flags & (SATU_SIDE_EFFECTS | SATU_HOSTED)) &&
          !node->op->updated_inputs;
+}
+
+bool satu_node_is_free(const satu_graph *graph, const satu_node *node) {
+  for (int i = 0; i < node->in_count + node->out_count; i++) {
+    const int value = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
+    if (value != SATU_NONE && !satu_value_steady(&graph->values[value])) return false;
+  }
+  return satu_node_is_pure(node);
 }
 
 satu_status satu_node_wrap(const satu_node *node, satu_status status, satu_error *err) {

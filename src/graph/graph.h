@@ -38,6 +38,7 @@ typedef struct {
   int replacement;                  // Set by a pass; satu_graph_tidy makes all readers and outputs use that value.
   // Kept by satu_graph_tidy:
   int producer, readers; // A graph output counts as a reader.
+  int last_reader;       // A node, or SATU_NONE.
   bool input, updated;   // `updated`: some node changes it in place.
 } satu_value;
 
@@ -68,7 +69,8 @@ typedef struct {
   satu_node *nodes; // In an order in which they can run, once sorted.
   satu_port *inputs, *outputs;
   int value_count, node_count, input_count, output_count;
-  bool entry; // Callers run it directly.
+  bool entry;   // Callers run it directly.
+  bool ordered; // Whatever built it has chosen the order of its nodes.
 } satu_graph;
 
 typedef struct {
@@ -169,9 +171,13 @@ static inline bool satu_value_steady(const satu_value *value) { return value->sl
 // The node that makes the value, if it is the given operator.
 satu_node *satu_graph_producer(const satu_graph *graph, int value, satu_op_id id);
 
+// The node that is all that reads the value, if it is the given operator.
+satu_node *satu_graph_sole_reader(const satu_graph *graph, int value, satu_op_id id);
+
 // Whether the node's output shapes depend on the elements of this input.
 bool satu_node_needs_value(const satu_graph *graph, const satu_node *node, int input);
 bool satu_node_is_pure(const satu_node *node); // Its outputs depend on its inputs alone, and it does nothing else.
+bool satu_node_is_free(const satu_graph *graph, const satu_node *node); // Only its inputs decide when it may run.
 
 // Prefixes the message with "operator 7 (CONV_2D): ".
 satu_status satu_node_wrap(const satu_node *node, satu_status status, satu_error *err);

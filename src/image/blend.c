@@ -1,7 +1,7 @@
 // The two passes of a resize, for each instruction set.
-#include "backends/cpu/kernels/simd.h"
 #include "image/resample.h"
 #include "os/cpu.h"
+#include "simd/simd.h"
 
 enum {
   BLEND_ROW_SHIFT = SATU_RESAMPLE_WEIGHT_BITS - SATU_RESAMPLE_EXTRA_BITS,

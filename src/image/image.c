@@ -2,11 +2,11 @@
 
 #include <stdatomic.h>
 
-#include "backends/cpu/kernels/simd.h"
 #include "base/operand.h"
 #include "base/options.h"
 #include "image/resample.h"
 #include "os/cpu.h"
+#include "simd/simd.h"
 
 #define image_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 

@@ -12,6 +12,8 @@ typedef struct {
   int unexplained;        // Uses of its handle.
   satu_node *initializer; // The assignment of zeros,
   satu_operand zeros;     // and their type and shape.
+  const satu_graph *last_graph;
+  const satu_node *last_assignment; // Of those checked so far.
 } cache_facts;
 
 static int caches_slot(const satu_module *module, const satu_value *handle) {
@@ -29,28 +31,36 @@ static int caches_accessed(const satu_module *module, const satu_graph *graph, c
   return caches_node_is(node, id) ? caches_slot(module, &graph->values[node->in[0]]) : SATU_NONE;
 }
 
-// Whether node `n` is the composite, with the reads just before it and the assignments just after.
-static bool caches_match(const satu_module *module, const satu_graph *graph, int n, int slots[2], float *scale) {
-  const satu_node *node = &graph->nodes[n];
+// The five nodes. Of each pair, the first is for the keys and the second for the values.
+typedef struct {
+  satu_node *reads[2], *assignments[2];
+  int slots[2];
+  float scale;
+} cache_match;
+
+// Whether the node is the composite, with caches that come from variables and go back to them, and nowhere else.
+static bool caches_match(const satu_module *module, const satu_graph *graph, const satu_node *node,
+                         cache_match *match) {
+  if (!caches_node_is(node, SATU_OP_STABLEHLO_COMPOSITE)) return false;
   const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   satu_flex_map attributes;
-  if (n < 2 || n + 2 >= graph->node_count || !caches_node_is(node, SATU_OP_STABLEHLO_COMPOSITE) ||
-      !satu_string_equal(call->composite_name, satu_string_of("satu.cached_attention")) ||
+  if (!satu_string_equal(call->composite_name, satu_string_of("satu.cached_attention")) ||
       node->in_count != SATU_CACHED_INPUTS || node->out_count != 3 ||
       satu_flex_open(call->composite_attributes, &attributes, NULL) != SATU_OK)
     return false;
   for (int i = 0; i < 2; i++) {
-    const satu_node *read = node - 2 + i, *assign = node + 1 + i;
     const int before = node->in[SATU_CACHED_KEY_CACHE + i], after = node->out[1 + i];
-    slots[i] = caches_accessed(module, graph, read, SATU_OP_READ_VARIABLE);
-    if (slots[i] == SATU_NONE || slots[i] != caches_accessed(module, graph, assign, SATU_OP_ASSIGN_VARIABLE) ||
-        read->out[0] != before || assign->in[1] != after || graph->values[before].readers != 1 ||
-        graph->values[after].readers != 1)
+    satu_node *read = match->reads[i] = satu_graph_producer(graph, before, SATU_OP_READ_VARIABLE);
+    satu_node *assignment = match->assignments[i] = satu_graph_sole_reader(graph, after, SATU_OP_ASSIGN_VARIABLE);
+    if (!read || !assignment || assignment->in[1] != after || graph->values[before].readers != 1) return false;
+    match->slots[i] = caches_accessed(module, graph, read, SATU_OP_READ_VARIABLE);
+    if (match->slots[i] == SATU_NONE ||
+        match->slots[i] != caches_accessed(module, graph, assignment, SATU_OP_ASSIGN_VARIABLE))
       return false;
   }
   const double given = satu_flex_number(&attributes, "scale", 0);
-  *scale = given > 0 && given < 1e30 ? (float)given : 0;
-  return slots[0] != slots[1] && *scale > 0;
+  match->scale = given > 0 && given < 1e30 ? (float)given : 0;
+  return match->slots[0] != match->slots[1] && match->scale > 0;
 }
 
 static bool caches_are_zeros(const satu_graph *graph, int value, satu_operand *zeros) {
@@ -67,10 +77,10 @@ static void caches_gather_facts(const satu_module *module, cache_facts *facts) {
   for (const satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++) {
     for (const satu_value *value = graph->values; value < graph->values + graph->value_count; value++)
       if (caches_slot(module, value) != SATU_NONE) facts[caches_slot(module, value)].unexplained += value->readers;
-    int slots[2];
+    cache_match match;
     for (int n = 0; n < graph->node_count; n++)
-      if (caches_match(module, graph, n, slots, &(float){0}))
-        for (int i = 0; i < 2; i++) facts[slots[i]].unexplained -= 2;
+      if (caches_match(module, graph, &graph->nodes[n], &match))
+        for (int i = 0; i < 2; i++) facts[match.slots[i]].unexplained -= 2;
   }
   // Only the first initializer is sure to come before every use.
   const satu_graph *graph = &module->graphs[module->initializers[0]];
@@ -83,45 +93,68 @@ static void caches_gather_facts(const satu_module *module, cache_facts *facts) {
   }
 }
 
-static bool caches_can_fuse(const satu_module *module, const satu_graph *graph, const cache_facts *facts) {
-  int slots[2];
-  for (int n = 0; n < graph->node_count; n++) {
-    if (!caches_match(module, graph, n, slots, &(float){0})) continue;
+// Nothing that could see a cache may come between its read and its assignment: neither another attention's read, nor,
+// if called graphs use caches too, anything else.
+static bool caches_can_fuse(const satu_module *module, const satu_graph *graph, bool calls_may_see,
+                            cache_facts *facts) {
+  cache_match match;
+  for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    if (!caches_match(module, graph, node, &match)) continue;
     for (int i = 0; i < 2; i++) {
-      const cache_facts *known = &facts[slots[i]];
-      const satu_value *read = &graph->values[graph->nodes[n].in[SATU_CACHED_KEY_CACHE + i]];
+      cache_facts *known = &facts[match.slots[i]];
+      const satu_value *read = &graph->values[node->in[SATU_CACHED_KEY_CACHE + i]];
       if (known->unexplained != 0 || !known->initializer || read->operand.type != known->zeros.type) return false;
+      if (known->last_graph == graph && known->last_assignment > match.reads[i]) return false;
+      if (calls_may_see && (match.reads[i] != node - 2 + i || match.assignments[i] != node + 1 + i)) return false;
+      known->last_graph = graph;
+      known->last_assignment = match.assignments[i];
     }
   }
   return true;
 }
 
+// Whether any graph that is called has such an attention itself. `called` has a flag for each graph.
+static bool caches_are_in_callees(const satu_module *module, bool *called) {
+  for (const satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++)
+    for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+      if (!node->op || node->problem || !satu_op_calls_graphs(node->op)) continue;
+      const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
+      for (int i = 0; i < call->graph_count; i++) called[call->graphs[i]] = true;
+    }
+  cache_match match;
+  for (int g = 0; g < module->graph_count; g++)
+    for (int n = 0; called[g] && n < module->graphs[g].node_count; n++)
+      if (caches_match(module, &module->graphs[g], &module->graphs[g].nodes[n], &match)) return true;
+  return false;
+}
+
 static void caches_fuse(const satu_module *module, satu_graph *graph, const cache_facts *facts) {
-  int slots[2];
-  float scale;
-  for (int n = 0; n < graph->node_count; n++) {
-    if (!caches_match(module, graph, n, slots, &scale)) continue;
-    satu_node *node = &graph->nodes[n];
+  cache_match match;
+  for (satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    if (!caches_match(module, graph, node, &match)) continue;
     node->op = satu_op_get(SATU_OP_CACHED_ATTENTION);
     node->name = node->op->name;
     node->out_count = 1;
-    SATU_NODE_OPTIONS(node, satu_cached_attention_options)->scale = scale;
+    SATU_NODE_OPTIONS(node, satu_cached_attention_options)->scale = match.scale;
     for (int i = 0; i < 2; i++) {
       satu_value *cache = &graph->values[node->in[SATU_CACHED_KEY_CACHE + i]];
-      cache->operand = facts[slots[i]].zeros;
-      cache->slot = slots[i];
-      node[i - 2].dead = node[i + 1].dead = facts[slots[i]].initializer->dead = true;
+      cache->operand = facts[match.slots[i]].zeros;
+      cache->slot = match.slots[i];
+      match.reads[i]->dead = match.assignments[i]->dead = facts[match.slots[i]].initializer->dead = true;
     }
   }
 }
 
 satu_status satu_fuse_caches(satu_module *module, satu_error *err) {
   if (module->initializer_count == 0) return SATU_OK;
-  cache_facts *facts = satu_allocate_zeroed((size_t)module->slot_count * sizeof *facts);
+  bool *called = SATU_TAKE(&module->region, bool, (size_t)module->graph_count);
+  cache_facts *facts = called ? satu_allocate_zeroed((size_t)module->slot_count * sizeof *facts) : NULL;
   if (!facts) return satu_no_memory(err);
   caches_gather_facts(module, facts);
+  const bool calls_may_see = caches_are_in_callees(module, called);
   bool fits = true; // Signatures share the caches, so it is all or none.
-  for (int g = 0; g < module->graph_count; g++) fits &= caches_can_fuse(module, &module->graphs[g], facts);
+  for (int g = 0; g < module->graph_count; g++)
+    fits &= caches_can_fuse(module, &module->graphs[g], calls_may_see, facts);
   for (int g = 0; g < module->graph_count && fits; g++) caches_fuse(module, &module->graphs[g], facts);
   for (int slot = 0; slot < module->slot_count; slot++)
     if (facts[slot].initializer && facts[slot].initializer->dead)

@@ -34,8 +34,9 @@ satu_pass satu_cancel_transposes; // Moves transposes down past element-wise ope
 satu_pass satu_fold_pads;         // Into convolutions.
 satu_pass satu_fold_activations;  // Into the operator before.
 satu_pass satu_find_swishes;      // Float swish and hard-swish, spelled out as several operators.
-satu_pass satu_gather_attention;  // Its products and softmax become neighbours, and so do the layers that feed it.
-satu_pass satu_isolate_outputs;   // Each output of an entry gets a buffer that only a node of its own writes.
+satu_pass satu_fold_softmax_scales;
+satu_pass satu_order_nodes;     // An order that follows from the edges.
+satu_pass satu_isolate_outputs; // Each output of an entry gets a buffer that only a node of its own writes.
 
 // Runs all passes on the graphs that the entries reach, and surveys them. Stops early, with SATU_OK, if that finds
 // blockers.

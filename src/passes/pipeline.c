@@ -45,20 +45,12 @@ static satu_status pipeline_compile(satu_module *module, satu_pass *const *impro
 }
 
 satu_status satu_optimize(satu_module *module, satu_error *err) {
-  static satu_pass *const improve[] = {// A transpose sinks more easily through a swish that is one node.
-                                       satu_fold_activations,
-                                       satu_find_swishes,
-                                       satu_remove_dead_code,
-                                       satu_cancel_transposes,
-                                       satu_fold_constants,
-                                       satu_remove_dead_code,
-                                       satu_fold_pads,
-                                       satu_fold_activations,
-                                       satu_find_swishes,
-                                       satu_remove_dead_code,
-                                       satu_gather_attention,
-                                       satu_isolate_outputs,
-                                       NULL};
+  static satu_pass *const improve[] = {satu_order_nodes,
+                                       // A transpose sinks more easily through a swish that is one node.
+                                       satu_fold_activations, satu_find_swishes, satu_remove_dead_code,
+                                       satu_cancel_transposes, satu_fold_constants, satu_remove_dead_code,
+                                       satu_fold_pads, satu_fold_activations, satu_find_swishes, satu_remove_dead_code,
+                                       satu_fold_softmax_scales, satu_order_nodes, satu_isolate_outputs, NULL};
   return pipeline_compile(module, improve, err);
 }
 

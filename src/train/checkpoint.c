@@ -1,9 +1,9 @@
 // Checkpoints. docs/training.md describes the format, which every later release must read.
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "files/crc32.h"
+#include "os/path.h"
 #include "train/trainer.h"
 
 enum { CHECKPOINT_VERSION = 2 };
@@ -244,18 +244,16 @@ static satu_status checkpoint_check_owner(const satu_trainer *trainer, const sat
 static satu_status checkpoint_previous_path(const char *path, char previous[PATH_MAX], satu_error *err) {
   if (snprintf(previous, PATH_MAX, "%s" SATU_PREVIOUS_CHECKPOINT, path) >= PATH_MAX)
     return satu_fail(err, SATU_IO_ERROR, "%.500s: the path is too long", path);
-  struct stat facts;
-  if (lstat(previous, &facts) != 0 || (S_ISREG(facts.st_mode) && satu_kind_of_file(previous) == SATU_FILE_CHECKPOINT))
-    return SATU_OK;
+  const satu_path_facts facts = satu_look_at_path(previous);
+  if (!facts.exists || (!facts.is_link && satu_kind_of_file(previous) == SATU_FILE_CHECKPOINT)) return SATU_OK;
   return satu_fail(err, SATU_IO_ERROR, "%.500s is in the way of keeping the last run's checkpoint", previous);
 }
 
 satu_status satu_trainer_check_checkpoint(const satu_trainer *trainer, const satu_fit_options *options, bool *foreign,
                                           satu_error *err) {
-  struct stat facts;
   *foreign = false;
   SATU_TRY(satu_check_replaceable(options->checkpoint, SATU_FILE_CHECKPOINT, err));
-  if (stat(options->checkpoint, &facts) != 0 || facts.st_size == 0) return SATU_OK;
+  if (satu_look_at_path(options->checkpoint).bytes == 0) return SATU_OK;
   satu_file file;
   satu_status status = satu_read_file(options->checkpoint, &file, err);
   if (status == SATU_OK)

@@ -204,6 +204,8 @@ static satu_status trainer_compile(satu_trainer *trainer, satu_error *err) {
   SATU_TRY(satu_refuse_blockers(module, err));
   SATU_TRY(satu_settle_shapes(module, training, err));
   SATU_TRY(satu_build_entries(module, training, err));
+  // A gradient is used as soon as it can be, which frees what it was made from.
+  for (int i = 0; i < module->entry_count; i++) module->graphs[module->entries[i].graph].ordered = true;
   SATU_TRY(satu_model_compile(trainer->model, err));
   return satu_refuse_blockers(module, err);
 }

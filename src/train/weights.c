@@ -1,7 +1,7 @@
 // Chooses the constants that learn, and turns them into state.
-#include <fnmatch.h>
 #include <math.h>
 
+#include "os/path.h"
 #include "train/trainer.h"
 
 static bool weights_op_is_arithmetic(satu_op_id id) {
@@ -66,7 +66,7 @@ static satu_status weights_choose_by_name(const weight_chooser *c, const char *p
       const satu_string name = c->graph->values[i < 0 ? node->out[0] : node->in[i]].name;
       const char *text = satu_region_text(&c->module->region, name.data, satu_min_size(name.size, 4096));
       if (!text) return satu_no_memory(err);
-      if (strcmp(pattern, text) == 0 || fnmatch(pattern, text, FNM_NOESCAPE) == 0) matched = c->chosen[n] = true;
+      if (strcmp(pattern, text) == 0 || satu_name_matches(text, pattern)) matched = c->chosen[n] = true;
     }
   }
   if (matched) return SATU_OK;

@@ -2,7 +2,7 @@
 #ifndef SATU_TESTS_KERNEL_SETS_H
 #define SATU_TESTS_KERNEL_SETS_H
 
-#include "backends/cpu/rescaling.h"
+#include "backends/cpu/weights/rescaling.h"
 #include "support.h"
 
 // Returns how many failed. $SATU_TEST_KERNELS names the one set to test, since emulation is slow.

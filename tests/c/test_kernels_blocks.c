@@ -1,7 +1,7 @@
 // The kernels of language models against plain C, on every instruction set.
 #include <math.h>
 
-#include "backends/cpu/blocks/weights.h"
+#include "backends/cpu/weights/blocks.h"
 #include "kernel_sets.h"
 #include "os/cpu.h"
 
@@ -11,6 +11,12 @@ static unsigned blocks_features(void) {
   unsigned features;
   assert_int_equal(satu_cpu_features(test_kernels()->name, &features, NULL), SATU_OK);
   return features;
+}
+
+static satu_block_kernels blocks_kernels(void) {
+  satu_kernels kernels;
+  satu_choose_kernels(blocks_features(), &kernels);
+  return kernels.blocks;
 }
 
 static float *blocks_floats(size_t count, float reach) {
@@ -58,7 +64,7 @@ static double blocks_dot(const satu_block_weights *w, size_t col, const satu_inp
 }
 
 static void blocks_check_product(satu_type type, satu_block_scaling scaling, size_t rows) {
-  const satu_block_kernels kernels = satu_choose_block_kernels(blocks_features());
+  const satu_block_kernels kernels = blocks_kernels();
   const size_t cols = test_size(1, 70), blocks = test_size(1, MOST_BLOCKS), depth = blocks * SATU_BLOCK;
   test_start_case("%s, scaling %d, %zux%zux%zu", satu_type_name(type), scaling, rows, cols, depth);
   satu_value value = {{type, 2, {(int64_t)cols, (int64_t)depth}, {blocks_floats(cols, 1), .count = (int32_t)cols}}};
@@ -112,7 +118,7 @@ static void products(void **state) {
 
 static void gates_and_halves(void **state) {
   enum { COUNT = 8 * SATU_BLOCK };
-  const satu_float_kernels *kernels = satu_choose_block_kernels(blocks_features()).floats;
+  const satu_float_kernels *kernels = blocks_kernels().floats;
   test_start_case("gates");
   float *gates = blocks_floats(COUNT, 10), *values = test_guarded(COUNT * sizeof(float));
   for (size_t i = 0; i < COUNT; i++) values[i] = 2, gates[i] *= i % 2 ? 1 : 30;
@@ -153,7 +159,7 @@ static const uint8_t *blocks_cache(const satu_float_kernels *kernels, size_t cou
 }
 
 static void attention(void **state) {
-  const satu_float_kernels *kernels = satu_choose_block_kernels(blocks_features()).floats;
+  const satu_float_kernels *kernels = blocks_kernels().floats;
   for (size_t heads = 1; heads <= 7; heads++) {
     const size_t depth = 16 * test_size(1, 5), width = heads * depth, part = depth + kernels->lanes;
     const size_t queries = test_size(1, kernels->tile_queries), tokens = satu_ceil_div(queries, heads);

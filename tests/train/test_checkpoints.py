@@ -85,6 +85,19 @@ def test_a_checkpoint_of_other_training_is_refused(model, settings, message, tmp
     refuses(satu.Trainer(MODEL), tmp_path / "checkpoint", message)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_checkpoint_with_a_new_head_opens_whole(version):
+    """It stands after one epoch. `head.npy` has the head's weights after the second."""
+    path = RELEASED / f"head-version-{version}.checkpoint"
+    assert path.read_bytes()[:12] == struct.pack("<8sI", b"SATUCKPT", version)
+    trainer = satu.Trainer(RELEASED / "model.tflite", batch_size=4, new_head="abc")
+    trainer.restore(path)
+    trainer.fit(np.load(RELEASED / "x.npy"), np.arange(12) % 3, 2)
+    assert_same(trainer.weights[0], np.load(RELEASED / "head.npy"))
+    with pytest.raises(satu.Error, match="another model"):
+        satu.Trainer(RELEASED / "model.tflite", batch_size=4, new_head="abcd").restore(path)
+
+
 def test_a_released_checkpoint_opens_whole(tmp_path):
     """It stands one batch into the second epoch. `trained.tflite` is what that release had after the third."""
     stored = (RELEASED / "version-1.checkpoint").read_bytes()

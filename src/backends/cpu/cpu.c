@@ -1,75 +1,15 @@
 #include "backends/cpu/cpu.h"
 
-#include "backends/cpu/blocks/lower.h"
-#include "backends/cpu/epilogue.h"
 #include "os/cpu.h"
 
-#define CPU_BYTES (SATU_I8 | SATU_U8)
-
-typedef struct {
-  satu_lower_fn *lower;
-  uint32_t families;
-  satu_lower_fn *lower_int16; // For one more family, unless NULL.
-} cpu_route;
-
-static cpu_route cpu_find_route(satu_op_id id) {
-  switch (id) {
-    case SATU_OP_DEPTHWISE_CONV_2D: return (cpu_route){satu_lower_layers, SATU_F32 | CPU_BYTES | SATU_HYBRID};
-    case SATU_OP_CONV_2D:
-    case SATU_OP_FULLY_CONNECTED:
-      return (cpu_route){satu_lower_layers, SATU_F32 | CPU_BYTES | SATU_HYBRID, satu_lower_wide_conv};
-    case SATU_OP_TRANSPOSE_CONV:
-      return (cpu_route){satu_lower_transposed_conv, SATU_F32 | CPU_BYTES, satu_lower_wide_conv};
-    case SATU_OP_CONVOLUTION_2D_TRANSPOSE_BIAS: return (cpu_route){satu_lower_transposed_conv, SATU_F32 | CPU_BYTES};
-    case SATU_OP_BATCH_MATMUL: return (cpu_route){satu_lower_batch_matmul, SATU_F32 | SATU_I8 | SATU_HYBRID};
-    case SATU_OP_BATCH_MATMUL_V2: return (cpu_route){satu_lower_batch_matmul, SATU_F32};
-    case SATU_OP_AVERAGE_POOL_2D:
-    case SATU_OP_MAX_POOL_2D: return (cpu_route){satu_lower_pool, SATU_F32 | CPU_BYTES};
-    case SATU_OP_MEAN:
-    case SATU_OP_SUM: return (cpu_route){satu_lower_reduction, SATU_F32 | CPU_BYTES};
-    case SATU_OP_SOFTMAX: return (cpu_route){satu_lower_softmax, SATU_F32 | CPU_BYTES};
-    case SATU_OP_RESIZE_BILINEAR: return (cpu_route){satu_lower_bilinear, SATU_F32 | CPU_BYTES};
-    case SATU_OP_RESIZE_NEAREST_NEIGHBOR: return (cpu_route){satu_lower_nearest, SATU_PLAIN};
-    case SATU_OP_ARG_MAX:
-    case SATU_OP_ARG_MIN: return (cpu_route){satu_lower_arg_max, SATU_F32 | CPU_BYTES};
-    case SATU_OP_L2_NORMALIZATION:
-    case SATU_OP_RMS_NORM: return (cpu_route){satu_lower_row_norm, SATU_F32};
-    case SATU_OP_INSTANCE_NORM: return (cpu_route){satu_lower_instance_norm, SATU_F32};
-    case SATU_OP_LSTM:
-    case SATU_OP_UNIDIRECTIONAL_SEQUENCE_LSTM:
-    case SATU_OP_BIDIRECTIONAL_SEQUENCE_LSTM: return (cpu_route){satu_lower_lstm, SATU_F32 | SATU_I8 | SATU_HYBRID};
-    case SATU_OP_SVDF: return (cpu_route){satu_lower_svdf, SATU_I8};
-    case SATU_OP_PAD:
-    case SATU_OP_PADV2: return (cpu_route){satu_lower_pad, SATU_PLAIN};
-    case SATU_OP_CONCATENATION: return (cpu_route){satu_lower_concatenation, SATU_PLAIN};
-    case SATU_OP_TRANSPOSE:
-    case SATU_OP_SLICE:
-    case SATU_OP_STRIDED_SLICE:
-    case SATU_OP_DEPTH_TO_SPACE:
-    case SATU_OP_SPACE_TO_DEPTH: return (cpu_route){satu_lower_rearrangement, SATU_PLAIN};
-    case SATU_OP_CONV_INPUT_GRADIENT: return (cpu_route){satu_lower_input_gradient, SATU_F32};
-    case SATU_OP_CONV_FILTER_GRADIENT: return (cpu_route){satu_lower_filter_gradient, SATU_F32};
-    case SATU_OP_MAX_POOL_GRADIENT:
-    case SATU_OP_AVERAGE_POOL_GRADIENT: return (cpu_route){satu_lower_pool_gradient, SATU_F32};
-    case SATU_OP_SGD_UPDATE:
-    case SATU_OP_ADAM_UPDATE: return (cpu_route){satu_lower_update, SATU_F32};
-    default: return (cpu_route){satu_lower_elementwise, satu_map_families(id)};
-  }
-}
-
-uint32_t satu_cpu_tuned_families(satu_op_id id) {
-  const cpu_route route = cpu_find_route(id);
-  return route.families | (route.lower_int16 ? SATU_I16 : 0) | satu_block_families(id);
-}
-
-satu_status satu_cpu_add_step(satu_lowering *l, int first, const satu_reads *reads, int write, satu_step **result,
+satu_status satu_cpu_add_step(satu_lowering *l, const satu_reads *reads, int write, satu_step **result,
                               satu_error *err) {
   SATU_NEW(l, int, edges, (size_t)reads->count + 1, err);
   memcpy(edges, reads->values, (size_t)reads->count * sizeof *edges);
   edges[reads->count] = write;
-  satu_step *step = *result = satu_add_step(l->partition, &l->partition->nodes[first]);
+  satu_step *step = *result = satu_add_step(l->partition, l->node);
   if (!step) return satu_no_memory(err);
-  for (int i = first + 1; i < l->next; i++) satu_step_absorb(step, &l->partition->nodes[i]);
+  for (int i = 1; i < l->taken_count; i++) satu_step_absorb(step, &l->partition->nodes[l->taken[i]]);
   step->reads = edges;
   step->read_count = reads->count;
   step->writes = edges + reads->count;
@@ -77,6 +17,12 @@ satu_status satu_cpu_add_step(satu_lowering *l, int first, const satu_reads *rea
   step->run = satu_run_task_list;
   step->tuned = true;
   return SATU_OK;
+}
+
+satu_status satu_add_lone_step(satu_lowering *l, const satu_reads *reads, int write, satu_step **result,
+                               satu_error *err) {
+  satu_take(l, l->node);
+  return satu_cpu_add_step(l, reads, write, result, err);
 }
 
 int satu_threads_for(const satu_lowering *l, uint64_t cycles) {
@@ -130,19 +76,6 @@ satu_status satu_run_task_list(const satu_step *step, const satu_host *host, sat
   return SATU_OK;
 }
 
-static bool cpu_has_empty_input(const satu_op_view *view) {
-  for (int i = 0; i < view->in_count; i++)
-    if (satu_present(&view->in[i]) && satu_elements(&view->in[i]) == 0) return true;
-  return false;
-}
-
-satu_lower_fn *satu_cpu_lowering_for(const satu_op_view *view) {
-  const cpu_route route = cpu_find_route(view->op->id);
-  const bool plain = view->op->id != SATU_OP_CONCATENATION && (view->view_of >= 0 || cpu_has_empty_input(view));
-  if (view->family == SATU_INT16 && route.lower_int16 && !plain) return route.lower_int16;
-  return (route.families & SATU_SET(view->family)) && !plain ? route.lower : NULL;
-}
-
 // A step that loops over time estimates only one turn, so its multiply-adds count too.
 static void cpu_mark_long_steps(satu_step *steps, uint64_t cycles) {
   enum { MULTIPLY_ADDS_PER_CYCLE = 8 };
@@ -150,22 +83,28 @@ static void cpu_mark_long_steps(satu_step *steps, uint64_t cycles) {
     step->is_long = cycles > SATU_LONG_CYCLES || step->multiply_adds / MULTIPLY_ADDS_PER_CYCLE > SATU_LONG_CYCLES;
 }
 
-static satu_status cpu_bind(void *context, satu_partition *partition, satu_error *err) {
-  satu_lowering l = {context, partition};
-  SATU_TRY(satu_find_redirects(&l, err));
-  while (l.next < partition->count) {
-    const satu_bound_node *node = satu_peek(&l, 0);
-    satu_lower_fn *lower = satu_cpu_lowering_for(&node->view);
-    satu_step *const *added = partition->tail;
-    partition->most_cycles = 0;
-    SATU_TRY(satu_lower_blocks(&l, err));
-    if (lower && satu_peek(&l, 0) == node) SATU_TRY(lower(&l, err));
-    cpu_mark_long_steps(*added, partition->most_cycles);
-    if (satu_peek(&l, 0) != node) continue;
-    SATU_TRY(satu_add_reference_step(partition, node, err));
-    l.next++;
+static satu_status cpu_lower_all(satu_lowering *l, satu_error *err) {
+  SATU_TRY(satu_find_redirects(l, err));
+  while (satu_begin_step(l)) {
+    satu_step *const *added = l->partition->tail;
+    l->partition->most_cycles = 0;
+    SATU_TRY(satu_route_node(l, err));
+    cpu_mark_long_steps(*added, l->partition->most_cycles);
+    if (l->taken_count > 0) continue;
+    satu_take(l, l->node);
+    SATU_TRY(satu_add_reference_step(l->partition, l->node, err));
   }
   return SATU_OK;
+}
+
+static satu_status cpu_bind(void *context, satu_partition *partition, satu_error *err) {
+  satu_lowering l = {.cpu = context, .partition = partition};
+  satu_region work = {0};
+  satu_status status = satu_index_edges(&l, &work, err);
+  if (status == SATU_OK) status = cpu_lower_all(&l, err);
+  satu_drop_edges(&l);
+  satu_region_free(&work);
+  return status;
 }
 
 static satu_status cpu_compile(const satu_backend_options *options, void **context, satu_error *err) {
@@ -173,7 +112,6 @@ static satu_status cpu_compile(const satu_backend_options *options, void **conte
   if (!cpu) return satu_no_memory(err);
   satu_choose_kernels(options->cpu_features, &cpu->kernels);
   cpu->bf16 = options->bf16 && cpu->kernels.gemm[SATU_UNIT_BF16];
-  cpu->features = options->cpu_features;
   cpu->l2_bytes = satu_l2_bytes();
   satu_weight_cache_init(&cpu->cache);
   return SATU_OK;

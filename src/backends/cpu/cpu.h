@@ -1,14 +1,13 @@
-// The tuned backend. Each lowering looks at the next nodes of a partition, and takes as many as one step can do.
+// The tuned backend. Each lowering starts at one node, and follows edges to take as many as one step can do.
 #ifndef SATU_BACKENDS_CPU_CPU_H
 #define SATU_BACKENDS_CPU_CPU_H
 
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/weight_cache.h"
+#include "backends/cpu/weights/cache.h"
 
 // Per model.
 typedef struct {
   satu_kernels kernels;
-  unsigned features;
   bool bf16;
   size_t l2_bytes;
   satu_weight_cache cache;
@@ -20,14 +19,17 @@ typedef struct {
   size_t offset, stride; // Bytes. The stride is between rows of the last axis.
 } satu_destination;
 
+// A partition on its way to steps. The order of its nodes decides only where each step begins.
 typedef struct {
   satu_cpu *cpu;
   satu_partition *partition;
-  int next;                        // The first node that no step has taken.
+  const satu_bound_node *node; // The one to lower: the first that no step has.
+  int *taken, taken_count;     // The nodes of the step under construction, by index.
+  struct satu_edges *edges;
   struct satu_redirect *redirects; // Per value, or NULL if there is nothing to concatenate.
 } satu_lowering;
 
-// Leaves `next` as it is to decline.
+// It takes `node`, and any that join it, and adds their step. One that has taken nothing has declined.
 typedef satu_status satu_lower_fn(satu_lowering *l, satu_error *err);
 satu_lower_fn satu_lower_layers, satu_lower_transposed_conv, satu_lower_batch_matmul, satu_lower_quantized_matmul,
     satu_lower_elementwise, satu_lower_pool, satu_lower_reduction, satu_lower_softmax, satu_lower_concatenation,
@@ -36,16 +38,39 @@ satu_lower_fn satu_lower_bilinear, satu_lower_nearest, satu_lower_arg_max, satu_
     satu_lower_instance_norm, satu_lower_wide_conv, satu_lower_svdf, satu_lower_pad, satu_lower_upsampling;
 satu_lower_fn satu_lower_input_gradient, satu_lower_filter_gradient, satu_lower_pool_gradient, satu_lower_update;
 
-// NULL if the node is left to its own definition.
-satu_lower_fn *satu_cpu_lowering_for(const satu_op_view *view);
+satu_lower_fn satu_lower_block_layers, satu_lower_block_lookup, satu_lower_rope, satu_lower_cached_attention;
+
+// routes.c: offers `node` to each lowering for its operator and family, until one takes it.
+satu_status satu_route_node(satu_lowering *l, satu_error *err);
+bool satu_routes_to(const satu_bound_node *node, satu_lower_fn *lower); // False for NULL.
 
 // The families for which an operator has tuned kernels, at least in its usual forms.
 uint32_t satu_cpu_tuned_families(satu_op_id id);
 
-// NULL past the end.
-static inline const satu_bound_node *satu_peek(const satu_lowering *l, int ahead) {
-  return l->next + ahead < l->partition->count ? &l->partition->nodes[l->next + ahead] : NULL;
+// edges.c. The index uses the partition's marks until it is dropped.
+satu_status satu_index_edges(satu_lowering *l, satu_region *work, satu_error *err);
+void satu_drop_edges(satu_lowering *l);
+
+// Starts a step at the first node that none has. False if there is none.
+bool satu_begin_step(satu_lowering *l);
+
+void satu_take(satu_lowering *l, const satu_bound_node *node);
+void satu_give_back(satu_lowering *l, int kept); // All but the step's first `kept` nodes.
+
+static inline const satu_bound_node *satu_last_taken(const satu_lowering *l) {
+  return &l->partition->nodes[l->taken[l->taken_count - 1]];
 }
+
+// The readers of a value that could join the step if it had that value: nothing that they need is still to come.
+enum { SATU_MOST_READERS = 16 };
+typedef struct {
+  const satu_bound_node *nodes[SATU_MOST_READERS];
+  int count;
+} satu_readers;
+satu_readers satu_ready_readers(const satu_lowering *l, int value);
+
+// The one of those, if nothing else reads the value. Otherwise NULL.
+const satu_bound_node *satu_sole_reader(const satu_lowering *l, int value);
 
 static inline bool satu_has_one_reader(const satu_lowering *l, int value) { return l->partition->readers[value] == 1; }
 
@@ -68,9 +93,13 @@ static inline int satu_add_read(satu_reads *reads, int value) {
   return reads->count++;
 }
 
-// Adds a step that does the nodes from `first` up to `next`.
-satu_status satu_cpu_add_step(satu_lowering *l, int first, const satu_reads *reads, int write, satu_step **result,
+// Adds a step that does the nodes that have been taken.
+satu_status satu_cpu_add_step(satu_lowering *l, const satu_reads *reads, int write, satu_step **result,
                               satu_error *err);
+
+// The same for `node` alone, which it takes.
+satu_status satu_add_lone_step(satu_lowering *l, const satu_reads *reads, int write, satu_step **result,
+                               satu_error *err);
 
 // concatenation.c. Claiming promises that the caller's step writes the value there.
 satu_status satu_find_redirects(satu_lowering *l, satu_error *err);

@@ -2,11 +2,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "backends/plugin/plugin.h"
 #include "base/options.h"
 #include "os/library.h"
+#include "os/path.h"
 
 satu_status satu_plugin_copy(const satu_plugin *given, satu_plugin *copy, satu_error *err) {
   if (!given || given->size < offsetof(satu_plugin, claims))
@@ -31,7 +31,7 @@ satu_status satu_plugin_load(const char *name, satu_plugin *plugin, satu_error *
 
 static bool load_look_in(satu_string folder, const char *below, const char *name, char path[PATH_MAX]) {
   const int length = snprintf(path, PATH_MAX, "%.*s%s/%s.so", (int)folder.size, folder.data, below, name);
-  return folder.size > 0 && length < PATH_MAX && access(path, F_OK) == 0;
+  return folder.size > 0 && length < PATH_MAX && satu_look_at_path(path).bytes > 0;
 }
 
 static bool load_find(const char *name, char path[PATH_MAX]) {

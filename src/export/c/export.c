@@ -1,10 +1,10 @@
 #include "export/c/export.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #include "export/c/bands.h"
 #include "export/c/print.h"
+#include "os/path.h"
 #include "runtime/run/session.h"
 
 enum { EXPORT_MAX_NAME = 48 };
@@ -65,7 +65,7 @@ satu_status satu_c_check_name(const char *name, satu_error *err) {
   // The folder is on the include path, so its header would hide the C library's.
   static const char *const headers[] = {"math", "string", "float", "stdint", "stddef", "stdbool", "limits", "features"};
   for (size_t i = 0; i < SATU_COUNT(headers); i++)
-    if (strcasecmp(name, headers[i]) == 0)
+    if (satu_same_name(name, headers[i]))
       return satu_fail(err, SATU_INVALID_ARGUMENT, "the name \"%s\" is that of a header of the C library", name);
   return SATU_OK;
 }

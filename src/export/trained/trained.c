@@ -1,12 +1,12 @@
 // Writes a model with its trained weights.
 #include <stdio.h>
-#include <strings.h>
 
 #include "base/options.h"
 #include "export/trained/describe_input.h"
 #include "export/trained/package_writer.h"
 #include "files/tflite/patch.h"
 #include "image/image.h"
+#include "os/path.h"
 #include "train/settings.h"
 #include "train/trainer.h"
 
@@ -194,16 +194,12 @@ static satu_status trained_describe_inputs(const satu_trainer *trainer, satu_pie
   return SATU_OK;
 }
 
-static bool trained_path_ends_in(const char *path, const char *ending) {
-  return strlen(path) >= strlen(ending) && strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
-}
-
 static satu_export_form trained_choose_form(const satu_trainer *trainer, const char *path) {
   if (!trainer->model->source->package || !path || !*path) return SATU_EXPORT_AS_MODEL;
-  if (satu_is_folder(path) || trained_path_ends_in(path, "/")) return SATU_EXPORT_AS_FOLDER;
+  if (satu_is_folder(path) || satu_name_ends_in(path, "/")) return SATU_EXPORT_AS_FOLDER;
   const satu_file_kind there = satu_kind_of_file(path);
-  if (there == SATU_FILE_ZIP || trained_path_ends_in(path, ".zip")) return SATU_EXPORT_AS_ZIP;
-  if (there == SATU_FILE_MODEL || trained_path_ends_in(path, ".tflite") || trained_path_ends_in(path, ".circle"))
+  if (there == SATU_FILE_ZIP || satu_name_ends_in(path, ".zip")) return SATU_EXPORT_AS_ZIP;
+  if (there == SATU_FILE_MODEL || satu_name_ends_in(path, ".tflite") || satu_name_ends_in(path, ".circle"))
     return SATU_EXPORT_AS_MODEL;
   return trainer->package_folder ? SATU_EXPORT_AS_FOLDER : SATU_EXPORT_AS_ZIP;
 }

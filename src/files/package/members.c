@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <zip.h>
 
 #include "os/folder.h"
@@ -149,10 +148,11 @@ static satu_status files_load(satu_package_files *files, const char *path, uint6
 }
 
 static bool files_entry_is_link(zip_t *archive, size_t index) {
+  enum { MODE_KIND = 0170000, MODE_LINK = 0120000 };
   zip_uint8_t system;
   zip_uint32_t attributes;
   return zip_file_get_external_attributes(archive, index, 0, &system, &attributes) == 0 && system == ZIP_OPSYS_UNIX &&
-         S_ISLNK(attributes >> 16);
+         (attributes >> 16 & MODE_KIND) == MODE_LINK;
 }
 
 static satu_status files_inflate(zip_t *archive, size_t index, void *data, size_t size, satu_error *err) {

@@ -23,11 +23,10 @@ void satu_package_close(satu_package *package) {}
 
 #else
 
-#include <strings.h>
-
 #include "files/package/manifest.h"
 #include "files/package/members.h"
 #include "os/library.h"
+#include "os/path.h"
 #include "wire/schema.h"
 
 enum { PACKAGE_MANIFEST_BYTES = 1 << 20, PACKAGE_CONFIG_BYTES = 1 << 16 };
@@ -43,9 +42,9 @@ typedef struct {
 static satu_status package_check_type(satu_package_model *model, const char *declared, satu_error *err) {
   if (satu_schema_recognises(model->data, model->size)) return SATU_OK;
   const char *dot = strrchr(model->path, '.'), *type = declared[0] ? declared : dot ? dot + 1 : "";
-  model->for_npu = strcasecmp(type, "tvn") == 0;
+  model->for_npu = satu_same_name(type, "tvn");
   if (model->for_npu) return SATU_OK; // It is offered to plug-ins.
-  if (declared[0] && strcasecmp(type, "tflite") != 0 && strcasecmp(type, "circle") != 0)
+  if (declared[0] && !satu_same_name(type, "tflite") && !satu_same_name(type, "circle"))
     return satu_fail(err, SATU_UNSUPPORTED, "%s: satu cannot run models of type \"%s\"", model->path, type);
   return satu_fail(err, SATU_INVALID_MODEL, "%s: not a .tflite or .circle model", model->path);
 }

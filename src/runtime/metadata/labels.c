@@ -1,7 +1,7 @@
 #include "runtime/metadata/labels.h"
+#include "os/path.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #define labels_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 #define LABELS_DIGITS "0123456789"
@@ -149,7 +149,7 @@ static satu_labels labels_without_first(satu_labels labels) {
 static bool labels_is_background(const char *name) {
   static const char *const usual[] = {"", "???", "background", "_background_", "__background__", "unlabeled"};
   for (size_t i = 0; i < SATU_COUNT(usual); i++)
-    if (strcasecmp(name, usual[i]) == 0) return true;
+    if (satu_same_name(name, usual[i])) return true;
   return false;
 }
 

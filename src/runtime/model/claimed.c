@@ -1,9 +1,9 @@
 // Operators that only a plug-in can run: BULK, which is a whole precompiled model, and others that it claims by name.
-#include <strings.h>
 
 #include "files/package/members.h"
 #include "ops/check.h"
 #include "ops/control/control.h"
+#include "os/path.h"
 #include "runtime/model/model.h"
 
 #define CLAIMED_BULK "BULK"
@@ -113,10 +113,7 @@ static satu_status claimed_add_graph(satu_module *module, const satu_package_mod
   return SATU_OK;
 }
 
-bool satu_is_for_npu(const satu_package_model *file) {
-  const char *dot = strrchr(file->path, '.');
-  return file->for_npu || (dot && strcasecmp(dot, ".tvn") == 0);
-}
+bool satu_is_for_npu(const satu_package_model *file) { return file->for_npu || satu_name_ends_in(file->path, ".tvn"); }
 
 satu_status satu_model_import_bulk(const void *context, satu_module *module, const satu_package_model *file,
                                    bool *imported, satu_error *err) {

@@ -82,14 +82,6 @@ satu_status satu_choose_backends(const satu_plan *plan, satu_segment_plan *plann
   return SATU_OK;
 }
 
-bool satu_node_is_free(const satu_graph *graph, const satu_node *node) {
-  for (int i = 0; i < node->in_count + node->out_count; i++) {
-    const int value = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
-    if (value != SATU_NONE && !satu_value_steady(&graph->values[value])) return false;
-  }
-  return satu_node_is_pure(node);
-}
-
 typedef struct {
   int turn;
   const satu_bound_node *bound;

@@ -109,7 +109,6 @@ satu_status satu_choose_backends(const satu_plan *plan, satu_segment_plan *plann
 satu_status satu_lower_segment(satu_plan *plan, satu_segment_plan *planned, satu_cut cut, satu_error *err);
 const char *satu_backend_refusal(const satu_plan *plan, int index, const satu_bound_node *bound); // Or NULL.
 void satu_explain_backend(const satu_plan *plan, const satu_bound_node *bound, satu_error *why);
-bool satu_node_is_free(const satu_graph *graph, const satu_node *node); // Only its inputs decide when it can run.
 
 // deadline.c: finds the slowest node of a lowered segment; later, fails if it cannot end within the time limit.
 void satu_find_slowest(const satu_plan *plan, satu_segment_plan *planned);

@@ -1,5 +1,5 @@
 // Every kernel body, compiled for the current instruction set, and its table. Ends that set's definitions.
-#include "backends/cpu/kernels/simd_math.inc"
+#include "backends/cpu/kernels/math.inc"
 
 #include "backends/cpu/kernels/gemm.inc"
 
@@ -72,4 +72,4 @@ static const satu_kernels for_isa(table) = {
     .burn = {for_isa(burn_floats), for_isa(burn_integers)},
 };
 
-#include "backends/cpu/kernels/simd_end.inc"
+#include "simd/end.inc"

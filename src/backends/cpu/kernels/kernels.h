@@ -6,10 +6,11 @@
 #define SATU_BACKENDS_CPU_KERNELS_KERNELS_H
 
 #include "backends/backend.h"
+#include "backends/cpu/kernels/blocks/kernels.h"
 #include "backends/cpu/kernels/training.h"
 #include "ops/nn/dynamic_range.h"
+#include "simd/word.h"
 
-#define SATU_WORD 4
 #define SATU_MAX_LANES 16
 #define SATU_MAX_PANEL 64 // Columns.
 #define SATU_SLACK 256    // Bytes after a staging buffer that kernels may read and write.
@@ -364,6 +365,7 @@ typedef struct {
   void (*normalize)(const satu_norm *norm, const satu_rows *rows);
 
   satu_training_kernels training;
+  satu_block_kernels blocks;
 
   // Does independent multiply-adds `rounds` times over, and returns how many.
   uint64_t (*burn[SATU_UNIT_COUNT])(size_t rounds);

@@ -1,0 +1,32 @@
+#include "backends/cpu/kernels/kernels.h"
+#include "simd/simd.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+// The tests also build this file with the AVX-512 encoding of its one new instruction, to run it on more processors.
+#ifndef SATU_AVXVNNI_ENCODING
+#define SATU_AVXVNNI_ENCODING "%{vex%} "
+#endif
+
+SATU_BEGIN_TARGET("avx2,fma")
+#define for_isa(name) name##_avxvnni
+#define SATU_ISA_NAME "avxvnni"
+#define SATU_TILE_ROWS 6
+#define SATU_TILE_VECS 2
+#define SATU_WORD_INTEGERS 4
+#include "simd/avx2.inc"
+
+SATU_INLINE vu32 v_dot(vu32 sum, vu32 a, vu32 w) {
+  __asm__(SATU_AVXVNNI_ENCODING "vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(w));
+  return sum;
+}
+
+#include "backends/cpu/kernels/all.inc"
+SATU_END_TARGET
+
+void satu_kernels_avxvnni(satu_kernels *kernels) {
+  *kernels = table_avxvnni;
+  kernels->blocks = (satu_block_kernels){.product = &satu_products_avxvnni, .floats = &satu_floats_avx2};
+}
+#endif

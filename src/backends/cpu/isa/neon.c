@@ -1,0 +1,57 @@
+// The kernels for any AArch64 processor. Later sets replace only the products of integers.
+#include "backends/cpu/kernels/kernels.h"
+#include "simd/simd.h"
+
+#ifdef __aarch64__
+#define for_isa(name) name##_neon
+#define SATU_ISA_NAME "neon"
+#define SATU_WORD_INTEGERS 2
+#define SATU_GEMM_SUM "backends/cpu/kernels/gemm_lanes.inc"
+#include "simd/neon.inc"
+
+static void neon_arrange(uint32_t *weights, size_t taps, size_t words, size_t cols) {
+  for (size_t i = 0; i < taps * words * cols; i += SATU_LANES) v_store(weights + i, v_split_words(v_load(weights + i)));
+}
+
+SATU_INLINE void v_interleave(const uint8_t *const *rows, size_t offset, vu32 words[4]) {
+  SATU_EACH(i, 2) {
+    const vu8 bytes = (vu8)v_zip(v_load(rows[0] + offset), v_load(rows[1] + offset), i);
+    words[2 * i] = (vu32)vmovl_u8(vget_low_u8(bytes));
+    words[2 * i + 1] = (vu32)vmovl_high_u8(bytes);
+  }
+}
+
+// `a` is split already.
+SATU_INLINE vu32 v_dot(vu32 sum, vu32 a, vu32 w) {
+  __asm__("smlal %0.4s, %1.4h, %2.4h\n\tsmlal2 %0.4s, %1.8h, %2.8h" : "+&w"(sum) : "w"(a), "w"(v_split_words(w)));
+  return sum;
+}
+
+// `w` is split already.
+SATU_INLINE vu32 v_dot_lane(vu32 sum, vu32 a, int word, int part, vu32 w) {
+  if (part == 0)
+    SATU_BY_WORD("smlal %0.4s, %1.4h, %2.h", "x", 0, 2, 4, 6)
+  else
+    SATU_BY_WORD("smlal2 %0.4s, %1.8h, %2.h", "x", 1, 3, 5, 7)
+  return sum;
+}
+
+#include "backends/cpu/kernels/all.inc"
+
+void satu_kernels_neon(satu_kernels *kernels) {
+  *kernels = table_neon;
+  kernels->blocks = (satu_block_kernels){.product = &satu_products_neon, .floats = &satu_floats_neon};
+  kernels->arrange = neon_arrange;
+}
+
+static void neon_quantize_signed(const float *x, size_t count, satu_row_quant quant, uint8_t *out) {
+  row_quantize_flipped_neon(x, count, quant, 0x80, out);
+}
+
+void satu_kernels_take_signed_bytes(satu_kernels *kernels) {
+  kernels->word_integers = 4;
+  kernels->input_offset = 0;
+  kernels->stage[SATU_UNIT_INT8] = copy_bytes_neon;
+  kernels->quantize_row = neon_quantize_signed;
+}
+#endif

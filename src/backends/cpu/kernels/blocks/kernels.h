@@ -1,0 +1,108 @@
+// The kernels of language models: products with weights in blocks, and attention over a cache.
+#ifndef SATU_BACKENDS_CPU_KERNELS_BLOCKS_KERNELS_H
+#define SATU_BACKENDS_CPU_KERNELS_BLOCKS_KERNELS_H
+
+#include "ops/nn/blocks.h"
+
+enum { SATU_BLOCK = 32 }; // Integers. It is also a whole number of panels on every instruction set.
+
+enum { SATU_CACHE_LINE = 64 };
+
+// A row of a product's input. A `start` is its integers' sum times minus the offset of the packed weights.
+typedef struct {
+  int8_t integers[SATU_BLOCK];
+  float scale;
+  int32_t start;
+} satu_input_block;
+
+typedef struct {
+  float scale; // These three are set only where the row is quantized as a whole.
+  int32_t zero, start;
+  satu_input_block blocks[];
+} satu_input_row;
+
+typedef enum {
+  SATU_SCALED_BLOCKS,  // Weights and inputs both have a scale for each block.
+  SATU_SCALED_WEIGHTS, // The input has one scale, and a zero point.
+  SATU_SCALED_WHOLE,   // So has each column of the weights: the sum is an integer to the end.
+} satu_block_scaling;
+
+// A panel is two vectors of columns, its halves. It holds:
+//   unless SATU_SCALED_BLOCKS, each column's scale and the sum of its weights (a float with SATU_SCALED_WEIGHTS);
+//   then for each block 32 integers of each column, and unless SATU_SCALED_WHOLE their float16 scales.
+// The integers of a half lie in turns: `run` of each column, then the next `run` of each. With 8 bits the second half
+// follows the first. With 4 it is the high nibbles of the same bytes. They are stored with an offset added.
+typedef struct {
+  satu_block_scaling scaling;
+  bool wide; // 8 bits.
+  size_t blocks, panels, panel_bytes;
+  const uint8_t *weights;
+  const uint8_t *in; // Rows.
+  size_t rows, in_stride;
+  float *out; // Takes whole panels.
+  size_t out_step;
+} satu_block_product;
+
+typedef struct {
+  size_t lanes, run, tile_rows;
+  int offsets[2]; // By `wide`.
+  void (*multiply)(const satu_block_product *product);
+} satu_product_kernels;
+
+// Rows of floats. Steps count elements.
+typedef struct {
+  size_t rows, cols;
+  const float *in;
+  float *out;
+  size_t in_step, out_step;
+} satu_float_rows;
+
+enum { SATU_ATTENTION_KEYS = 64 }; // What `attend_keys` takes at most.
+
+// Some queries of one group. They are numbered by token, then by head within the group.
+typedef struct {
+  const float *queries; // These four point at the group's first element.
+  float *out;
+  const uint8_t *keys, *values;
+  bool halves;
+  size_t depth, group_heads;
+  size_t query_step, cache_stride; // From token to token, in elements and in bytes.
+  float scale;                     // With the factor from e to 2.
+  float *scratch;                  // satu_attention_scratch floats.
+  size_t
+      ahead; // From `keys` and `values` to the bytes that `attend_keys` fetches for a later call: as many as it reads.
+} satu_attention_job;
+
+static inline size_t satu_attention_scratch(size_t depth, size_t tile_queries) {
+  return (2 * depth + SATU_ATTENTION_KEYS) * tile_queries + SATU_ATTENTION_KEYS * depth;
+}
+
+typedef struct {
+  size_t lanes, tile_queries;
+  // `offset` is that of the weights. With `whole`, which stands for SATU_SCALED_WHOLE, the blocks get no `start`.
+  void (*quantize_blocks)(const float *x, size_t blocks, int offset, satu_input_block *out);
+  void (*quantize_row)(const float *x, size_t blocks, bool asymmetric, bool whole, int offset, satu_input_row *out);
+  void (*finish)(const satu_float_rows *rows, const float *bias, float low, float high); // `bias` may be NULL.
+  void (*gate)(const float *gates, float *values, size_t count);                         // Whole blocks.
+  // The rest needs whole vectors, of each half for the rotation.
+  void (*rotate)(const float *x, const float *sines, const float *cosines, size_t half, float *out);
+  void (*to_halves)(const float *x, size_t count, uint16_t *out);
+  // Up to `tile_queries` queries from `first` on, whose token 0 is at `position`.
+  void (*attend_tile)(const satu_attention_job *job, size_t first, size_t count, size_t position);
+  // One token's heads over the first `count` keys. For each head `out` receives the weighted sum of the values, then
+  // in a vector of their own the largest score and the sum of the weights.
+  void (*attend_keys)(const satu_attention_job *job, size_t count);
+  // One head's result from `count` of those, `step` elements apart.
+  void (*attend_merge)(const float *parts, size_t count, size_t step, size_t depth, float *out);
+} satu_float_kernels;
+
+typedef struct {
+  const satu_product_kernels *product;
+  const satu_float_kernels *floats;
+} satu_block_kernels;
+
+extern const satu_product_kernels satu_products_portable, satu_products_avx2, satu_products_avxvnni,
+    satu_products_avx512, satu_products_neon, satu_products_dotprod, satu_products_i8mm;
+extern const satu_float_kernels satu_floats_portable, satu_floats_avx2, satu_floats_avx512, satu_floats_neon;
+
+#endif

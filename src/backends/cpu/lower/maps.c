@@ -1,0 +1,133 @@
+// Which element-wise kernel does an operator, and with what constants.
+#include <math.h>
+
+#include "backends/cpu/lower/epilogue.h"
+#include "backends/cpu/weights/rescaling.h"
+#include "ops/binary/binary.h"
+#include "ops/unary/unary.h"
+
+// SATU_MAP_COUNT if there is none.
+static satu_map_kind map_float_kind(satu_op_id id, int side) {
+  switch (id) {
+    case SATU_OP_ADD:
+    case SATU_OP_ADD_V2: return SATU_MAP_ADD;
+    case SATU_OP_SUB: return side == 0 ? SATU_MAP_SUB : SATU_MAP_SUB_FROM;
+    case SATU_OP_MUL: return SATU_MAP_MUL;
+    case SATU_OP_DIV: return side == 0 ? SATU_MAP_DIV : SATU_MAP_DIV_INTO;
+    case SATU_OP_MAXIMUM: return SATU_MAP_MAX;
+    case SATU_OP_MINIMUM: return SATU_MAP_MIN;
+    case SATU_OP_SQUARED_DIFFERENCE: return SATU_MAP_SQUARED_DIFFERENCE;
+    case SATU_OP_PRELU: return side == 0 ? SATU_MAP_PRELU : SATU_MAP_COUNT;
+    case SATU_OP_CLAMP_GRADIENT: return side == 0 ? SATU_MAP_MASK : SATU_MAP_COUNT;
+    case SATU_OP_RELU:
+    case SATU_OP_RELU6:
+    case SATU_OP_RELU_N1_TO_1:
+    case SATU_OP_RELU_0_TO_1: return SATU_MAP_CLAMP;
+    case SATU_OP_LEAKY_RELU: return SATU_MAP_LEAKY_RELU;
+    case SATU_OP_HARD_SWISH: return SATU_MAP_HARD_SWISH;
+    case SATU_OP_SWISH: return SATU_MAP_SWISH;
+    case SATU_OP_LOGISTIC: return SATU_MAP_LOGISTIC;
+    case SATU_OP_TANH: return SATU_MAP_TANH;
+    case SATU_OP_GELU: return SATU_MAP_GELU;
+    case SATU_OP_EXP: return SATU_MAP_EXP;
+    case SATU_OP_SQUARE: return SATU_MAP_SQUARE;
+    case SATU_OP_SQRT: return SATU_MAP_SQRT;
+    case SATU_OP_RSQRT: return SATU_MAP_RSQRT;
+    case SATU_OP_ABS: return SATU_MAP_ABS;
+    case SATU_OP_NEG: return SATU_MAP_NEG;
+    case SATU_OP_QUANTIZE: return SATU_MAP_QUANTIZE;
+    default: return SATU_MAP_COUNT;
+  }
+}
+
+uint32_t satu_map_families(satu_op_id id) {
+  if (id >= SATU_OP_COUNT) return 0;
+  const satu_op *op = satu_op_get(id);
+  // Any operator of one byte is a table.
+  const bool bytes = id == SATU_OP_ADD || id == SATU_OP_SUB || id == SATU_OP_MUL ||
+                     ((op->flags & SATU_ELEMENTWISE) && op->max_inputs == 1);
+  return (map_float_kind(id, 0) != SATU_MAP_COUNT ? SATU_F32 : 0) | (bytes ? SATU_I8 | SATU_U8 : 0);
+}
+
+static bool map_describe_floats(const satu_op_view *view, int side, satu_map *map) {
+  const satu_operand *out = &view->out[0];
+  map->kind = map_float_kind(view->op->id, side);
+  if (map->kind == SATU_MAP_QUANTIZE) {
+    map->scalar = satu_scale(out, 0);
+    map->bytes = (satu_byte_range){satu_zero_point(out, 0) + satu_flip_of(out->type), 0, 255, satu_flip_of(out->type)};
+    return satu_is_byte(out->type) && out->quant.count == 1;
+  }
+  if (map->kind == SATU_MAP_COUNT || out->type != SATU_FLOAT32) return false;
+  if (view->in_count == 2) {
+    const satu_bounds bounds = SATU_PARAMS(view, satu_binary_params)->bounds;
+    map->low = bounds.low;
+    map->high = bounds.high;
+    return view->in[1].type == SATU_FLOAT32;
+  }
+  const satu_unary_params *unary = SATU_PARAMS(view, satu_unary_params);
+  map->low = unary->bounds.low;
+  map->high = unary->bounds.high;
+  if (map->kind == SATU_MAP_LEAKY_RELU) map->scalar = unary->options.alpha;
+  if (map->kind == SATU_MAP_GELU && unary->options.approximate) map->kind = SATU_MAP_GELU_TANH;
+  return true;
+}
+
+static double map_real(satu_multiplier m) { return ldexp(m.mantissa, m.shift - 31); }
+
+// The estimate's error, and that of the roundings which it leaves out, bound how near to a step it may come.
+static void map_estimate_sum(satu_map *map, double a_factor, double b_factor, satu_multiplier out, int32_t centre) {
+  const double reach = (fabs(a_factor) + fabs(b_factor)) * 256 + 2;
+  int bits = 23;
+  while (bits > 0 && ldexp(reach, bits) >= 0x1p31) bits--;
+  const double unit = ldexp(1, bits);
+  const double margin = ceil(128 + 2 + (2 * map_real(out) + ldexp(1, out.shift)) * unit);
+  map->estimate.doubt = UINT32_MAX;
+  if (bits == 0 || 2 * margin >= unit) return;
+  const int64_t a = llround(a_factor * unit), b = llround(b_factor * unit);
+  const int64_t at_centre =
+      llround((a_factor * (centre - map->a_zero) + b_factor * (centre - map->b_zero) + 0.5) * unit + margin);
+  map->estimate.a_factor = (int32_t)a;
+  map->estimate.b_factor = (int32_t)b;
+  map->estimate.offset = (int32_t)(uint32_t)(at_centre - (a + b) * centre);
+  map->estimate.fraction_bits = bits;
+  map->estimate.doubt = (uint32_t)(2 * margin) + 1;
+}
+
+static bool map_describe_binary_bytes(const satu_op_view *view, int side, satu_map *map) {
+  enum { HEADROOM = 20, REACH = 1 << 29 };
+  const satu_binary_params *p = SATU_PARAMS(view, satu_binary_params);
+  if (p->a_type != p->out_type || p->b_type != p->out_type || p->out_multiplier.mantissa < 0) return false;
+  map->bytes = satu_byte_range_of(p->out_type, p->out_zero_point, &p->bounds);
+  map->a_zero = side == 0 ? p->a_zero_point : p->b_zero_point;
+  map->b_zero = side == 0 ? p->b_zero_point : p->a_zero_point;
+  map->rescale_out = satu_rescaling_of(p->out_multiplier, 0, REACH);
+  if (view->op->id == SATU_OP_MUL) {
+    map->kind = SATU_MAP_MUL_BYTES;
+    return true;
+  }
+  const satu_multiplier a = side == 0 ? p->a_multiplier : p->b_multiplier,
+                        b = side == 0 ? p->b_multiplier : p->a_multiplier;
+  const bool subtracts = view->op->id == SATU_OP_SUB;
+  map->kind = SATU_MAP_ADD_BYTES;
+  map->a_sign = subtracts && side == 1 ? -1 : 1;
+  map->b_sign = subtracts && side == 0 ? -1 : 1;
+  map->rescale_a = satu_rescaling_of(a, 0, REACH);
+  map->rescale_b = satu_rescaling_of(b, 0, REACH);
+  const double common = ldexp(map_real(p->out_multiplier), HEADROOM);
+  map_estimate_sum(map, map->a_sign * map_real(a) * common, map->b_sign * map_real(b) * common, p->out_multiplier,
+                   map->is_signed ? 0 : 128);
+  return p->left_shift == HEADROOM && a.mantissa >= 0 && b.mantissa >= 0;
+}
+
+bool satu_describe_map(const satu_bound_node *node, int side, satu_map *map) {
+  const satu_op_view *view = &node->view;
+  const satu_op_id id = view->op->id;
+  *map = (satu_map){.is_signed = view->in[0].type == SATU_INT8};
+  if (view->family == SATU_FLOAT32) return map_describe_floats(view, side, map);
+  if (view->family != SATU_INT8 && view->family != SATU_UINT8) return false;
+  if (id == SATU_OP_ADD || id == SATU_OP_SUB || id == SATU_OP_MUL) return map_describe_binary_bytes(view, side, map);
+  map->kind = SATU_MAP_DEQUANTIZE;
+  map->scalar = satu_scale(&view->in[0], 0);
+  map->a_zero = satu_zero_point(&view->in[0], 0);
+  return id == SATU_OP_DEQUANTIZE && view->in[0].quant.count == 1 && view->out[0].type == SATU_FLOAT32;
+}

@@ -1,0 +1,75 @@
+// The primitives of 256-bit x86, all but v_dot.
+#define SATU_LANES 8
+#include "simd/types.inc"
+
+SATU_INLINE vf32 v_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
+SATU_INLINE vf32 v_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
+SATU_INLINE vf32 v_min(vf32 a, vf32 b) { return _mm256_min_ps(a, b); }
+SATU_INLINE vf32 v_sqrt(vf32 x) { return _mm256_sqrt_ps(x); }
+SATU_INLINE vf32 v_round(vf32 x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+SATU_INLINE vu64 v_mul_even(vu64 a, vu64 b) { return (vu64)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
+SATU_INLINE vu32 v_high_halves(vu64 even, vu64 odd) {
+  return (vu32)_mm256_blend_epi32((__m256i)(even >> 32), (__m256i)odd, 0xaa);
+}
+SATU_INLINE vu32 v_min_unsigned(vu32 a, vu32 b) { return (vu32)_mm256_min_epu32((__m256i)a, (__m256i)b); }
+SATU_INLINE bool v_any_below(vu32 a, vu32 b) { return _mm256_movemask_epi8((__m256i)(a < b)) != 0; }
+SATU_INLINE vu8 v_max_bytes(vu8 a, vu8 b) { return (vu8)_mm256_max_epu8((__m256i)a, (__m256i)b); }
+SATU_INLINE vu8 v_min_bytes(vu8 a, vu8 b) { return (vu8)_mm256_min_epu8((__m256i)a, (__m256i)b); }
+
+// With the intrinsic, GCC keeps each sum in two registers, one for each type.
+SATU_INLINE vu32 v_fma_words(vu32 sum, vu32 a, vu32 w) {
+  __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(w));
+  return sum;
+}
+
+SATU_INLINE vu32 v_widen(const uint8_t *bytes, bool is_signed) {
+  const __m128i narrow = _mm_loadl_epi64((const void *)bytes);
+  return (vu32)(is_signed ? _mm256_cvtepi8_epi32(narrow) : _mm256_cvtepu8_epi32(narrow));
+}
+
+SATU_INLINE vu32 v_widen_pairs(const uint8_t *bytes) {
+  return (vu32)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)bytes));
+}
+
+SATU_INLINE vu8 v_narrow(const vu32 steps[4], const vi16 *zero) {
+  __m256i halves[2];
+  SATU_EACH(i, 2) {
+    halves[i] = _mm256_packs_epi32((__m256i)steps[2 * i], (__m256i)steps[2 * i + 1]);
+    if (zero) halves[i] = _mm256_adds_epi16(halves[i], (__m256i)*zero);
+  }
+  return (vu8)_mm256_permutevar8x32_epi32(_mm256_packus_epi16(halves[0], halves[1]),
+                                          _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+SATU_INLINE vu32 v_zip(vu32 a, vu32 b, bool high) {
+  const __m256i first = _mm256_unpacklo_epi32((__m256i)a, (__m256i)b),
+                second = _mm256_unpackhi_epi32((__m256i)a, (__m256i)b);
+  return (vu32)(high ? _mm256_permute2x128_si256(first, second, 0x31) : _mm256_permute2x128_si256(first, second, 0x20));
+}
+
+// Sixteen byte shuffles, each of which yields zero for a negative index. Within each half of the table, a row holds
+// its difference from the row before, so the rows up to the wanted one cancel to it.
+typedef struct {
+  __m256i rows[16];
+} v_table;
+
+SATU_INLINE v_table v_load_table(const uint8_t *bytes) {
+  v_table table;
+  SATU_EACH(i, 16) table.rows[i] = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(bytes + 16 * (size_t)i)));
+  SATU_EACH(i, 15)
+    if (i != 7) table.rows[15 - i] ^= table.rows[14 - i];
+  return table;
+}
+
+SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
+  __m256i lower = {0}, upper = {0};
+  vu8 index = x & 0x7f;
+  SATU_EACH(i, 8) {
+    lower ^= _mm256_shuffle_epi8(table->rows[i], (__m256i)index);
+    upper ^= _mm256_shuffle_epi8(table->rows[8 + i], (__m256i)index);
+    index -= 16;
+  }
+  return (vu8)_mm256_blendv_epi8(lower, upper, (__m256i)x);
+}
+
+#include "simd/plain.inc"

@@ -1,0 +1,79 @@
+// The primitives of AArch64, all but the products of integers.
+#define SATU_NEON
+#define SATU_LANES 4
+#define SATU_TILE_ROWS 6 // 24 sums, 6 inputs and 2 vectors of weights fill the registers.
+#define SATU_TILE_VECS 4
+#include "simd/types.inc"
+
+SATU_INLINE vf32 v_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
+SATU_INLINE vf32 v_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
+SATU_INLINE vf32 v_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
+SATU_INLINE vf32 v_sqrt(vf32 x) { return vsqrtq_f32(x); }
+SATU_INLINE vf32 v_round(vf32 x) { return vrndnq_f32(x); }
+SATU_INLINE vu32 v_min_unsigned(vu32 a, vu32 b) { return vminq_u32(a, b); }
+SATU_INLINE bool v_any_below(vu32 a, vu32 b) { return vmaxvq_u32(vcltq_u32(a, b)) != 0; }
+SATU_INLINE vu8 v_max_bytes(vu8 a, vu8 b) { return vmaxq_u8(a, b); }
+SATU_INLINE vu8 v_min_bytes(vu8 a, vu8 b) { return vminq_u8(a, b); }
+SATU_INLINE vu32 v_zip(vu32 a, vu32 b, bool high) { return high ? vzip2q_u32(a, b) : vzip1q_u32(a, b); }
+SATU_INLINE vu32 v_widen_pairs(const uint8_t *bytes) { return (vu32)vmovl_u8(vld1_u8(bytes)); }
+
+// Widening instructions take half a vector, so the first halves of its four words go before the second halves.
+SATU_INLINE vu32 v_split_words(vu32 words) {
+  return (vu32)vqtbl1q_u8((vu8)words, (vu8){0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15});
+}
+
+// With the intrinsic, GCC keeps each sum in two registers, one for each type.
+SATU_INLINE vu32 v_fma_words(vu32 sum, vu32 a, vu32 w) {
+  __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(w));
+  return sum;
+}
+
+// One instruction that multiplies `w` by a lane of `a`. It is volatile to stay in its place: a compiler that moves the
+// loads of a tile forward runs out of registers.
+#define SATU_BY_LANE(text, lane, registers) \
+  __asm__ volatile(text "[" #lane "]" : "+w"(sum) : "w"(w), registers(a)) // NOLINT(bugprone-macro-parentheses)
+#define SATU_BY_WORD(text, registers, first, second, third, fourth) \
+  switch (word) {                                                   \
+    case 0: SATU_BY_LANE(text, first, registers); break;            \
+    case 1: SATU_BY_LANE(text, second, registers); break;           \
+    case 2: SATU_BY_LANE(text, third, registers); break;            \
+    default: SATU_BY_LANE(text, fourth, registers); break;          \
+  }
+
+SATU_INLINE vu32 v_fma_lane(vu32 sum, vu32 a, int word, vu32 w) {
+  SATU_BY_WORD("fmla %0.4s, %1.4s, %2.s", "w", 0, 1, 2, 3)
+  return sum;
+}
+
+SATU_INLINE vu32 v_widen(const uint8_t *bytes, bool is_signed) {
+  const uint32x2_t word = {satu_read_u32(bytes, 0), 0};
+  if (is_signed) return (vu32)vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u32(word))));
+  return vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(word))));
+}
+
+SATU_INLINE vu8 v_narrow(const vu32 steps[4], const vi16 *zero) {
+  int16x8_t halves[2];
+  SATU_EACH(i, 2) {
+    halves[i] = vqmovn_high_s32(vqmovn_s32((vi32)steps[2 * i]), (vi32)steps[2 * i + 1]);
+    if (zero) halves[i] = vqaddq_s16(halves[i], *zero);
+  }
+  return vqmovun_high_s16(vqmovun_s16(halves[0]), halves[1]);
+}
+
+typedef struct {
+  uint8x16x4_t quarters[4];
+} v_table;
+
+SATU_INLINE v_table v_load_table(const uint8_t *bytes) {
+  v_table table;
+  SATU_EACH(i, 4) table.quarters[i] = vld1q_u8_x4(bytes + 64 * (size_t)i);
+  return table;
+}
+
+SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
+  vu8 found = vqtbl4q_u8(table->quarters[0], x);
+  SATU_EACH(i, 3) found = vqtbx4q_u8(found, table->quarters[i + 1], x ^ (uint8_t)(64 * (i + 1)));
+  return found;
+}
+
+#include "simd/plain.inc"
