@@ -143,7 +143,8 @@ def check_steps(model, steps, expected=None, tolerance=FLOAT_TOLERANCE, micro=Tr
             assert len(outputs) == len(wanted)
             for index, want in enumerate(wanted):
                 assert_same(outputs[index], want, f"output {index} of run {step} on {configuration}", tolerance)
-    _check_rewritten(source, steps, expected, tolerance, by_litert, load)
+    if "allow_native_code" not in load:  # A package's libraries are no part of its model.
+        _check_rewritten(source, steps, expected, tolerance, by_litert, load)
     if micro and not load and "SATU_TEST_EXPORT" in os.environ:
         for step, outputs in enumerate(exported.run_if_new(source, steps)):
             for index, want in enumerate(expected[step]):

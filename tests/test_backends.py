@@ -142,7 +142,7 @@ def test_options_are_resolved_for_the_shapes(mock, rng, tmp_path):
     model.output(conv(model, rng, model.input([1, 5, 5, 2]), fused_activation_function="RELU6"))
     mock(model, LOG=tmp_path / "log").session()
     window = "kernel_y=3 kernel_x=3 stride_y=1 stride_x=1 dilation_y=1 dilation_x=1 pad_y=1 pad_x=1"
-    assert f"0 CONV_2D low=0 high=6 {window} groups=1\n" in (tmp_path / "log").read_text()
+    assert f"0 CONV_2D low=0 high=6 {window} groups=1 stride_w=1 " in (tmp_path / "log").read_text()
 
 
 def test_negative_axes_are_resolved(mock, tmp_path):

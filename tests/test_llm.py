@@ -85,7 +85,9 @@ def test_a_long_prompt_and_any_number_of_threads(checkpoint, tmp_path):
 def test_a_layer_takes_six_steps(package):
     line = [BUILD / "satu", "profile", package, "--signature", "decode", "--runs", "1", "--json"]
     kernels = [step["kernel"] for step in json.loads(subprocess.check_output(line))["steps"]]
-    assert kernels[-13:] == 2 * ["blocks", "rope", "rope", "cached attention", "blocks", "gated blocks"] + ["blocks"]
+    del kernels[: kernels.index("blocks")]
+    del kernels[1 : kernels.index("rope")]  # The angles, which all layers share.
+    assert kernels == 2 * ["blocks", "rope", "rope", "cached attention", "blocks", "gated blocks"] + ["blocks"]
 
 
 def test_a_checkpoint_in_shards_and_other_types_gives_the_same_package(checkpoint, package, tmp_path):

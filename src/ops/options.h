@@ -69,7 +69,7 @@ satu_status satu_read_options(const satu_options_layout *layout, const satu_sche
                               satu_error *err);
 
 #if __STDC_HOSTED__
-// Leaves out of firmware what only a host needs.
+// Leaves out of firmware what only a host needs. It ends an initializer, with no comma after it.
 #define SATU_ON_HOSTS(...) __VA_ARGS__
 #else
 #define SATU_ON_HOSTS(...)

@@ -147,12 +147,10 @@ static double bcq_product_work(const satu_op_view *op) { return bcq_work(op, &op
 static double bcq_gather_work(const satu_op_view *op) { return bcq_work(op, &op->in[3], 1); }
 #endif
 
-const satu_op_methods satu_bcq_fully_connected = {
-    .options = &bcq_product_layout,
-    .infer = bcq_product_infer,
-    .prepare = bcq_product_prepare,
-    SATU_ON_HOSTS(.work = bcq_product_work),
-};
+const satu_op_methods satu_bcq_fully_connected = {.options = &bcq_product_layout,
+                                                  .infer = bcq_product_infer,
+                                                  .prepare = bcq_product_prepare,
+                                                  SATU_ON_HOSTS(.work = bcq_product_work)};
 
 static satu_status bcq_gather_check(void *options, satu_error *err) {
   bcq_options *o = options;
@@ -203,9 +201,7 @@ satu_status satu_bcq_gather_run(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-const satu_op_methods satu_bcq_gather = {
-    .options = &bcq_gather_layout,
-    .infer = bcq_gather_infer,
-    .prepare = bcq_gather_prepare,
-    SATU_ON_HOSTS(.work = bcq_gather_work),
-};
+const satu_op_methods satu_bcq_gather = {.options = &bcq_gather_layout,
+                                         .infer = bcq_gather_infer,
+                                         .prepare = bcq_gather_prepare,
+                                         SATU_ON_HOSTS(.work = bcq_gather_work)};

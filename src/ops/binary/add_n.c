@@ -52,7 +52,4 @@ static double add_n_work(const satu_op_view *op) { return satu_amount(op->out) *
 #endif
 
 const satu_op_methods satu_add_n_op = {
-    .infer = add_n_infer,
-    .prepare = add_n_prepare,
-    SATU_ON_HOSTS(.work = add_n_work),
-};
+    .infer = add_n_infer, .prepare = add_n_prepare, SATU_ON_HOSTS(.work = add_n_work)};

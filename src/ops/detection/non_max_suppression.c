@@ -122,7 +122,4 @@ static double nms_work(const satu_op_view *op) {
 #endif
 
 const satu_op_methods satu_non_max_suppression = {
-    .infer = nms_infer,
-    .prepare = nms_prepare,
-    SATU_ON_HOSTS(.work = nms_work),
-};
+    .infer = nms_infer, .prepare = nms_prepare, SATU_ON_HOSTS(.work = nms_work)};

@@ -259,8 +259,4 @@ static double detect_work(const satu_op_view *op) {
 #endif
 
 const satu_op_methods satu_detection_postprocess = {
-    .options = &detect_layout,
-    .infer = detect_infer,
-    .prepare = detect_prepare,
-    SATU_ON_HOSTS(.work = detect_work),
-};
+    .options = &detect_layout, .infer = detect_infer, .prepare = detect_prepare, SATU_ON_HOSTS(.work = detect_work)};

@@ -189,15 +189,11 @@ static void concatenation_describe(const satu_op_view *op, satu_description *des
 }
 #endif
 
-const satu_op_methods satu_concatenation = {
-    .options = &concatenation_layout,
-    .infer = concatenation_infer,
-    .prepare = concatenation_prepare,
-    SATU_ON_HOSTS(.describe = concatenation_describe),
-};
-const satu_op_methods satu_pack = {
-    .options = &pack_layout,
-    .infer = pack_infer,
-    .prepare = concatenation_prepare,
-    SATU_ON_HOSTS(.describe = concatenation_describe),
-};
+const satu_op_methods satu_concatenation = {.options = &concatenation_layout,
+                                            .infer = concatenation_infer,
+                                            .prepare = concatenation_prepare,
+                                            SATU_ON_HOSTS(.describe = concatenation_describe)};
+const satu_op_methods satu_pack = {.options = &pack_layout,
+                                   .infer = pack_infer,
+                                   .prepare = concatenation_prepare,
+                                   SATU_ON_HOSTS(.describe = concatenation_describe)};

@@ -211,7 +211,6 @@ const satu_op_methods satu_gather = {
     .options = &gather_layout,
     .infer = gather_infer,
     .prepare = gather_prepare,
-    SATU_ON_HOSTS(.inference_work = gather_inference_work, .describe = gather_describe),
-};
+    SATU_ON_HOSTS(.inference_work = gather_inference_work, .describe = gather_describe)};
 const satu_op_methods satu_embedding_lookup = {.infer = embedding_infer, .prepare = embedding_prepare};
 const satu_op_methods satu_gather_nd = {.infer = gather_nd_infer, .prepare = gather_nd_prepare};

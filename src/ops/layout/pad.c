@@ -205,9 +205,7 @@ static void mirror_pad_describe(const satu_op_view *op, satu_description *descri
 const satu_op_methods satu_pad = {.infer = pad_infer, .prepare = pad_prepare};
 const satu_op_methods satu_dilate = {.infer = dilate_infer, .prepare = dilate_prepare};
 const satu_op_methods satu_matrix_diag = {.infer = matrix_diag_infer, .prepare = matrix_diag_prepare};
-const satu_op_methods satu_mirror_pad = {
-    .options = &mirror_pad_layout,
-    .infer = mirror_pad_infer,
-    .prepare = mirror_pad_prepare,
-    SATU_ON_HOSTS(.describe = mirror_pad_describe),
-};
+const satu_op_methods satu_mirror_pad = {.options = &mirror_pad_layout,
+                                         .infer = mirror_pad_infer,
+                                         .prepare = mirror_pad_prepare,
+                                         SATU_ON_HOSTS(.describe = mirror_pad_describe)};

@@ -242,10 +242,8 @@ const satu_op_methods satu_where = {.infer = where_infer, .prepare = where_prepa
 static const satu_option unique_fields[] = {SATU_IMPLIED(OUTPUT_TYPE, 0, "idx_out_type")};
 static const satu_options_layout unique_layout = SATU_LAYOUT(table, satu_op_options, unique_fields, NULL);
 
-const satu_op_methods satu_unique = {
-    .options = &unique_layout,
-    .infer = unique_infer,
-    .prepare = unique_prepare,
-    SATU_ON_HOSTS(.inference_work = unique_work, .work = unique_work),
-};
+const satu_op_methods satu_unique = {.options = &unique_layout,
+                                     .infer = unique_infer,
+                                     .prepare = unique_prepare,
+                                     SATU_ON_HOSTS(.inference_work = unique_work, .work = unique_work)};
 const satu_op_methods satu_top_k = {.infer = top_k_infer, .prepare = top_k_prepare};

@@ -140,21 +140,15 @@ static void split_describe(const satu_op_view *op, satu_description *description
 }
 #endif
 
-const satu_op_methods satu_split = {
-    .options = &split_layout,
-    .infer = split_infer,
-    .prepare = split_prepare,
-    SATU_ON_HOSTS(.describe = split_describe),
-};
-const satu_op_methods satu_split_v = {
-    .options = &split_layout,
-    .infer = split_v_infer,
-    .prepare = split_prepare,
-    SATU_ON_HOSTS(.describe = split_describe),
-};
-const satu_op_methods satu_unpack = {
-    .options = &unpack_layout,
-    .infer = unpack_infer,
-    .prepare = split_prepare,
-    SATU_ON_HOSTS(.describe = split_describe),
-};
+const satu_op_methods satu_split = {.options = &split_layout,
+                                    .infer = split_infer,
+                                    .prepare = split_prepare,
+                                    SATU_ON_HOSTS(.describe = split_describe)};
+const satu_op_methods satu_split_v = {.options = &split_layout,
+                                      .infer = split_v_infer,
+                                      .prepare = split_prepare,
+                                      SATU_ON_HOSTS(.describe = split_describe)};
+const satu_op_methods satu_unpack = {.options = &unpack_layout,
+                                     .infer = unpack_infer,
+                                     .prepare = split_prepare,
+                                     SATU_ON_HOSTS(.describe = split_describe)};

@@ -179,15 +179,11 @@ static uint64_t matmul_multiply_adds(const satu_op_view *op) {
 }
 #endif
 
-const satu_op_methods satu_batch_matmul = {
-    .options = &matmul_layout,
-    .infer = matmul_infer,
-    .prepare = matmul_prepare,
-    SATU_ON_HOSTS(.multiply_adds = matmul_multiply_adds),
-};
-const satu_op_methods satu_batch_matmul_v2 = {
-    .options = &matmul_v2_layout,
-    .infer = matmul_infer,
-    .prepare = matmul_prepare,
-    SATU_ON_HOSTS(.multiply_adds = matmul_multiply_adds),
-};
+const satu_op_methods satu_batch_matmul = {.options = &matmul_layout,
+                                           .infer = matmul_infer,
+                                           .prepare = matmul_prepare,
+                                           SATU_ON_HOSTS(.multiply_adds = matmul_multiply_adds)};
+const satu_op_methods satu_batch_matmul_v2 = {.options = &matmul_v2_layout,
+                                              .infer = matmul_infer,
+                                              .prepare = matmul_prepare,
+                                              SATU_ON_HOSTS(.multiply_adds = matmul_multiply_adds)};

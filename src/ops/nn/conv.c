@@ -146,24 +146,19 @@ const satu_op_methods satu_conv_2d = {
     .options = &conv_layout,
     .infer = conv_infer,
     .prepare = conv_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds, .describe = conv_describe),
-};
+    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds, .describe = conv_describe)};
 const satu_op_methods satu_depthwise_conv_2d = {
     .options = &depthwise_layout,
     .infer = conv_infer,
     .prepare = conv_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds, .describe = conv_describe),
-};
-const satu_op_methods satu_transpose_conv = {
-    .options = &transpose_conv_layout,
-    .infer = conv_infer,
-    .prepare = conv_prepare,
-    SATU_ON_HOSTS(.multiply_adds = transpose_conv_multiply_adds, .work = transpose_conv_work,
-                  .describe = conv_describe),
-};
+    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds, .describe = conv_describe)};
+const satu_op_methods satu_transpose_conv = {.options = &transpose_conv_layout,
+                                             .infer = conv_infer,
+                                             .prepare = conv_prepare,
+                                             SATU_ON_HOSTS(.multiply_adds = transpose_conv_multiply_adds,
+                                                           .work = transpose_conv_work, .describe = conv_describe)};
 const satu_op_methods satu_convolution_2d_transpose_bias = {
     .options = &transpose_bias_layout,
     .infer = conv_infer,
     .prepare = conv_prepare,
-    SATU_ON_HOSTS(.work = transpose_bias_work, .describe = conv_describe),
-};
+    SATU_ON_HOSTS(.work = transpose_bias_work, .describe = conv_describe)};

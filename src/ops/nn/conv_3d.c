@@ -126,15 +126,11 @@ static double conv_3d_transpose_work(const satu_op_view *op) {
 }
 #endif
 
-const satu_op_methods satu_conv_3d = {
-    .options = &conv_3d_layout,
-    .infer = conv_3d_infer,
-    .prepare = conv_3d_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds),
-};
-const satu_op_methods satu_conv_3d_transpose = {
-    .options = &conv_3d_layout,
-    .infer = conv_3d_infer,
-    .prepare = conv_3d_prepare,
-    SATU_ON_HOSTS(.work = conv_3d_transpose_work),
-};
+const satu_op_methods satu_conv_3d = {.options = &conv_3d_layout,
+                                      .infer = conv_3d_infer,
+                                      .prepare = conv_3d_prepare,
+                                      SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds)};
+const satu_op_methods satu_conv_3d_transpose = {.options = &conv_3d_layout,
+                                                .infer = conv_3d_infer,
+                                                .prepare = conv_3d_prepare,
+                                                SATU_ON_HOSTS(.work = conv_3d_transpose_work)};

@@ -176,8 +176,4 @@ satu_status satu_einsum_run(const void *params, const satu_buffers *io, satu_err
 }
 
 const satu_op_methods satu_einsum = {
-    .options = &einsum_layout,
-    .infer = einsum_infer,
-    .prepare = einsum_prepare,
-    SATU_ON_HOSTS(.work = einsum_work),
-};
+    .options = &einsum_layout, .infer = einsum_infer, .prepare = einsum_prepare, SATU_ON_HOSTS(.work = einsum_work)};

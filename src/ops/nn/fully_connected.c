@@ -81,9 +81,7 @@ static satu_status fully_connected_prepare(satu_op_view *op, satu_error *err) {
   return satu_prepare_layer(op, &layer, o->activation, op->in[1].quant.count == 1, err);
 }
 
-const satu_op_methods satu_fully_connected = {
-    .options = &fully_connected_layout,
-    .infer = fully_connected_infer,
-    .prepare = fully_connected_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds),
-};
+const satu_op_methods satu_fully_connected = {.options = &fully_connected_layout,
+                                              .infer = fully_connected_infer,
+                                              .prepare = fully_connected_prepare,
+                                              SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds)};

@@ -132,9 +132,7 @@ static void pool_describe(const satu_op_view *op, satu_description *description)
 }
 #endif
 
-const satu_op_methods satu_pool_2d = {
-    .options = &pool_layout,
-    .infer = satu_pool_infer,
-    .prepare = satu_pool_prepare,
-    SATU_ON_HOSTS(.work = satu_pool_work, .describe = pool_describe),
-};
+const satu_op_methods satu_pool_2d = {.options = &pool_layout,
+                                      .infer = satu_pool_infer,
+                                      .prepare = satu_pool_prepare,
+                                      SATU_ON_HOSTS(.work = satu_pool_work, .describe = pool_describe)};

@@ -120,12 +120,10 @@ satu_status satu_max_unpool_run(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-const satu_op_methods satu_max_pool_argmax = {
-    .options = &argmax_pool_layout,
-    .infer = argmax_pool_infer,
-    .prepare = satu_pool_prepare,
-    SATU_ON_HOSTS(.work = satu_pool_work),
-};
+const satu_op_methods satu_max_pool_argmax = {.options = &argmax_pool_layout,
+                                              .infer = argmax_pool_infer,
+                                              .prepare = satu_pool_prepare,
+                                              SATU_ON_HOSTS(.work = satu_pool_work)};
 const satu_op_methods satu_max_unpool = {
     .options = &argmax_pool_layout,
     .infer = unpool_infer,

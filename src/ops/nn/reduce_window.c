@@ -123,9 +123,7 @@ static double reduce_window_work(const satu_op_view *op) {
 }
 #endif
 
-const satu_op_methods satu_reduce_window = {
-    .options = &reduce_window_layout,
-    .infer = reduce_window_infer,
-    .prepare = reduce_window_prepare,
-    SATU_ON_HOSTS(.work = reduce_window_work),
-};
+const satu_op_methods satu_reduce_window = {.options = &reduce_window_layout,
+                                            .infer = reduce_window_infer,
+                                            .prepare = reduce_window_prepare,
+                                            SATU_ON_HOSTS(.work = reduce_window_work)};

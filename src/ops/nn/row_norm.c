@@ -171,20 +171,16 @@ static void l2_norm_describe(const satu_op_view *op, satu_description *descripti
 }
 #endif
 
-const satu_op_methods satu_l2_norm = {
-    .options = &l2_norm_layout,
-    .infer = l2_norm_infer,
-    .prepare = row_norm_prepare,
-    SATU_ON_HOSTS(.describe = l2_norm_describe),
-};
+const satu_op_methods satu_l2_norm = {.options = &l2_norm_layout,
+                                      .infer = l2_norm_infer,
+                                      .prepare = row_norm_prepare,
+                                      SATU_ON_HOSTS(.describe = l2_norm_describe)};
 const satu_op_methods satu_rms_norm = {
     .options = &rms_norm_layout,
     .infer = rms_norm_infer,
     .prepare = row_norm_prepare,
 };
-const satu_op_methods satu_local_norm = {
-    .options = &local_norm_layout,
-    .infer = row_norm_shape,
-    .prepare = local_norm_prepare,
-    SATU_ON_HOSTS(.work = local_norm_work),
-};
+const satu_op_methods satu_local_norm = {.options = &local_norm_layout,
+                                         .infer = row_norm_shape,
+                                         .prepare = local_norm_prepare,
+                                         SATU_ON_HOSTS(.work = local_norm_work)};

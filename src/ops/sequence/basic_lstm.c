@@ -159,9 +159,7 @@ satu_status satu_basic_lstm_u8_run(const void *params, const satu_buffers *io, s
   return SATU_OK;
 }
 
-const satu_op_methods satu_basic_lstm = {
-    .options = &basic_lstm_layout,
-    .infer = basic_lstm_infer,
-    .prepare = basic_lstm_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
+const satu_op_methods satu_basic_lstm = {.options = &basic_lstm_layout,
+                                         .infer = basic_lstm_infer,
+                                         .prepare = basic_lstm_prepare,
+                                         SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};

@@ -101,9 +101,7 @@ static double cached_attention_work(const satu_op_view *op) {
 }
 #endif
 
-const satu_op_methods satu_cached_attention = {
-    .options = &cached_attention_layout,
-    .infer = cached_attention_infer,
-    .prepare = cached_attention_prepare,
-    SATU_ON_HOSTS(.work = cached_attention_work),
-};
+const satu_op_methods satu_cached_attention = {.options = &cached_attention_layout,
+                                               .infer = cached_attention_infer,
+                                               .prepare = cached_attention_prepare,
+                                               SATU_ON_HOSTS(.work = cached_attention_work)};

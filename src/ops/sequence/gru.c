@@ -107,9 +107,7 @@ satu_status satu_gru_run(const void *params, const satu_buffers *io, satu_error 
   return SATU_OK;
 }
 
-const satu_op_methods satu_gru = {
-    .options = &gru_layout,
-    .infer = gru_infer,
-    .prepare = gru_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
+const satu_op_methods satu_gru = {.options = &gru_layout,
+                                  .infer = gru_infer,
+                                  .prepare = gru_prepare,
+                                  SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};

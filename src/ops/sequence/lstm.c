@@ -164,21 +164,15 @@ static satu_status lstm_prepare(satu_op_view *op, satu_error *err) {
   return SATU_OK;
 }
 
-const satu_op_methods satu_lstm = {
-    .options = &lstm_layout,
-    .infer = lstm_infer,
-    .prepare = lstm_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
-const satu_op_methods satu_sequence_lstm = {
-    .options = &sequence_lstm_layout,
-    .infer = lstm_infer,
-    .prepare = lstm_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
-const satu_op_methods satu_bidirectional_lstm = {
-    .options = &bidirectional_lstm_layout,
-    .infer = lstm_infer,
-    .prepare = lstm_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
+const satu_op_methods satu_lstm = {.options = &lstm_layout,
+                                   .infer = lstm_infer,
+                                   .prepare = lstm_prepare,
+                                   SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};
+const satu_op_methods satu_sequence_lstm = {.options = &sequence_lstm_layout,
+                                            .infer = lstm_infer,
+                                            .prepare = lstm_prepare,
+                                            SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};
+const satu_op_methods satu_bidirectional_lstm = {.options = &bidirectional_lstm_layout,
+                                                 .infer = lstm_infer,
+                                                 .prepare = lstm_prepare,
+                                                 SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};

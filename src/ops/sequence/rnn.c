@@ -124,21 +124,15 @@ satu_status satu_rnn_hybrid_run(const void *params, const satu_buffers *io, satu
   return rnn_run(p, io, (satu_products){satu_add_hybrid_product, io->in, p->asymmetric, io->scratch});
 }
 
-const satu_op_methods satu_rnn = {
-    .options = &rnn_layout,
-    .infer = rnn_infer,
-    .prepare = rnn_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
-const satu_op_methods satu_sequence_rnn = {
-    .options = &sequence_rnn_layout,
-    .infer = rnn_infer,
-    .prepare = rnn_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
-const satu_op_methods satu_bidirectional_rnn = {
-    .options = &bidirectional_rnn_layout,
-    .infer = rnn_infer,
-    .prepare = rnn_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
+const satu_op_methods satu_rnn = {.options = &rnn_layout,
+                                  .infer = rnn_infer,
+                                  .prepare = rnn_prepare,
+                                  SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};
+const satu_op_methods satu_sequence_rnn = {.options = &sequence_rnn_layout,
+                                           .infer = rnn_infer,
+                                           .prepare = rnn_prepare,
+                                           SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};
+const satu_op_methods satu_bidirectional_rnn = {.options = &bidirectional_rnn_layout,
+                                                .infer = rnn_infer,
+                                                .prepare = rnn_prepare,
+                                                SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};

@@ -153,9 +153,7 @@ satu_status satu_svdf_i8_run(const void *params, const satu_buffers *io, satu_er
   return SATU_OK;
 }
 
-const satu_op_methods satu_svdf = {
-    .options = &svdf_layout,
-    .infer = svdf_infer,
-    .prepare = svdf_prepare,
-    SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds),
-};
+const satu_op_methods satu_svdf = {.options = &svdf_layout,
+                                   .infer = svdf_infer,
+                                   .prepare = svdf_prepare,
+                                   SATU_ON_HOSTS(.multiply_adds = satu_recurrent_multiply_adds)};

@@ -118,8 +118,4 @@ static double mfcc_work(const satu_op_view *op) {
 #endif
 
 const satu_op_methods satu_mfcc = {
-    .options = &mfcc_layout,
-    .infer = mfcc_infer,
-    .prepare = mfcc_prepare,
-    SATU_ON_HOSTS(.work = mfcc_work),
-};
+    .options = &mfcc_layout, .infer = mfcc_infer, .prepare = mfcc_prepare, SATU_ON_HOSTS(.work = mfcc_work)};

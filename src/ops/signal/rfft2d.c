@@ -69,7 +69,4 @@ satu_status satu_rfft2d_run(const void *params, const satu_buffers *io, satu_err
 }
 
 const satu_op_methods satu_rfft2d = {
-    .infer = rfft_infer,
-    .prepare = rfft_prepare,
-    SATU_ON_HOSTS(.work = satu_transform_work),
-};
+    .infer = rfft_infer, .prepare = rfft_prepare, SATU_ON_HOSTS(.work = satu_transform_work)};

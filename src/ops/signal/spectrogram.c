@@ -81,9 +81,7 @@ satu_status satu_audio_spectrogram_run(const void *params, const satu_buffers *i
   return SATU_OK;
 }
 
-const satu_op_methods satu_audio_spectrogram = {
-    .options = &spectrogram_layout,
-    .infer = spectrogram_infer,
-    .prepare = spectrogram_prepare,
-    SATU_ON_HOSTS(.work = satu_transform_work),
-};
+const satu_op_methods satu_audio_spectrogram = {.options = &spectrogram_layout,
+                                                .infer = spectrogram_infer,
+                                                .prepare = spectrogram_prepare,
+                                                SATU_ON_HOSTS(.work = satu_transform_work)};

@@ -111,8 +111,4 @@ static double bag_work(const satu_op_view *op) {
 #endif
 
 const satu_op_methods satu_embedding_lookup_sparse = {
-    .options = &bag_layout,
-    .infer = bag_infer,
-    .prepare = bag_prepare,
-    SATU_ON_HOSTS(.work = bag_work),
-};
+    .options = &bag_layout, .infer = bag_infer, .prepare = bag_prepare, SATU_ON_HOSTS(.work = bag_work)};

@@ -90,8 +90,4 @@ static double lsh_work(const satu_op_view *op) {
 #endif
 
 const satu_op_methods satu_lsh_projection = {
-    .options = &lsh_layout,
-    .infer = lsh_infer,
-    .prepare = lsh_prepare,
-    SATU_ON_HOSTS(.work = lsh_work),
-};
+    .options = &lsh_layout, .infer = lsh_infer, .prepare = lsh_prepare, SATU_ON_HOSTS(.work = lsh_work)};
