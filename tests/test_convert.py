@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -155,6 +156,41 @@ def test_wrong_outputs_and_models_are_refused(tmp_path, rng):
     with pytest.raises(satu.Error, match="stride 0"):
         satu.convert(invalid, tmp_path / "other.tflite")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_damaged_file_is_refused_or_keeps_its_results(rng):
+    model = Model()
+    x = conv(model, rng, fed(floats(rng, 1, 3, 3, 1)), size=1, fused_activation_function="RELU")
+    weights = constant(np.eye(9, dtype=np.float32), sparse=Sparse("dc"))
+    y = apply(model, "SOFTMAX", apply(model, "FULLY_CONNECTED", x, weights, None, shape=[1, 9]), beta=1.0)
+    original = described(model.output(y).signature("s", {}, {"y": y}), [port()], [port()], {"a.txt": b"a"})
+    converted = 0
+    for _ in range(400):
+        damaged = bytearray(original)
+        damaged[rng.integers(len(damaged))] = rng.choice([0, 1, 2, 4, 255])
+        try:
+            want = satu.load(damaged).session(memory_limit=1 << 20).run(*model.feeds)
+            copy = rewritten(bytes(damaged))
+        except satu.Error:
+            continue
+        for got, wanted in zip(satu.load(copy).session().run(*model.feeds), want, strict=True):
+            np.testing.assert_array_equal(got, wanted)
+        converted += 1
+    assert converted > 100
+
+
+def test_names_that_tensors_share_cannot_make_a_vast_file(monkeypatch):
+    model = single_op("ABS", [fed(X)], Tensor([3]))
+    for _ in range(300):
+        model.add(Tensor([1], name="n" * 100_000))
+    create, shared = flatbuffers.Builder.CreateString, {}
+
+    def once(builder, text):
+        return shared.get(text) or shared.setdefault(text, create(builder, text))
+
+    monkeypatch.setattr(flatbuffers.Builder, "CreateString", once)
+    with pytest.raises(satu.Error, match="8 times the old file's size"):
+        rewritten(model)
 
 
 @pytest.mark.full

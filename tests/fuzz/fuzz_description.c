@@ -1,7 +1,12 @@
-// All that describes a model without running it: its outline, its metadata and the dumps of its graphs.
+// All that describes a model without running it: its outline, its metadata, the dumps of its graphs and its
+// conversion.
+#include <stdio.h>
+#include <unistd.h>
+
 #include "export/trained/describe_input.h"
 #include "fuzz.h"
 #include "os/memory.h"
+#include "satu/convert.h"
 #include "satu/metadata.h"
 #include "satu/outline.h"
 
@@ -50,9 +55,22 @@ static void describe_input(const uint8_t *data, size_t size) {
   satu_free((void *)described.data);
 }
 
+// The copy may be smaller, and so pass a limit that is tied to a file's size, but it is never invalid.
+static void convert(const uint8_t *data, size_t size) {
+  char path[64];
+  (void)snprintf(path, sizeof path, "/tmp/satu-fuzz-%ld.%s", (long)getpid(), size % 2 ? "circle" : "tflite");
+  if (!fuzz_ok(satu_convert_memory(data, size, path, &error), &error)) return;
+  satu_outline *outline;
+  const satu_status status = satu_outline_open(path, &outline, &error);
+  FUZZ_EXPECT(status != SATU_INVALID_MODEL);
+  if (status == SATU_OK) satu_outline_close(outline);
+  unlink(path);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   read_outline(data, size);
   describe_input(data, size);
+  convert(data, size);
   satu_model *model;
   satu_session *session;
   if (!fuzz_ok(satu_model_open_memory(data, size, NULL, &model, &error), &error)) return 0;

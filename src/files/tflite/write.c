@@ -87,13 +87,25 @@ static satu_ref write_ports(write_job *job, const satu_port *ports, int count) {
   return satu_write_vector(job->w.flat, values, (size_t)count, 4, 4);
 }
 
+// Tables that shared a name or a list in the source each get their own, so a small file could stand for a vast one.
+static bool write_within_limit(const write_job *job) {
+  satu_flat_writer *flat = job->w.flat;
+  if (flat->status == SATU_OK && flat->used > 8 * job->w.module->source_bytes + (16 << 20))
+    flat->status = satu_fail(flat->err, SATU_UNSUPPORTED,
+                             "the new file's tables pass the limit of 8 times the old file's size plus 16 MiB");
+  return flat->status == SATU_OK;
+}
+
 static satu_ref write_graph(write_job *job, const satu_graph *graph) {
   satu_flat_writer *flat = job->w.flat;
   write_list values = write_begin_list(job, (size_t)graph->value_count),
              nodes = write_begin_list(job, (size_t)graph->node_count);
-  for (int i = 0; i < graph->node_count; i++) write_add(&nodes, satu_write_operator(&job->w, graph, &graph->nodes[i]));
-  for (const satu_value *value = graph->values; value < graph->values + graph->value_count; value++)
+  for (int i = 0; i < graph->node_count && write_within_limit(job); i++)
+    write_add(&nodes, satu_write_operator(&job->w, graph, &graph->nodes[i]));
+  for (int i = 0; i < graph->value_count && write_within_limit(job); i++) {
+    const satu_value *value = &graph->values[i];
     write_add(&values, satu_write_tensor(&job->w, value, write_buffer_index(job, satu_value_contents(value))));
+  }
   const satu_ref tensors = write_end_list(job, values), operators = write_end_list(job, nodes);
   const satu_ref inputs = write_ports(job, graph->inputs, graph->input_count);
   const satu_ref outputs = write_ports(job, graph->outputs, graph->output_count);

@@ -74,7 +74,15 @@ static bool map_describe_floats(const satu_op_view *view, int side, satu_map *ma
 
 static double map_real(satu_multiplier m) { return ldexp(m.mantissa, m.shift - 31); }
 
-// The estimate's error, and that of the roundings which it leaves out, bound how near to a step it may come.
+// A quantized sum is round(a_factor * (a - a_zero) + b_factor * (b - b_zero)), but for its inner roundings. The
+// estimate computes that in fixed point, with as many fraction bits as leave the sum within 31. It can be off by:
+//
+//   128 units   from rounding the two factors, each by half a unit times a byte within 128 of `centre`
+//   2 units     from rounding the offset
+//   in steps,   up to one output multiplier for each input's own rescaling, and 2^shift for the output's first rounding
+//
+// That `margin` is added to the offset. The exact value then lies at most twice the margin below the estimate, and so
+// in the same step unless the estimate's fraction is below `doubt`.
 static void map_estimate_sum(satu_map *map, double a_factor, double b_factor, satu_multiplier out, int32_t centre) {
   const double reach = (fabs(a_factor) + fabs(b_factor)) * 256 + 2;
   int bits = 23;

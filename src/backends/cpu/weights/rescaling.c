@@ -13,6 +13,15 @@ bool satu_can_rescale(satu_multiplier multiplier, int64_t reach) {
   return multiplier.mantissa >= 0 && !rescaling_may_overflow(multiplier, 2 * reach);
 }
 
+// With x the sum after its left shift, m the mantissa and r the right shift, satu_rescale computes
+//
+//   high = floor((x * m + 2^30) / 2^31),   then   floor((high + 2^(r-1) - (high < 0)) / 2^r).
+//
+// AArch64 has an instruction for each. Elsewhere both roundings become one addend, since whole numbers pass through a
+// floor: high + 2^(r-1) is the upper half of x * 2m + 2 * (2^30 + 2^(r-1) * 2^31). The vector multiply is unsigned, so
+// the sum starts at 2^31, and the addend takes 2^31 * 2m off again. As a signed number that sum is 0 or more exactly
+// where x < 0, and `sign` is what it is compared with to take off the one. Where x < 0 but high = 0 the result is 0
+// either way.
 satu_rescaling satu_rescaling_of(satu_multiplier m, int32_t bias, int64_t reach) {
   const int left = (int)satu_max(m.shift, 0), right = (int)satu_max(-m.shift, 0);
 #ifdef __aarch64__

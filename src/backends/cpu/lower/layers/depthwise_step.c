@@ -14,6 +14,11 @@ static bool depthwise_find_after(const satu_lowering *l, const satu_layer *layer
 
 // Threads that share out lines each compute the lines where they meet, and read every weight. Threads that share out
 // panels do neither, but the layer after must then wait for all of them.
+//
+// Both ways are costed in cycles of the busiest thread. `making`, `own` and `using` are the three layers' whole work.
+// By lines, a thread does its share of all three, the layer before also on the overlap, and fetches all that layer's
+// weights. By panels, it does its share of the first two and of the weights, and an even share of the layer after. But
+// it fetches all the input (half, with no layer before), and half the depthwise output crosses between cores.
 static bool depthwise_splits_panels(const satu_depthwise_step *s, const satu_layer *before, const satu_layer *after,
                                     size_t threads) {
   enum { BYTES_PER_CYCLE = 16 };
