@@ -15,53 +15,53 @@ static satu_status option_check_activation(int number, bool clamps, satu_error *
 
 // All targets are little-endian, so a narrower member takes the first bytes.
 static satu_status option_set_integer(const satu_option *field, int64_t value, void *options, satu_error *err) {
-  if (field->kind == SATU_OPTION_BOOL) value = value != 0;
-  if (field->kind == SATU_OPTION_TYPE) value = satu_type_from_file((int)value);
+  const int number = (int)value;
+  if (field->kind == SATU_OPTION_BOOL) value = number != 0;
+  if (field->kind == SATU_OPTION_TYPE) value = satu_type_from_file(number);
   if (field->kind == SATU_OPTION_ACTIVATION || field->kind == SATU_OPTION_CLAMP)
-    SATU_TRY(option_check_activation((int)value, field->kind == SATU_OPTION_CLAMP, err));
+    SATU_TRY(option_check_activation(number, field->kind == SATU_OPTION_CLAMP, err));
   if (field->kind == SATU_OPTION_PADDING)
-    SATU_REQUIRE(value == SATU_PADDING_SAME || value == SATU_PADDING_VALID, err, "%d is not a kind of padding",
-                 (int)value);
+    SATU_REQUIRE(number == SATU_PADDING_SAME || number == SATU_PADDING_VALID, err, "%d is not a kind of padding",
+                 number);
   memcpy(option_member(field, options), &value, field->size);
   return SATU_OK;
 }
 
-static satu_status option_check_count(int32_t stated, satu_vector tensors, const char *what, satu_error *err) {
-  SATU_REQUIRE((size_t)stated == tensors.count, err, "its options count %d %s, but it has %zu", stated, what,
-               tensors.count);
-  return SATU_OK;
+static void option_read_list(const satu_option *field, satu_table table, void *options) {
+  void *member = option_member(field, options);
+  if (field->kind == SATU_OPTION_STRING)
+    *(satu_string *)member = satu_field_string(table, field->slot);
+  else
+    *(satu_vector *)member = satu_field_vector(table, field->slot, field->kind == SATU_OPTION_BYTES ? 1 : 4);
 }
 
+// A float comes as its bits.
+static int64_t option_read_number(const satu_option *field, satu_table table) {
+  const bool fixed = field->slot == SATU_NO_SLOT, real = field->kind == SATU_OPTION_FLOAT;
+  const int32_t fallback = real ? (int32_t)satu_float_bits(field->fallback) : (int32_t)field->fallback;
+  if (fixed || !satu_table_present(table)) return fixed ? fallback : 0;
+  if (field->kind == SATU_OPTION_INT64) return satu_field_i64(table, field->slot, 0);
+  return satu_option_is_word(field) ? satu_field_i32(table, field->slot, fallback)
+                                    : satu_field_i8(table, field->slot, fallback);
+}
+
+// Converters leave the types that a file repeats unset, so only the counts are checked.
 static satu_status option_read_slot(const satu_option *field, const satu_schema_operator *source, void *options,
                                     satu_error *err) {
-  const bool fixed = field->slot == SATU_NO_SLOT, present = satu_table_present(source->options);
-  const satu_table table = fixed ? (satu_table){0} : source->options;
-  const int slot = fixed ? 0 : field->slot;
-  const float fallback = fixed || present ? field->fallback : 0;
-  void *member = option_member(field, options);
-  int64_t value = 0;
-  switch ((satu_option_kind)field->kind) {
-    case SATU_OPTION_FLOAT: *(float *)member = satu_field_f32(table, slot, fallback); return SATU_OK;
-    case SATU_OPTION_STRING: *(satu_string *)member = satu_field_string(table, slot); return SATU_OK;
-    case SATU_OPTION_BYTES:
-    case SATU_OPTION_INT32S:
-    case SATU_OPTION_FLOATS:
-      *(satu_vector *)member = satu_field_vector(table, slot, field->kind == SATU_OPTION_BYTES ? 1 : 4);
-      return SATU_OK;
-    case SATU_OPTION_INPUT_COUNT:
-      return option_check_count(satu_field_i32(table, slot, 0), source->inputs, "inputs", err);
-    case SATU_OPTION_OUTPUT_COUNT:
-      return option_check_count(satu_field_i32(table, slot, 0), source->outputs, "outputs", err);
-    case SATU_OPTION_INPUT_TYPE:
-    case SATU_OPTION_OUTPUT_TYPE: return SATU_OK; // Converters leave these unset, so the tensors count.
-    case SATU_OPTION_OUTPUT_TENSOR: value = source->outputs.count ? satu_read_i32(source->outputs.data, 0) : 0; break;
-    case SATU_OPTION_SUBGRAPH:
-      SATU_REQUIRE(present, err, "it names no subgraph");
-      value = satu_field_i32(table, slot, 0);
-      break;
-    case SATU_OPTION_INT32: value = satu_field_i32(table, slot, (int32_t)fallback); break;
-    case SATU_OPTION_INT64: value = satu_field_i64(table, slot, 0); break;
-    default: value = satu_field_i8(table, slot, (int)fallback); break;
+  if (satu_option_is_list(field)) {
+    option_read_list(field, source->options, options);
+    return SATU_OK;
+  }
+  int64_t value = option_read_number(field, source->options);
+  if (field->kind == SATU_OPTION_OUTPUT_TENSOR && source->outputs.count > 0)
+    value = satu_read_i32(source->outputs.data, 0);
+  if (field->kind == SATU_OPTION_SUBGRAPH)
+    SATU_REQUIRE(satu_table_present(source->options), err, "it names no subgraph");
+  if (field->kind == SATU_OPTION_INPUT_COUNT || field->kind == SATU_OPTION_OUTPUT_COUNT) {
+    const bool inputs = field->kind == SATU_OPTION_INPUT_COUNT;
+    const size_t count = inputs ? source->inputs.count : source->outputs.count;
+    SATU_REQUIRE((size_t)value == count, err, "its options count %d %s, but it has %zu", (int)value,
+                 inputs ? "inputs" : "outputs", count);
   }
   return option_set_integer(field, value, options, err);
 }
@@ -104,13 +104,6 @@ satu_status satu_read_struct_options(const satu_options_layout *layout, const sa
     SATU_TRY(option_set_integer(field, value, options, err));
   }
   return SATU_OK;
-}
-
-satu_status satu_read_options(const satu_options_layout *layout, const satu_schema_operator *source, void *options,
-                              satu_error *err) {
-  if (!layout) return SATU_OK;
-  SATU_TRY(layout->read(layout, source, options, err));
-  return layout->check ? layout->check(options, err) : SATU_OK;
 }
 
 #if __STDC_HOSTED__

@@ -12,26 +12,29 @@ typedef union {
 
 // How a field is stored in the file, and which values it may have.
 typedef enum {
+  // In one byte:
   SATU_OPTION_BOOL,
-  SATU_OPTION_INT8, // An enum of the schema's.
-  SATU_OPTION_INT32,
-  SATU_OPTION_INT64,
-  SATU_OPTION_FLOAT,
-  SATU_OPTION_PADDING,    // satu_padding
-  SATU_OPTION_ACTIVATION, // satu_activation
-  SATU_OPTION_CLAMP,      // A satu_activation that only clamps.
-  SATU_OPTION_TYPE,       // satu_type
-  SATU_OPTION_SUBGRAPH,   // An int32 index, which has no default.
-  SATU_OPTION_STRING,     // satu_string
-  SATU_OPTION_BYTES,      // A satu_vector, as are the next two.
-  SATU_OPTION_INT32S,
-  SATU_OPTION_FLOATS,
-  SATU_OPTION_OUTPUT_TENSOR, // Not in the options at all: the index of output 0 in the file.
-  // The file repeats what the operator's tensors say, so the struct has no member for these.
+  SATU_OPTION_INT8,        // An enum of the schema's.
+  SATU_OPTION_PADDING,     // satu_padding
+  SATU_OPTION_ACTIVATION,  // satu_activation
+  SATU_OPTION_CLAMP,       // A satu_activation that only clamps.
+  SATU_OPTION_TYPE,        // satu_type
+  SATU_OPTION_INPUT_TYPE,  // Of the first input. This and the next three repeat what the tensors say, and have no
+                           // member.
+  SATU_OPTION_OUTPUT_TYPE, // Of the last output.
+  // In four:
   SATU_OPTION_INPUT_COUNT,
   SATU_OPTION_OUTPUT_COUNT,
-  SATU_OPTION_INPUT_TYPE,  // Of the first input.
-  SATU_OPTION_OUTPUT_TYPE, // Of the last output.
+  SATU_OPTION_INT32,
+  SATU_OPTION_FLOAT,
+  SATU_OPTION_SUBGRAPH, // An index, which has no default.
+  // Otherwise:
+  SATU_OPTION_INT64,
+  SATU_OPTION_OUTPUT_TENSOR, // Not in the options at all: the index of output 0 in the file.
+  SATU_OPTION_STRING,        // satu_string
+  SATU_OPTION_BYTES,         // A satu_vector, as are the next two.
+  SATU_OPTION_INT32S,
+  SATU_OPTION_FLOATS,
 } satu_option_kind;
 
 typedef struct {
@@ -65,8 +68,12 @@ satu_options_reader satu_read_map_options;
 satu_options_reader satu_read_struct_options;
 
 // Fills zeroed options. `layout` is NULL for an operator that has none.
-satu_status satu_read_options(const satu_options_layout *layout, const satu_schema_operator *source, void *options,
-                              satu_error *err);
+static inline satu_status satu_read_options(const satu_options_layout *layout, const satu_schema_operator *source,
+                                            void *options, satu_error *err) {
+  if (!layout) return SATU_OK;
+  SATU_TRY(layout->read(layout, source, options, err));
+  return layout->check ? layout->check(options, err) : SATU_OK;
+}
 
 #if __STDC_HOSTED__
 // Leaves out of firmware what only a host needs. It ends an initializer, with no comma after it.
@@ -104,11 +111,13 @@ satu_status satu_read_options(const satu_options_layout *layout, const satu_sche
 #define SATU_OWN_LAYOUT(of_type) \
   { .read = satu_read_table_options, SATU_ON_HOSTS(.type = #of_type) }
 
-#if __STDC_HOSTED__
-static inline bool satu_option_is_list(const satu_option *field) {
-  return field->kind >= SATU_OPTION_STRING && field->kind <= SATU_OPTION_FLOATS;
+static inline bool satu_option_is_list(const satu_option *field) { return field->kind >= SATU_OPTION_STRING; }
+
+static inline bool satu_option_is_word(const satu_option *field) {
+  return field->kind >= SATU_OPTION_INPUT_COUNT && field->kind <= SATU_OPTION_SUBGRAPH;
 }
 
+#if __STDC_HOSTED__
 // Whether the field is both in the file and in the struct.
 static inline bool satu_option_is_stated(const satu_option *field) {
   return field->slot != SATU_NO_SLOT && field->size > 0;

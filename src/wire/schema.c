@@ -258,7 +258,7 @@ satu_status satu_schema_read_operator(const satu_schema *schema, const satu_sche
   const int32_t word = satu_field_i32(code, OPCODE_WORD, 0);
   *op = (satu_schema_operator){
       .code = word != 0 ? word : satu_field_i8(code, OPCODE_BYTE, 0),
-      .version = satu_field_i32(code, OPCODE_VERSION, 1),
+      .version = __STDC_HOSTED__ ? satu_field_i32(code, OPCODE_VERSION, 1) : 0,
       .custom_name = satu_field_string(code, OPCODE_CUSTOM_NAME),
       .inputs = satu_field_vector(table, OPERATOR_INPUTS, 4),
       .outputs = satu_field_vector(table, OPERATOR_OUTPUTS, 4),

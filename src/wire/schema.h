@@ -39,8 +39,8 @@ typedef struct {
 } satu_schema_tensor;
 
 typedef struct {
-  int32_t code; // A satu_code, or one from a later schema.
-  int32_t version;
+  int32_t code;                               // A satu_code, or one from a later schema.
+  int32_t version;                            // Only hosts read it.
   satu_string custom_name;                    // When the code is CUSTOM.
   satu_vector inputs, outputs, intermediates; // int32 tensor indices; an input may be -1.
   satu_table options;

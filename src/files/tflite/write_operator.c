@@ -52,15 +52,7 @@ static int64_t written_type(const satu_model_writer *w, satu_type type) {
 // The field's character in a layout of satu_write_table.
 static char written_option_size(const satu_option *field) {
   if (satu_option_is_list(field)) return 'o';
-  switch (field->kind) {
-    case SATU_OPTION_INT64: return '8';
-    case SATU_OPTION_INT32:
-    case SATU_OPTION_FLOAT:
-    case SATU_OPTION_SUBGRAPH:
-    case SATU_OPTION_INPUT_COUNT:
-    case SATU_OPTION_OUTPUT_COUNT: return '4';
-    default: return '1';
-  }
+  return (char)(field->kind == SATU_OPTION_INT64 ? '8' : satu_option_is_word(field) ? '4' : '1');
 }
 
 static satu_ref written_option_list(satu_flat_writer *flat, const satu_option *field, satu_vector list) {
