@@ -13,17 +13,17 @@ static satu_status convert_choose_format(const char *output, bool *circle, satu_
 }
 
 // The metadata of one model among several does not describe the package.
-static satu_status convert_read(const satu_model_source *source, satu_module *module, satu_error *err) {
+static satu_status convert_import(const satu_model_source *source, satu_module *module, satu_error *err) {
   const satu_import_hooks hooks = {0};
   SATU_TRY(source->package ? satu_import_package(module, source->package, &hooks, err)
                            : satu_import_file(module, &source->file, &hooks, err));
   return source->model_count == 1 ? satu_import_extras(module, source->models, err) : SATU_OK;
 }
 
-static satu_status convert_write(const satu_model_source *source, bool circle, const char *output, satu_error *err) {
+static satu_status convert_save(const satu_model_source *source, bool circle, const char *output, satu_error *err) {
   satu_module module = {0};
   satu_written_model written = {0};
-  satu_status status = convert_read(source, &module, err);
+  satu_status status = convert_import(source, &module, err);
   if (status == SATU_OK) status = satu_standardize(&module, circle, err);
   if (status == SATU_OK) status = satu_write_model(&module, circle, &(satu_attachment_edit){0}, &written, err);
   if (status == SATU_OK) status = satu_replace_file(output, written.pieces, written.piece_count, err);
@@ -41,7 +41,7 @@ static satu_status convert_model(const char *path, const void *data, size_t size
   satu_status status = satu_model_read(path, data, size, &options, &model, err);
   if (status == SATU_OK) status = satu_source_keep(model->source, err);
   if (status == SATU_OK) status = satu_model_compile(model, err);
-  if (status == SATU_OK) status = convert_write(model->source, circle, output, err);
+  if (status == SATU_OK) status = convert_save(model->source, circle, output, err);
   satu_model_close(model);
   return status;
 }
