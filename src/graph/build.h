@@ -42,7 +42,7 @@ typedef struct {
 } satu_new_node;
 
 // The outputs are consecutive values, of which it yields the first.
-int satu_build_node(satu_builder *b, const satu_new_node *node);
+int satu_build_node(satu_builder *b, const satu_new_node *given);
 
 // Operators with one output, which is encoded like `like`, or is float32.
 int satu_build_as(satu_builder *b, satu_operand like, satu_op_id id, const void *options, size_t options_bytes,

@@ -61,7 +61,7 @@ satu_status satu_c_index_read(satu_c_index *index, const satu_c_source *sources,
 const satu_c_name *satu_c_find(const satu_c_index *index, satu_string name, const satu_c_name *after);
 const satu_c_item *satu_c_find_kind(const satu_c_index *index, satu_string name, satu_c_item_kind kind);
 
-// c_extract.c
+// extract.c
 
 // Marks what declares the name, and all that it refers to.
 void satu_c_use(satu_c_index *index, satu_string name);

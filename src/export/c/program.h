@@ -66,10 +66,10 @@ typedef struct {
 
 satu_status satu_c_add_buffer(satu_c_program *program, satu_c_buffer buffer, satu_c_place *place, satu_error *err);
 
-// c_lower.c: fills a program that has only its module. `slots` gives the value that each starts with, or no type.
+// lower.c: fills a program that has only its module. `slots` gives the value that each starts with, or no type.
 satu_status satu_c_lower(satu_c_program *program, const satu_entry *entry, const satu_operand *slots, satu_error *err);
 
-// c_plan.c: gives each buffer of the arena and of the state its offset, and marks the constants that are used.
+// plan.c: gives each buffer of the arena and of the state its offset, and marks the constants that are used.
 satu_status satu_c_plan(satu_c_program *program, satu_error *err);
 
 #endif

@@ -88,7 +88,7 @@ void satu_source_release(satu_model_source *source);
 // For whatever reads the files themselves after compiling: all their bytes come into memory, and stay.
 satu_status satu_source_keep(const satu_model_source *source, satu_error *err);
 
-// model_backends.c. Adding a backend that is open already only finds it.
+// backends.c. Adding a backend that is open already only finds it.
 satu_status satu_model_choose_backends(satu_model *model, const satu_model_options *options, satu_error *err);
 satu_status satu_model_add_backend(satu_model *model, satu_string name, int *index, satu_error *err);
 const char *satu_model_claim(const satu_model *model, satu_string name); // As satu_plugin_claim, for any plug-in.

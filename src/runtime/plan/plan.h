@@ -114,18 +114,18 @@ void satu_explain_backend(const satu_plan *plan, const satu_bound_node *bound, s
 void satu_find_slowest(const satu_plan *plan, satu_segment_plan *planned);
 satu_status satu_admit_segment(const satu_plan *plan, const satu_segment_plan *planned, satu_error *err);
 
-// timing.c: updates plan->fastest, if the segment is new or has grown.
+// auto_placement.c: updates plan->fastest, if the segment is new or has grown.
 satu_status satu_time_backends(satu_plan *plan, satu_segment_plan *planned, satu_error *err);
 
-// convert.c: adds the steps that give plug-ins the forms they ask for.
+// forms.c: adds the steps that give plug-ins the forms they ask for.
 satu_status satu_convert_borders(satu_plan *plan, satu_segment_plan *planned, satu_error *err);
 
-// place.c: decides where the segment's values lie and drops steps that aliasing makes needless; later, fills in the
+// arena.c: decides where the segment's values lie and drops steps that aliasing makes needless; later, fills in the
 // steps' addresses.
 satu_status satu_place_segment(satu_plan *plan, satu_segment_plan *planned, satu_error *err);
 void satu_resolve_segment(const satu_plan *plan, const satu_segment_plan *planned, uint8_t *arena);
 
-// flow.c and resources.c: the operators that the runtime carries out.
+// control_flow.c and resources.c: the operators that the runtime carries out.
 satu_status satu_run_control_flow(satu_plan *plan, const satu_node *node, satu_segment_plan *segment, satu_error *err);
 satu_status satu_run_resource_access(satu_plan *plan, const satu_node *node, satu_error *err);
 
