@@ -9,7 +9,7 @@
 #include "io/picture.h"
 #include "os/folder.h"
 #include "print/metadata.h"
-#include "runtime/run/tensor.h"
+#include "runtime/tensor.h"
 
 #define data_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 

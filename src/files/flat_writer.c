@@ -15,13 +15,13 @@ static void flat_push(satu_flat_writer *w, const void *data, size_t bytes, size_
   }
   const size_t before = w->used, after = satu_round_up(before + bytes, alignment);
   if (!w->block.data || after > w->block.capacity) {
-    satu_block larger = {0};
-    if (!satu_block_reserve(&larger, after + after / 2 + 4096)) {
+    satu_allocation larger = {0};
+    if (!satu_allocation_reserve(&larger, after + after / 2 + 4096)) {
       w->status = satu_no_memory(w->err);
       return;
     }
     if (before > 0) memcpy((uint8_t *)larger.data + larger.capacity - before, flat_front(w), before);
-    satu_block_free(&w->block);
+    satu_allocation_free(&w->block);
     w->block = larger;
   }
   w->used = after;

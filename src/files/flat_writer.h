@@ -14,7 +14,7 @@ typedef int64_t satu_ref;
 
 // After a failure every call does nothing, so `status` is checked once at the end. All zero but `err` is empty.
 typedef struct {
-  satu_block block; // Filled from its end.
+  satu_allocation block; // Filled from its end.
   size_t used;
   satu_status status;
   satu_error *err;

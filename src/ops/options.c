@@ -1,7 +1,7 @@
 #include "ops/options.h"
 
+#include "ops/activation.h"
 #include "ops/check.h"
-#include "ops/nn/window.h"
 #include "wire/flexbuffer.h"
 
 static void *option_member(const satu_option *field, void *options) { return (uint8_t *)options + field->offset; }

@@ -10,6 +10,8 @@ typedef union {
   int64_t aligned;
 } satu_op_options;
 
+typedef enum { SATU_PADDING_SAME, SATU_PADDING_VALID } satu_padding;
+
 // How a field is stored in the file, and which values it may have.
 typedef enum {
   // In one byte:

@@ -37,20 +37,20 @@ void *satu_allocate_zeroed(size_t bytes) {
 
 void satu_free(void *memory) { free(memory); }
 
-bool satu_block_reserve(satu_block *block, size_t bytes) {
+bool satu_allocation_reserve(satu_allocation *block, size_t bytes) {
   if (block->data && bytes <= block->capacity) return true;
   // Headroom keeps a tensor that grows in a loop from being allocated on every turn.
   const size_t capacity = satu_max_size(bytes, block->capacity + block->capacity / 2);
   void *data = satu_allocate(capacity);
   if (!data) return false;
   satu_free(block->data);
-  *block = (satu_block){data, capacity};
+  *block = (satu_allocation){data, capacity};
   return true;
 }
 
-void satu_block_free(satu_block *block) {
+void satu_allocation_free(satu_allocation *block) {
   satu_free(block->data);
-  *block = (satu_block){0};
+  *block = (satu_allocation){0};
 }
 
 struct satu_region_chunk {

@@ -16,11 +16,11 @@ void satu_free(void *memory);
 typedef struct {
   void *data;
   size_t capacity;
-} satu_block;
+} satu_allocation;
 
 // Afterwards `data` is not NULL. Growing loses the contents; failing keeps them.
-bool satu_block_reserve(satu_block *block, size_t bytes);
-void satu_block_free(satu_block *block);
+bool satu_allocation_reserve(satu_allocation *block, size_t bytes);
+void satu_allocation_free(satu_allocation *block);
 
 // The most bytes that several regions may hold together.
 typedef struct {

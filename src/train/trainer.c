@@ -22,7 +22,7 @@ satu_status satu_trainer_import(satu_trainer *trainer, satu_error *err) {
 // Goes on from a model that has been read.
 static satu_status trainer_set_up(satu_trainer *trainer, satu_error *err) {
   const satu_model *model = trainer->model;
-  if (model->micro)
+  if (model->runner != &satu_step_runner)
     return satu_fail(err, SATU_UNSUPPORTED,
                      "the micro backend cannot train; satu export-c --train makes code that does");
   const satu_model_source *source = model->source;

@@ -3,7 +3,7 @@
 #define SATU_TRAIN_TRAINER_H
 
 #include "runtime/model/model.h"
-#include "runtime/run/tensor.h"
+#include "runtime/tensor.h"
 #include "satu/train.h"
 
 // An input of an operator of the file's main graph.

@@ -1,7 +1,6 @@
 #include "export/c/board.h"
 
 #include "micro/builder.h"
-#include "runtime/run/on_micro.h"
 
 enum { BOARD_MAX_ROWS = 2 * SATU_OP_COUNT };
 #define BOARD_ANY UINT32_MAX
@@ -88,16 +87,16 @@ static satu_status board_plan(board_planner *planner, satu_micro_options options
                               satu_micro_report *report) {
   const satu_micro_host host = {&(satu_micro_board){board_bytes, planner}, arena_limit, .uses = board_note_row,
                                 planner};
-  satu_block arena = {0};
+  satu_allocation arena = {0};
   satu_status status = SATU_NO_MEMORY;
   for (options.arena_size = 1 << 18; status == SATU_NO_MEMORY && options.arena_size <= SATU_MICRO_MAX_BYTES;
        options.arena_size *= 4) {
-    if (!satu_block_reserve(&arena, options.arena_size)) break;
+    if (!satu_allocation_reserve(&arena, options.arena_size)) break;
     options.arena = arena.data;
     satu_micro *micro;
     status = satu_micro_configure_on(&host, &options, &micro, report);
   }
-  satu_block_free(&arena);
+  satu_allocation_free(&arena);
   if (planner->status != SATU_OK) return satu_fail(options.error, planner->status, "%s", planner->error.text);
   if (status == SATU_NO_MEMORY) return satu_no_memory(options.error);
   if (status != SATU_OK || arena_limit == 0 || report->arena_size <= arena_limit) return status;
@@ -115,7 +114,7 @@ satu_status satu_plan_for_board(satu_model *model, const satu_board_request *req
   satu_micro_options options = {sizeof options, .ops = satu_micro_all_ops, .least_capacity = request->least_capacity,
                                 .subgraph = request->subgraph, .error = err};
   SATU_TRY(board_list_customs(module, needs, &options.custom_ops, err));
-  satu_block copy = {0};
+  satu_allocation copy = {0};
   satu_vector file = {0};
   satu_micro_report report = {0};
   satu_status status = satu_model_micro_file(model, &copy, &file, err);
@@ -123,7 +122,7 @@ satu_status satu_plan_for_board(satu_model *model, const satu_board_request *req
   options.model_size = file.count;
   if (status == SATU_OK) status = satu_c_index_read(index, request->sources, err);
   if (status == SATU_OK) status = board_plan(planner, options, request->arena_limit, &report);
-  satu_block_free(&copy);
+  satu_allocation_free(&copy);
   satu_region_free(&index->region);
   needs->arena_bytes = report.arena_size;
   needs->slow_arena_bytes = report.slow_arena_size;

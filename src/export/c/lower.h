@@ -1,4 +1,4 @@
-// Lowering's own records: lower.c goes through a graph, and lower_flow.c handles control flow and variables.
+// Lowering's own records: lower.c goes through a graph, and lower_control.c handles control flow and variables.
 #ifndef SATU_EXPORT_C_LOWER_H
 #define SATU_EXPORT_C_LOWER_H
 

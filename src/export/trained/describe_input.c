@@ -4,7 +4,7 @@
 #include "files/tflite/patch.h"
 #include "image/image.h"
 #include "runtime/metadata/stated_format.h"
-#include "runtime/run/tensor.h"
+#include "runtime/tensor.h"
 
 typedef struct {
   satu_model_edit edit;
@@ -140,7 +140,7 @@ satu_status satu_describe_picture_input(satu_piece model, size_t input, const sa
   if (status == SATU_OK) status = describe_check(&job, err);
   if (status == SATU_OK) status = describe_replace_entry(&job, err);
   if (status == SATU_OK) status = satu_edit_finish(&job.edit, described);
-  satu_block_free(&job.writer.block);
+  satu_allocation_free(&job.writer.block);
   satu_edit_close(&job.edit);
   return status;
 }

@@ -231,7 +231,7 @@ static satu_status head_rewrite(head_editor *h, const satu_package_model *file, 
   head_take_metadata(&h->module, SATU_SETTINGS_NAME); // Its operators are those of the old model.
   satu_flat_writer metadata = {.err = err};
   const satu_status status = head_write_metadata(h, &metadata);
-  satu_block_free(&metadata.block);
+  satu_allocation_free(&metadata.block);
   return status;
 }
 

@@ -154,7 +154,7 @@ static satu_status trained_store_settings(const satu_trainer *trainer, satu_mode
       {SATU_SETTING_REDUCTION, o->reduction == SATU_REDUCTION_SUM}, {SATU_SETTING_OPERATORS, operators});
   const satu_piece bytes = satu_write_root(&w, root, SATU_SETTINGS_IDENTIFIER);
   satu_edit_set_metadata(edit, SATU_SETTINGS_NAME, satu_edit_add_buffer(edit, bytes.data, bytes.size));
-  satu_block_free(&w.block);
+  satu_allocation_free(&w.block);
   return w.status;
 }
 

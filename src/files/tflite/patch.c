@@ -43,7 +43,7 @@ satu_status satu_edit_open(satu_model_edit *edit, const void *data, size_t size,
 }
 
 void satu_edit_close(satu_model_edit *edit) {
-  satu_block_free(&edit->writer.block);
+  satu_allocation_free(&edit->writer.block);
   satu_region_free(&edit->region);
 }
 

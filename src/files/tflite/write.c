@@ -235,6 +235,6 @@ satu_status satu_write_model(const satu_module *module, bool circle, const satu_
 }
 
 void satu_written_model_free(satu_written_model *written) {
-  satu_block_free(&written->tables.block);
+  satu_allocation_free(&written->tables.block);
   satu_region_free(&written->region);
 }

@@ -4,8 +4,6 @@
 
 #include "ops/activation.h"
 
-typedef enum { SATU_PADDING_SAME, SATU_PADDING_VALID } satu_padding;
-
 typedef struct {
   int32_t stride, dilation;
   int32_t kernel;                    // Only pools state it; a convolution's is the size of its filter.

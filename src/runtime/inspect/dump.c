@@ -334,7 +334,7 @@ static satu_status dump_file(const satu_model *model, bool dot, FILE *out, satu_
 
 static satu_status dump_choose(const satu_session *session, satu_dump what, FILE *out, satu_error *err) {
   switch (what) {
-    case SATU_DUMP_TRACE: satu_trace_write(session->trace, out); return SATU_OK;
+    case SATU_DUMP_TRACE: satu_trace_write(session->observer.trace, out); return SATU_OK;
     case SATU_DUMP_GRAPH_TEXT:
     case SATU_DUMP_GRAPH_DOT: return dump_file(session->model, what == SATU_DUMP_GRAPH_DOT, out, err);
     case SATU_DUMP_STEPS_TEXT:

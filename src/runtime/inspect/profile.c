@@ -19,15 +19,15 @@ void satu_profile_destroy(struct satu_profile *profile) {
 }
 
 satu_status satu_session_profile_start(satu_session *session, satu_error *err) {
-  satu_profile_destroy(session->profile);
-  session->profile = satu_allocate_zeroed(sizeof *session->profile);
-  satu_session_note_observers(session);
-  return session->profile ? SATU_OK : satu_no_memory(err);
+  satu_profile_destroy(session->observer.profile);
+  session->observer.profile = satu_allocate_zeroed(sizeof *session->observer.profile);
+  satu_observer_update(&session->observer);
+  return session->observer.profile ? SATU_OK : satu_no_memory(err);
 }
 
 const satu_step_profile *satu_session_profile(const satu_session *session, size_t *count) {
-  *count = session->profile ? session->profile->count : 0;
-  return session->profile ? session->profile->rows : NULL;
+  *count = session->observer.profile ? session->observer.profile->count : 0;
+  return session->observer.profile ? session->observer.profile->rows : NULL;
 }
 
 static satu_step_profile *profile_find_row(struct satu_profile *profile, profile_key key) {
@@ -50,7 +50,7 @@ static satu_step_profile *profile_find_row(struct satu_profile *profile, profile
 
 satu_status satu_profile_step(const satu_plan *plan, const satu_segment_plan *planned, const satu_step *step,
                               uint64_t elapsed, satu_error *err) {
-  struct satu_profile *profile = plan->session->profile;
+  struct satu_profile *profile = plan->session->observer.profile;
   const int value = step->write_count > 0 ? step->writes[0] : SATU_NONE;
   satu_step_profile *row = profile_find_row(profile, (profile_key){step->main->node, value});
   if (!row) return satu_no_memory(err);

@@ -39,11 +39,11 @@ satu_status satu_session_trace(satu_session *session, bool on, satu_error *err) 
     if (!trace) return satu_no_memory(err);
     trace->start_ns = satu_now_ns();
     trace->thread_count = threads;
-    satu_trace_destroy(session->trace);
-    session->trace = trace;
+    satu_trace_destroy(session->observer.trace);
+    session->observer.trace = trace;
   }
-  if (session->trace) session->trace->on = on;
-  satu_session_note_observers(session);
+  if (session->observer.trace) session->observer.trace->on = on;
+  satu_observer_update(&session->observer);
   return SATU_OK;
 }
 

@@ -18,7 +18,7 @@ struct satu_watch {
 
 void satu_watch_destroy(struct satu_watch *watch) {
   if (!watch) return;
-  if (watch->twin) watch->twin->watch = NULL;
+  if (watch->twin) watch->twin->observer.watch = NULL;
   satu_session_destroy(watch->twin);
   satu_region_free(&watch->calls);
   satu_free(watch);
@@ -35,12 +35,12 @@ satu_status satu_session_watch(satu_session *session, satu_watch_fn *callback, v
       satu_free(watch);
       return status;
     }
-    watch->twin->watch = watch;
-    satu_session_note_observers(watch->twin);
+    watch->twin->observer.watch = watch;
+    satu_observer_update(&watch->twin->observer);
   }
-  satu_watch_destroy(session->watch);
-  session->watch = watch;
-  satu_session_note_observers(session);
+  satu_watch_destroy(session->observer.watch);
+  session->observer.watch = watch;
+  satu_observer_update(&session->observer);
   return SATU_OK;
 }
 
@@ -57,7 +57,7 @@ static satu_status watch_show(const satu_plan *plan, int index, const void *data
                               .name = name};
   const satu_watched watched = {&tensor,    data,   node->source_graph, value->source_index, node->source_index,
                                 node->name, backend};
-  const struct satu_watch *watch = plan->session->watch;
+  const struct satu_watch *watch = plan->session->observer.watch;
   satu_error cause;
   cause.text[0] = 0;
   const satu_status status = watch->callback(watch->context, &watched, &cause);
@@ -65,7 +65,7 @@ static satu_status watch_show(const satu_plan *plan, int index, const void *data
   return status == SATU_OK ? SATU_OK : satu_fail(err, status, "%s", cause.text[0] ? cause.text : "its watcher failed");
 }
 
-static bool watch_shows(const satu_session *session) { return session->origin || !session->watch->twin; }
+static bool watch_shows(const satu_session *session) { return session->origin || !session->observer.watch->twin; }
 
 static bool watch_is_custom_call(const satu_step *step) {
   return step->main->node->op->id == SATU_OP_REGISTERED && !step->forms && step->ordered;
@@ -87,7 +87,7 @@ static satu_status watch_record(struct satu_watch *watch, const satu_step *step,
 }
 
 bool satu_watch_replay(const satu_plan *plan, const satu_step *step) {
-  struct satu_watch *watch = plan->session->watch;
+  struct satu_watch *watch = plan->session->observer.watch;
   const watch_call *call = watch->next_call;
   const satu_node *node = step->main->node;
   if (!call || !watch_is_custom_call(step) || call->node->source_graph != node->source_graph ||
@@ -103,7 +103,9 @@ bool satu_watch_replay(const satu_plan *plan, const satu_step *step) {
 satu_status satu_watch_step(const satu_plan *plan, const satu_step *step, satu_error *err) {
   const satu_session *session = plan->session;
   if (!watch_shows(session))
-    return session->watch->last_call && watch_is_custom_call(step) ? watch_record(session->watch, step, err) : SATU_OK;
+    return session->observer.watch->last_call && watch_is_custom_call(step)
+               ? watch_record(session->observer.watch, step, err)
+               : SATU_OK;
   for (int i = 0; i < step->write_count; i++) {
     const int value = step->writes[i];
     if (value < plan->graph->value_count && plan->values[value].last_writer == step->time)
@@ -134,7 +136,7 @@ static satu_status watch_copy(satu_tensor *to, const satu_tensor *from, satu_err
 }
 
 satu_status satu_watch_run(satu_session *session, satu_error *err) {
-  struct satu_watch *watch = session->watch;
+  struct satu_watch *watch = session->observer.watch;
   satu_session *twin = watch->twin;
   if (!twin) return satu_plan_run(session->selected, err);
   for (int i = 0; i < session->model->module.slot_count; i++)

@@ -1,6 +1,8 @@
 // Opens the backends that a model's options name.
+#include <stdlib.h>
+
 #include "os/cpu.h"
-#include "runtime/run/on_micro.h"
+#include "runtime/model/model.h"
 
 static satu_status backends_find(satu_model *model, const char *name, satu_model_backend *found, satu_error *err) {
   static const satu_backend *const built_in[] = {&satu_cpu_backend, &satu_reference_backend};
@@ -54,6 +56,21 @@ static satu_status backends_read_options(const satu_model_options *options, satu
   return satu_cpu_features(options->isa, &chosen->cpu_features, err);
 }
 
+// The list of backends may be "micro" or "micro:BYTES", with the least capacity of a tensor.
+static satu_status backends_choose_runner(satu_model *model, const char *backends, satu_error *err) {
+  model->runner = &satu_step_runner;
+  const char *name = backends ? strstr(backends, "micro") : NULL;
+  if (!name || (name != backends && name[-1] != ',') || (name[5] != 0 && !strchr(",:", name[5]))) return SATU_OK;
+  if (strchr(backends, ','))
+    return satu_fail(err, SATU_INVALID_ARGUMENT, "the micro backend runs the whole model, so it takes no other");
+  model->runner = &satu_micro_runner;
+  if (name[5] == 0) return SATU_OK;
+  char *end;
+  model->micro_capacity = strtoul(name + 6, &end, 10);
+  if (*end == 0 && name[6] >= '0' && name[6] <= '9') return SATU_OK;
+  return satu_fail(err, SATU_INVALID_ARGUMENT, "\"micro:\" takes a number of bytes, not \"%.100s\"", name + 6);
+}
+
 satu_status satu_model_choose_backends(satu_model *model, const satu_model_options *options, satu_error *err) {
   SATU_TRY(backends_read_options(options, &model->backend_options, err));
   model->given_plugins = options->plugins;
@@ -63,8 +80,11 @@ satu_status satu_model_choose_backends(satu_model *model, const satu_model_optio
     SATU_TRY(satu_plugin_copy(*given, &plugin, err));
     SATU_TRY(satu_model_add_backend(model, satu_string_of(plugin.name), &index, err));
   }
-  SATU_TRY(satu_choose_micro(model, options->backends, err));
-  for (const char *name = model->micro ? "reference" : options->backends ? options->backends : "cpu";; name++) {
+  SATU_TRY(backends_choose_runner(model, options->backends, err));
+  for (const char *name = model->runner->reads_file ? "reference"
+                          : options->backends       ? options->backends
+                                                    : "cpu";
+       ; name++) {
     const size_t length = strcspn(name, ",");
     SATU_TRY(satu_model_add_backend(model, (satu_string){name, length}, &index, err));
     name += length;

@@ -1,7 +1,7 @@
 // The caller's custom operators, presented to the rest of the runtime as ordinary operators.
 #include "base/options.h"
 #include "runtime/model/model.h"
-#include "runtime/run/tensor.h"
+#include "runtime/tensor.h"
 
 typedef struct {
   const satu_custom_op *op;

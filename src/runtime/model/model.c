@@ -85,6 +85,7 @@ satu_status satu_model_read_again(const satu_model *origin, satu_model **result,
   SATU_TRY(model_create(origin->source, result, err));
   satu_model *model = *result;
   model->origin = origin;
+  model->runner = &satu_step_runner;
   model->custom_ops = origin->custom_ops;
   model->custom_op_count = origin->custom_op_count;
   model->custom_op_list = origin->custom_op_list;
@@ -131,7 +132,7 @@ satu_status satu_model_compile(satu_model *model, satu_error *err) {
   SATU_TRY(satu_module_order_graphs(module, graphs, &count, err));
   for (int i = 0; i < count; i++)
     SATU_TRY(satu_schedule_graph(module, &module->graphs[graphs[i]], &model->schedules[graphs[i]], err));
-  if (model->micro) SATU_TRY(satu_source_keep(model->source, err)); // The interpreter reads the file itself.
+  if (model->runner->reads_file) SATU_TRY(satu_source_keep(model->source, err));
   // A plug-in is shown the addresses of weights, and may read them at any time.
   SATU_TRY(satu_settle_constants(module, graphs, count, model_has_plugin(model), err));
   satu_model_return_files(model);
@@ -198,7 +199,7 @@ void satu_model_close(satu_model *model) {
 }
 
 const char *satu_model_isa(const satu_model *model) {
-  if (model->micro) return "micro";
+  if (model->runner->name) return model->runner->name;
   const satu_backend *first = model->backends[0].backend;
   return first->kernel_set ? first->kernel_set(model->backends[0].context) : first->name;
 }

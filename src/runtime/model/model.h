@@ -9,6 +9,7 @@
 #include "files/package/package.h"
 #include "os/file.h"
 #include "runtime/model/placement.h"
+#include "runtime/model/runner.h"
 #include "runtime/model/schedule.h"
 #include "satu/outline.h"
 
@@ -38,7 +39,7 @@ struct satu_model {
   const satu_model *origin; // If it was read again from another model, whose backends it borrows.
   satu_model_source *source;
   size_t borrowed_files; // Of the source's models. All their bytes are in memory from reading to compiling.
-  bool micro;            // See on_micro.h.
+  const satu_runner *runner;
   size_t micro_capacity;
   satu_module module;
   satu_schedule *schedules; // Per graph; all zero for one that nothing runs.
@@ -87,6 +88,9 @@ void satu_source_release(satu_model_source *source);
 
 // For whatever reads the files themselves after compiling: all their bytes come into memory, and stay.
 satu_status satu_source_keep(const satu_model_source *source, satu_error *err);
+
+// The model's one file, aligned as the interpreter needs. `copy` holds it if it had to move.
+satu_status satu_model_micro_file(const satu_model *model, satu_allocation *copy, satu_vector *file, satu_error *err);
 
 // backends.c. Adding a backend that is open already only finds it.
 satu_status satu_model_choose_backends(satu_model *model, const satu_model_options *options, satu_error *err);

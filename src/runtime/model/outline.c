@@ -2,7 +2,7 @@
 #include "satu/outline.h"
 
 #include "runtime/model/model.h"
-#include "runtime/run/tensor.h"
+#include "runtime/tensor.h"
 
 typedef struct {
   satu_outline_graph summary;

@@ -2,6 +2,7 @@
 #include "files/package/members.h"
 #include "files/read.h"
 #include "runtime/model/model.h"
+#include "satu/micro.h"
 
 satu_status satu_source_create(satu_model_source **source, satu_error *err) {
   *source = satu_allocate_zeroed(sizeof **source);
@@ -90,5 +91,18 @@ satu_status satu_model_get_file(const satu_model *model, size_t index, satu_mode
   const satu_package_file *member = source_find_file(satu_package_contents(source->package), &index);
   if (!member) member = source_find_file(model->bulk_files, &index);
   if (member) *file = (satu_model_file){member->path, member->bytes.data, member->bytes.size};
+  return SATU_OK;
+}
+
+satu_status satu_model_micro_file(const satu_model *model, satu_allocation *copy, satu_vector *file, satu_error *err) {
+  const satu_model_source *source = model->source;
+  if (source->model_count > 1)
+    return satu_fail(err, SATU_UNSUPPORTED, "the interpreter reads one file, but the package has %zu models",
+                     source->model_count);
+  SATU_TRY(satu_source_keep(source, err));
+  *file = (satu_vector){source->models->data, source->models->size};
+  if ((uintptr_t)file->data % SATU_MICRO_ALIGNMENT == 0) return SATU_OK;
+  if (!satu_allocation_reserve(copy, file->count)) return satu_no_memory(err);
+  file->data = memcpy(copy->data, file->data, file->count);
   return SATU_OK;
 }

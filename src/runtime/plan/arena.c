@@ -1,5 +1,5 @@
 // Where the values of a segment's steps lie.
-#include "runtime/run/dataflow.h"
+#include "runtime/plan/dataflow.h"
 #include "runtime/run/session.h"
 
 typedef struct {
@@ -18,71 +18,71 @@ typedef struct {
   satu_segment_plan *planned;
   int step_count; // With those that are dropped.
   satu_buffer *list;
-} placer;
+} arena_job;
 
-static satu_buffer *place_buffer(const placer *p, int value) {
+static satu_buffer *arena_buffer(const arena_job *p, int value) {
   return &satu_plan_value(p->plan, p->planned, value)->buffer;
 }
 
 // Lists a buffer for every value that a step touches, with its lifetime.
-static void place_list_buffers(placer *p) {
+static void arena_list_buffers(arena_job *p) {
   enum { UNSEEN = -2 };
   const satu_segment_plan *planned = p->planned;
   for (const satu_step *step = planned->steps; step; step = step->next)
     for (int i = 0; i < satu_step_edge_count(step); i++)
-      if (satu_step_edge(step, i) != SATU_NONE) place_buffer(p, satu_step_edge(step, i))->first = UNSEEN;
+      if (satu_step_edge(step, i) != SATU_NONE) arena_buffer(p, satu_step_edge(step, i))->first = UNSEEN;
   for (const satu_step *step = planned->steps; step; step = step->next) {
     for (int i = 0; i < satu_step_edge_count(step); i++) {
       const int value = satu_step_edge(step, i);
       if (value == SATU_NONE) continue;
-      satu_buffer *buffer = place_buffer(p, value);
+      satu_buffer *buffer = arena_buffer(p, value);
       if (buffer->first == UNSEEN) {
         *buffer = (satu_buffer){satu_bytes(satu_plan_operand(p->plan, planned, value)), step->time, step->time,
                                 .pinned = value < p->plan->graph->value_count && p->plan->schedule->lasting[value],
                                 .next = p->list};
         p->list = buffer;
       }
-      if (!buffer->pinned) buffer->last = satu_dataflow_join(planned->flow, buffer->last, step->time);
+      if (!buffer->pinned) buffer->last = satu_dataflow_join(planned->dataflow, buffer->last, step->time);
       if (i < step->read_count) continue;
-      if (!buffer->pinned) buffer->first = satu_dataflow_fork(planned->flow, buffer->first, step->time);
+      if (!buffer->pinned) buffer->first = satu_dataflow_fork(planned->dataflow, buffer->first, step->time);
       satu_plan_value(p->plan, planned, value)->last_writer = step->time;
     }
   }
 }
 
 // Either side may lie in a caller's buffer or at an offset, which is aligned only for its own type.
-static bool place_alias(const placer *p, const satu_step *step) {
+static bool arena_alias(const arena_job *p, const satu_step *step) {
   const int from = step->reads[step->main->view.view_of], to = step->writes[0];
   const satu_value *source = &p->plan->graph->values[from], *view = &p->plan->graph->values[to];
   size_t offset;
-  satu_buffer *root = satu_buffer_root(place_buffer(p, from), &offset);
-  const int last = satu_dataflow_join(p->planned->flow, root->last, place_buffer(p, to)->last);
+  satu_buffer *root = satu_buffer_root(arena_buffer(p, from), &offset);
+  const int last = satu_dataflow_join(p->planned->dataflow, root->last, arena_buffer(p, to)->last);
   if (!satu_value_steady(source) || !satu_value_steady(view) ||
       satu_type_bits(source->operand.type) != satu_type_bits(view->operand.type) ||
-      !satu_buffer_alias(place_buffer(p, to), place_buffer(p, from), step->main->view.view_offset))
+      !satu_buffer_alias(arena_buffer(p, to), arena_buffer(p, from), step->main->view.view_offset))
     return false;
   root->last = last;
   return true;
 }
 
 // Every read that lies in the same memory must allow it.
-static bool place_may_overwrite(const placer *p, const satu_step *step, int read) {
+static bool arena_may_overwrite(const arena_job *p, const satu_step *step, int read) {
   size_t offset;
-  const satu_buffer *root = satu_buffer_root(place_buffer(p, step->reads[read]), &offset);
+  const satu_buffer *root = satu_buffer_root(arena_buffer(p, step->reads[read]), &offset);
   for (int i = 0; i < step->read_count; i++)
-    if (step->reads[i] != SATU_NONE && satu_buffer_root(place_buffer(p, step->reads[i]), &offset) == root &&
+    if (step->reads[i] != SATU_NONE && satu_buffer_root(arena_buffer(p, step->reads[i]), &offset) == root &&
         (i >= 64 || !(step->overwritable & SATU_IN(i))))
       return false;
   return root->last == step->time;
 }
 
 // Returns how many steps are left. A twin keeps them all, to show their outputs.
-static size_t place_share_buffers(const placer *p) {
+static size_t arena_share_buffers(const arena_job *p) {
   size_t count = 0;
   satu_step **link = &p->planned->steps, **last_view = &p->planned->views;
   for (satu_step *step; (step = *link);) {
-    if (step->is_view && !p->plan->session->origin && place_alias(p, step)) {
-      if (p->planned->flow) p->planned->flow->nodes[step->time].step = NULL;
+    if (step->is_view && !p->plan->session->origin && arena_alias(p, step)) {
+      if (p->planned->dataflow) p->planned->dataflow->nodes[step->time].step = NULL;
       *link = step->next;
       step->next = NULL;
       *last_view = step;
@@ -90,8 +90,8 @@ static size_t place_share_buffers(const placer *p) {
       continue;
     }
     for (int i = 0; i < step->read_count && i < 64; i++)
-      if ((step->overwritable & SATU_IN(i)) && place_may_overwrite(p, step, i) &&
-          satu_buffer_overwrite(place_buffer(p, step->writes[0]), place_buffer(p, step->reads[i])))
+      if ((step->overwritable & SATU_IN(i)) && arena_may_overwrite(p, step, i) &&
+          satu_buffer_overwrite(arena_buffer(p, step->writes[0]), arena_buffer(p, step->reads[i])))
         break;
     link = &step->next;
     count++;
@@ -99,7 +99,7 @@ static size_t place_share_buffers(const placer *p) {
   return count;
 }
 
-static satu_status place_count_live_bytes(const placer *p, satu_error *err) {
+static satu_status arena_count_live_bytes(const arena_job *p, satu_error *err) {
   size_t *changes = SATU_TAKE(&p->planned->region, size_t, (size_t)p->step_count + 2);
   if (!changes) return satu_no_memory(err);
   for (const satu_buffer *buffer = p->list; buffer; buffer = buffer->next) {
@@ -112,30 +112,30 @@ static satu_status place_count_live_bytes(const placer *p, satu_error *err) {
   return SATU_OK;
 }
 
-static satu_status place_run_long_step(const satu_step *step, const satu_host *host, satu_error *err) {
+static satu_status arena_run_long_step(const satu_step *step, const satu_host *host, satu_error *err) {
   SATU_TRY(step->run_unchecked(step, host, err));
   return satu_control_check(host->control, false, err);
 }
 
 // Looking at the clock before each step would slow the smallest models. There is no telling what a caller's code costs.
-static void place_mark_checks(const placer *p) {
+static void arena_mark_checks(const arena_job *p) {
   enum { WORK_PER_CHECK = 1 << 17 };
   uint64_t work = 0;
   for (satu_step *step = p->planned->steps; step; step = step->next) {
     uint64_t own = step->ordered || step->forms ? WORK_PER_CHECK : step->multiply_adds;
     for (int i = 0; i < satu_step_edge_count(step); i++)
-      if (satu_step_edge(step, i) != SATU_NONE) own += place_buffer(p, satu_step_edge(step, i))->bytes;
+      if (satu_step_edge(step, i) != SATU_NONE) own += arena_buffer(p, satu_step_edge(step, i))->bytes;
     step->checks = work + own >= WORK_PER_CHECK;
     work = own + (step->checks ? 0 : work);
     if (!step->is_long) continue;
     step->run_unchecked = step->run;
-    step->run = place_run_long_step;
+    step->run = arena_run_long_step;
   }
 }
 
 // With too many buffers to compare each pair, only those of different stretches share memory.
-static satu_memory_layout place_layout(const placer *p, satu_memory_region *arena) {
-  const satu_dataflow *flow = p->planned->flow;
+static satu_memory_layout arena_layout(const arena_job *p, satu_memory_region *arena) {
+  const satu_dataflow *flow = p->planned->dataflow;
   if (flow && !satu_buffers_are_many(p->list))
     return (satu_memory_layout){SATU_ALIGNMENT, arena, 1, satu_dataflow_precedes, flow};
   for (satu_buffer *buffer = p->list; flow && buffer; buffer = buffer->next) {
@@ -145,7 +145,7 @@ static satu_memory_layout place_layout(const placer *p, satu_memory_region *aren
   return (satu_memory_layout){SATU_ALIGNMENT, arena, 1};
 }
 
-static satu_status place_record(satu_plan *plan, satu_segment_plan *planned, satu_error *err) {
+static satu_status arena_record(satu_plan *plan, satu_segment_plan *planned, satu_error *err) {
   struct satu_step_places *places = planned->places;
   for (satu_step *step = planned->steps; step; step = step->next, places++) {
     places->edges = SATU_TAKE(&planned->region, value_place, (size_t)satu_step_edge_count(step));
@@ -165,14 +165,14 @@ static satu_status place_record(satu_plan *plan, satu_segment_plan *planned, sat
   return SATU_OK;
 }
 
-satu_status satu_place_segment(satu_plan *plan, satu_segment_plan *planned, satu_error *err) {
-  placer p = {plan, planned};
+satu_status satu_lay_out_arena(satu_plan *plan, satu_segment_plan *planned, satu_error *err) {
+  arena_job p = {plan, planned};
   for (satu_step *step = planned->steps; step; step = step->next) step->time = p.step_count++;
   if (plan->session->executor != SATU_EXECUTOR_LINEAR) SATU_TRY(satu_dataflow_build(plan, planned, p.step_count, err));
-  place_list_buffers(&p);
-  planned->places = SATU_TAKE(&planned->region, struct satu_step_places, place_share_buffers(&p));
+  arena_list_buffers(&p);
+  planned->places = SATU_TAKE(&planned->region, struct satu_step_places, arena_share_buffers(&p));
   if (!planned->places) return satu_no_memory(err);
-  place_mark_checks(&p);
+  arena_mark_checks(&p);
 
   planned->thread_scratch_bytes = 0;
   struct satu_step_places *places = planned->places;
@@ -183,13 +183,13 @@ satu_status satu_place_segment(satu_plan *plan, satu_segment_plan *planned, satu
     places->scratch = (satu_buffer){step->scratch_bytes, step->time, step->time, .next = p.list};
     p.list = &places->scratch;
   }
-  SATU_TRY(place_count_live_bytes(&p, err));
+  SATU_TRY(arena_count_live_bytes(&p, err));
   satu_memory_region arena = {.capacity = SIZE_MAX / 2};
-  const satu_memory_layout layout = place_layout(&p, &arena);
+  const satu_memory_layout layout = arena_layout(&p, &arena);
   if (planned->thread_scratch_bytes > SIZE_MAX / 4096 || !satu_place_buffers(p.list, &layout))
     return satu_fail(err, SATU_NO_MEMORY, "the tensors need more memory than can be addressed");
   planned->arena_bytes = arena.used;
-  return place_record(plan, planned, err);
+  return arena_record(plan, planned, err);
 }
 
 void satu_resolve_segment(const satu_plan *plan, const satu_segment_plan *planned, uint8_t *arena) {

@@ -73,8 +73,8 @@ static satu_status timing_repeat(const satu_plan *plan, satu_segment_plan *trial
   return SATU_OK;
 }
 
-static satu_status timing_try(const timing *t, satu_segment_plan *trial, satu_block *memory, double *each, double *ns,
-                              satu_error *err) {
+static satu_status timing_try(const timing *t, satu_segment_plan *trial, satu_allocation *memory, double *each,
+                              double *ns, satu_error *err) {
   satu_plan *plan = t->plan;
   trial->nodes = satu_region_copy(&trial->region, t->planned->nodes, (size_t)t->count * sizeof *trial->nodes);
   if (!trial->nodes) return satu_no_memory(err);
@@ -109,7 +109,7 @@ static satu_status timing_try(const timing *t, satu_segment_plan *trial, satu_bl
 // Times the nodes' choices. *ns is infinite if they cannot be planned or run, which rules out only them.
 static satu_status timing_measure(const timing *t, double *each, double *ns, satu_error *err) {
   satu_segment_plan trial = {0};
-  satu_block memory = {0};
+  satu_allocation memory = {0};
   satu_error cause;
   *ns = INFINITY;
   const satu_status status = timing_try(t, &trial, &memory, each, ns, &cause);

@@ -151,5 +151,5 @@ satu_status satu_lower_segment(satu_plan *plan, satu_segment_plan *planned, satu
   }
   SATU_TRY(partition_keep_reads(plan->graph, planned->steps, err));
   SATU_TRY(satu_convert_borders(plan, planned, err));
-  return satu_place_segment(plan, planned, err);
+  return satu_lay_out_arena(plan, planned, err);
 }

@@ -1,6 +1,6 @@
 // Runs a graph: segment after segment, each planned again first if what enters it has changed.
 #include "ops/control/control.h"
-#include "runtime/run/dataflow.h"
+#include "runtime/plan/dataflow.h"
 #include "runtime/run/session.h"
 
 satu_status satu_plan_create(satu_session *session, int index, satu_plan **result, satu_error *err) {
@@ -100,7 +100,7 @@ const char *satu_step_backend(const satu_plan *plan, const satu_step *step) {
 // In the parallel executor a thread has a second place, for helping the threads whose numbers are higher.
 size_t satu_plan_scratch_bytes(const satu_plan *plan, const satu_segment_plan *planned) {
   const size_t threads = (size_t)satu_pool_threads(plan->session->pool);
-  return planned->thread_scratch_bytes * (planned->flow && plan->session->crews ? 2 * threads - 1 : threads);
+  return planned->thread_scratch_bytes * (planned->dataflow && plan->session->crews ? 2 * threads - 1 : threads);
 }
 
 satu_host satu_plan_host(const satu_plan *plan, const satu_segment_plan *planned) {
@@ -111,7 +111,7 @@ satu_host satu_plan_host(const satu_plan *plan, const satu_segment_plan *planned
 static satu_status plan_segment(satu_plan *plan, int index, satu_error *err) {
   const satu_session *session = plan->session;
   satu_segment_plan *planned = &plan->segments[index];
-  const uint64_t start = satu_trace_is_on(session->trace) ? satu_now_ns() : 0;
+  const uint64_t start = satu_trace_is_on(session->observer.trace) ? satu_now_ns() : 0;
   satu_segment_plan_clear(planned);
   SATU_TRY(satu_bind_segment(plan, index, err));
   if (plan->fastest) SATU_TRY(satu_time_backends(plan, planned, err));
@@ -123,7 +123,7 @@ static satu_status plan_segment(satu_plan *plan, int index, satu_error *err) {
   satu_find_slowest(plan, planned);
   planned->planned = true;
   if (start == 0) return SATU_OK;
-  return satu_trace_add(session->trace, 0,
+  return satu_trace_add(session->observer.trace, 0,
                         &(satu_trace_span){"plan", SATU_RUNTIME_NAME, "", NULL, start, satu_now_ns()}, err);
 }
 
@@ -154,8 +154,8 @@ static void plan_update_addresses(satu_plan *plan, int index) {
 static satu_status plan_run_observed(satu_plan *plan, int index, satu_error *err) {
   const satu_segment *segment = &plan->schedule->segments[index];
   const satu_segment_plan *planned = &plan->segments[index];
-  if (planned->flow && !plan->session->in_order) return satu_dataflow_run(plan, planned, err);
-  for (int i = segment->first; plan->session->watch && i < segment->end; i++)
+  if (planned->dataflow && !plan->session->observer.in_order) return satu_dataflow_run(plan, planned, err);
+  for (int i = segment->first; plan->session->observer.watch && i < segment->end; i++)
     if (satu_node_is_derived(plan->schedule, &plan->graph->nodes[i]))
       SATU_TRY(satu_watch_node(plan, &plan->graph->nodes[i], err));
   const satu_host host = satu_plan_host(plan, planned);
@@ -172,8 +172,8 @@ static satu_status plan_run_steps(satu_plan *plan, int index, satu_error *err) {
   plan_update_addresses(plan, index);
   const satu_segment_plan *planned = &plan->segments[index];
   if (plan->session->control->timeout > 0) SATU_TRY(satu_admit_segment(plan, planned, err));
-  if (plan->session->observed) return plan_run_observed(plan, index, err);
-  if (planned->flow) return satu_dataflow_run(plan, planned, err);
+  if (plan->session->observer.active) return plan_run_observed(plan, index, err);
+  if (planned->dataflow) return satu_dataflow_run(plan, planned, err);
   const satu_host host = satu_plan_host(plan, planned);
   for (const satu_step *step = planned->steps; step; step = step->next) { // The linear executor.
     if (step->checks) SATU_TRY(satu_control_check(host.control, true, err));
@@ -185,7 +185,7 @@ static satu_status plan_run_steps(satu_plan *plan, int index, satu_error *err) {
 
 static satu_status plan_run_hosted(satu_plan *plan, int index, satu_error *err) {
   const satu_node *node = &plan->graph->nodes[plan->schedule->segments[index].first];
-  const bool observed = plan->session->observed;
+  const bool observed = plan->session->observer.active;
   const uint64_t start = observed ? satu_now_ns() : 0;
   satu_status status = satu_op_calls_graphs(node->op) ? satu_run_control_flow(plan, node, &plan->segments[index], err)
                                                       : satu_run_resource_access(plan, node, err);

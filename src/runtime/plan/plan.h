@@ -5,7 +5,7 @@
 #include "backends/backend.h"
 #include "memory/planner.h"
 #include "runtime/model/schedule.h"
-#include "runtime/run/tensor.h"
+#include "runtime/tensor.h"
 
 // What a border value was when the segment was planned, and where when its steps got their addresses.
 typedef struct {
@@ -34,9 +34,9 @@ typedef struct {
   satu_region region; // The steps and all that they refer to.
   bool planned;
   satu_step *steps;
-  struct satu_dataflow *flow; // NULL if the steps run in their order.
-  satu_step *views;           // Those that were dropped, since they only rename memory.
-  satu_bound_node *nodes;     // Those that need steps.
+  struct satu_dataflow *dataflow; // NULL if the steps run in their order.
+  satu_step *views;               // Those that were dropped, since they only rename memory.
+  satu_bound_node *nodes;         // Those that need steps.
   satu_form *forms;
   int node_count, form_count;
   uint64_t timed_work; // The most for which automatic placement has timed it.
@@ -60,8 +60,8 @@ typedef struct {
   int *marks;      // Per value, for one stage of planning at a time. SATU_NONE between them.
   int8_t *fastest; // Per node, with automatic placement: the backend that timing chose, or SATU_NONE.
   satu_segment_plan *segments;
-  satu_block arena; // Segments take turns in it.
-  satu_block thread_scratch;
+  satu_allocation arena; // Segments take turns in it.
+  satu_allocation thread_scratch;
 } satu_plan;
 
 #define SATU_RUNTIME_NAME "runtime" // In place of a backend's name, for what satu does itself.
@@ -122,7 +122,7 @@ satu_status satu_convert_borders(satu_plan *plan, satu_segment_plan *planned, sa
 
 // arena.c: decides where the segment's values lie and drops steps that aliasing makes needless; later, fills in the
 // steps' addresses.
-satu_status satu_place_segment(satu_plan *plan, satu_segment_plan *planned, satu_error *err);
+satu_status satu_lay_out_arena(satu_plan *plan, satu_segment_plan *planned, satu_error *err);
 void satu_resolve_segment(const satu_plan *plan, const satu_segment_plan *planned, uint8_t *arena);
 
 // control_flow.c and resources.c: the operators that the runtime carries out.

@@ -1,6 +1,6 @@
 // The dataflow executors. Each thread takes a ready step and follows its chain. A thread with nothing to do waits for
 // the devices that it has started, or else helps with the tasks of other threads' steps.
-#include "runtime/run/dataflow.h"
+#include "runtime/plan/dataflow.h"
 #include "runtime/run/session.h"
 
 typedef struct {
@@ -81,9 +81,9 @@ static bool flow_goes_on(flow_thread *self) {
 
 static bool flow_call(flow_thread *self, const satu_step *step, satu_step_fn *function) {
   satu_plan *plan = self->run->plan;
-  const satu_status status =
-      plan->session->observed ? satu_observe_step(plan, self->run->planned, step, function, &self->host, &self->error)
-                              : function(step, &self->host, &self->error);
+  const satu_status status = plan->session->observer.active ? satu_observe_step(plan, self->run->planned, step,
+                                                                                function, &self->host, &self->error)
+                                                            : function(step, &self->host, &self->error);
   return status == SATU_OK || flow_succeeds(self, satu_node_wrap(step->main->node, status, &self->error));
 }
 
@@ -165,7 +165,7 @@ static satu_status flow_run_stretch(flow_run *run, int first, int end) {
 }
 
 satu_status satu_dataflow_run(satu_plan *plan, const satu_segment_plan *planned, satu_error *err) {
-  const satu_dataflow *flow = planned->flow;
+  const satu_dataflow *flow = planned->dataflow;
   flow_run run = {
       plan, planned, flow->nodes, flow->ready, plan->session->crews ? satu_pool_threads(plan->session->pool) : 1, err};
   for (int first = 0; first < flow->count; first += SATU_DATAFLOW_STRETCH)

@@ -1,52 +1,26 @@
-#include "runtime/run/on_micro.h"
-
-#include <stdlib.h>
-
+// The micro backend: a session hands the whole file to the microcontroller interpreter, with the arena that it asks
+// for.
 #include "micro/builder.h"
 #include "runtime/run/session.h"
+
+typedef struct micro_runner micro_runner;
 
 // A custom operator of satu.h, as one of micro.h.
 typedef struct {
   satu_micro_custom_op op;
   const satu_custom_op *source;
-  satu_micro_runner *runner;
+  micro_runner *runner;
 } runner_custom;
 
-struct satu_micro_runner {
+struct micro_runner {
   satu_micro *micro; // NULL until it is configured for `subgraph` and `shapes`.
   size_t subgraph;
   satu_operand *shapes;
   bool has_run;
-  satu_block file, arena;
+  satu_allocation file, arena;
   satu_region region, call_region;
   satu_error error, custom_error;
 };
-
-satu_status satu_choose_micro(satu_model *model, const char *backends, satu_error *err) {
-  const char *name = backends ? strstr(backends, "micro") : NULL;
-  if (!name || (name != backends && name[-1] != ',') || (name[5] != 0 && !strchr(",:", name[5]))) return SATU_OK;
-  if (strchr(backends, ','))
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "the micro backend runs the whole model, so it takes no other");
-  model->micro = true;
-  if (name[5] == 0) return SATU_OK;
-  char *end;
-  model->micro_capacity = strtoul(name + 6, &end, 10);
-  if (*end == 0 && name[6] >= '0' && name[6] <= '9') return SATU_OK;
-  return satu_fail(err, SATU_INVALID_ARGUMENT, "\"micro:\" takes a number of bytes, not \"%.100s\"", name + 6);
-}
-
-satu_status satu_model_micro_file(const satu_model *model, satu_block *copy, satu_vector *file, satu_error *err) {
-  const satu_model_source *source = model->source;
-  if (source->model_count > 1)
-    return satu_fail(err, SATU_UNSUPPORTED, "the interpreter reads one file, but the package has %zu models",
-                     source->model_count);
-  SATU_TRY(satu_source_keep(source, err));
-  *file = (satu_vector){source->models->data, source->models->size};
-  if ((uintptr_t)file->data % SATU_MICRO_ALIGNMENT == 0) return SATU_OK;
-  if (!satu_block_reserve(copy, file->count)) return satu_no_memory(err);
-  file->data = memcpy(copy->data, file->data, file->count);
-  return SATU_OK;
-}
 
 static satu_operand runner_operand(const satu_micro_tensor *tensor) {
   satu_operand x = {(satu_type)tensor->type, tensor->rank};
@@ -56,7 +30,7 @@ static satu_operand runner_operand(const satu_micro_tensor *tensor) {
 }
 
 static satu_status runner_call(const runner_custom *custom, const satu_micro_call *call, bool shaping) {
-  satu_micro_runner *runner = custom->runner;
+  micro_runner *runner = custom->runner;
   const size_t inputs = call->input_count, count = inputs + call->output_count;
   satu_region_reset(&runner->call_region);
   satu_tensor *tensors = SATU_TAKE(&runner->call_region, satu_tensor, count);
@@ -89,7 +63,7 @@ static satu_status runner_custom_run(void *custom, const satu_micro_call *call) 
   return runner_call(custom, call, false);
 }
 
-static const satu_micro_custom_op *const *runner_custom_table(satu_micro_runner *runner, const satu_model *model) {
+static const satu_micro_custom_op *const *runner_custom_table(micro_runner *runner, const satu_model *model) {
   const size_t count = (size_t)model->custom_op_count;
   const satu_micro_custom_op **table = SATU_TAKE(&runner->region, const satu_micro_custom_op *, count + 1);
   runner_custom *customs = SATU_TAKE(&runner->region, runner_custom, count);
@@ -104,7 +78,7 @@ static const satu_micro_custom_op *const *runner_custom_table(satu_micro_runner 
   return customs ? table : NULL;
 }
 
-static bool runner_is_current(const satu_micro_runner *runner, satu_session *session, size_t subgraph) {
+static bool runner_is_current(const micro_runner *runner, satu_session *session, size_t subgraph) {
   bool same = runner->micro && runner->subgraph == subgraph;
   for (size_t i = 0; same && i < satu_session_input_count(session); i++) {
     const satu_operand *x = &satu_session_input(session, i)->operand;
@@ -113,7 +87,7 @@ static bool runner_is_current(const satu_micro_runner *runner, satu_session *ses
   return same;
 }
 
-static satu_status runner_configure(satu_micro_runner *runner, satu_session *session, size_t subgraph) {
+static satu_status runner_configure(micro_runner *runner, satu_session *session, size_t subgraph) {
   const satu_model *model = session->model;
   satu_error *err = &runner->error;
   if (model->module.slot_count > 0 && subgraph > 0)
@@ -150,7 +124,7 @@ static satu_status runner_configure(satu_micro_runner *runner, satu_session *ses
   return status;
 }
 
-static satu_status runner_run(satu_micro_runner *runner, satu_session *session) {
+static satu_status runner_run(micro_runner *runner, satu_session *session) {
   const size_t subgraph = (size_t)(session->selected->graph - session->model->module.graphs);
   const satu_plan *plan = session->selected;
   for (int i = 0; i < plan->schedule->segment_count; i++)
@@ -181,11 +155,11 @@ static satu_status runner_run(satu_micro_runner *runner, satu_session *session) 
   return SATU_OK;
 }
 
-satu_status satu_run_on_micro(satu_session *session, satu_error *err) {
-  if (session->observed)
+static satu_status runner_run_session(satu_session *session, void **context, satu_error *err) {
+  if (session->observer.active)
     return satu_fail(err, SATU_UNSUPPORTED, "the micro backend cannot be profiled, watched or traced");
-  if (!session->micro) session->micro = satu_allocate_zeroed(sizeof *session->micro);
-  satu_micro_runner *runner = session->micro;
+  if (!*context) *context = satu_allocate_zeroed(sizeof(micro_runner));
+  micro_runner *runner = *context;
   if (!runner) return satu_no_memory(err);
   runner->custom_error.text[0] = 0;
   const satu_status status = runner_run(runner, session);
@@ -194,17 +168,21 @@ satu_status satu_run_on_micro(satu_session *session, satu_error *err) {
   return satu_fail(err, status, "%s%s%.1000s", runner->error.text, *cause ? ": " : "", cause);
 }
 
-void satu_micro_runner_reset(satu_micro_runner *runner) {
-  if (!runner || !runner->micro) return;
+static void runner_reset(void *context) {
+  micro_runner *runner = context;
+  if (!runner->micro) return;
   satu_micro_reset(runner->micro);
   runner->has_run = false;
 }
 
-void satu_micro_runner_destroy(satu_micro_runner *runner) {
-  if (!runner) return;
-  satu_block_free(&runner->file);
-  satu_block_free(&runner->arena);
+static void runner_destroy(void *context) {
+  micro_runner *runner = context;
+  satu_allocation_free(&runner->file);
+  satu_allocation_free(&runner->arena);
   satu_region_free(&runner->region);
   satu_region_free(&runner->call_region);
   satu_free(runner);
 }
+
+const satu_runner satu_micro_runner = {
+    .name = "micro", .reads_file = true, .run = runner_run_session, .reset = runner_reset, .destroy = runner_destroy};

@@ -10,22 +10,15 @@ static satu_status run_check_strings(const satu_tensor *tensor, satu_error *err)
                    satu_elements(x));
 }
 
-static satu_status run_observed(satu_session *session, satu_error *err) {
-  const uint64_t start = satu_now_ns();
-  const satu_status status = session->watch ? satu_watch_run(session, err) : satu_plan_run(session->selected, err);
-  if (!satu_trace_is_on(session->trace)) return status;
-  const satu_trace_span span = {"run", SATU_RUNTIME_NAME, "", NULL, start, satu_now_ns()};
-  const satu_status traced = satu_trace_add(session->trace, 0, &span, status == SATU_OK ? err : NULL);
-  return status == SATU_OK ? traced : status;
-}
-
-static satu_status run_steps(satu_session *session, satu_error *err) {
-  if (session->model->micro) return satu_run_on_micro(session, err);
+static satu_status run_steps(satu_session *session, void **context, satu_error *err) {
   SATU_TRY(satu_pool_start(session->pool, err));
-  const satu_status status = session->observed ? run_observed(session, err) : satu_plan_run(session->selected, err);
+  const satu_status status =
+      session->observer.active ? satu_observe_run(session, err) : satu_plan_run(session->selected, err);
   satu_pool_rest(session->pool);
   return status;
 }
+
+const satu_runner satu_step_runner = {.run = run_steps};
 
 static satu_status run_selected(satu_session *session, satu_error *err) {
   SATU_TRY(satu_session_expect_whole(session, err));
@@ -34,7 +27,7 @@ static satu_status run_selected(satu_session *session, satu_error *err) {
     SATU_TRY(run_check_strings(plan->tensors[plan->graph->inputs[i].value], err));
   for (int i = 0; i < session->model->module.slot_count; i++)
     if (session->state[i].role == SATU_ROLE_STATE) SATU_TRY(run_check_strings(&session->state[i], err));
-  const satu_status status = run_steps(session, err);
+  const satu_status status = session->model->runner->run(session, &session->runner_context, err);
   satu_session_note_end(session, status);
   return status;
 }

@@ -158,16 +158,14 @@ void satu_session_destroy(satu_session *session) {
   if (!session || satu_worker_lost_job(session->worker)) return; // A fork may have caught its plans half changed.
   satu_session_cancel(session);
   satu_worker_destroy(session->worker);
-  satu_watch_destroy(session->watch);
+  satu_observer_free(&session->observer);
   const satu_module *module = &session->model->module;
   for (int i = 0; session->entry_plans && i < module->entry_count; i++) satu_plan_destroy(session->entry_plans[i]);
   for (int i = 0; session->callee_plans && i < module->graph_count; i++) satu_plan_destroy(session->callee_plans[i]);
   for (int i = 0; session->state && i < module->slot_count; i++)
     satu_budget_free(session->budget, &session->state[i].own);
   for (int i = 0; session->crews && i < satu_pool_threads(session->pool); i++) satu_pool_destroy(session->crews[i]);
-  satu_profile_destroy(session->profile);
-  satu_micro_runner_destroy(session->micro);
-  satu_trace_destroy(session->trace);
+  if (session->runner_context) session->model->runner->destroy(session->runner_context);
   free(session->dump);
   satu_region_free(&session->region);
   satu_pool_destroy(session->pool);

@@ -2,11 +2,10 @@
 #define SATU_RUNTIME_RUN_SESSION_H
 
 #include "os/worker.h"
+#include "runtime/inspect/observer.h"
 #include "runtime/inspect/report.h"
-#include "runtime/inspect/trace.h"
 #include "runtime/model/model.h"
 #include "runtime/plan/plan.h"
-#include "runtime/run/on_micro.h"
 
 typedef enum { SATU_EXECUTOR_LINEAR, SATU_EXECUTOR_DATAFLOW, SATU_EXECUTOR_PARALLEL } satu_executor;
 
@@ -20,7 +19,7 @@ struct satu_session {
   satu_plan **callee_plans; // Per graph, made when it is first called.
   satu_plan *selected;
   int entry; // The selected one.
-  satu_micro_runner *micro;
+  void *runner_context;
 
   satu_executor executor;
   satu_pool **crews;                    // Per thread, if steps run on several.
@@ -31,11 +30,7 @@ struct satu_session {
   double unchecked_work;         // Of planning, since the last look at the deadline.
   satu_session *origin;          // Of a twin, which shares its control and budget and runs each operator alone.
 
-  bool observed; // By any of these three, each of which may be NULL.
-  bool in_order; // The steps must run one by one.
-  struct satu_profile *profile;
-  struct satu_watch *watch;
-  satu_trace *trace;
+  satu_observer observer;
   char *dump;
 
   satu_worker *worker;
@@ -66,25 +61,7 @@ satu_status satu_session_expect_whole(const satu_session *session, satu_error *e
 // deadline.c: fails if work that planning is about to do cannot end in time, or if the run should stop.
 satu_status satu_admit_planning(satu_session *session, double work, satu_error *err);
 
-// observe.c. `function` is the step's `run`, `start` or `wait`.
-void satu_session_note_observers(satu_session *session);
-satu_status satu_observe_step(satu_plan *plan, const satu_segment_plan *planned, const satu_step *step,
-                              satu_step_fn *function, const satu_host *host, satu_error *err);
-satu_status satu_observe_hosted(satu_plan *plan, const satu_node *node, uint64_t start_ns, satu_error *err);
-
-// watch.c
-satu_status satu_watch_run(satu_session *session, satu_error *err);
-satu_status satu_watch_step(const satu_plan *plan, const satu_step *step, satu_error *err);
-satu_status satu_watch_node(const satu_plan *plan, const satu_node *node, satu_error *err); // One that takes no step.
-bool satu_watch_replay(const satu_plan *plan, const satu_step *step); // In a twin: true if it has filled the outputs.
-void satu_watch_destroy(struct satu_watch *watch);
-
 // dump.c
 satu_status satu_dump_graphs(const satu_module *module, bool dot, FILE *out, satu_error *err);
-
-// profile.c
-satu_status satu_profile_step(const satu_plan *plan, const satu_segment_plan *planned, const satu_step *step,
-                              uint64_t elapsed_ns, satu_error *err);
-void satu_profile_destroy(struct satu_profile *profile);
 
 #endif

@@ -37,12 +37,13 @@ static size_t state_saved_bytes(const satu_session *session, size_t index) {
 }
 
 size_t satu_session_state_count(const satu_session *session) {
-  return session->model->micro ? 0 : (size_t)session->model->module.slot_count;
+  return session->model->runner->reads_file ? 0 : (size_t)session->model->module.slot_count;
 }
 
 static satu_status state_expect_reachable(const satu_session *session, satu_error *err) {
-  if (!session->model->micro || session->model->module.slot_count == 0) return SATU_OK;
-  return satu_fail(err, SATU_UNSUPPORTED, "the micro backend neither saves nor restores state");
+  if (!session->model->runner->reads_file || session->model->module.slot_count == 0) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "the %s backend neither saves nor restores state",
+                   session->model->runner->name);
 }
 
 static bool state_advanced_by(const satu_node *node) {
@@ -97,7 +98,7 @@ static satu_status state_reset_slot(satu_tensor *tensor, const satu_slot *slot, 
 satu_status satu_session_reset(satu_session *session, satu_error *err) {
   const satu_module *module = &session->model->module;
   SATU_TRY(satu_session_begin(session, err));
-  satu_micro_runner_reset(session->micro);
+  if (session->runner_context) session->model->runner->reset(session->runner_context);
   for (int i = 0; i < module->slot_count; i++) SATU_TRY(state_reset_slot(&session->state[i], &module->slots[i], err));
   for (int i = 0; i < module->initializer_count && !session->origin; i++) {
     satu_plan *plan;
@@ -203,7 +204,7 @@ static void state_adopt(satu_tensor *tensor, state_parsed *saved, satu_slot_kind
     return;
   }
   if (parsed->own.data) {
-    const satu_block old = tensor->own;
+    const satu_allocation old = tensor->own;
     tensor->own = parsed->own;
     parsed->own = old;
   }

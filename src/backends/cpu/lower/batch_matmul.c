@@ -46,7 +46,7 @@ static void matmul_multiply(const matmul_product *product, const satu_task *task
     job.prefetch = weights;
     job.out = out + panel.col * SATU_WORD;
     packing->kernels->gemm[SATU_UNIT_FLOAT32](&job);
-    const satu_block_view done = {
+    const satu_output_tile done = {
         block.matrix * p->rows + block.row, panel.col, block.rows, panel.cols, job.out, job.out_stride};
     satu_run_epilogue(&product->epilogue, 0, task->io, &done);
   }

@@ -19,13 +19,13 @@ static void chain_task(const satu_task *task, size_t index) {
   const size_t end = satu_min_size((index + 1) * s->blocks_per_task, across * satu_ceil_div(s->rows, s->block_rows));
   for (size_t i = index * s->blocks_per_task; i < end; i++) {
     const size_t row = i / across * s->block_rows, col = i % across * s->block_cols;
-    const satu_block_view block = {row,
-                                   col,
-                                   satu_min_size(s->rows - row, s->block_rows),
-                                   satu_min_size(s->cols - col, s->block_cols),
-                                   (uint8_t *)task->io->out[0] + s->out_offset + row * s->out_stride +
-                                       col * s->chain.element,
-                                   s->out_stride};
+    const satu_output_tile block = {row,
+                                    col,
+                                    satu_min_size(s->rows - row, s->block_rows),
+                                    satu_min_size(s->cols - col, s->block_cols),
+                                    (uint8_t *)task->io->out[0] + s->out_offset + row * s->out_stride +
+                                        col * s->chain.element,
+                                    s->out_stride};
     const uint8_t *in = (const uint8_t *)task->io->in[0] + row * in_stride + col * s->in_element;
     satu_run_epilogue_op(&s->chain.ops[0], in, s->in_element, in_stride, task->io, &block, s->chain.element);
     satu_run_epilogue(&s->chain, 1, task->io, &block);

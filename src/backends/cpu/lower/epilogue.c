@@ -71,7 +71,7 @@ static void epilogue_run_short_rows(const satu_epilogue_op *op, const satu_rows 
 }
 
 void satu_run_epilogue_op(const satu_epilogue_op *op, const uint8_t *in, size_t in_element, size_t in_stride,
-                          const satu_buffers *io, const satu_block_view *block, size_t element) {
+                          const satu_buffers *io, const satu_output_tile *block, size_t element) {
   satu_rows rows = {block->rows,   block->cols,      in, NULL, block->data, in_stride, op->row_step,
                     block->stride, op->col_step == 0};
   if (op->read != SATU_NONE)
@@ -89,7 +89,8 @@ void satu_run_epilogue_op(const satu_epilogue_op *op, const uint8_t *in, size_t 
   op->run(&op->map, &rows);
 }
 
-void satu_run_epilogue(const satu_epilogue *epilogue, int first, const satu_buffers *io, const satu_block_view *block) {
+void satu_run_epilogue(const satu_epilogue *epilogue, int first, const satu_buffers *io,
+                       const satu_output_tile *block) {
   for (int i = first; i < epilogue->count; i++)
     satu_run_epilogue_op(&epilogue->ops[i], block->data, epilogue->element, block->stride, io, block,
                          epilogue->element);

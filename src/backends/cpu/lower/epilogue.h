@@ -26,7 +26,7 @@ typedef struct {
   size_t row, col, rows, cols;
   uint8_t *data; // Of the block's first element.
   size_t stride;
-} satu_block_view;
+} satu_output_tile;
 
 // Starts with the output of a node, and takes in the nodes from `next` on that only rework it. Unless `by_position`,
 // it takes none whose other operand varies from row to row.
@@ -35,11 +35,11 @@ satu_status satu_extend_epilogue(satu_lowering *l, satu_epilogue *epilogue, bool
                                  satu_error *err);
 
 // Applies the operations from `first` on, in place.
-void satu_run_epilogue(const satu_epilogue *epilogue, int first, const satu_buffers *io, const satu_block_view *block);
+void satu_run_epilogue(const satu_epilogue *epilogue, int first, const satu_buffers *io, const satu_output_tile *block);
 
 // Fills the block from `in`, which holds the same rows and columns.
 void satu_run_epilogue_op(const satu_epilogue_op *op, const uint8_t *in, size_t in_element, size_t in_stride,
-                          const satu_buffers *io, const satu_block_view *block, size_t element);
+                          const satu_buffers *io, const satu_output_tile *block, size_t element);
 
 // The second operand of a binary node as an operation on its input `side`. False if its shape does not allow that.
 bool satu_describe_operand(const satu_bound_node *node, int side, satu_epilogue_op *op);

@@ -89,7 +89,7 @@ static void block_gate_task(const satu_task *task, size_t index) {
 
 // The output is cold, so the first of the epilogue's operations writes it: its arithmetic hides the wait.
 static void block_finish(const satu_task *task, const satu_block_layer *layer, float *tile, size_t tile_step,
-                         const satu_block_view *view) {
+                         const satu_output_tile *view) {
   const block_step *s = task->params;
   const bool last = layer->epilogue.count == 0;
   const satu_float_rows rows = {view->rows, view->cols,
@@ -115,7 +115,7 @@ static void block_output_task(const satu_task *task, size_t index) {
       units = satu_min_size(end - unit, s->output.tile_units);
       const size_t col = (unit - first) * SATU_BLOCK, cols = satu_min_size(width - col, units * SATU_BLOCK);
       float *out = (float *)task->io->out[i] + range.row * width + col;
-      const satu_block_view view = {range.row, col, range.rows, cols, (uint8_t *)out, width * sizeof *out};
+      const satu_output_tile view = {range.row, col, range.rows, cols, (uint8_t *)out, width * sizeof *out};
       block_multiply(task, &s->output, &layer->weights, &range, unit - first, units, tile);
       block_finish(task, layer, tile, units * SATU_BLOCK, &view);
     }

@@ -205,7 +205,7 @@ satu_conv_block satu_stage_conv(const satu_conv *conv, const satu_buffers *io, c
 
 static void conv_run_epilogue(const satu_conv *conv, const satu_buffers *io, const satu_gemm *job, size_t first,
                               size_t col) {
-  satu_block_view view = {first, col, 0, job->cols, job->out, job->out_stride};
+  satu_output_tile view = {first, col, 0, job->cols, job->out, job->out_stride};
   for (size_t left = job->rows, position = job->position; left > 0; left -= view.rows, position = 0) {
     view.rows = job->out_skip == 0 ? left : satu_min_size(left, job->line - position);
     satu_run_epilogue(&conv->layer.epilogue, 0, io, &view);

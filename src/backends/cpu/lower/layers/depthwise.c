@@ -121,7 +121,7 @@ static void depthwise_run_panel(const depthwise_band *band, const depthwise_ring
     if (layer->epilogue.count == 0) continue;
     const size_t pixel = (band->image * (size_t)layer->y.out + line) * width;
     satu_run_epilogue(&layer->epilogue, 0, io,
-                      &(satu_block_view){pixel, col, width, job.cols, job.out, job.out_stride});
+                      &(satu_output_tile){pixel, col, width, job.cols, job.out, job.out_stride});
   }
 }
 

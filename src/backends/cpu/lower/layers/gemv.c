@@ -42,7 +42,7 @@ static void gemv_run_link(const gemv_link *link, const satu_task *task, const ui
   if (layer->epilogue.count == 0) return;
   const size_t cols = satu_min_size(end * panel_cols, layer->out_channels) - col;
   satu_run_epilogue(&layer->epilogue, 0, task->io,
-                    &(satu_block_view){0, col, 1, cols, out + col * layer->out_element, 0});
+                    &(satu_output_tile){0, col, 1, cols, out + col * layer->out_element, 0});
 }
 
 static void gemv_task(const satu_task *task, size_t index) {

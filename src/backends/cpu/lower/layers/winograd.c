@@ -228,7 +228,7 @@ static void winograd_transform_output(const winograd_step *s, const satu_task *t
       atomic_store_explicit(s->wants_filter, true, memory_order_relaxed);
   }
   for (size_t y = 0; layer->epilogue.count > 0 && y < (size_t)job.bottom; y++) {
-    const satu_block_view line = {
+    const satu_output_tile line = {
         pixel + y * width, panel.col, (size_t)job.right, panel.cols, job.image + y * job.line_stride, s->to.stride};
     satu_run_epilogue(&layer->epilogue, 0, task->io, &line);
   }

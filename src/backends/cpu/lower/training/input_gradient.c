@@ -55,7 +55,7 @@ static void spreading_task(const satu_task *task, size_t index) {
         job.out = out + x * pixel;
         s->tasks.kernels->training.tap_sums(&job);
       }
-    satu_run_epilogue(&s->epilogue, 0, task->io, &(satu_block_view){line * width, 0, width, channels, out, pixel});
+    satu_run_epilogue(&s->epilogue, 0, task->io, &(satu_output_tile){line * width, 0, width, channels, out, pixel});
   }
 }
 

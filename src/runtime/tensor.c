@@ -1,4 +1,4 @@
-#include "runtime/run/tensor.h"
+#include "runtime/tensor.h"
 
 #include <math.h>
 
@@ -16,25 +16,25 @@ static satu_status tensor_fail(const satu_tensor *tensor, satu_error *err) {
     if (!(condition)) return satu_error_set(err, __VA_ARGS__), tensor_fail(tensor, err); \
   } while (0)
 
-satu_status satu_budget_reserve(satu_budget *budget, satu_block *block, size_t bytes, satu_error *err) {
+satu_status satu_budget_reserve(satu_budget *budget, satu_allocation *block, size_t bytes, satu_error *err) {
   if (block->data && bytes <= block->capacity) return SATU_OK;
   const bool limited = budget && budget->limit > 0;
   const uint64_t others = budget ? budget->used - block->capacity : 0;
   if (limited && others + bytes > budget->limit)
     return satu_fail(err, SATU_NO_MEMORY, "the session needs at least %llu bytes, past its memory limit of %llu",
                      (unsigned long long)(others + bytes), (unsigned long long)budget->limit);
-  satu_block grown = *block;
+  satu_allocation grown = *block;
   if (limited) grown.capacity = 0; // Then it gets no headroom.
-  if (!satu_block_reserve(&grown, bytes))
+  if (!satu_allocation_reserve(&grown, bytes))
     return satu_fail(err, SATU_NO_MEMORY, "out of memory for %zu bytes of tensors", bytes);
   *block = grown;
   if (budget) budget->used = others + block->capacity;
   return SATU_OK;
 }
 
-void satu_budget_free(satu_budget *budget, satu_block *block) {
+void satu_budget_free(satu_budget *budget, satu_allocation *block) {
   if (budget) budget->used -= block->capacity;
-  satu_block_free(block);
+  satu_allocation_free(block);
 }
 
 satu_status satu_tensor_reshape(satu_tensor *tensor, const satu_operand *shape, satu_error *err) {

@@ -1,4 +1,4 @@
-#include "runtime/run/dataflow.h"
+#include "runtime/plan/dataflow.h"
 
 #include "runtime/run/session.h"
 
@@ -109,7 +109,7 @@ satu_status satu_dataflow_build(satu_plan *plan, satu_segment_plan *planned, int
     flow->nodes[step->time].step = step;
     if (!dataflow_note_edges(plan, planned, step, direct) || !dataflow_link(flow, region, step->time, direct))
       return satu_no_memory(err);
-    if (!satu_dataflow_precedes(flow, step->time - 1, step->time)) planned->flow = flow;
+    if (!satu_dataflow_precedes(flow, step->time - 1, step->time)) planned->dataflow = flow;
   }
   return SATU_OK;
 }

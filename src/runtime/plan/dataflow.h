@@ -1,6 +1,6 @@
 // The partial order of a segment's steps, for the executors that run whichever step is ready.
-#ifndef SATU_RUNTIME_RUN_DATAFLOW_H
-#define SATU_RUNTIME_RUN_DATAFLOW_H
+#ifndef SATU_RUNTIME_PLAN_DATAFLOW_H
+#define SATU_RUNTIME_PLAN_DATAFLOW_H
 
 #include "runtime/plan/plan.h"
 
@@ -22,7 +22,7 @@ typedef struct satu_dataflow {
   atomic_int *ready;                                 // During a run: a queue.
 } satu_dataflow;
 
-// Sets planned->flow, or leaves it NULL if the steps can run in only one order.
+// Sets planned->dataflow, or leaves it NULL if the steps can run in only one order.
 satu_status satu_dataflow_build(satu_plan *plan, satu_segment_plan *planned, int count, satu_error *err);
 
 // For satu_memory_layout. Times -1 and `count` stand for before and after the run.

@@ -1,6 +1,6 @@
 // A value of a session, with its current shape and place.
-#ifndef SATU_RUNTIME_RUN_TENSOR_H
-#define SATU_RUNTIME_RUN_TENSOR_H
+#ifndef SATU_RUNTIME_TENSOR_H
+#define SATU_RUNTIME_TENSOR_H
 
 #include "base/operand.h"
 #include "os/pager.h"
@@ -19,14 +19,14 @@ typedef struct {
   uint64_t limit, used; // A limit of 0 is none.
 } satu_budget;
 
-// As satu_block_reserve and satu_block_free. A NULL budget has no limit.
-satu_status satu_budget_reserve(satu_budget *budget, satu_block *block, size_t bytes, satu_error *err);
-void satu_budget_free(satu_budget *budget, satu_block *block);
+// As satu_allocation_reserve and satu_allocation_free. A NULL budget has no limit.
+satu_status satu_budget_reserve(satu_budget *budget, satu_allocation *block, size_t bytes, satu_error *err);
+void satu_budget_free(satu_budget *budget, satu_allocation *block);
 
 struct satu_tensor {
   satu_operand operand; // Its `data` is unused.
   void *data;
-  satu_block own;
+  satu_allocation own;
   size_t bound_capacity;
   bool bound;  // `data` is the caller's buffer.
   bool shaped; // False while the shape is unknown.
