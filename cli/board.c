@@ -64,7 +64,11 @@ static satu_status board_add_json(const satu_board_request *request, const satu_
 }
 
 static satu_status board_show(satu_model *model, const char *signature, cJSON *document, satu_error *err) {
-  satu_board_request request = {NULL, cli_sources, 0, (size_t)cli_board.capacity, (size_t)cli_board.arena};
+  satu_board_request request = {.target = NULL,
+                                .sources = cli_sources,
+                                .subgraph = 0,
+                                .least_capacity = (size_t)cli_board.capacity,
+                                .arena_limit = (size_t)cli_board.arena};
   satu_board_needs needs;
   int entry;
   SATU_TRY(satu_c_find_target(cli_board.target, &request.target, err));

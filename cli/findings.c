@@ -85,7 +85,8 @@ static satu_status findings_read_boxes(cli_job *job, const cli_findings_source *
     double edges[4];
     for (size_t k = 0; k < 4; k++) edges[k] = cli_array_number(&outputs[boxes], 4 * i + (size_t)order[k]);
     cli_detection *box = &findings->detections[findings->count++];
-    *box = (cli_detection){0, score, edges[0], edges[1], edges[2], edges[3]};
+    *box = (cli_detection){
+        .index = 0, .score = score, .left = edges[0], .top = edges[1], .right = edges[2], .bottom = edges[3]};
     SATU_TRY(findings_class(cli_array_number(&outputs[classes], i), classes, &box->index, err));
     if (findings->picture) findings_place_box(findings->picture, box);
   }
@@ -106,8 +107,11 @@ static bool findings_form_of(const cli_array *array, bool holds_classes, bool pl
   const size_t height = (size_t)array->dim[height_axis], width = (size_t)array->dim[height_axis + 1];
   if (width < 2 || height < 2) return false;
   const size_t channels = satu_elements(array) / (width * height);
-  *form = (findings_form){width, height, holds_classes ? 0 : channels, height_axis == 2 ? 1 : channels,
-                          height_axis == 2 ? width * height : 1};
+  *form = (findings_form){.width = width,
+                          .height = height,
+                          .channels = holds_classes ? 0 : channels,
+                          .pixel_stride = height_axis == 2 ? 1 : channels,
+                          .channel_stride = height_axis == 2 ? width * height : 1};
   return holds_classes ? channels == 1 : channels > 0;
 }
 

@@ -74,8 +74,10 @@ satu_status cli_job_measure(cli_job *job, cli_timing *timing, satu_error *err) {
   for (uint64_t total = 0; runs < least || (runs < most && total < JOB_MEASURE_NS); total += times[runs++])
     SATU_TRY(cli_job_timed_run(job, &times[runs], err));
   qsort(times, runs, sizeof *times, job_compare_times);
-  *timing = (cli_timing){runs, times[0], (times[(runs - 1) / 2] + times[runs / 2]) / 2,
-                         times[satu_ceil_div(runs * 99, 100) - 1]};
+  *timing = (cli_timing){.runs = runs,
+                         .minimum_ns = times[0],
+                         .median_ns = (times[(runs - 1) / 2] + times[runs / 2]) / 2,
+                         .p99_ns = times[satu_ceil_div(runs * 99, 100) - 1]};
   return SATU_OK;
 }
 

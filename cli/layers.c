@@ -5,7 +5,7 @@ enum { LAYERS_MAX_COUNT = 20000, LAYERS_MAX_BYTES = 1 << 30 };
 
 void cli_layers_clear(cli_layers *layers) {
   satu_region_reset(&layers->region);
-  *layers = (cli_layers){layers->region};
+  *layers = (cli_layers){.region = layers->region};
 }
 
 static const char *layers_copy_text(satu_region *region, const char *text) {
@@ -13,7 +13,8 @@ static const char *layers_copy_text(satu_region *region, const char *text) {
 }
 
 satu_status cli_layer_read(const satu_tensor *tensor, satu_region *region, cli_layer *layer, satu_error *err) {
-  *layer = (cli_layer){layers_copy_text(region, satu_tensor_name(tensor)), .type = satu_tensor_type(tensor),
+  *layer = (cli_layer){.name = layers_copy_text(region, satu_tensor_name(tensor)),
+                       .type = satu_tensor_type(tensor),
                        .scale = satu_tensor_scale_count(tensor) == 1 ? satu_tensor_scale(tensor, 0) : 0};
   return layer->name ? cli_array_copy_reals((satu_tensor *)tensor, region, &layer->values, err) : satu_no_memory(err);
 }

@@ -84,8 +84,10 @@ typedef struct {
 static void options_add(options_table *table, const cli_flag *flag) {
   for (int i = 0; i < table->count; i++)
     if (strcmp(table->flags[i]->name, flag->name) == 0) return;
-  table->names[table->count] = (struct option){flag->name, flag->argument ? required_argument : no_argument, NULL,
-                                               OPTIONS_FIRST_FLAG + table->count};
+  table->names[table->count] = (struct option){.name = flag->name,
+                                               .has_arg = flag->argument ? required_argument : no_argument,
+                                               .flag = NULL,
+                                               .val = OPTIONS_FIRST_FLAG + table->count};
   table->flags[table->count++] = flag;
   char *letter = table->letters + strlen(table->letters);
   letter[0] = flag->letter;

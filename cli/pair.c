@@ -36,7 +36,7 @@ static satu_status pair_match(cli_pair *pair, const char *kind, size_t (*count_o
 }
 
 satu_status cli_pair_open(cli_pair *pair, cli_job *job, const cli_options *second, satu_error *err) {
-  *pair = (cli_pair){{job, &pair->second}, second ? 2 : 1};
+  *pair = (cli_pair){.jobs = {job, &pair->second}, .count = second ? 2 : 1};
   SATU_TRY(cli_job_open(job, err));
   if (!second) return SATU_OK;
   pair->second.options = *second;

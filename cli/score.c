@@ -68,11 +68,14 @@ satu_status cli_task_of(const cli_array *output, const cli_array *targets, cli_t
     return score_fail(err, "an output of %s %s cannot be scored", satu_type_name(output->type),
                       satu_shape_text(output).text);
   const size_t classes = satu_max_size(cli_class_count(output), 1);
-  *task = (cli_task){CLI_NO_TARGET, targets ? *targets : (cli_array){0}, size / classes, classes};
+  *task = (cli_task){.kind = CLI_NO_TARGET,
+                     .targets = targets ? *targets : (cli_array){0},
+                     .rows = size / classes,
+                     .classes = classes};
   if (targets) SATU_TRY(score_choose_kind(output, task, err));
   // Wide integers come from operators such as ARG_MAX.
   if (task->kind == CLI_TARGET_CHOICE || (!targets && (output->type == SATU_INT32 || output->type == SATU_INT64)))
-    *task = (cli_task){task->kind, task->targets, size, 1};
+    *task = (cli_task){.kind = task->kind, .targets = task->targets, .rows = size, .classes = 1};
   return SATU_OK;
 }
 

@@ -24,8 +24,11 @@ static bool session_should_stop(void *context) { return session_interrupted; }
 
 satu_status cli_session_create(cli_job *job, satu_error *err) {
   const cli_options *given = &job->options;
-  satu_session_options options = {sizeof options, given->threads, .executor = given->executor,
-                                  .timeout = given->timeout, .should_stop = given->trace ? session_should_stop : NULL};
+  satu_session_options options = {.size = sizeof options,
+                                  .threads = given->threads,
+                                  .executor = given->executor,
+                                  .timeout = given->timeout,
+                                  .should_stop = given->trace ? session_should_stop : NULL};
   if (given->timeout < 0) return cli_wrong_usage(job, err, "--timeout cannot be negative");
   if (given->memory_limit)
     SATU_TRY(cli_read_size(job, "memory-limit", given->memory_limit, &options.memory_limit, err));

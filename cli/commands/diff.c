@@ -91,7 +91,7 @@ static bool diff_parts(const diff_work *work, const diff_row *row) {
 
 static void diff_add_row(diff_work *work, const cli_layer *first) {
   diff_row *row = &work->rows[work->count++];
-  *row = (diff_row){first, first->partner};
+  *row = (diff_row){.first = first, .second = first->partner};
   const cli_array a = diff_flatten(&first->values), b = diff_flatten(&row->second->values);
   const bool strings = a.type == SATU_STRING || b.type == SATU_STRING;
   if (!satu_same_shape(&first->values, &row->second->values) || a.dim[0] != b.dim[0] || (strings && a.type != b.type))

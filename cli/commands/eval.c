@@ -135,7 +135,7 @@ typedef struct {
 
 static eval_totals eval_total(const eval_work *work, size_t side) {
   const size_t count = work->samples.count;
-  eval_totals totals = {count * work->task.rows};
+  eval_totals totals = {.rows = count * work->task.rows};
   for (const cli_score *score = work->scores[side]; score < work->scores[side] + count; score++) {
     totals.right += score->right;
     totals.in_top_five += score->in_top_five;
@@ -152,7 +152,7 @@ typedef struct {
 } eval_agreement;
 
 static eval_agreement eval_agreement_of(const eval_work *work) {
-  eval_agreement agreement = {work->samples.count * work->task.rows};
+  eval_agreement agreement = {.rows = work->samples.count * work->task.rows};
   for (size_t i = 0; i < work->samples.count; i++) {
     agreement.agreeing += work->agreeing[i];
     agreement.largest_difference = fmax(agreement.largest_difference, work->differences[i]);

@@ -67,10 +67,10 @@ static satu_status export_training(cli_job *job, const satu_model_options *model
 
 static satu_status export_main(cli_job *job, satu_error *err) {
   const satu_c_target *target;
-  satu_c_options options = {export_given.name, cli_sources};
+  satu_c_options options = {.name = export_given.name, .sources = cli_sources};
   SATU_TRY(cli_job_check_flags(job, satu_c_check_name(options.name, err)));
   if (export_given.target) SATU_TRY(cli_job_check_flags(job, satu_c_find_target(export_given.target, &target, err)));
-  const satu_model_options model_options = {sizeof model_options, .backends = "reference"};
+  const satu_model_options model_options = {.size = sizeof model_options, .backends = "reference"};
   if (export_given.train) return export_training(job, &model_options, &options, err);
   if (cli_train_any_given()) return cli_wrong_usage(job, err, "the flags of training need --train");
   SATU_TRY(satu_model_open(job->options.model, &model_options, &job->model, err));

@@ -38,7 +38,7 @@ static void profile_sum_kernels(cli_profile *table) {
   for (const satu_step_profile *step = table->steps; step < table->steps + table->step_count; step++) {
     cli_kernel_total *kernel = &table->kernels[cli_kernel_of(table, step)];
     if (kernel == table->kernels + table->kernel_count)
-      table->kernels[table->kernel_count++] = (cli_kernel_total){step->kernel, step->tuned};
+      table->kernels[table->kernel_count++] = (cli_kernel_total){.name = step->kernel, .tuned = step->tuned};
     kernel->steps++;
     profile_add_cost(&kernel->cost, cli_step_cost(table, step));
     profile_add_cost(&table->total, cli_step_cost(table, step));

@@ -66,10 +66,10 @@ static satu_status run_all_steps(cli_job *job, run_results *results, satu_error 
   cli_inputs inputs;
   SATU_TRY(cli_inputs_load(job, &inputs, err));
   const size_t count = satu_session_output_count(job->session);
-  *results = (run_results){count,
-                           inputs.step_count,
-                           SATU_TAKE(&job->region, cli_array, count),
-                           SATU_TAKE(&job->region, cli_array, count),
+  *results = (run_results){.count = count,
+                           .steps = inputs.step_count,
+                           .stored = SATU_TAKE(&job->region, cli_array, count),
+                           .reals = SATU_TAKE(&job->region, cli_array, count),
                            .inputs = inputs,
                            .labels = SATU_TAKE(&job->region, satu_labels, count)};
   if (!results->stored || !results->reals || !results->labels) return satu_no_memory(err);
@@ -100,8 +100,12 @@ static satu_status run_give_labels(const cli_label_file *given, run_results *res
 }
 
 static satu_status run_interpret(cli_job *job, const cli_label_file *given, run_results *results, satu_error *err) {
-  const cli_findings_source source = {&results->inputs,    results->reals,           results->count, given,
-                                      run_given.threshold, run_given.drawing != NULL};
+  const cli_findings_source source = {.inputs = &results->inputs,
+                                      .outputs = results->reals,
+                                      .output_count = results->count,
+                                      .labels = given,
+                                      .threshold = run_given.threshold,
+                                      .guess = run_given.drawing != NULL};
   if (!job->options.steps) SATU_TRY(cli_findings_read(job, &source, &results->findings, err));
   if (given->path) return results->findings.kind == CLI_FOUND_NOTHING ? run_give_labels(given, results, err) : SATU_OK;
   for (size_t i = 0; i < results->count; i++)
@@ -129,9 +133,11 @@ static satu_status run_check_strings(const run_results *results, satu_error *err
 
 static cli_summary run_summary(cli_job *job, const run_results *results, size_t index) {
   const satu_port_role role = cli_output_metadata(job, index)->role;
-  return (cli_summary){satu_session_output(job->session, index), &run_arrays(job, results)[index],
-                       &results->reals[index], results->labels[index],
-                       role >= SATU_PORT_BOXES && role <= SATU_PORT_BOX_COUNT};
+  return (cli_summary){.tensor = satu_session_output(job->session, index),
+                       .array = &run_arrays(job, results)[index],
+                       .numbers = &results->reals[index],
+                       .labels = results->labels[index],
+                       .unranked = role >= SATU_PORT_BOXES && role <= SATU_PORT_BOX_COUNT};
 }
 
 static void run_print_text(cli_job *job, const run_results *results) {

@@ -371,7 +371,7 @@ static satu_status train_run(train_work *w, satu_error *err) {
 }
 
 static satu_status train_main(cli_job *job, satu_error *err) {
-  train_work work = {job};
+  train_work work = {.job = job};
   work.fit = (satu_fit_options){.size = sizeof work.fit,
                                 .load = train_load,
                                 .progress = train_show_progress,

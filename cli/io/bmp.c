@@ -97,10 +97,10 @@ static satu_status bmp_decode_runs(satu_string file, size_t width, size_t height
   const size_t palette_at = BMP_FORM_AT + bmp_field(file, BMP_FORM_AT), data_at = bmp_field(file, BMP_DATA_AT);
   if (data_at > file.size) return bmp_fail(err, "it is cut short");
   if (data_at < palette_at + 4) return bmp_fail(err, "it has no palette");
-  bmp_painter painter = {bytes + palette_at,
-                         (data_at - palette_at) / 4,
-                         width,
-                         height,
+  bmp_painter painter = {.palette = bytes + palette_at,
+                         .colours = (data_at - palette_at) / 4,
+                         .width = width,
+                         .height = height,
                          .nibbles = bmp_bits(file) == 4,
                          .top_down = satu_read_i32(file.data + BMP_SIZES_AT, 1) < 0,
                          .rgba = rgba};

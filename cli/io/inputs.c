@@ -222,7 +222,7 @@ static satu_status inputs_count_steps(cli_inputs *inputs, const cli_input *input
 
 satu_status cli_inputs_load(cli_job *job, cli_inputs *inputs, satu_error *err) {
   const size_t count = satu_session_input_count(job->session);
-  *inputs = (cli_inputs){SATU_TAKE(&job->region, cli_input, count), count, 1};
+  *inputs = (cli_inputs){.list = SATU_TAKE(&job->region, cli_input, count), .count = count, .step_count = 1};
   if (!inputs->list) return satu_no_memory(err);
   for (size_t i = 0; i < count; i++) inputs->list[i].tensor = satu_session_input(job->session, i);
   SATU_TRY(inputs_assign(job, inputs, err));

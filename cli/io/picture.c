@@ -237,7 +237,8 @@ static int picture_gif_ended(void *context) { return ((picture_gif_stream *)cont
 
 // Of an animation, the first frame.
 static satu_status picture_decode_gif(picture_decoder *decoder) {
-  static const stbi_io_callbacks callbacks = {picture_gif_feed, picture_gif_skip, picture_gif_ended};
+  static const stbi_io_callbacks callbacks = {
+      .read = picture_gif_feed, .skip = picture_gif_skip, .eof = picture_gif_ended};
   const char *sizes = decoder->rest.data + 6;
   SATU_TRY(picture_allocate(decoder, satu_read_u16(sizes, 0), satu_read_u16(sizes, 1), 4));
   picture_gif_stream stream = {decoder->rest};
@@ -329,8 +330,11 @@ satu_status cli_picture_decode(satu_string file, satu_region *region, satu_image
   SATU_TRY(decode(&decoder));
   picture_composite(&decoder);
   SATU_TRY(picture_set_upright(&decoder));
-  *image = (satu_image){sizeof *image, decoder.channels == 1 ? SATU_PIXELS_GREY : SATU_PIXELS_RGB, decoder.data,
-                        decoder.width, decoder.height};
+  *image = (satu_image){.size = sizeof *image,
+                        .format = decoder.channels == 1 ? SATU_PIXELS_GREY : SATU_PIXELS_RGB,
+                        .pixels = decoder.data,
+                        .width = decoder.width,
+                        .height = decoder.height};
   return SATU_OK;
 }
 

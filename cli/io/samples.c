@@ -106,7 +106,7 @@ static satu_status samples_prepare(const cli_pair *pair, size_t index, cli_sampl
 satu_status cli_samples_load(const cli_pair *pair, const char *paths, cli_samples *samples, satu_error *err) {
   satu_region *region = &pair->jobs[0]->region;
   const size_t inputs = satu_session_input_count(pair->jobs[0]->session);
-  *samples = (cli_samples){SATU_TAKE(region, cli_sample_file, inputs), inputs};
+  *samples = (cli_samples){.files = SATU_TAKE(region, cli_sample_file, inputs), .file_count = inputs};
   if (!samples->files) return satu_no_memory(err);
   size_t given = 1;
   for (const char *c = paths; inputs > 1 && *c; c++) given += *c == ',';
@@ -140,9 +140,11 @@ static satu_status samples_write(const cli_pair *pair, const cli_sample_file *fi
     arrays[side].type = sample->type;
     arrays[side].data = sample->data;
     if (!file->pictures) continue;
-    const satu_image image = {sizeof image,
-                              sample->rank == 3 && sample->dim[2] == 3 ? SATU_PIXELS_RGB : SATU_PIXELS_GREY,
-                              sample->data, (size_t)sample->dim[1], (size_t)sample->dim[0]};
+    const satu_image image = {.size = sizeof image,
+                              .format = sample->rank == 3 && sample->dim[2] == 3 ? SATU_PIXELS_RGB : SATU_PIXELS_GREY,
+                              .pixels = sample->data,
+                              .width = (size_t)sample->dim[1],
+                              .height = (size_t)sample->dim[0]};
     SATU_TRY(satu_image_write(cli_pair_input(pair, side, input), &image, &file->picture_options[side], NULL, err));
   }
   return file->pictures ? SATU_OK : cli_pair_write(pair, input, arrays, err);

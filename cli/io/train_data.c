@@ -259,8 +259,11 @@ satu_status cli_train_check_data(cli_job *job, cli_train_data *data, const cli_t
 static satu_status data_load_picture(const cli_train_source *source, size_t sample, satu_tensor *row,
                                      satu_region *scratch, satu_error *err) {
   const cli_array *array = &source->array;
-  satu_image image = {sizeof image, array->rank == 4 && array->dim[3] == 3 ? SATU_PIXELS_RGB : SATU_PIXELS_GREY, NULL,
-                      (size_t)array->dim[2], (size_t)array->dim[1]};
+  satu_image image = {.size = sizeof image,
+                      .format = array->rank == 4 && array->dim[3] == 3 ? SATU_PIXELS_RGB : SATU_PIXELS_GREY,
+                      .pixels = NULL,
+                      .width = (size_t)array->dim[2],
+                      .height = (size_t)array->dim[1]};
   if (source->files)
     SATU_TRY(cli_picture_read(source->files[sample], scratch, &image, err));
   else

@@ -98,7 +98,7 @@ static satu_status folders_add_pictures(folders_listing *l, const folders_trail 
 }
 
 satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_data *data, satu_error *err) {
-  folders_listing l = {&job->region};
+  folders_listing l = {.region = &job->region};
   const char **paths;
   size_t count, classes = 0;
   SATU_TRY(folders_list(l.region, path, &paths, &count, err));
@@ -124,9 +124,15 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
   }
   cli_train_source *sources = SATU_TAKE(l.region, cli_train_source, 2);
   if (!sources) return satu_no_memory(err);
-  sources[0] = (cli_train_source){path, .files = l.files, .pictures = true};
-  sources[1] = (cli_train_source){path, {SATU_INT32, 1, {(int64_t)l.count}, .data = l.classes}};
-  *data = (cli_train_data){sources, sources + 1, 1, 1, l.count, {paths, classes}};
+  sources[0] = (cli_train_source){.path = path, .files = l.files, .pictures = true};
+  sources[1] = (cli_train_source){
+      .path = path, .array = {.type = SATU_INT32, .rank = 1, .dim = {(int64_t)l.count}, .data = l.classes}};
+  *data = (cli_train_data){.inputs = sources,
+                           .targets = sources + 1,
+                           .input_count = 1,
+                           .target_count = 1,
+                           .count = l.count,
+                           .folders = {paths, classes}};
   return SATU_OK;
 }
 

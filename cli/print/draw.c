@@ -138,9 +138,10 @@ satu_status cli_draw(const char *path, const cli_findings *findings, satu_region
         "--draw needs a model that ends in detections or a segmentation map. "
         "A detector's raw head is not decoded, and a coarse map needs --labels with a name for each channel");
   const satu_image *picture = &findings->picture->picture;
-  const draw_canvas canvas = {SATU_TAKE(region, draw_colour, picture->width * picture->height), (int64_t)picture->width,
-                              (int64_t)picture->height,
-                              1 + (int64_t)satu_min_size(picture->width, picture->height) / 400};
+  const draw_canvas canvas = {.pixels = SATU_TAKE(region, draw_colour, picture->width * picture->height),
+                              .width = (int64_t)picture->width,
+                              .height = (int64_t)picture->height,
+                              .unit = 1 + (int64_t)satu_min_size(picture->width, picture->height) / 400};
   if (!canvas.pixels) return satu_no_memory(err);
   const uint8_t *source = picture->pixels;
   const bool grey = picture->format == SATU_PIXELS_GREY;

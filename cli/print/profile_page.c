@@ -233,7 +233,7 @@ static void page_steps(const page_writer *page) {
 }
 
 void cli_profile_write_page(FILE *stream, const cli_job *job, const cli_profile *profile) {
-  page_writer page = {stream, profile};
+  page_writer page = {.stream = stream, .profile = profile};
   for (size_t i = 0; i < profile->step_count; i++)
     page.most_bytes = satu_max_size(page.most_bytes, profile->steps[i].live_bytes);
   page_summary(&page, job);

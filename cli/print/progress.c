@@ -13,7 +13,11 @@ enum { PROGRESS_CELLS = 24 };
 cli_progress cli_progress_start(const char *what, size_t total) {
   const uint64_t now = satu_now_ns();
   const bool terminal = isatty(STDERR_FILENO);
-  return (cli_progress){what, total, now, terminal ? now : now + PROGRESS_LINE_PERIOD_NS, terminal};
+  return (cli_progress){.what = what,
+                        .total = total,
+                        .start_ns = now,
+                        .next_ns = terminal ? now : now + PROGRESS_LINE_PERIOD_NS,
+                        .terminal = terminal};
 }
 
 // A line that wraps could not be overwritten.

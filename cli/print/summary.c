@@ -37,7 +37,7 @@ size_t cli_class_count(const cli_array *array) {
 }
 
 static summary_range summary_range_of(const cli_array *numbers) {
-  summary_range range = {NAN, NAN, 0, 0};
+  summary_range range = {.minimum = NAN, .maximum = NAN, .mean = 0, .nan_count = 0};
   const size_t count = satu_elements(numbers);
   for (size_t i = 0; i < count; i++) {
     const double value = cli_array_number(numbers, i);
@@ -59,7 +59,7 @@ static void summary_rank_row(const cli_array *numbers, size_t row, size_t classe
     if (isnan(score) || (kept == wanted && score <= best[kept - 1].score)) continue;
     size_t at = kept < wanted ? kept++ : kept - 1;
     for (; at > 0 && score > best[at - 1].score; at--) best[at] = best[at - 1];
-    best[at] = (summary_class){row, index, score};
+    best[at] = (summary_class){.row = row, .index = index, .score = score};
   }
   top->count += kept;
 }

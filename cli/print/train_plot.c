@@ -92,7 +92,10 @@ static satu_status plot_write(FILE *out, const void *context, satu_error *err) {
                 "font-size='12' fill='#333'>\n<rect width='100%%' height='100%%' fill='#fff'/>\n",
                 panels * PLOT_WIDTH, PLOT_HEIGHT);
   for (int i = 0; i < panels; i++) {
-    plot_panel panel = {out, request->trainer, satu_trainer_epoch_count(request->trainer), i == 1};
+    plot_panel panel = {.out = out,
+                        .trainer = request->trainer,
+                        .epochs = satu_trainer_epoch_count(request->trainer),
+                        .accuracy = i == 1};
     (void)fprintf(out, "<g transform='translate(%d)'>\n", i * PLOT_WIDTH);
     plot_axes(&panel);
     for (size_t series = 0; series < SATU_COUNT(plot_series); series++) plot_curve(&panel, series);

@@ -43,7 +43,8 @@ static satu_status join_add_call(const joiner *join, size_t model, satu_error *e
   SATU_TRY(satu_graph_add_node(join->module, join->graph, NULL, callee->input_count, callee->output_count, &call, err));
   call->op = satu_op_get(SATU_OP_CALL);
   call->name = call->op->name;
-  *SATU_NODE_OPTIONS(call, satu_call_options) = (satu_call_options){{join->members[model].graph}, 1};
+  *SATU_NODE_OPTIONS(call, satu_call_options) =
+      (satu_call_options){.graphs = {join->members[model].graph}, .graph_count = 1};
   for (int i = 0; i < callee->output_count; i++)
     SATU_TRY(join_mirror(join, model, &callee->outputs[i], &call->out[i], err));
   return SATU_OK;
@@ -107,7 +108,10 @@ static satu_status join_models(joiner *join, satu_error *err) {
   const char **aliases = SATU_TAKE(&module->region, const char *, package->input_count + package->output_count);
   join->graph = aliases ? SATU_APPEND(module, module->graphs, module->graph_count) : NULL;
   if (!join->graph) return satu_no_memory(err);
-  module->entries[0] = (satu_entry){NULL, module->graph_count - 1, aliases, aliases + package->input_count};
+  module->entries[0] = (satu_entry){.name = NULL,
+                                    .graph = module->graph_count - 1,
+                                    .input_aliases = aliases,
+                                    .output_aliases = aliases + package->input_count};
   for (size_t i = 0; i < package->model_count; i++) SATU_TRY(join_add_call(join, i, err));
   SATU_TRY(join_add_ports(join, &module->entries[0], err));
   for (size_t i = 0; i < package->edge_count; i++) SATU_TRY(join_add_edge(join, &package->edges[i], err));
@@ -163,7 +167,10 @@ static satu_status join_rename_resources(satu_module *module, int first_graph, s
 satu_status satu_import_package(satu_module *module, const satu_package *package, const satu_import_hooks *hooks,
                                 satu_error *err) {
   const bool several = package->model_count > 1;
-  joiner join = {module, package, NULL, SATU_TAKE(&module->region, satu_entry, package->model_count)};
+  joiner join = {.module = module,
+                 .package = package,
+                 .graph = NULL,
+                 .members = SATU_TAKE(&module->region, satu_entry, package->model_count)};
   if (!join.members || (several && !SATU_APPEND(module, module->entries, module->entry_count)))
     return satu_no_memory(err);
   for (size_t i = 0; i < package->model_count; i++) {

@@ -21,7 +21,7 @@ static int order_next_producer(const satu_graph *graph, int node, order_mark *ma
 static satu_status order_nodes(const satu_graph *graph, order_mark *marks, satu_node *sorted, satu_error *err) {
   for (int root = 0; root < graph->node_count; root++) {
     if (marks[root].state == ORDER_DONE) continue;
-    marks[root] = (order_mark){ORDER_OPEN, 0, SATU_NONE};
+    marks[root] = (order_mark){.state = ORDER_OPEN, .next_input = 0, .waiting_reader = SATU_NONE};
     for (int node = root; node != SATU_NONE;) {
       const int producer = order_next_producer(graph, node, marks);
       if (producer == SATU_NONE) {
@@ -32,7 +32,7 @@ static satu_status order_nodes(const satu_graph *graph, order_mark *marks, satu_
         satu_error_set(err, "it depends on its own output: the graph has a cycle");
         return satu_node_wrap(&graph->nodes[producer], SATU_INVALID_MODEL, err);
       } else {
-        marks[producer] = (order_mark){ORDER_OPEN, 0, node};
+        marks[producer] = (order_mark){.state = ORDER_OPEN, .next_input = 0, .waiting_reader = node};
         node = producer;
       }
     }
@@ -83,7 +83,10 @@ static satu_status order_visit_graph(order_walk *walk, int index, int depth, sat
 }
 
 satu_status satu_module_order_graphs(satu_module *module, int *order, int *count, satu_error *err) {
-  order_walk walk = {module, SATU_TAKE(&module->region, int, (size_t)module->graph_count), order, 0};
+  order_walk walk = {.module = module,
+                     .heights = SATU_TAKE(&module->region, int, (size_t)module->graph_count),
+                     .order = order,
+                     .count = 0};
   if (!walk.heights) return satu_no_memory(err);
   for (int i = 0; i < module->entry_count; i++) SATU_TRY(order_visit_graph(&walk, module->entries[i].graph, 0, err));
   for (int i = 0; i < module->initializer_count; i++)

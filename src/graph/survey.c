@@ -24,7 +24,7 @@ static satu_status survey_note(surveyor *s, const satu_node *node, const char *n
   while (cause < end && (strcmp(cause->name, name) != 0 || strcmp(cause->reason, reason) != 0)) cause++;
   if (cause == end) {
     if (s->cause_count == SURVEY_MAX_CAUSES) return SATU_OK;
-    *cause = (survey_cause){name, satu_region_text(&s->module->region, reason, strlen(reason))};
+    *cause = (survey_cause){.name = name, .reason = satu_region_text(&s->module->region, reason, strlen(reason))};
     if (!cause->reason) return satu_no_memory(err);
     s->cause_count++;
   }
@@ -111,7 +111,7 @@ static satu_status survey_graph(surveyor *s, satu_graph *graph, satu_error *err)
 }
 
 satu_status satu_survey(satu_module *module, const int *graphs, int count, satu_error *err) {
-  surveyor s = {module, .causes = satu_allocate(SURVEY_MAX_CAUSES * sizeof(survey_cause))};
+  surveyor s = {.module = module, .causes = satu_allocate(SURVEY_MAX_CAUSES * sizeof(survey_cause))};
   satu_status status = s.causes ? SATU_OK : satu_no_memory(err);
   for (int i = count - 1; i >= 0 && status == SATU_OK; i--) status = survey_graph(&s, &module->graphs[graphs[i]], err);
   for (int i = 0; i < s.cause_count && status == SATU_OK; i++) status = survey_add_blocker(module, &s.causes[i], err);

@@ -46,7 +46,7 @@ satu_status satu_view_evaluate(satu_op_view *view, void *const *outputs, satu_er
   void *scratch = view->allocate(view->allocator, view->scratch_bytes);
   if (!inputs || !scratch) return satu_no_memory(err);
   for (int i = 0; i < view->in_count; i++) inputs[i] = view->in[i].data;
-  const satu_buffers io = {inputs, outputs, scratch, NULL};
+  const satu_buffers io = {.in = inputs, .out = outputs, .scratch = scratch, .state = NULL};
   return satu_op_run_for(view->op, view->family)(view->params, &io, err);
 }
 

@@ -74,19 +74,24 @@ static satu_rectangle image_centre(satu_rectangle outer, satu_rectangle like) {
   const uint64_t wide = (uint64_t)like.width * outer.height, tall = (uint64_t)like.height * outer.width;
   const size_t width = wide < tall ? satu_max_size((size_t)((wide + like.height / 2) / like.height), 1) : outer.width;
   const size_t height = tall < wide ? satu_max_size((size_t)((tall + like.width / 2) / like.width), 1) : outer.height;
-  return (satu_rectangle){outer.x + (outer.width - width) / 2, outer.y + (outer.height - height) / 2, width, height};
+  return (satu_rectangle){.x = outer.x + (outer.width - width) / 2,
+                          .y = outer.y + (outer.height - height) / 2,
+                          .width = width,
+                          .height = height};
 }
 
 static satu_status image_fit(image_job *job, satu_error *err) {
   const satu_image *image = &job->image;
   const satu_image_options *options = &job->options;
-  satu_rectangle from = {options->region.x, options->region.y, options->region.width, options->region.height};
-  if ((from.x | from.y | from.width | from.height) == 0) from = (satu_rectangle){0, 0, image->width, image->height};
+  satu_rectangle from = {
+      .x = options->region.x, .y = options->region.y, .width = options->region.width, .height = options->region.height};
+  if ((from.x | from.y | from.width | from.height) == 0)
+    from = (satu_rectangle){.x = 0, .y = 0, .width = image->width, .height = image->height};
   if (from.width == 0 || from.width > image->width || from.x > image->width - from.width || from.height == 0 ||
       from.height > image->height || from.y > image->height - from.height)
     return image_fail(err, "the region of %zux%zu at (%zu, %zu) is no part of the %zux%zu picture", from.width,
                       from.height, from.x, from.y, image->width, image->height);
-  const satu_rectangle to = {0, 0, job->shape.width, job->shape.height};
+  const satu_rectangle to = {.x = 0, .y = 0, .width = job->shape.width, .height = job->shape.height};
   job->from = options->fit == SATU_FIT_CROP ? image_centre(from, to) : from;
   job->to = options->fit == SATU_FIT_LETTERBOX ? image_centre(to, from) : to;
   return SATU_OK;
@@ -142,7 +147,7 @@ static satu_status image_composite(image_job *job, satu_region *scratch, satu_er
   }
   job->image.pixels = copy;
   job->image.row_stride = (ptrdiff_t)(width * 4);
-  job->from = (satu_rectangle){0, 0, width, height};
+  job->from = (satu_rectangle){.x = 0, .y = 0, .width = width, .height = height};
   return SATU_OK;
 }
 
@@ -231,8 +236,12 @@ static satu_status image_convert(const image_job *job, satu_region *scratch, sat
   const satu_image *image = &job->image;
   const satu_rectangle to = job->to;
   const bool yuv = image_formats[image->format].yuv;
-  const satu_plane main_plane = {image->pixels, image->row_stride, image_formats[image->format].channels, 1},
-                   chroma_plane = {image->chroma, image->chroma_stride, 2, 2};
+  const satu_plane main_plane = {.top_left = image->pixels,
+                                 .stride = image->row_stride,
+                                 .channels = image_formats[image->format].channels,
+                                 .subsampling = 1},
+                   chroma_plane = {
+                       .top_left = image->chroma, .stride = image->chroma_stride, .channels = 2, .subsampling = 2};
   satu_resample_kernels kernels;
   satu_resampler resized, chroma;
   SATU_TRY(image_choose_kernels(&kernels, err));
@@ -258,9 +267,10 @@ static satu_status image_convert(const image_job *job, satu_region *scratch, sat
 static satu_image_transform image_transform_of(const image_job *job) {
   const satu_rectangle from = job->from, to = job->to;
   const double across = (double)from.width / (double)to.width, down = (double)from.height / (double)to.height;
-  return (satu_image_transform){(double)from.x - (double)to.x * across, (double)from.y - (double)to.y * down,
-                                (double)from.width * (double)job->shape.width / (double)to.width,
-                                (double)from.height * (double)job->shape.height / (double)to.height};
+  return (satu_image_transform){.x = (double)from.x - (double)to.x * across,
+                                .y = (double)from.y - (double)to.y * down,
+                                .width = (double)from.width * (double)job->shape.width / (double)to.width,
+                                .height = (double)from.height * (double)job->shape.height / (double)to.height};
 }
 
 satu_status satu_image_write(satu_tensor *input, const satu_image *image, const satu_image_options *options,

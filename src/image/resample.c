@@ -45,8 +45,11 @@ static void resample_weigh(const resample_axis *axis, size_t position, satu_resa
 static bool resample_make_filter(const resample_axis *axis, size_t count, satu_region *region,
                                  satu_resample_filter *filter) {
   const size_t widest = (size_t)((2 * axis->radius + axis->spacing - 1) / axis->spacing), taps = widest + widest % 2;
-  *filter = (satu_resample_filter){count, taps, SATU_TAKE(region, uint32_t, count), SATU_TAKE(region, uint32_t, count),
-                                   SATU_TAKE(region, int16_t, count * taps)};
+  *filter = (satu_resample_filter){.count = count,
+                                   .taps = taps,
+                                   .first = SATU_TAKE(region, uint32_t, count),
+                                   .used = SATU_TAKE(region, uint32_t, count),
+                                   .weights = SATU_TAKE(region, int16_t, count * taps)};
   if (!filter->first || !filter->used || !filter->weights) return false;
   for (size_t position = 0; position < count; position++) resample_weigh(axis, position, filter);
   return true;
@@ -58,7 +61,8 @@ bool satu_resampler_start(satu_resampler *resampler, satu_resample_kernels kerne
                       down = resample_axis_of(from.y, from.height, plane.subsampling, height);
   plane.top_left +=
       (ptrdiff_t)(from.y / plane.subsampling) * plane.stride + (ptrdiff_t)(from.x / plane.subsampling * plane.channels);
-  *resampler = (satu_resampler){kernels, plane, (size_t)across.samples * plane.channels};
+  *resampler =
+      (satu_resampler){.kernels = kernels, .plane = plane, .row_values = (size_t)across.samples * plane.channels};
   if (!resample_make_filter(&across, width, region, &resampler->across) ||
       !resample_make_filter(&down, height, region, &resampler->down))
     return false;

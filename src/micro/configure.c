@@ -38,8 +38,12 @@ SATU_MICRO_OWN_FRAME static satu_status configure_port(satu_micro_builder *b, si
 static satu_status configure_steps(satu_micro_builder *b, const satu_micro_options *options) {
   satu_micro *micro = b->micro = SATU_MICRO_KEEP(&b->memory, satu_micro, 0);
   if (!micro) return satu_no_memory(b->err);
-  *micro = (satu_micro){options->model, options->model_size, options->subgraph,
-                        options->ops,   options->custom_ops, options->error};
+  *micro = (satu_micro){.model = options->model,
+                        .model_size = options->model_size,
+                        .subgraph = options->subgraph,
+                        .ops = options->ops,
+                        .custom_ops = options->custom_ops,
+                        .error = options->error};
   b->tail = &micro->first;
   b->buffers_tail = &b->buffers;
   SATU_TRY(satu_schema_open(&b->schema, micro->model, micro->model_size, b->err));
@@ -122,13 +126,14 @@ satu_status satu_micro_configure_on(const satu_micro_host *host, const satu_micr
   do {
     dynamic_joins = b.dynamic_joins;
     const size_t peak = b.memory.peak;
-    b = (satu_micro_builder){.memory = {size ? (uint8_t *)options.arena + padding : NULL, size, .peak = peak},
-                             .err = options.error,
-                             .host = host,
-                             .least_capacity = options.least_capacity,
-                             .node = -1,
-                             .work_left = satu_min_size(options.model_size, 1 << 28) + (1 << 18),
-                             .dynamic_joins = dynamic_joins};
+    b = (satu_micro_builder){
+        .memory = {.base = size ? (uint8_t *)options.arena + padding : NULL, .size = size, .peak = peak},
+        .err = options.error,
+        .host = host,
+        .least_capacity = options.least_capacity,
+        .node = -1,
+        .work_left = satu_min_size(options.model_size, 1 << 28) + (1 << 18),
+        .dynamic_joins = dynamic_joins};
     if (__STDC_HOSTED__ && host) b.memory.board = host->board;
     status = configure_steps(&b, &options);
   } while (b.dynamic_joins != dynamic_joins);

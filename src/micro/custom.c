@@ -18,8 +18,12 @@ static satu_status micro_custom_infer(satu_op_view *op, satu_error *err) {
   const size_t inputs = (size_t)op->in_count, outputs = (size_t)op->out_count;
   SATU_NEW_PARAMS(micro_custom_params, p, op, (inputs + outputs) * sizeof(satu_micro_tensor), err);
   p->op = options->op;
-  p->call =
-      (satu_micro_call){options->bytes.data, options->bytes.count, p->tensors, inputs, p->tensors + inputs, outputs};
+  p->call = (satu_micro_call){.options = options->bytes.data,
+                              .options_size = options->bytes.count,
+                              .inputs = p->tensors,
+                              .input_count = inputs,
+                              .outputs = p->tensors + inputs,
+                              .output_count = outputs};
   for (size_t i = 0; i < inputs + outputs; i++) satu_micro_describe(&p->tensors[i], &op->in[i]);
   const satu_status status = p->op->infer ? p->op->infer(p->op->context, &p->call) : SATU_OK;
   if (status != SATU_OK) return satu_fail(err, status, "its `infer` failed");

@@ -43,7 +43,7 @@ static satu_status dynamic_open(const micro_dynamic_params *p, const satu_buffer
 }
 
 static satu_status dynamic_prepare_and_run(const micro_dynamic_params *p, const satu_buffers *io, satu_error *err) {
-  satu_micro_memory memory = {io->scratch, p->work_bytes};
+  satu_micro_memory memory = {.base = io->scratch, .size = p->work_bytes};
   satu_micro_node node = {.micro = p->micro, .memory = &memory};
   const satu_op_view *view = &node.view;
   SATU_TRY(dynamic_open(p, io, &node, err));
@@ -58,7 +58,10 @@ static satu_status dynamic_prepare_and_run(const micro_dynamic_params *p, const 
   if (!node.run) return SATU_OK;
   uint8_t *scratch = satu_micro_take(&memory, &memory.kept, satu_min_size(view->scratch_bytes, SIZE_MAX - 8) + 8, NULL);
   if (!scratch || view->state_bytes > DYNAMIC_STATE_BYTES) return SATU_NO_MEMORY;
-  return node.run(view->params, &(satu_buffers){io->in, io->out, scratch + (uintptr_t)scratch % 16, io->state}, err);
+  return node.run(
+      view->params,
+      &(satu_buffers){.in = io->in, .out = io->out, .scratch = scratch + (uintptr_t)scratch % 16, .state = io->state},
+      err);
 }
 
 static satu_status dynamic_run(const void *params, const satu_buffers *io, satu_error *err) {
@@ -154,7 +157,8 @@ satu_status satu_micro_build_dynamic(satu_micro_builder *b, satu_micro_node *nod
   const bool scratchless =
       op->id <= SATU_OP_UNIQUE || (op->flags & SATU_ELEMENTWISE) || (tried && !view->scratch_bytes);
   if (!scratchless) work += 16 * satu_min_size(tried ? b->least_capacity : largest, SATU_MICRO_MAX_BYTES / 16);
-  *p = (micro_dynamic_params){b->micro, (size_t)b->subgraph, (size_t)b->node, work / 8 * 8};
+  *p = (micro_dynamic_params){
+      .micro = b->micro, .subgraph = (size_t)b->subgraph, .node = (size_t)b->node, .work_bytes = work / 8 * 8};
   node->run = dynamic_run;
   view->params = p;
   view->state_bytes = op->flags & SATU_SIDE_EFFECTS ? DYNAMIC_STATE_BYTES : 0;

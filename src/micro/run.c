@@ -32,7 +32,10 @@ satu_status satu_micro_step(satu_micro *micro, bool *done, satu_micro_report *re
   if (step && step->run) {
     void *const *outputs = step->ports + step->in_count, *const *rest = outputs + step->out_count;
     // Even scratch of no bytes needs an address, to which an operator may add zero.
-    const satu_buffers io = {(const void *const *)step->ports, outputs, rest[0] ? rest[0] : (void *)step, rest[1]};
+    const satu_buffers io = {.in = (const void *const *)step->ports,
+                             .out = outputs,
+                             .scratch = rest[0] ? rest[0] : (void *)step,
+                             .state = rest[1]};
     status = step->run(step->params, &io, micro->error);
   } else if (step && (step->in_count == 0 || *(const uint8_t *)step->ports[0] == 0)) {
     micro->next = *(satu_micro_step_record **)step->params;

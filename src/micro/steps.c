@@ -8,8 +8,13 @@ satu_status satu_micro_add_step(satu_micro_builder *b, satu_run_fn *run, void *p
   if (++b->time == SATU_MICRO_END) return satu_fail(b->err, SATU_UNSUPPORTED, "the steps pass the limit of 65534");
   *step = SATU_MICRO_KEEP(&b->memory, satu_micro_step_record, (size_t)(in_count + out_count + 2) * sizeof(void *));
   if (!*step) return satu_no_memory(b->err);
-  **step = (satu_micro_step_record){
-      NULL, run, params, (uint16_t)b->subgraph, (uint16_t)b->node, (uint16_t)in_count, (uint16_t)out_count};
+  **step = (satu_micro_step_record){.next = NULL,
+                                    .run = run,
+                                    .params = params,
+                                    .subgraph = (uint16_t)b->subgraph,
+                                    .node = (uint16_t)b->node,
+                                    .in_count = (uint16_t)in_count,
+                                    .out_count = (uint16_t)out_count};
   *b->tail = *step;
   b->tail = &(*step)->next;
   return SATU_OK;
@@ -94,7 +99,9 @@ SATU_MICRO_OWN_FRAME static satu_status steps_fold(satu_micro_builder *b, const 
       inputs[i] = view->in[i].data;
       if (!inputs[i] && satu_present(&view->in[i]) && !(view->op->flags & SATU_SHAPE_ONLY)) return SATU_OK;
     }
-    if (node->run(view->params, &(satu_buffers){inputs, (void *[]){result}, scratch, NULL}, NULL) != SATU_OK)
+    if (node->run(view->params,
+                  &(satu_buffers){.in = inputs, .out = (void *[]){result}, .scratch = scratch, .state = NULL},
+                  NULL) != SATU_OK)
       return SATU_OK;
   }
   *folded = true;

@@ -22,7 +22,7 @@ static satu_status variables_define_handle(satu_micro_builder *b, const satu_mic
   if (!variable) {
     variable = SATU_MICRO_BORROW(&b->memory, satu_micro_variable, 1);
     if (!variable) return satu_no_memory(b->err);
-    *variable = (satu_micro_variable){b->variables, options->container, options->name};
+    *variable = (satu_micro_variable){.next = b->variables, .container = options->container, .name = options->name};
     b->variables = variable;
   }
   satu_micro_value *handle = SATU_MICRO_BORROW(&b->memory, satu_micro_value, 1);

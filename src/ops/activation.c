@@ -14,5 +14,6 @@ satu_bounds satu_activation_bounds(satu_activation activation, const satu_operan
     low = -1;
     high = 1;
   }
-  return (satu_bounds){low, high, activation_stored(low, out), activation_stored(high, out)};
+  return (satu_bounds){
+      .low = low, .high = high, .stored_low = activation_stored(low, out), .stored_high = activation_stored(high, out)};
 }

@@ -38,7 +38,7 @@ static void *worker_main(void *argument) {
 static satu_status worker_create(satu_worker **result, satu_error *err) {
   satu_worker *worker = satu_allocate(sizeof *worker);
   if (!worker) return satu_no_memory(err);
-  *worker = (satu_worker){getpid(), .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+  *worker = (satu_worker){.process = getpid(), .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
   const int failure = satu_thread_start(&worker->thread, worker_main, worker);
   if (failure) {
     satu_free(worker);

@@ -51,8 +51,9 @@ static satu_status transpose_add_constant(satu_module *module, satu_graph *graph
 
 static satu_status transpose_add_axes(satu_module *module, satu_graph *graph, const permutation *order, int *value,
                                       satu_error *err) {
-  return transpose_add_constant(module, graph, (satu_operand){SATU_INT32, 1, {order->rank}, .data = order->axis}, value,
-                                err);
+  return transpose_add_constant(
+      module, graph, (satu_operand){.type = SATU_INT32, .rank = 1, .dim = {order->rank}, .data = order->axis}, value,
+      err);
 }
 
 static satu_status transpose_emit_new(satu_module *module, satu_graph *graph, const satu_node *like, int in,

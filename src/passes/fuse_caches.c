@@ -158,7 +158,8 @@ satu_status satu_fuse_caches(satu_module *module, satu_error *err) {
   for (int g = 0; g < module->graph_count && fits; g++) caches_fuse(module, &module->graphs[g], facts);
   for (int slot = 0; slot < module->slot_count; slot++)
     if (facts[slot].initializer && facts[slot].initializer->dead)
-      module->slots[slot] = (satu_slot){SATU_SLOT_TENSOR, module->slots[slot].name, facts[slot].zeros};
+      module->slots[slot] =
+          (satu_slot){.kind = SATU_SLOT_TENSOR, .name = module->slots[slot].name, .initial = facts[slot].zeros};
   for (int g = 0; g < module->graph_count; g++) satu_graph_tidy(&module->graphs[g]);
   satu_free(facts);
   return SATU_OK;

@@ -23,7 +23,7 @@ static satu_status state_add_slot(satu_module *module, satu_slot_kind kind, satu
   SATU_TRY(satu_module_name(module, name, &text, err));
   satu_slot *slot = SATU_APPEND(module, module->slots, module->slot_count);
   if (!slot) return satu_no_memory(err);
-  *slot = (satu_slot){kind, text, *initial};
+  *slot = (satu_slot){.kind = kind, .name = text, .initial = *initial};
   *index = module->slot_count - 1;
   return SATU_OK;
 }
@@ -55,7 +55,7 @@ static satu_status state_find_resource(satu_module *module, satu_resource_names 
   }
   struct satu_known_resource *added = SATU_APPEND(module, names->known, names->count);
   if (!added) return satu_no_memory(err);
-  *added = (struct satu_known_resource){*options, hash, *slot};
+  *added = (struct satu_known_resource){.options = *options, .hash = hash, .slot = *slot};
   return SATU_OK;
 }
 

@@ -36,7 +36,7 @@ static satu_status batch_set_list(batch_pass *p, satu_node *node, int input, con
   int32_t *data = SATU_TAKE(&p->module->region, int32_t, (size_t)count);
   if (!data) return satu_no_memory(err);
   for (int i = 0; i < count; i++) data[i] = (int32_t)satu_clamp(list[i], INT32_MIN, INT32_MAX);
-  const satu_operand operand = {SATU_INT32, 1, {count}, .data = data};
+  const satu_operand operand = {.type = SATU_INT32, .rank = 1, .dim = {count}, .data = data};
   node->in = satu_region_copy(&p->module->region, node->in, (size_t)node->in_count * sizeof *node->in); // For undoing.
   if (!node->in) return satu_no_memory(err);
   SATU_TRY(satu_graph_add_value(p->module, p->graph, &operand, &node->in[input], err));

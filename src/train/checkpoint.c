@@ -50,7 +50,7 @@ static satu_tensor *checkpoint_tensor(const checkpoint_layout *c, int slot) {
 
 static void checkpoint_list(checkpoint_layout *c, satu_weight_use use, int slot, int count) {
   c->records[c->record_count++] =
-      (checkpoint_record){{use, satu_tensor_bytes(checkpoint_tensor(c, slot))}, slot, count};
+      (checkpoint_record){.key = {use, satu_tensor_bytes(checkpoint_tensor(c, slot))}, .slot = slot, .count = count};
 }
 
 static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
@@ -70,13 +70,13 @@ static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
     for (size_t i = (size_t)t->weight_count; i < c->record_count; i++) listed |= c->records[i].slot == node->slot;
     if (!listed) checkpoint_list(c, (satu_weight_use){node->source_index, SATU_NONE}, node->slot, 1);
   }
-  c->header = (checkpoint_header){trainer->opened.size,
-                                  trainer->file_checksum,
-                                  (uint32_t)t->moment_count,
-                                  (uint32_t)t->weight_count,
-                                  (uint32_t)(c->record_count - (size_t)t->weight_count),
-                                  trainer->epoch_count,
-                                  trainer->progress};
+  c->header = (checkpoint_header){.model_bytes = trainer->opened.size,
+                                  .model_checksum = trainer->file_checksum,
+                                  .moments = (uint32_t)t->moment_count,
+                                  .weights = (uint32_t)t->weight_count,
+                                  .generators = (uint32_t)(c->record_count - (size_t)t->weight_count),
+                                  .epochs = trainer->epoch_count,
+                                  .progress = trainer->progress};
   if (t->rate_slot != SATU_NONE)
     memcpy(c->header.corrections, checkpoint_tensor(c, t->rate_slot)->data, sizeof c->header.corrections);
   return SATU_OK;
@@ -114,7 +114,7 @@ static satu_status checkpoint_write(checkpoint_layout *c, const char *path, satu
 satu_status satu_trainer_save(satu_trainer *trainer, const char *path, satu_error *err) {
   SATU_TRY(satu_trainer_check_tensors(trainer, err));
   SATU_TRY(satu_trainer_expect_finite(trainer, err));
-  checkpoint_layout layout = {trainer};
+  checkpoint_layout layout = {.trainer = trainer};
   const satu_status status = checkpoint_write(&layout, path, err);
   satu_region_free(&layout.region);
   return status;
@@ -215,7 +215,7 @@ satu_status satu_trainer_restore(satu_trainer *trainer, const char *path, satu_e
   SATU_TRY(satu_trainer_check_tensors(trainer, err));
   if (!path) return satu_fail(err, SATU_INVALID_ARGUMENT, "no path was given");
   satu_file file;
-  checkpoint_layout layout = {trainer};
+  checkpoint_layout layout = {.trainer = trainer};
   satu_status status = satu_read_file(path, &file, err);
   if (status == SATU_OK) status = checkpoint_read(&layout, (satu_piece){file.data, file.size}, err);
   satu_region_free(&layout.region);

@@ -122,20 +122,20 @@ static int entry_add_loss(const entry_builder *b, const satu_rule_context *r, in
   const float beta =
       squashed && squashing == SATU_OP_SOFTMAX ? SATU_NODE_OPTIONS(maker, satu_softmax_options)->beta : 1;
   const int64_t columns = shape.rank > 1 ? satu_last_dim(&shape) : 1;
-  const satu_loss_params params = {(uint32_t)o->batch_size,
-                                   (uint32_t)(satu_dims_product(&shape, 1, shape.rank) / (size_t)columns),
-                                   (uint32_t)columns,
-                                   (uint8_t)kind,
-                                   o->reduction == SATU_REDUCTION_SUM,
-                                   r->gradients && b->depends[source]};
+  const satu_loss_params params = {.batch = (uint32_t)o->batch_size,
+                                   .rows = (uint32_t)(satu_dims_product(&shape, 1, shape.rank) / (size_t)columns),
+                                   .columns = (uint32_t)columns,
+                                   .kind = (uint8_t)kind,
+                                   .sums = o->reduction == SATU_REDUCTION_SUM,
+                                   .with_gradient = r->gradients && b->depends[source]};
   const int target =
       r->builder->graph->inputs[r->builder->graph->input_count - 2 - b->forward.output_count + index].value;
-  satu_backward_node node = {SATU_OP_LOSS,
-                             &params,
-                             sizeof params,
-                             {beta == 1 ? source : SATU_SCALED(source, beta), target, samples},
-                             3,
-                             {{SATU_FLOAT32, 1, {2}}}};
+  satu_backward_node node = {.id = SATU_OP_LOSS,
+                             .params = &params,
+                             .params_bytes = sizeof params,
+                             .in = {beta == 1 ? source : SATU_SCALED(source, beta), target, samples},
+                             .in_count = 3,
+                             .out = {{.type = SATU_FLOAT32, .rank = 1, .dim = {2}}}};
   if (params.with_gradient) node.out[1] = satu_build_shape(r->builder, source);
   const int figures = satu_build_backward(r->builder, &node);
   if (params.with_gradient && r->builder->status == SATU_OK)
@@ -150,8 +150,10 @@ static int entry_add_state(satu_builder *t, int slot) {
 }
 
 static satu_update_params entry_update_params(const satu_train_options *o, size_t count) {
-  return (satu_update_params){(uint32_t)count, o->optimizer == SATU_OPTIMIZER_SGD ? o->momentum : o->beta1, o->beta2,
-                              o->epsilon};
+  return (satu_update_params){.count = (uint32_t)count,
+                              .beta1 = o->optimizer == SATU_OPTIMIZER_SGD ? o->momentum : o->beta1,
+                              .beta2 = o->beta2,
+                              .epsilon = o->epsilon};
 }
 
 // Updates the weights that no node from `end` down reads. Their gradients are complete and need not wait in memory.
@@ -163,12 +165,12 @@ static void entry_add_updates(const entry_builder *b, const satu_rule_context *r
     if (r->gradients[weight->value] == SATU_NONE) continue;
     const satu_update_params params =
         entry_update_params(&training->options, satu_elements(&b->forward.values[weight->value].operand));
-    satu_backward_node node = {training->rate_slot == SATU_NONE ? SATU_OP_SGD_UPDATE : SATU_OP_ADAM_UPDATE,
-                               &params,
-                               sizeof params,
-                               {weight->value, r->gradients[weight->value], rate},
-                               3 + training->moment_count,
-                               {{SATU_UINT8, 1, {1}}}};
+    satu_backward_node node = {.id = training->rate_slot == SATU_NONE ? SATU_OP_SGD_UPDATE : SATU_OP_ADAM_UPDATE,
+                               .params = &params,
+                               .params_bytes = sizeof params,
+                               .in = {weight->value, r->gradients[weight->value], rate},
+                               .in_count = 3 + training->moment_count,
+                               .out = {{.type = SATU_UINT8, .rank = 1, .dim = {1}}}};
     for (int i = 0; i < training->moment_count; i++) node.in[3 + i] = entry_add_state(r->builder, weight->slot + 1 + i);
     satu_build_backward(r->builder, &node);
   }
@@ -204,8 +206,12 @@ static satu_status entry_add_backward(const entry_builder *b, satu_rule_context 
   if (training->rate_slot != SATU_NONE) {
     const satu_update_params params = entry_update_params(&training->options, 0);
     const int corrections = entry_add_state(t, training->rate_slot);
-    rate = satu_build_backward(
-        t, &(satu_backward_node){SATU_OP_ADAM_RATE, &params, sizeof params, {rate, corrections}, 2, {{SATU_FLOAT32}}});
+    rate = satu_build_backward(t, &(satu_backward_node){.id = SATU_OP_ADAM_RATE,
+                                                        .params = &params,
+                                                        .params_bytes = sizeof params,
+                                                        .in = {rate, corrections},
+                                                        .in_count = 2,
+                                                        .out = {{.type = SATU_FLOAT32}}});
   }
   int next = training->weight_count - 1;
   for (int n = b->forward.node_count - 1; n >= 0 && t->status == SATU_OK; n--) {
@@ -243,9 +249,11 @@ static satu_status entry_add_training(const entry_builder *b, satu_builder *t, b
     entry_add_input(t, target, "target");
     entry_add_port(t, true, forward->outputs[i].value, forward->outputs[i].name);
   }
-  const int samples = entry_add_input(t, (satu_operand){SATU_INT32}, "samples");
-  const int rate = entry_add_input(t, (satu_operand){SATU_FLOAT32}, "learning_rate");
-  satu_rule_context r = {t, b->depends, learns ? satu_build_take(t, (size_t)forward->value_count, sizeof(int)) : NULL};
+  const int samples = entry_add_input(t, (satu_operand){.type = SATU_INT32}, "samples");
+  const int rate = entry_add_input(t, (satu_operand){.type = SATU_FLOAT32}, "learning_rate");
+  satu_rule_context r = {.builder = t,
+                         .depends = b->depends,
+                         .gradients = learns ? satu_build_take(t, (size_t)forward->value_count, sizeof(int)) : NULL};
   SATU_TRY(t->status);
   for (int i = 0; learns && i < forward->value_count; i++) r.gradients[i] = SATU_NONE;
   for (int i = 0; i < forward->output_count; i++) entry_add_port(t, true, entry_add_loss(b, &r, i, samples), "loss");
@@ -272,7 +280,7 @@ static satu_status entry_build(const entry_builder *b, satu_train_entry entry) {
   satu_module *module = b->module;
   satu_graph *graph = SATU_APPEND(module, module->graphs, module->graph_count);
   if (!graph) return satu_no_memory(b->err);
-  satu_builder builder = {module, graph, {.source_index = SATU_NONE}, .err = b->err};
+  satu_builder builder = {.module = module, .graph = graph, .source = {.source_index = SATU_NONE}, .err = b->err};
   const satu_status status = entry_fill(b, &builder, entry);
   satu_region_free(&builder.work);
   SATU_TRY(status);
@@ -280,7 +288,10 @@ static satu_status entry_build(const entry_builder *b, satu_train_entry entry) {
   const char **aliases = SATU_TAKE(&module->region, const char *, (size_t)(graph->input_count + graph->output_count));
   satu_entry *added = aliases ? SATU_APPEND(module, module->entries, module->entry_count) : NULL;
   if (!added) return satu_no_memory(b->err);
-  *added = (satu_entry){names[entry], module->graph_count - 1, aliases, aliases + graph->input_count};
+  *added = (satu_entry){.name = names[entry],
+                        .graph = module->graph_count - 1,
+                        .input_aliases = aliases,
+                        .output_aliases = aliases + graph->input_count};
   return SATU_OK;
 }
 

@@ -189,10 +189,12 @@ static satu_status fit_end_epoch(const fitter *f, const satu_train_progress *val
       satu_region_grow(&trainer->model->module.region, trainer->epochs, trainer->epoch_count, sizeof *epochs);
   if (!epochs) return satu_no_memory(f->err);
   const double checked = validation->done > 0 ? (double)validation->done : NAN;
-  epochs[trainer->epoch_count++] = (satu_epoch){p->loss / (double)p->done, p->accuracy / (double)p->done,
-                                                validation->loss / checked, validation->accuracy / checked};
+  epochs[trainer->epoch_count++] = (satu_epoch){.loss = p->loss / (double)p->done,
+                                                .accuracy = p->accuracy / (double)p->done,
+                                                .validation_loss = validation->loss / checked,
+                                                .validation_accuracy = validation->accuracy / checked};
   trainer->epochs = epochs;
-  *p = (satu_train_progress){p->steps};
+  *p = (satu_train_progress){.steps = p->steps};
   return SATU_OK;
 }
 
@@ -254,7 +256,7 @@ static satu_status fit_run(fitter *f) {
 }
 
 satu_status satu_trainer_fit(satu_trainer *trainer, const satu_fit_options *options, satu_error *err) {
-  fitter f = {trainer, .err = err};
+  fitter f = {.trainer = trainer, .err = err};
   SATU_TRY(satu_trainer_check_tensors(trainer, err));
   SATU_TRY(satu_copy_options(&f.o, sizeof f.o, options, err));
   SATU_TRY(fit_check(&f));

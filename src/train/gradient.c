@@ -165,8 +165,12 @@ void satu_give(const satu_rule_context *r, int input, int gradient) {
 
 int satu_masked(const satu_rule_context *r, int g, int x, float low, float high) {
   const satu_operand shape = satu_build_shape(r->builder, g);
-  satu_binary_params params = {.b_count = satu_elements(&shape), .bounds = {low, high}};
+  satu_binary_params params = {.b_count = satu_elements(&shape), .bounds = {.low = low, .high = high}};
   satu_broadcast_plan(&params.plan, &shape, (satu_operand[]){shape, shape}, 2);
-  return satu_build_backward(r->builder,
-                             &(satu_backward_node){SATU_OP_CLAMP_GRADIENT, &params, sizeof params, {g, x}, 2, {shape}});
+  return satu_build_backward(r->builder, &(satu_backward_node){.id = SATU_OP_CLAMP_GRADIENT,
+                                                               .params = &params,
+                                                               .params_bytes = sizeof params,
+                                                               .in = {g, x},
+                                                               .in_count = 2,
+                                                               .out = {shape}});
 }

@@ -17,31 +17,42 @@ void satu_conv_rule(const satu_rule_context *r) {
     return;
   }
   const int *in = r->node->in;
-  const satu_operand bias = {SATU_FLOAT32, 1, {p.out_channels}};
+  const satu_operand bias = {.type = SATU_FLOAT32, .rank = 1, .dim = {p.out_channels}};
   if (satu_wants(r, 1) || satu_wants(r, p.bias_index)) {
     const int x = satu_kept(r, in[p.input_index]);
-    const satu_backward_node node = {SATU_OP_CONV_FILTER_GRADIENT, &p, sizeof p, {r->g, x}, 2, {r->view.in[1], bias}};
+    const satu_backward_node node = {.id = SATU_OP_CONV_FILTER_GRADIENT,
+                                     .params = &p,
+                                     .params_bytes = sizeof p,
+                                     .in = {r->g, x},
+                                     .in_count = 2,
+                                     .out = {r->view.in[1], bias}};
     const int both = satu_build_backward(r->builder, &node);
     if (r->builder->status != SATU_OK) return;
     if (satu_wants(r, 1)) satu_give(r, 1, both);
     if (satu_wants(r, p.bias_index)) satu_give(r, p.bias_index, both + 1);
   }
   if (!satu_wants(r, p.input_index)) return;
-  satu_backward_node node = {SATU_OP_CONV_INPUT_GRADIENT, &p, sizeof p, {r->g, in[1]}, 2, {r->view.in[p.input_index]}};
+  satu_backward_node node = {.id = SATU_OP_CONV_INPUT_GRADIENT,
+                             .params = &p,
+                             .params_bytes = sizeof p,
+                             .in = {r->g, in[1]},
+                             .in_count = 2,
+                             .out = {r->view.in[p.input_index]}};
   if (satu_last_dim(&node.out[0]) != p.in_channels) // A fully connected layer flattens its input.
-    node.out[0] = (satu_operand){SATU_FLOAT32, 2, {(int64_t)p.batch, p.in_channels}};
+    node.out[0] = (satu_operand){.type = SATU_FLOAT32, .rank = 2, .dim = {(int64_t)p.batch, p.in_channels}};
   satu_give(r, p.input_index, satu_build_backward(r->builder, &node));
 }
 
 static int layer_rule_product(const satu_rule_context *r, int a, int b, bool adj_x, bool adj_y) {
-  const satu_batch_matmul_options options = {adj_x, adj_y};
+  const satu_batch_matmul_options options = {.adj_x = adj_x, .adj_y = adj_y};
   return satu_build_float(r->builder, SATU_OP_BATCH_MATMUL, &options, sizeof options, (int[]){a, b}, 2);
 }
 
 static int layer_rule_as_rows(const satu_rule_context *r, int x) {
   const satu_operand shape = satu_build_shape(r->builder, x);
   const int64_t rows = (int64_t)satu_dims_product(&shape, 0, shape.rank - 1);
-  return satu_build_reshape(r->builder, x, (satu_operand){SATU_FLOAT32, 2, {rows, satu_last_dim(&shape)}});
+  return satu_build_reshape(r->builder, x,
+                            (satu_operand){.type = SATU_FLOAT32, .rank = 2, .dim = {rows, satu_last_dim(&shape)}});
 }
 
 void satu_matmul_rule(const satu_rule_context *r) {
@@ -62,12 +73,12 @@ void satu_matmul_rule(const satu_rule_context *r) {
 
 void satu_pool_rule(const satu_rule_context *r) {
   const bool largest = r->node->op->id == SATU_OP_MAX_POOL_2D;
-  const satu_backward_node node = {largest ? SATU_OP_MAX_POOL_GRADIENT : SATU_OP_AVERAGE_POOL_GRADIENT,
-                                   r->view.params,
-                                   sizeof(satu_pool_params),
-                                   {r->g, r->x},
-                                   largest ? 2 : 1,
-                                   {r->view.in[0]}};
+  const satu_backward_node node = {.id = largest ? SATU_OP_MAX_POOL_GRADIENT : SATU_OP_AVERAGE_POOL_GRADIENT,
+                                   .params = r->view.params,
+                                   .params_bytes = sizeof(satu_pool_params),
+                                   .in = {r->g, r->x},
+                                   .in_count = largest ? 2 : 1,
+                                   .out = {r->view.in[0]}};
   satu_give(r, 0, satu_build_backward(r->builder, &node));
 }
 
@@ -75,12 +86,16 @@ void satu_pool_rule(const satu_rule_context *r) {
 static int layer_rule_unresize(const satu_rule_context *r, int g, int64_t from, int64_t to, int64_t after) {
   float *ones = satu_build_take(r->builder, (size_t)from, (size_t)from * sizeof *ones);
   for (int64_t i = 0; ones && i < from; i++) ones[i * from + i] = 1;
-  const int in[] = {satu_build_value(r->builder, (satu_operand){SATU_FLOAT32, 4, {1, from, 1, from}, .data = ones}),
-                    satu_build_list(r->builder, (int64_t[]){to, 1}, 2)};
+  const int in[] = {
+      satu_build_value(r->builder,
+                       (satu_operand){.type = SATU_FLOAT32, .rank = 4, .dim = {1, from, 1, from}, .data = ones}),
+      satu_build_list(r->builder, (int64_t[]){to, 1}, 2)};
   const int resized = satu_build_float(r->builder, r->node->op->id, &r->node->options, sizeof r->node->options, in, 2);
-  const int matrix = satu_build_reshape(r->builder, resized, (satu_operand){SATU_FLOAT32, 2, {to, from}});
+  const int matrix =
+      satu_build_reshape(r->builder, resized, (satu_operand){.type = SATU_FLOAT32, .rank = 2, .dim = {to, from}});
   const satu_operand all = satu_build_shape(r->builder, g);
-  const satu_operand lines = {SATU_FLOAT32, 3, {(int64_t)satu_elements(&all) / to / after, to, after}};
+  const satu_operand lines = {
+      .type = SATU_FLOAT32, .rank = 3, .dim = {(int64_t)satu_elements(&all) / to / after, to, after}};
   return layer_rule_product(r, matrix, satu_build_reshape(r->builder, g, lines), true, false);
 }
 
@@ -135,22 +150,25 @@ static void layer_rule_normalize(const satu_rule_context *r, const layer_rule_no
 
 void satu_rms_norm_rule(const satu_rule_context *r) {
   const unsigned axis = layer_rule_last_axis(r);
-  layer_rule_normalize(r, &(layer_rule_norm){r->g,
-                                             r->x,
-                                             SATU_REDUCE(MEAN, SATU_APPLY(SQUARE, r->x), axis),
-                                             {SATU_FLOAT32, 1, {(int64_t)satu_elements(&r->view.in[1])}},
-                                             SATU_PARAMS(&r->view, satu_row_norm_params)->epsilon,
-                                             axis});
+  layer_rule_normalize(
+      r, &(layer_rule_norm){
+             .g = r->g,
+             .centred = r->x,
+             .variance = SATU_REDUCE(MEAN, SATU_APPLY(SQUARE, r->x), axis),
+             .gamma_shape = {.type = SATU_FLOAT32, .rank = 1, .dim = {(int64_t)satu_elements(&r->view.in[1])}},
+             .epsilon = SATU_PARAMS(&r->view, satu_row_norm_params)->epsilon,
+             .axes = axis});
 }
 
 static satu_operand layer_rule_column(const satu_rule_context *r, int input) {
-  return (satu_operand){SATU_FLOAT32, 2, {(int64_t)satu_elements(&r->view.in[input]), 1}};
+  return (satu_operand){.type = SATU_FLOAT32, .rank = 2, .dim = {(int64_t)satu_elements(&r->view.in[input]), 1}};
 }
 
 void satu_channel_norm_rule(const satu_rule_context *r) {
   const satu_channel_norm_params *p = SATU_PARAMS(&r->view, satu_channel_norm_params);
-  const satu_operand shape = {
-      SATU_FLOAT32, 4, {(int64_t)p->groups, (int64_t)p->outer, (int64_t)p->channels, (int64_t)p->inner}};
+  const satu_operand shape = {.type = SATU_FLOAT32,
+                              .rank = 4,
+                              .dim = {(int64_t)p->groups, (int64_t)p->outer, (int64_t)p->channels, (int64_t)p->inner}};
   const unsigned axes = p->given_moments ? 0 : 1U << 1 | 1U << 3;
   const int x = satu_build_reshape(r->builder, r->x, shape), g = satu_build_reshape(r->builder, r->g, shape);
   if (satu_wants(r, 2)) satu_give(r, 2, satu_unbroadcast(r, g, layer_rule_column(r, 2)));
@@ -158,8 +176,13 @@ void satu_channel_norm_rule(const satu_rule_context *r) {
                                          : satu_build_reshape(r->builder, r->node->in[3], layer_rule_column(r, 3)));
   const int variance = axes ? SATU_REDUCE(MEAN, SATU_APPLY(SQUARE, centred), axes)
                             : satu_build_reshape(r->builder, r->node->in[4], layer_rule_column(r, 4));
-  layer_rule_normalize(r,
-                       &(layer_rule_norm){g, centred, variance, layer_rule_column(r, 1), p->epsilon, axes, axes != 0});
+  layer_rule_normalize(r, &(layer_rule_norm){.g = g,
+                                             .centred = centred,
+                                             .variance = variance,
+                                             .gamma_shape = layer_rule_column(r, 1),
+                                             .epsilon = p->epsilon,
+                                             .axes = axes,
+                                             .mean_is_measured = axes != 0});
 }
 
 // A product with a band of ones makes the sums over the window.
@@ -169,7 +192,8 @@ void satu_local_norm_rule(const satu_rule_context *r) {
   for (size_t i = 0; ones && i < p->depth * p->depth; i++)
     ones[i] = (float)(i / p->depth <= i % p->depth + p->radius && i % p->depth <= i / p->depth + p->radius);
   const int band = satu_build_value(
-      r->builder, (satu_operand){SATU_FLOAT32, 2, {(int64_t)p->depth, (int64_t)p->depth}, .data = ones});
+      r->builder,
+      (satu_operand){.type = SATU_FLOAT32, .rank = 2, .dim = {(int64_t)p->depth, (int64_t)p->depth}, .data = ones});
   const int x = layer_rule_as_rows(r, r->x), g = layer_rule_as_rows(r, r->g);
   const int squares = layer_rule_product(r, SATU_APPLY(SQUARE, x), band, false, false);
   const int base = SATU_PLUS(SATU_SCALED(squares, p->alpha), SATU_NUMBER(p->bias));

@@ -7,7 +7,8 @@
 #include "train/gradient.h"
 
 static int layout_rule_as_matrix(const satu_rule_context *r, int x, size_t rows, size_t columns) {
-  return satu_build_reshape(r->builder, x, (satu_operand){SATU_FLOAT32, 2, {(int64_t)rows, (int64_t)columns}});
+  return satu_build_reshape(r->builder, x,
+                            (satu_operand){.type = SATU_FLOAT32, .rank = 2, .dim = {(int64_t)rows, (int64_t)columns}});
 }
 
 static int layout_rule_slice(const satu_rule_context *r, int x, const int64_t *begin, const int64_t *size, int rank) {
@@ -26,7 +27,12 @@ void satu_transpose_rule(const satu_rule_context *r) {
 
 void satu_strided_rule(const satu_rule_context *r) {
   const satu_strided_gradient_params params = {*SATU_PARAMS(&r->view, satu_strided), satu_bytes(&r->view.in[0])};
-  const satu_backward_node node = {SATU_OP_STRIDED_GRADIENT, &params, sizeof params, {r->g}, 1, {r->view.in[0]}};
+  const satu_backward_node node = {.id = SATU_OP_STRIDED_GRADIENT,
+                                   .params = &params,
+                                   .params_bytes = sizeof params,
+                                   .in = {r->g},
+                                   .in_count = 1,
+                                   .out = {r->view.in[0]}};
   satu_give(r, 0, satu_build_backward(r->builder, &node));
 }
 
@@ -65,7 +71,11 @@ void satu_split_rule(const satu_rule_context *r) {
 
 void satu_gather_rule(const satu_rule_context *r) {
   const satu_gather_params *p = SATU_PARAMS(&r->view, satu_gather_params);
-  const satu_backward_node node = {SATU_OP_GATHER_GRADIENT, p, sizeof *p, {r->g, r->node->in[1 - p->source]}, 2,
-                                   {r->view.in[p->source]}};
+  const satu_backward_node node = {.id = SATU_OP_GATHER_GRADIENT,
+                                   .params = p,
+                                   .params_bytes = sizeof *p,
+                                   .in = {r->g, r->node->in[1 - p->source]},
+                                   .in_count = 2,
+                                   .out = {r->view.in[p->source]}};
   if (satu_wants(r, p->source)) satu_give(r, p->source, satu_build_backward(r->builder, &node));
 }

@@ -15,7 +15,7 @@ satu_status satu_read_stored_options(satu_trainer *trainer, satu_error *err) {
   SATU_TRY(satu_schema_open(&schema, trainer->file.data, trainer->file.size, err));
   SATU_TRY(satu_schema_find_metadata(&schema, SATU_SETTINGS_NAME, &bytes, err));
   if (!bytes.data) return SATU_OK;
-  satu_reader reader = {bytes.data, bytes.count};
+  satu_reader reader = {.data = bytes.data, .size = bytes.count};
   const satu_table root = satu_root_table(&reader), rates = satu_field_table(root, SATU_SETTING_OPTIMIZER_OPTIONS);
   const satu_vector operators = satu_field_vector(root, SATU_SETTING_OPERATORS, sizeof(int32_t));
   const int optimizer = satu_field_u8(root, SATU_SETTING_OPTIMIZER, 0),

@@ -158,7 +158,8 @@ static satu_status trainer_add_rate_slot(satu_module *module, satu_training *tra
   training->rate_slot = module->slot_count;
   satu_slot *slot = SATU_APPEND(module, module->slots, module->slot_count);
   if (!slot) return satu_no_memory(err);
-  *slot = (satu_slot){SATU_SLOT_TENSOR, "bias corrections", {SATU_FLOAT64, 1, {2}}};
+  *slot = (satu_slot){
+      .kind = SATU_SLOT_TENSOR, .name = "bias corrections", .initial = {.type = SATU_FLOAT64, .rank = 1, .dim = {2}}};
   return SATU_OK;
 }
 
@@ -212,7 +213,7 @@ static satu_status trainer_compile(satu_trainer *trainer, satu_error *err) {
 
 static satu_status trainer_start_session(satu_trainer *trainer, satu_error *err) {
   satu_training *training = &trainer->training;
-  const satu_session_options options = {sizeof options, training->options.threads};
+  const satu_session_options options = {.size = sizeof options, .threads = training->options.threads};
   SATU_TRY(satu_session_create(trainer->model, &options, &training->session, err));
   SATU_TRY(satu_trainer_enter(trainer, SATU_ENTRY_STEP, err));
   size_t bytes = 0;

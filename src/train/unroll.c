@@ -37,7 +37,8 @@ static int unroll_reshape(unroller *u, int x, const satu_operand *shape) {
 static int unroll_take_rows(unroller *u, int x, int first, int count) {
   int32_t *rows = satu_build_take(&u->builder, (size_t)count, sizeof *rows);
   for (int i = 0; rows && i < count; i++) rows[i] = (int32_t)satu_min(first + i, u->batch - 1);
-  const int indices = satu_build_value(&u->builder, (satu_operand){SATU_INT32, 1, {count}, .data = rows});
+  const int indices =
+      satu_build_value(&u->builder, (satu_operand){.type = SATU_INT32, .rank = 1, .dim = {count}, .data = rows});
   return unroll_move(u, SATU_OP_GATHER, (int[]){x, indices}, 2);
 }
 
@@ -107,7 +108,8 @@ static void unroll_feature(unroller *u, int value) {
       x->quant.count > 1 || satu_elements(x) == 0 || (source->producer == SATU_NONE && !source->input))
     return;
   satu_training *training = u->training;
-  const int stacked = unroll_stack(u, value, &(satu_operand){x->type, 2, {1, (int64_t)satu_elements(x)}});
+  const int stacked =
+      unroll_stack(u, value, &(satu_operand){.type = x->type, .rank = 2, .dim = {1, (int64_t)satu_elements(x)}});
   int *listed = SATU_APPEND(u->builder.module, training->stacked_features, training->stacked_feature_count);
   if (listed)
     *listed = stacked;

@@ -124,7 +124,7 @@ static satu_status weights_add(const weight_chooser *c, int constant, satu_error
   for (int i = 0; i <= c->training->moment_count; i++) {
     satu_slot *slot = SATU_APPEND(module, module->slots, module->slot_count);
     if (!slot) return satu_no_memory(err);
-    *slot = (satu_slot){SATU_SLOT_TENSOR, name, i == 0 ? source.operand : blank};
+    *slot = (satu_slot){.kind = SATU_SLOT_TENSOR, .name = name, .initial = i == 0 ? source.operand : blank};
   }
   SATU_TRY(satu_graph_add_value(module, c->graph, &blank, &weight->value, err));
   satu_value *value = &c->graph->values[weight->value];
@@ -152,12 +152,12 @@ static satu_status weights_take_input(const weight_chooser *c, satu_node *node, 
 satu_status satu_choose_weights(satu_module *module, satu_training *training, satu_error *err) {
   satu_graph *graph = &module->graphs[0];
   const size_t nodes = (size_t)graph->node_count;
-  const weight_chooser c = {module,
-                            graph,
-                            training,
-                            SATU_TAKE(&module->region, uint64_t, nodes),
-                            SATU_TAKE(&module->region, bool, nodes),
-                            SATU_TAKE(&module->region, int, (size_t)graph->value_count)};
+  const weight_chooser c = {.module = module,
+                            .graph = graph,
+                            .training = training,
+                            .learnable = SATU_TAKE(&module->region, uint64_t, nodes),
+                            .chosen = SATU_TAKE(&module->region, bool, nodes),
+                            .shared = SATU_TAKE(&module->region, int, (size_t)graph->value_count)};
   int32_t *operators = SATU_TAKE(&module->region, int32_t, nodes + 1);
   if (!c.learnable || !c.chosen || !c.shared || !operators) return satu_no_memory(err);
   for (size_t n = 0; n < nodes; n++) c.learnable[n] = weights_of_node(graph, &graph->nodes[n]);

@@ -19,7 +19,8 @@ static satu_table reader_table(satu_reader *reader, uint64_t start) {
   const int vtable_bytes = satu_read_u16(reader->data + vtable, 0);
   if (vtable_bytes < 4) reader->broken = true;
   if (vtable_bytes < 4 || !reader_holds(reader, vtable, (uint64_t)vtable_bytes)) return absent;
-  return (satu_table){reader, (size_t)start, (size_t)vtable, vtable_bytes / 2 - 2};
+  return (satu_table){
+      .reader = reader, .start = (size_t)start, .vtable = (size_t)vtable, .slots = vtable_bytes / 2 - 2};
 }
 
 static const uint8_t *table_field(satu_table table, int slot, size_t bytes) {

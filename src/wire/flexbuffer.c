@@ -32,7 +32,12 @@ satu_status satu_flex_open(satu_vector bytes, satu_flex_map *map, satu_error *er
     const uint64_t keys = flex_follow(bytes, values - 3 * width, width);
     if (count <= bytes.count && key_width <= 8 && flex_holds(bytes, values, count * (width + 1)) &&
         flex_holds(bytes, keys, count * key_width)) {
-      *map = (satu_flex_map){bytes, (size_t)values, (size_t)keys, (size_t)count, width, (size_t)key_width};
+      *map = (satu_flex_map){.bytes = bytes,
+                             .values = (size_t)values,
+                             .keys = (size_t)keys,
+                             .count = (size_t)count,
+                             .value_width = width,
+                             .key_width = (size_t)key_width};
       return SATU_OK;
     }
   }

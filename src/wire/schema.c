@@ -75,7 +75,8 @@ satu_status satu_schema_open(satu_schema *schema, const void *data, size_t size,
   if (size < 8) return satu_fail(err, SATU_INVALID_MODEL, "not a model: it has only %zu bytes", size);
   if (!satu_schema_recognises(data, size))
     return satu_fail(err, SATU_INVALID_MODEL, "not a .tflite or .circle model: it lacks the identifier TFL3 or CIR0");
-  *schema = (satu_schema){.reader = {data, size, false}, .circle = schema_identifier_is(data, size, "CIR0")};
+  *schema = (satu_schema){.reader = {.data = data, .size = size, .broken = false},
+                          .circle = schema_identifier_is(data, size, "CIR0")};
   const satu_table model = satu_root_table(&schema->reader);
   schema->description = satu_field_string(model, MODEL_DESCRIPTION);
   schema->codes = satu_field_tables(model, MODEL_CODES);
@@ -197,7 +198,11 @@ static satu_status schema_read_quant(satu_table table, satu_schema_tensor *tenso
   if (scales.count > 1 && (axis < 0 || axis >= x->rank || (uint64_t)x->dim[axis] != scales.count))
     return satu_fail(err, SATU_INVALID_MODEL, "its %zu scales do not match axis %d of its shape %s", scales.count, axis,
                      satu_shape_text(x).text);
-  x->quant = (satu_quant){scales.data, zero_points.data, (int32_t)scales.count, (int32_t)zero_points.count, axis};
+  x->quant = (satu_quant){.scales = scales.data,
+                          .zero_points = zero_points.data,
+                          .count = (int32_t)scales.count,
+                          .zero_point_count = (int32_t)zero_points.count,
+                          .axis = axis};
   return SATU_OK;
 }
 

@@ -50,10 +50,11 @@ static bool sparse_read_levels(const satu_schema_tensor *tensor, sparse_tree *tr
     if (axis >= rank) return false;
     const satu_table table = satu_tables_at(levels, i);
     sparse_level *level = &tree->levels[i];
-    *level =
-        (sparse_level){satu_field_i8(table, LEVEL_COMPRESSED, 0) != 0, (uint32_t)satu_field_i32(table, LEVEL_SIZE, 0),
-                       satu_dims_product(x, (int)axis + 1, x->rank), sparse_read_list(table, LEVEL_SEGMENTS),
-                       sparse_read_list(table, LEVEL_INDICES)};
+    *level = (sparse_level){.compressed = satu_field_i8(table, LEVEL_COMPRESSED, 0) != 0,
+                            .size = (uint32_t)satu_field_i32(table, LEVEL_SIZE, 0),
+                            .stride = satu_dims_product(x, (int)axis + 1, x->rank),
+                            .segments = sparse_read_list(table, LEVEL_SEGMENTS),
+                            .indices = sparse_read_list(table, LEVEL_INDICES)};
     if (position >= rank) {
       if (level->size == 0 || block[axis] != 0 || (size_t)x->dim[axis] % level->size != 0) return false;
       block[axis] = level->size;

@@ -60,7 +60,8 @@ static void cpu_run_task_unless_stopped(const void *context, size_t index, int t
 
 bool satu_run_tasks(const satu_step *step, const satu_host *host, const void *params, satu_cpu_task_fn *function,
                     size_t count, bool spread) {
-  const cpu_dispatch dispatch = {{params, &step->io, host->thread_scratch}, host, function};
+  const cpu_dispatch dispatch = {
+      .task = {.params = params, .io = &step->io, .scratch = host->thread_scratch}, .host = host, .function = function};
   if (spread && count > 1)
     satu_pool_run(host->pool, count, step->is_long ? cpu_run_task_unless_stopped : cpu_run_task, &dispatch);
   else if (step->is_long)

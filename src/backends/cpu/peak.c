@@ -25,7 +25,7 @@ satu_status satu_cpu_peak(unsigned features, int threads, double peak[SATU_UNIT_
   satu_kernels kernels;
   satu_choose_kernels(features, &kernels);
   satu_pool *pool;
-  SATU_TRY(satu_pool_create(&(satu_pool_options){sizeof(satu_pool_options), threads}, &pool, err));
+  SATU_TRY(satu_pool_create(&(satu_pool_options){.size = sizeof(satu_pool_options), .threads = threads}, &pool, err));
   const satu_status status = satu_pool_start(pool, err);
   for (int unit = 0; unit < SATU_UNIT_COUNT && status == SATU_OK; unit++)
     peak[unit] = kernels.burn[unit] ? peak_measure(pool, kernels.burn[unit]) : 0;

@@ -40,10 +40,10 @@ static part_tensor *part_find_tensor(part_builder *b, int index, const satu_oper
     part_tensor *added = &b->tensors[b->count];
     added->value = index;
     added->shown = (satu_part_tensor){
-        b->count++,
-        satu_region_text(partition->region, value->name.data, satu_min_size(value->name.size, PART_NAME_BYTES)),
-        x->type,
-        x->rank,
+        .id = b->count++,
+        .name = satu_region_text(partition->region, value->name.data, satu_min_size(value->name.size, PART_NAME_BYTES)),
+        .type = x->type,
+        .rank = x->rank,
         .elements = satu_elements(x),
         .bytes = satu_bytes(x),
         .data = value->operand.data,
@@ -72,8 +72,14 @@ static bool part_add_operator(part_builder *b, const satu_bound_node *bound, sat
     tensor->made |= i >= inputs;
     edges[i] = &tensor->shown;
   }
-  *op = (satu_shown_operator){
-      {node->name, node->source_graph, node->source_index, edges, edges + inputs, inputs, count - inputs}, bound};
+  *op = (satu_shown_operator){{.name = node->name,
+                               .subgraph = node->source_graph,
+                               .index = node->source_index,
+                               .inputs = edges,
+                               .outputs = edges + inputs,
+                               .input_count = inputs,
+                               .output_count = count - inputs},
+                              bound};
   return satu_describe_options(bound, b->partition->region, &op->shown);
 }
 
@@ -110,7 +116,7 @@ satu_status satu_describe_part(const satu_partition *partition, satu_part *part,
   size_t edges = 0;
   for (size_t i = 0; i < count; i++)
     edges += (size_t)partition->nodes[i].node->in_count + (size_t)partition->nodes[i].node->out_count;
-  part_builder b = {partition, SATU_TAKE(partition->region, part_tensor, edges)};
+  part_builder b = {.partition = partition, .tensors = SATU_TAKE(partition->region, part_tensor, edges)};
   satu_shown_operator *operators = SATU_TAKE(partition->region, satu_shown_operator, count);
   const satu_part_operator **list = SATU_TAKE(partition->region, const satu_part_operator *, count);
   bool described = b.tensors && operators && list;
@@ -119,6 +125,6 @@ satu_status satu_describe_part(const satu_partition *partition, satu_part *part,
     list[i] = &operators[i].shown;
   }
   for (size_t i = 0; i < b.count; i++) partition->marks[b.tensors[i].value] = SATU_NONE;
-  *part = (satu_part){list, .operator_count = count};
+  *part = (satu_part){.operators = list, .operator_count = count};
   return described && part_list_tensors(&b, part, border) ? SATU_OK : satu_no_memory(err);
 }

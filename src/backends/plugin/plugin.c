@@ -36,7 +36,7 @@ static void plugin_parallel_for(const satu_part_run *run, size_t count, satu_tas
 static satu_status plugin_run_operator(const satu_part_run *run, const satu_part_operator *op,
                                        const void *const *inputs, void *const *outputs, satu_error *err) {
   const satu_op_view *view = &((const satu_shown_operator *)op)->bound->view;
-  const satu_buffers io = {inputs, outputs, ((const plugin_step *)run)->operator_scratch};
+  const satu_buffers io = {.in = inputs, .out = outputs, .scratch = ((const plugin_step *)run)->operator_scratch};
   return satu_op_run_for(view->op, view->family)(view->params, &io, err);
 }
 
@@ -52,8 +52,12 @@ static satu_status plugin_call(const satu_step *step, const satu_host *host, boo
 
 static satu_status plugin_start(const satu_step *step, const satu_host *host, satu_error *err) {
   plugin_step *s = (plugin_step *)step->params;
-  s->run = (satu_part_run){step->io.in,    step->io.out,        step->io.scratch,
-                           plugin_stopped, plugin_parallel_for, plugin_run_operator};
+  s->run = (satu_part_run){.inputs = step->io.in,
+                           .outputs = step->io.out,
+                           .scratch = step->io.scratch,
+                           .stopped = plugin_stopped,
+                           .parallel_for = plugin_parallel_for,
+                           .run_operator = plugin_run_operator};
   s->operator_scratch = (uint8_t *)step->io.scratch + satu_round_up(s->part.scratch_bytes, SATU_ALIGNMENT);
   return plugin_call(step, host, false, err);
 }

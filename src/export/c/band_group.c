@@ -23,7 +23,8 @@ static bool band_describe(const satu_c_call *call, satu_band_stage *stage) {
   *stage = (satu_band_stage){
       .call = call, .kind = (satu_micro_stage_kind)kind, .row_bytes = satu_dims_product(out, 2, 4), .rows_per_turn = 1};
   if (kind == SATU_MICRO_STAGE_ADD) {
-    stage->y = (satu_window_axis){(int32_t)out->dim[1], (int32_t)out->dim[1], 1, 1, 1, 0};
+    stage->y = (satu_window_axis){
+        .in = (int32_t)out->dim[1], .out = (int32_t)out->dim[1], .kernel = 1, .stride = 1, .dilation = 1, .pad = 0};
     stage->in_row_bytes = stage->row_bytes;
     return true;
   }
@@ -107,7 +108,8 @@ static void band_take_turn(band_rehearsal *r, int s) {
     if (written > finished) group->lead = satu_max_size(group->lead, written - finished);
   }
   if (r->turns)
-    r->turns[group->turn_count] = (satu_micro_turn){(uint8_t)s, (uint8_t)rows, (uint16_t)(first - made->first)};
+    r->turns[group->turn_count] =
+        (satu_micro_turn){.stage = (uint8_t)s, .rows = (uint8_t)rows, .dropped = (uint16_t)(first - made->first)};
   group->turn_count++;
   *made = (satu_micro_held){first, end};
 }

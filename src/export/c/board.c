@@ -76,7 +76,7 @@ static satu_status board_list_customs(satu_module *module, satu_board_needs *nee
   satu_micro_custom_op *ops = SATU_TAKE(&module->region, satu_micro_custom_op, count);
   if (!table || !ops) return satu_no_memory(err);
   for (size_t i = 0; i < count; i++) {
-    ops[i] = (satu_micro_custom_op){needs->customs[i], .run = board_never_run};
+    ops[i] = (satu_micro_custom_op){.name = needs->customs[i], .run = board_never_run};
     table[i] = &ops[i];
   }
   *result = table;
@@ -85,8 +85,10 @@ static satu_status board_list_customs(satu_module *module, satu_board_needs *nee
 
 static satu_status board_plan(board_planner *planner, satu_micro_options options, size_t arena_limit,
                               satu_micro_report *report) {
-  const satu_micro_host host = {&(satu_micro_board){board_bytes, planner}, arena_limit, .uses = board_note_row,
-                                planner};
+  const satu_micro_host host = {.board = &(satu_micro_board){board_bytes, planner},
+                                .board_arena_size = arena_limit,
+                                .uses = board_note_row,
+                                .context = planner};
   satu_allocation arena = {0};
   satu_status status = SATU_NO_MEMORY;
   for (options.arena_size = 1 << 18; status == SATU_NO_MEMORY && options.arena_size <= SATU_MICRO_MAX_BYTES;
@@ -109,10 +111,13 @@ satu_status satu_plan_for_board(satu_model *model, const satu_board_request *req
   satu_c_index *index = SATU_TAKE(&module->region, satu_c_index, 1);
   board_planner *planner = SATU_TAKE(&module->region, board_planner, 1);
   if (!index || !planner) return satu_no_memory(err);
-  planner->layouts = (satu_c_layouts){index, request->target};
+  planner->layouts = (satu_c_layouts){.index = index, .target = request->target};
   *needs = (satu_board_needs){0};
-  satu_micro_options options = {sizeof options, .ops = satu_micro_all_ops, .least_capacity = request->least_capacity,
-                                .subgraph = request->subgraph, .error = err};
+  satu_micro_options options = {.size = sizeof options,
+                                .ops = satu_micro_all_ops,
+                                .least_capacity = request->least_capacity,
+                                .subgraph = request->subgraph,
+                                .error = err};
   SATU_TRY(board_list_customs(module, needs, &options.custom_ops, err));
   satu_allocation copy = {0};
   satu_vector file = {0};

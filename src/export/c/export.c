@@ -163,7 +163,7 @@ satu_status satu_export_c(satu_model *model, const satu_c_options *options, satu
   satu_c_index *index = SATU_TAKE(&module->region, satu_c_index, 1);
   if (!slots || !index) return satu_no_memory(err);
   SATU_TRY(export_read_slots(model, slots, err));
-  satu_c_program program = {module};
+  satu_c_program program = {.module = module};
   SATU_TRY(satu_c_lower(&program, &module->entries[options->entry], slots, err));
   SATU_TRY(satu_c_run_in_bands(&program, err));
   SATU_TRY(satu_c_plan(&program, err));
@@ -172,7 +172,8 @@ satu_status satu_export_c(satu_model *model, const satu_c_options *options, satu
   char upper_name[EXPORT_MAX_NAME + 1] = {0};
   for (size_t i = 0; options->name[i]; i++)
     upper_name[i] = (char)(options->name[i] - (options->name[i] >= 'a' ? 'a' - 'A' : 0));
-  satu_c_printer printer = {&program, options->name, upper_name, {index}};
+  satu_c_printer printer = {
+      .program = &program, .name = options->name, .upper_name = upper_name, .layouts = {.index = index}};
   SATU_TRY(satu_c_find_target("host", &printer.layouts.target, err));
   const satu_status status = export_add_files(&printer, options->sources, folder, err);
   satu_region_free(&index->region);

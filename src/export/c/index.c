@@ -43,7 +43,7 @@ static void index_add_name(satu_c_index *index, satu_string name) {
   satu_c_name *entry = SATU_TAKE(&index->region, satu_c_name, 1), **bucket = (satu_c_name **)index_bucket(index, name);
   index->out_of_memory |= !entry;
   if (!entry) return;
-  *entry = (satu_c_name){*bucket, name, index->item_count - 1};
+  *entry = (satu_c_name){.next = *bucket, .name = name, .item = index->item_count - 1};
   *bucket = entry;
 }
 
@@ -127,7 +127,8 @@ static bool index_expand(index_reader *r, satu_string *text) {
 static void index_read_declaration(index_reader *r, satu_string *text, satu_string comment) {
   const satu_string first = satu_c_peek(*text), head = satu_c_until(text, ";{=");
   const bool function = satu_c_is(satu_c_peek(*text), "{") && head.size > 0 && head.data[head.size - 1] == ')';
-  satu_c_item item = {satu_c_is(satu_c_peek(*text), ";") ? SATU_C_PROTOTYPE : SATU_C_DEFINITION, comment};
+  satu_c_item item = {.kind = satu_c_is(satu_c_peek(*text), ";") ? SATU_C_PROTOTYPE : SATU_C_DEFINITION,
+                      .comment = comment};
   if (function) satu_c_next(text);
   satu_c_until(text, function ? "}" : ";");
   satu_c_next(text);
@@ -145,12 +146,12 @@ static void index_read_include(index_reader *r, satu_string quoted) {
   for (int file = 0; r->index->sources[file].path; file++) {
     if (!satu_c_is(path, r->index->sources[file].path)) continue;
     index_read_file(r->index, file, r->condition);
-    index_add_item(r, (satu_c_item){SATU_C_INCLUDE, .included = file});
+    index_add_item(r, (satu_c_item){.kind = SATU_C_INCLUDE, .included = file});
   }
 }
 
 static void index_read_directive(index_reader *r, satu_string line, satu_string comment) {
-  satu_c_item item = {SATU_C_CONDITION, .text = {line.data, line.size - (line.data[line.size - 1] == '\n')}};
+  satu_c_item item = {.kind = SATU_C_CONDITION, .text = {line.data, line.size - (line.data[line.size - 1] == '\n')}};
   satu_c_next(&line);
   const satu_string word = satu_c_next(&line), operand = satu_c_next(&line);
   if (satu_c_is(word, "undef")) return;
@@ -158,7 +159,7 @@ static void index_read_directive(index_reader *r, satu_string line, satu_string 
     index_read_include(r, operand);
     return;
   }
-  if (satu_c_is(word, "define")) item = (satu_c_item){SATU_C_MACRO, comment, item.text};
+  if (satu_c_is(word, "define")) item = (satu_c_item){.kind = SATU_C_MACRO, .comment = comment, .text = item.text};
   if (satu_c_is(word, "include") || satu_c_is(word, "pragma") || satu_c_is(word, "error")) item.kind = SATU_C_DIRECTIVE;
   if (!index_add_item(r, item)) return;
   if (item.kind == SATU_C_MACRO) index_add_name(r->index, operand);
@@ -217,7 +218,9 @@ static void index_read_file(satu_c_index *index, int file, int condition) {
   const satu_string text = satu_string_of(index->sources[file].text);
   char *decided = satu_region_take(&index->region, text.size + 1, 1);
   index->out_of_memory |= !decided;
-  if (decided) index_read_text(&(index_reader){index, file, condition}, index_decide_conditions(text, decided));
+  if (decided)
+    index_read_text(&(index_reader){.index = index, .file = file, .condition = condition},
+                    index_decide_conditions(text, decided));
 }
 
 satu_status satu_c_index_read(satu_c_index *index, const satu_c_source *sources, satu_error *err) {

@@ -54,7 +54,9 @@ struct satu_c_type {
 
 static layout_type *layout_new(satu_c_layouts *l, layout_kind kind, size_t host, size_t target) {
   layout_type *type = SATU_TAKE(&l->index->region, layout_type, 1);
-  if (type) *type = (layout_type){kind, {host, target}, {satu_max_size(host, 1), satu_max_size(target, 1)}};
+  if (type)
+    *type = (layout_type){
+        .kind = kind, .size = {host, target}, .alignment = {satu_max_size(host, 1), satu_max_size(target, 1)}};
   return type;
 }
 

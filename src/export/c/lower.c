@@ -38,7 +38,8 @@ satu_status satu_c_add_call(const satu_c_scope *s, satu_c_kind kind, const satu_
 }
 
 satu_status satu_c_place_of(satu_c_program *program, satu_c_value *value, satu_c_place *place, satu_error *err) {
-  const satu_c_buffer wanted = {SATU_C_CONSTANT, satu_bytes(&value->operand), value->operand.data};
+  const satu_c_buffer wanted = {
+      .home = SATU_C_CONSTANT, .bytes = satu_bytes(&value->operand), .data = value->operand.data};
   for (int i = 0; value->place.buffer == SATU_NONE && i < program->buffer_count; i++) {
     const satu_c_buffer *other = &program->buffers[i];
     if (other->home == SATU_C_CONSTANT && other->data == wanted.data && other->bytes >= wanted.bytes)
@@ -149,15 +150,17 @@ static satu_status lower_connect(const satu_c_scope *s, const satu_op_view *view
       call->overwritable |= SATU_IN(i);
   }
   for (int i = 0; i < node->out_count; i++) {
-    SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){SATU_C_ARENA, satu_bytes(&view->out[i])}, &call->out[i], err));
+    SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){.home = SATU_C_ARENA, .bytes = satu_bytes(&view->out[i])},
+                               &call->out[i], err));
     s->values[node->out[i]].place = call->out[i];
   }
   if (view->scratch_bytes > 0)
-    SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){SATU_C_ARENA, view->scratch_bytes}, &call->scratch, err));
+    SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){.home = SATU_C_ARENA, .bytes = view->scratch_bytes},
+                               &call->scratch, err));
   if (view->state_bytes == 0) return SATU_OK;
   satu_c_place *state = node->slot == SATU_NONE ? &call->state : &program->states[node->slot].place;
   if (state->buffer == SATU_NONE)
-    SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){SATU_C_STATE, view->state_bytes}, state, err));
+    SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){.home = SATU_C_STATE, .bytes = view->state_bytes}, state, err));
   call->state = *state;
   return SATU_OK;
 }
@@ -228,8 +231,10 @@ satu_status satu_c_open_scope(const satu_c_scope *outer, int index, satu_c_scope
   satu_c_program *program = outer->program;
   const satu_graph *graph = &program->module->graphs[index];
   SATU_TRY(satu_module_charge(program->module, 16 * (uint64_t)(1 + graph->value_count + graph->node_count), err));
-  *s = (satu_c_scope){program, outer->tail, graph,
-                      SATU_TAKE(&program->module->region, satu_c_value, (size_t)graph->value_count)};
+  *s = (satu_c_scope){.program = program,
+                      .tail = outer->tail,
+                      .graph = graph,
+                      .values = SATU_TAKE(&program->module->region, satu_c_value, (size_t)graph->value_count)};
   if (!s->values) return satu_no_memory(err);
   for (int i = 0; i < graph->value_count; i++) {
     const satu_value *value = &graph->values[i];
@@ -244,11 +249,12 @@ static satu_status lower_states(satu_c_program *program, const satu_operand *slo
   for (int i = 0; i < program->state_count; i++) {
     const satu_slot *slot = &program->module->slots[i];
     satu_c_port *state = &program->states[i];
-    *state = (satu_c_port){slot->name, slots[i], SATU_C_NOWHERE};
+    *state = (satu_c_port){.name = slot->name, .operand = slots[i], .place = SATU_C_NOWHERE};
     state->operand.data = NULL;
     if (!satu_present(&slots[i]) || (slot->kind != SATU_SLOT_TENSOR && slot->kind != SATU_SLOT_VARIABLE)) continue;
-    SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){SATU_C_STATE, satu_bytes(&slots[i]), slots[i].data},
-                               &state->place, err));
+    SATU_TRY(satu_c_add_buffer(
+        program, (satu_c_buffer){.home = SATU_C_STATE, .bytes = satu_bytes(&slots[i]), .data = slots[i].data},
+        &state->place, err));
   }
   return SATU_OK;
 }
@@ -266,23 +272,24 @@ satu_status satu_c_lower(satu_c_program *program, const satu_entry *entry, const
   SATU_TRY(lower_states(program, slots, err));
   satu_c_call **tail = &program->calls;
   satu_c_scope s;
-  SATU_TRY(satu_c_open_scope(&(satu_c_scope){program, &tail}, entry->graph, &s, err));
+  SATU_TRY(satu_c_open_scope(&(satu_c_scope){.program = program, .tail = &tail}, entry->graph, &s, err));
   for (int i = 0; i < graph->input_count; i++) {
     satu_c_value *value = &s.values[graph->inputs[i].value];
     if (value->operand.type == SATU_STRING)
       return satu_fail(err, SATU_UNSUPPORTED, "input %d holds strings, whose size is open", i);
     if (value->place.buffer == SATU_NONE)
-      SATU_TRY(
-          satu_c_add_buffer(program, (satu_c_buffer){SATU_C_ARENA, satu_bytes(&value->operand)}, &value->place, err));
+      SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){.home = SATU_C_ARENA, .bytes = satu_bytes(&value->operand)},
+                                 &value->place, err));
     const char *alias = entry->input_aliases[i];
-    program->inputs[i] = (satu_c_port){alias ? alias : graph->inputs[i].name, value->operand, value->place};
+    program->inputs[i] =
+        (satu_c_port){.name = alias ? alias : graph->inputs[i].name, .operand = value->operand, .place = value->place};
     program->buffers[value->place.buffer].lasting |= graph->values[graph->inputs[i].value].updated;
   }
   SATU_TRY(satu_c_lower_nodes(&s, err));
   for (int i = 0; i < graph->output_count; i++) {
     satu_c_value *value = &s.values[graph->outputs[i].value];
     const char *alias = entry->output_aliases[i];
-    program->outputs[i] = (satu_c_port){alias ? alias : graph->outputs[i].name, value->operand};
+    program->outputs[i] = (satu_c_port){.name = alias ? alias : graph->outputs[i].name, .operand = value->operand};
     SATU_TRY(satu_c_place_of(program, value, &program->outputs[i].place, err));
   }
   return SATU_OK;

@@ -11,7 +11,7 @@ static satu_status branch_assign(const satu_c_scope *s, const satu_node *node, s
     if (!satu_present(&to->operand)) to->operand = from->operand;
     satu_copy_shape(&to->operand, &from->operand);
     to->operand.data = NULL;
-    SATU_TRY(satu_c_add_buffer(s->program, (satu_c_buffer){home, bytes}, &to->place, err));
+    SATU_TRY(satu_c_add_buffer(s->program, (satu_c_buffer){.home = home, .bytes = bytes}, &to->place, err));
   }
   SATU_TRY(satu_expect_types(&from->operand, "the value", SATU_SET(to->operand.type) & ~SATU_STR, err));
   if (!satu_same_shape(&from->operand, &to->operand))

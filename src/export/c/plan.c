@@ -65,7 +65,8 @@ static satu_status export_find_lifetimes(export_planner *p, satu_error *err) {
 }
 
 satu_status satu_c_plan(satu_c_program *program, satu_error *err) {
-  export_planner p = {program, SATU_TAKE(&program->module->region, satu_micro_buffer, (size_t)program->buffer_count)};
+  export_planner p = {.program = program,
+                      .records = SATU_TAKE(&program->module->region, satu_micro_buffer, (size_t)program->buffer_count)};
   if (!p.records) return satu_no_memory(err);
   p.tail = &p.list;
   SATU_TRY(export_find_lifetimes(&p, err));

@@ -118,7 +118,7 @@ static satu_status describe_replace_entry(describe_job *job, satu_error *err) {
   satu_flat_writer *w = &job->writer;
   satu_vector old;
   SATU_TRY(satu_schema_find_metadata(&edit->schema, SATU_STATED_ENTRY, &old, err));
-  satu_reader reader = {old.data, old.count};
+  satu_reader reader = {.data = old.data, .size = old.count};
   const satu_table model = old.count > 0 ? satu_root_table(&reader) : SATU_NO_TABLE;
   const satu_ref graphs = describe_graphs(job, satu_field_tables(model, STATED_GRAPHS));
   if (reader.broken) return satu_fail(err, SATU_INVALID_MODEL, "its " SATU_STATED_ENTRY " is corrupt");

@@ -46,9 +46,10 @@ static void trained_count_reads(satu_vector tensors, int *reads) {
 
 static satu_status trained_take_census(satu_model_edit *edit, trained_census *census) {
   const size_t count = edit->main.tensors.offsets.count;
-  *census =
-      (trained_census){satu_edit_take(edit, count, sizeof(satu_vector)), satu_edit_take(edit, count, sizeof(bool)),
-                       satu_edit_take(edit, count, sizeof(int)), .count = count};
+  *census = (trained_census){.stored = satu_edit_take(edit, count, sizeof(satu_vector)),
+                             .floats = satu_edit_take(edit, count, sizeof(bool)),
+                             .reads = satu_edit_take(edit, count, sizeof(int)),
+                             .count = count};
   SATU_TRY(edit->writer.status);
   for (size_t i = 0; i < edit->schema.subgraphs.offsets.count; i++) SATU_TRY(trained_count_graph(edit, i, census));
   for (size_t i = 0; i < edit->main.operators.offsets.count; i++) {

@@ -53,8 +53,8 @@ void satu_edit_patch(satu_model_edit *edit, satu_vector stored, const void *data
     edit->writer.status = satu_no_memory(edit->writer.err);
     return;
   }
-  patches[edit->patch_count++] =
-      (struct satu_edit_patch){(size_t)(stored.data - edit->schema.reader.data), bytes, data};
+  patches[edit->patch_count++] = (struct satu_edit_patch){
+      .position = (size_t)(stored.data - edit->schema.reader.data), .bytes = bytes, .data = data};
   edit->patches = patches;
 }
 

@@ -232,7 +232,8 @@ static satu_status import_add_entry(importer *im, int graph_index, satu_entry **
   const char **aliases = SATU_TAKE(&module->region, const char *, ports);
   *entry = aliases ? SATU_APPEND(module, module->entries, module->entry_count) : NULL;
   if (!*entry) return satu_no_memory(err);
-  **entry = (satu_entry){NULL, graph_index, aliases, aliases + graph->input_count};
+  **entry = (satu_entry){
+      .name = NULL, .graph = graph_index, .input_aliases = aliases, .output_aliases = aliases + graph->input_count};
   return SATU_OK;
 }
 

@@ -94,7 +94,7 @@ void satu_micro_conv_band(const void *params, const satu_micro_band *band) {
   }
 #endif
   if (satu_micro_is_pointwise(w)) c.patches = NULL;
-  c.row.block = (satu_micro_block){0, span, w->y.dilation * row_bytes, span};
+  c.row.block = (satu_micro_block){.rows = 0, .bytes = span, .from_step = w->y.dilation * row_bytes, .to_step = span};
   for (int32_t y = band->first; y < band->first + band->count; y++) {
     int32_t k;
     c.row.block.rows = satu_micro_clip(&w->y, y, &k);

@@ -136,7 +136,7 @@ satu_status satu_micro_max_pool_prepare(satu_op_view *op, size_t *in_place_bytes
   const satu_bounds bounds = satu_activation_bounds(o->activation, &op->out[0]);
   satu_micro_pool *p = satu_op_params(op, sizeof *p);
   if (!p) return satu_no_memory(err);
-  *p = (satu_micro_pool){w, bounds.stored_low, bounds.stored_high};
+  *p = (satu_micro_pool){.window = w, .low = bounds.stored_low, .high = bounds.stored_high};
   return SATU_OK;
 }
 

@@ -69,9 +69,12 @@ static satu_status bcq_prepare(satu_op_view *op, bcq_places at, size_t count, sa
   int64_t rows;
   SATU_TRY(bcq_count_rows(op, at, &rows, err));
   SATU_NEW_PARAMS(bcq_params, p, op, 0, err);
-  *p = (bcq_params){(size_t)rows, (size_t)o->columns,
-                    bcq_words(o), count,
-                    o->axis,      satu_activation_bounds(o->activation, &op->out[0])};
+  *p = (bcq_params){.rows = (size_t)rows,
+                    .columns = (size_t)o->columns,
+                    .words = bcq_words(o),
+                    .count = count,
+                    .axis = o->axis,
+                    .bounds = satu_activation_bounds(o->activation, &op->out[0])};
   return SATU_OK;
 }
 
@@ -83,8 +86,9 @@ static bcq_row bcq_find_row(const bcq_params *p, const satu_buffers *io, bcq_pla
     row -= (size_t)cluster->rows;
   }
   plane += row * (size_t)cluster->planes;
-  return (bcq_row){(const float *)io->in[at.scales] + plane, (const uint32_t *)io->in[at.scales + 1] + plane * p->words,
-                   (size_t)cluster->planes};
+  return (bcq_row){.scales = (const float *)io->in[at.scales] + plane,
+                   .signs = (const uint32_t *)io->in[at.scales + 1] + plane * p->words,
+                   .planes = (size_t)cluster->planes};
 }
 
 static float bcq_weight(const bcq_params *p, bcq_row row, size_t column) {

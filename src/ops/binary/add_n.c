@@ -21,7 +21,7 @@ static satu_status add_n_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status add_n_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(add_n_params, p, op, 0, err);
-  *p = (add_n_params){satu_elements(&op->out[0]), op->in_count, op->out[0].type};
+  *p = (add_n_params){.count = satu_elements(&op->out[0]), .inputs = op->in_count, .type = op->out[0].type};
   return SATU_OK;
 }
 

@@ -60,7 +60,9 @@ static satu_status nms_read_rule(const nms_params *p, const satu_buffers *io, nm
   if (!(overlap >= 0 && overlap <= 1))
     return satu_fail(err, SATU_BAD_DATA, "the overlap threshold %g is outside 0 to 1", (double)overlap);
   if (!(sigma >= 0)) return satu_fail(err, SATU_BAD_DATA, "sigma is %g, but must be 0 or more", (double)sigma);
-  *rule = (nms_rule){overlap, satu_read_f32(io->in[NMS_SCORE_THRESHOLD], 0), sigma > 0 ? -0.5F / sigma : 0};
+  *rule = (nms_rule){.overlap_threshold = overlap,
+                     .score_threshold = satu_read_f32(io->in[NMS_SCORE_THRESHOLD], 0),
+                     .decay = sigma > 0 ? -0.5F / sigma : 0};
   return SATU_OK;
 }
 
@@ -68,7 +70,7 @@ static satu_status nms_read_rule(const nms_params *p, const satu_buffers *io, nm
 static satu_box nms_box(const float *boxes, int32_t index) {
   const float *corners = boxes + 4 * (size_t)index;
   const int top = corners[0] < corners[2] ? 0 : 2, left = corners[1] < corners[3] ? 1 : 3;
-  return (satu_box){corners[top], corners[left], corners[2 - top], corners[4 - left]};
+  return (satu_box){.top = corners[top], .left = corners[left], .bottom = corners[2 - top], .right = corners[4 - left]};
 }
 
 // Compares a candidate with the boxes selected since its last turn, whose number is its tag. False if it drops out.
@@ -92,7 +94,8 @@ satu_status satu_non_max_suppression_run(const void *params, const satu_buffers 
   const float *scores = io->in[NMS_SCORES];
   satu_candidates queue = {io->scratch, 0};
   for (size_t i = 0; i < p->boxes; i++)
-    if (scores[i] > rule.score_threshold) satu_candidates_push(&queue, (satu_candidate){scores[i], (int32_t)i, 0});
+    if (scores[i] > rule.score_threshold)
+      satu_candidates_push(&queue, (satu_candidate){.score = scores[i], .box = (int32_t)i, .tag = 0});
 
   int32_t *selected = io->out[0], count = 0;
   float *selected_scores = p->soft ? io->out[1] : NULL;

@@ -102,7 +102,11 @@ static satu_status detect_prepare(satu_op_view *op, satu_error *err) {
   p->options = *(const detect_options *)op->options;
   for (int i = 0; i < DETECT_INPUTS; i++) {
     const satu_operand *x = &op->in[i];
-    p->tables[i] = (detect_table){x->type, satu_zero_point(x, 0), satu_scale(x, 0), 0, (size_t)satu_last_dim(x)};
+    p->tables[i] = (detect_table){.type = x->type,
+                                  .zero_point = satu_zero_point(x, 0),
+                                  .scale = satu_scale(x, 0),
+                                  .first = 0,
+                                  .stride = (size_t)satu_last_dim(x)};
   }
   p->tables[DETECT_IN_SCORES].first = p->tables[DETECT_IN_SCORES].stride - (size_t)p->options.classes;
   p->boxes = (size_t)op->in[DETECT_IN_BOXES].dim[1];
@@ -136,7 +140,7 @@ static void detect_decode_axis(const detect_round *round, size_t box, size_t axi
 
 static void detect_offer(detect_round *round, size_t box, float score) {
   if (score >= round->p->options.score_threshold)
-    satu_candidates_push(&round->queue, (satu_candidate){score, (int32_t)box, 0});
+    satu_candidates_push(&round->queue, (satu_candidate){.score = score, .box = (int32_t)box, .tag = 0});
 }
 
 // Takes the best remaining box that overlaps none of those kept, and keeps it. NULL when there is no more.
@@ -200,7 +204,8 @@ static size_t detect_fast(detect_round *round) {
     satu_candidates labels = {round->queue.items + round->p->boxes, 0};
     for (int32_t label = 0; label < o->classes; label++) {
       const float score = detect_value(round, DETECT_IN_SCORES, (size_t)found.box, (size_t)label);
-      if (!__builtin_isnan(score)) satu_candidates_push(&labels, (satu_candidate){score, label, 0});
+      if (!__builtin_isnan(score))
+        satu_candidates_push(&labels, (satu_candidate){.score = score, .box = label, .tag = 0});
     }
     for (size_t i = 0; i < (size_t)o->classes_per_box && labels.count > 0; i++) {
       const satu_candidate label = satu_candidates_pop(&labels);
@@ -246,7 +251,8 @@ satu_status satu_detection_postprocess_run(const void *params, const satu_buffer
   const detect_params *p = params;
   for (size_t slot = 0; slot < p->slots; slot++) detect_store(io, slot, (satu_box){0}, 0, 0);
   satu_box *kept = io->scratch;
-  detect_round round = {p, io, {(satu_candidate *)(kept + p->options.most), 0}, kept, 0};
+  detect_round round = {
+      .p = p, .io = io, .queue = {(satu_candidate *)(kept + p->options.most), 0}, .kept = kept, .kept_count = 0};
   *(float *)io->out[DETECT_OUT_COUNT] = (float)(p->options.regular ? detect_regular(&round) : detect_fast(&round));
   return SATU_OK;
 }

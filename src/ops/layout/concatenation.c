@@ -106,7 +106,8 @@ static satu_status concatenation_prepare(satu_op_view *op, satu_error *err) {
   for (int i = 0; i < op->in_count; i++) {
     const satu_operand *x = &op->in[i];
     satu_concatenation_part *part = &p->parts[i];
-    *part = (satu_concatenation_part){p->span, satu_elements(x) / p->rows, concatenation_rescales(x, out)};
+    *part = (satu_concatenation_part){
+        .offset = p->span, .span = satu_elements(x) / p->rows, .rescaled = concatenation_rescales(x, out)};
     p->span += part->span;
     if (!part->rescaled) continue;
     p->copies_only = false;

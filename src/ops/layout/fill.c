@@ -30,7 +30,7 @@ static satu_status fill_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status fill_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(fill_params, p, op, 0, err);
-  *p = (fill_params){op->out[0].type, satu_elements(&op->out[0]), satu_real_zero(&op->out[0])};
+  *p = (fill_params){.type = op->out[0].type, .count = satu_elements(&op->out[0]), .zero = satu_real_zero(&op->out[0])};
   return SATU_OK;
 }
 
@@ -95,8 +95,11 @@ static satu_status one_hot_prepare(satu_op_view *op, satu_error *err) {
   int axis;
   SATU_TRY(satu_resolve_axis(((const one_hot_options *)op->options)->axis, out->rank, &axis, err));
   SATU_NEW_PARAMS(one_hot_params, p, op, 0, err);
-  *p = (one_hot_params){op->in[0].type, satu_dims_product(out, 0, axis), (size_t)out->dim[axis],
-                        satu_dims_product(out, axis + 1, out->rank), satu_type_size(out->type)};
+  *p = (one_hot_params){.index_type = op->in[0].type,
+                        .outer = satu_dims_product(out, 0, axis),
+                        .depth = (size_t)out->dim[axis],
+                        .inner = satu_dims_product(out, axis + 1, out->rank),
+                        .element_size = satu_type_size(out->type)};
   return SATU_OK;
 }
 

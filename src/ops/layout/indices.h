@@ -22,7 +22,8 @@ typedef struct {
 } satu_tuples;
 
 static inline satu_tuples satu_tuples_into(const satu_operand *x, satu_type type, size_t count, int depth) {
-  satu_tuples tuples = {type, count, (size_t)depth, satu_dims_product(x, depth, x->rank), {0}};
+  satu_tuples tuples = {
+      .type = type, .count = count, .depth = (size_t)depth, .span = satu_dims_product(x, depth, x->rank), .dim = {0}};
   for (int i = 0; i < depth; i++) tuples.dim[i] = (size_t)x->dim[i];
   return tuples;
 }

@@ -21,7 +21,8 @@ static satu_status scatter_nd_infer(satu_op_view *op, satu_error *err) {
 static satu_status scatter_nd_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *out = &op->out[0];
   SATU_NEW_PARAMS(scatter_params, p, op, 0, err);
-  *p = (scatter_params){out->type, satu_elements(out), false, satu_tuples_of(&op->in[0], out)};
+  *p = (scatter_params){
+      .type = out->type, .elements = satu_elements(out), .one_value = false, .tuples = satu_tuples_of(&op->in[0], out)};
   return SATU_OK;
 }
 
@@ -77,8 +78,10 @@ static satu_status sparse_to_dense_infer(satu_op_view *op, satu_error *err) {
 static satu_status sparse_to_dense_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *indices = &op->in[0], *out = &op->out[0];
   SATU_NEW_PARAMS(scatter_params, p, op, 0, err);
-  *p = (scatter_params){out->type, satu_elements(out), op->in[2].rank == 0,
-                        satu_tuples_into(out, indices->type, sparse_to_dense_count(indices), out->rank)};
+  *p = (scatter_params){.type = out->type,
+                        .elements = satu_elements(out),
+                        .one_value = op->in[2].rank == 0,
+                        .tuples = satu_tuples_into(out, indices->type, sparse_to_dense_count(indices), out->rank)};
   return SATU_OK;
 }
 

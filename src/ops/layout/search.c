@@ -52,7 +52,11 @@ static satu_status where_infer(satu_op_view *op, satu_error *err) {
 static satu_status where_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
   SATU_NEW_PARAMS(where_params, p, op, 0, err);
-  *p = (where_params){x->type, x->rank, satu_elements(x), satu_type_size(op->out[0].type), {0}};
+  *p = (where_params){.type = x->type,
+                      .rank = x->rank,
+                      .elements = satu_elements(x),
+                      .index_size = satu_type_size(op->out[0].type),
+                      .dim = {0}};
   for (int i = 0; i < x->rank; i++) p->dim[i] = (size_t)x->dim[i];
   return SATU_OK;
 }
@@ -132,7 +136,8 @@ static size_t unique_scan(const unique_params *p, const void *data, void *const 
 }
 
 static unique_params unique_params_of(const satu_op_view *op) {
-  return (unique_params){op->in[0].type, satu_elements(&op->in[0]), satu_type_size(op->out[1].type)};
+  return (unique_params){
+      .type = op->in[0].type, .count = satu_elements(&op->in[0]), .index_size = satu_type_size(op->out[1].type)};
 }
 
 static satu_status unique_infer(satu_op_view *op, satu_error *err) {
@@ -187,8 +192,11 @@ static satu_status top_k_infer(satu_op_view *op, satu_error *err) {
 static satu_status top_k_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
   SATU_NEW_PARAMS(top_k_params, p, op, 0, err);
-  *p = (top_k_params){x->type, satu_dims_product(x, 0, x->rank - 1), (size_t)satu_last_dim(x),
-                      (size_t)satu_last_dim(&op->out[0]), satu_type_size(op->out[1].type)};
+  *p = (top_k_params){.type = x->type,
+                      .rows = satu_dims_product(x, 0, x->rank - 1),
+                      .columns = (size_t)satu_last_dim(x),
+                      .k = (size_t)satu_last_dim(&op->out[0]),
+                      .index_size = satu_type_size(op->out[1].type)};
   op->scratch_bytes = p->k * sizeof(top_k_entry);
   return SATU_OK;
 }

@@ -5,7 +5,7 @@ typedef struct {
   int64_t first, count, stride;
 } slice_range;
 
-static slice_range slice_whole(int64_t size) { return (slice_range){0, size, 1}; }
+static slice_range slice_whole(int64_t size) { return (slice_range){.first = 0, .count = size, .stride = 1}; }
 
 static void slice_add_ranges(const satu_operand *x, const slice_range *ranges, satu_strided *plan) {
   for (int i = x->rank - 1; i >= 0; i--) {
@@ -27,7 +27,7 @@ static satu_status slice_plan(satu_op_view *op, satu_strided *plan, satu_error *
                  "begin %lld and size %lld do not fit axis %d of %s", (long long)begin, (long long)size, i,
                  satu_shape_text(x).text);
     dims[i] = size == -1 ? x->dim[i] - begin : size;
-    ranges[i] = (slice_range){begin, dims[i], 1};
+    ranges[i] = (slice_range){.first = begin, .count = dims[i], .stride = 1};
   }
   slice_add_ranges(x, ranges, plan);
   return satu_set_shape(&op->out[0], x->rank, dims, err);
@@ -65,7 +65,7 @@ static satu_status strided_slice_range(const satu_op_view *op, size_t entry, int
   if (o->shrink >> entry & 1) {
     SATU_REQUIRE(begin >= 0 && begin < size, err, "index %lld is out of range for an axis of size %lld",
                  (long long)given, (long long)size);
-    *range = (slice_range){begin, 1, 1};
+    *range = (slice_range){.first = begin, .count = 1, .stride = 1};
     return SATU_OK;
   }
   begin = satu_clamp(begin, low, high);
@@ -73,7 +73,8 @@ static satu_status strided_slice_range(const satu_op_view *op, size_t entry, int
   end = satu_add_saturated(end, o->end_is_offset ? begin : end < 0 ? size : 0);
   if (o->end >> entry & 1) end = stride > 0 ? high : low;
   end = satu_clamp(end, low, high);
-  *range = (slice_range){begin, satu_max((end - begin + stride - (stride > 0 ? 1 : -1)) / stride, 0), stride};
+  *range = (slice_range){
+      .first = begin, .count = satu_max((end - begin + stride - (stride > 0 ? 1 : -1)) / stride, 0), .stride = stride};
   return SATU_OK;
 }
 
@@ -138,7 +139,7 @@ static satu_status reverse_plan(satu_op_view *op, satu_strided *plan, satu_error
     int axis;
     SATU_TRY(satu_resolve_axis(satu_integer_at(axes, i), x->rank, &axis, err));
     SATU_REQUIRE(ranges[axis].stride > 0, err, "axis %d is listed twice", axis);
-    ranges[axis] = (slice_range){x->dim[axis] - 1, x->dim[axis], -1};
+    ranges[axis] = (slice_range){.first = x->dim[axis] - 1, .count = x->dim[axis], .stride = -1};
   }
   slice_add_ranges(x, ranges, plan);
   satu_copy_shape(&op->out[0], x);

@@ -16,7 +16,8 @@ satu_strided satu_strided_start(satu_type type) {
 void satu_strided_add(satu_strided *plan, size_t count, ptrdiff_t from, ptrdiff_t to) {
   if (count == 0) plan->run = 0;
   if (count == 1 || plan->run == 0) return;
-  const satu_strided_axis axis = {count, from * strided_unit(plan->type), to * strided_unit(plan->type)};
+  const satu_strided_axis axis = {
+      .count = count, .from = from * strided_unit(plan->type), .to = to * strided_unit(plan->type)};
   if (plan->rank == 0 && axis.from == (ptrdiff_t)plan->run && axis.to == axis.from) {
     plan->run *= count;
     return;
@@ -78,8 +79,8 @@ static void strided_copy_axis(satu_strided_axis axis, size_t run, const uint8_t 
 
 void satu_strided_copy(const satu_strided *plan, const void *from, void *to) {
   if (plan->run == 0) return;
-  const satu_strided_axis inner = plan->rank > 0 ? plan->axes[0] : (satu_strided_axis){1, 0, 0};
-  strided_cursor at = {plan->from, plan->to, {0}};
+  const satu_strided_axis inner = plan->rank > 0 ? plan->axes[0] : (satu_strided_axis){.count = 1, .from = 0, .to = 0};
+  strided_cursor at = {.from = plan->from, .to = plan->to, .index = {0}};
   do {
     strided_copy_axis(inner, plan->run, (const uint8_t *)from + at.from, (uint8_t *)to + at.to);
   } while (strided_advance(plan, 1, &at));
@@ -87,7 +88,7 @@ void satu_strided_copy(const satu_strided *plan, const void *from, void *to) {
 
 void satu_strided_append(const satu_strided *plan, const void *from, satu_appender *to) {
   if (plan->run == 0) return;
-  strided_cursor at = {plan->from, plan->to, {0}};
+  strided_cursor at = {.from = plan->from, .to = plan->to, .index = {0}};
   do {
     satu_append(to, from, (size_t)at.from, plan->run);
   } while (strided_advance(plan, 0, &at));

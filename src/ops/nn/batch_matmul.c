@@ -121,7 +121,7 @@ static float matmul_quantize_row(const satu_batch_matmul_params *p, matmul_line 
   for (size_t k = 0; k < p->depth; k++) scratch[k] = ((const float *)row->data)[row->first + k * row->stride];
   int8_t *stored = (int8_t *)(scratch + p->depth);
   const satu_row_quant quant = satu_quantize_row(scratch, p->depth, p->options.asymmetric_input, stored);
-  *row = (matmul_line){stored, 0, 1, quant.zero};
+  *row = (matmul_line){.data = stored, .first = 0, .stride = 1, .zero = quant.zero};
   return quant.scale;
 }
 
@@ -145,11 +145,16 @@ SATU_NN_INLINE void matmul_batch(satu_family family, const satu_batch_matmul_par
     const size_t left = satu_batch_matmul_source(p, p->left_step, n) * p->rows * p->depth;
     const size_t right = satu_batch_matmul_source(p, p->right_step, n) * p->depth * p->columns;
     for (size_t r = 0; r < p->rows; r++) {
-      matmul_line row = {io->in[0], left + (adj_x ? r : r * p->depth), adj_x ? p->rows : 1, p->left_zero};
+      matmul_line row = {.data = io->in[0],
+                         .first = left + (adj_x ? r : r * p->depth),
+                         .stride = adj_x ? p->rows : 1,
+                         .zero = p->left_zero};
       const float row_scale = family == SATU_DYNAMIC_RANGE ? matmul_quantize_row(p, &row, io->scratch) : 1;
       for (size_t c = 0; c < p->columns; c++, index++) {
-        const matmul_line column = {io->in[1], right + (adj_y ? c * p->depth : c), adj_y ? 1 : p->columns,
-                                    p->right_zero};
+        const matmul_line column = {.data = io->in[1],
+                                    .first = right + (adj_y ? c * p->depth : c),
+                                    .stride = adj_y ? 1 : p->columns,
+                                    .zero = p->right_zero};
         if (family == SATU_FLOAT32) {
           ((float *)io->out[0])[index] = matmul_dot_floats(row, column, p->depth);
           continue;

@@ -20,8 +20,10 @@ static satu_status blocks_check_matrix(const satu_operand *x, const satu_operand
 }
 
 static satu_block_matrix blocks_matrix_of(const satu_operand *x, const satu_operand *scales) {
-  return (satu_block_matrix){x->type, (size_t)x->dim[0], satu_dims_product(x, 1, x->rank),
-                             scales ? satu_elements(x) / satu_elements(scales) : SATU_GGML_BLOCK};
+  return (satu_block_matrix){.type = x->type,
+                             .rows = (size_t)x->dim[0],
+                             .depth = satu_dims_product(x, 1, x->rank),
+                             .block = scales ? satu_elements(x) / satu_elements(scales) : SATU_GGML_BLOCK};
 }
 
 void satu_read_block_integers(satu_type type, const void *data, size_t first, size_t count, int8_t *restrict integers) {
@@ -147,8 +149,10 @@ static satu_status blocks_embedding_infer(satu_op_view *op, satu_error *err) {
 static satu_status blocks_lookup_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(satu_block_lookup_params, p, op, 0, err);
   const bool embedding = blocks_is_embedding(op);
-  *p = (satu_block_lookup_params){blocks_matrix_of(&op->in[embedding], embedding ? &op->in[2] : NULL),
-                                  op->in[!embedding].type, embedding, satu_elements(&op->in[!embedding])};
+  *p = (satu_block_lookup_params){.table = blocks_matrix_of(&op->in[embedding], embedding ? &op->in[2] : NULL),
+                                  .index_type = op->in[!embedding].type,
+                                  .source = embedding,
+                                  .picks = satu_elements(&op->in[!embedding])};
   return SATU_OK;
 }
 

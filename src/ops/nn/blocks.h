@@ -36,11 +36,12 @@ uint16_t satu_read_block_scale(satu_type type, const void *data, const void *sca
 // For a block of inputs whose largest magnitude is `reach`. As in GGML's Q8_0 the scale keeps 11 bits, but it has the
 // range of a float. It is NaN unless `reach` is finite.
 static inline satu_row_quant satu_block_quant_for(float reach) {
-  if (!(reach <= FLT_MAX)) return (satu_row_quant){__builtin_nanf(""), 0, 0};
-  if (reach < 255 * FLT_MIN) return (satu_row_quant){0, 0, 0};
+  if (!(reach <= FLT_MAX)) return (satu_row_quant){.scale = __builtin_nanf(""), .inverse_scale = 0, .zero = 0};
+  if (reach < 255 * FLT_MIN) return (satu_row_quant){.scale = 0, .inverse_scale = 0, .zero = 0};
   const float scale = reach / 127;
   const uint32_t bits = satu_float_bits(scale);
-  return (satu_row_quant){satu_bits_float((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU), 1 / scale, 0};
+  return (satu_row_quant){
+      .scale = satu_bits_float((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU), .inverse_scale = 1 / scale, .zero = 0};
 }
 
 // What FULLY_CONNECTED and GATHER hand over to when they meet such weights.

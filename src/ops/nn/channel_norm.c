@@ -96,12 +96,14 @@ static channel_moments channel_norm_measure(const satu_channel_norm_params *p, c
       const double deviation = channel[o * stride + i] - mean;
       squares += deviation * deviation;
     }
-  return (channel_moments){mean, squares / count, squares / (count > 1 ? count - 1 : count)};
+  return (channel_moments){
+      .mean = mean, .variance = squares / count, .unbiased_variance = squares / (count > 1 ? count - 1 : count)};
 }
 
 static channel_moments channel_norm_given(const satu_buffers *io, size_t channel) {
   const float *mean = io->in[3], *variance = io->in[4];
-  return (channel_moments){mean[channel], variance[channel], variance[channel]};
+  return (channel_moments){
+      .mean = mean[channel], .variance = variance[channel], .unbiased_variance = variance[channel]};
 }
 
 satu_status satu_channel_norm_run(const void *params, const satu_buffers *io, satu_error *err) {

@@ -92,9 +92,12 @@ SATU_NN_INLINE void pool_batch(pool_kind kind, satu_type type, const satu_pool_p
     for (int32_t y = 0; y < p->y.out; y++)
       for (int32_t x = 0; x < p->x.out; x++) {
         const satu_pool_span rows = satu_pool_span_at(&p->y, y), columns = satu_pool_span_at(&p->x, x);
-        pool_window window = {
-            (n * (size_t)p->y.in + (size_t)rows.begin) * row_stride + (size_t)columns.begin * p->channels,
-            (size_t)(rows.end - rows.begin), (size_t)(columns.end - columns.begin), row_stride, p->channels};
+        pool_window window = {.first = (n * (size_t)p->y.in + (size_t)rows.begin) * row_stride +
+                                       (size_t)columns.begin * p->channels,
+                              .rows = (size_t)(rows.end - rows.begin),
+                              .columns = (size_t)(columns.end - columns.begin),
+                              .row_stride = row_stride,
+                              .column_stride = p->channels};
         for (size_t c = 0; c < p->channels; c++, window.first++, index++)
           if (type == SATU_FLOAT32)
             ((float *)io->out[0])[index] = satu_bound_float(pool_floats(kind, io->in[0], &window), &p->bounds);

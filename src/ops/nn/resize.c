@@ -62,13 +62,15 @@ satu_resize_taps satu_bilinear_taps(satu_resize_axis axis, satu_resize_options o
     const int64_t step = (INT64_C(1024) * lengths.in + lengths.out / 2) / lengths.out;
     const int64_t at = o * step + (options.half_pixel_centers ? step / 2 - 512 : 0);
     const size_t low = resize_inside(axis, at / 1024);
-    return (satu_resize_taps){low, resize_inside(axis, (at + 1023) / 1024), .weight_1024 = at - 1024 * (int64_t)low};
+    return (satu_resize_taps){
+        .low = low, .high = resize_inside(axis, (at + 1023) / 1024), .weight_1024 = at - 1024 * (int64_t)low};
   }
   const float step = (float)lengths.in / (float)lengths.out;
   const float at = options.half_pixel_centers ? ((float)o + 0.5F) * step - 0.5F : (float)o * step;
   const int64_t whole = (int64_t)at;
   const size_t low = resize_inside(axis, whole);
-  return (satu_resize_taps){low, resize_inside(axis, whole + (at > (float)whole)), .weight = at - (float)low};
+  return (satu_resize_taps){
+      .low = low, .high = resize_inside(axis, whole + (at > (float)whole)), .weight = at - (float)low};
 }
 
 size_t satu_nearest_source(satu_resize_axis axis, satu_resize_options options, int32_t o) {

@@ -28,8 +28,12 @@ satu_status satu_window_over(const satu_window_axis_options *options, satu_paddi
                options->dilation, (long long)size);
   pad += options->extra_before;
   SATU_REQUIRE(pad <= INT32_MAX, err, "a padding of %lld is too large", (long long)pad);
-  *axis =
-      (satu_window_axis){(int32_t)in, (int32_t)out, (int32_t)kernel, options->stride, options->dilation, (int32_t)pad};
+  *axis = (satu_window_axis){.in = (int32_t)in,
+                             .out = (int32_t)out,
+                             .kernel = (int32_t)kernel,
+                             .stride = options->stride,
+                             .dilation = options->dilation,
+                             .pad = (int32_t)pad};
   return SATU_OK;
 }
 
@@ -39,8 +43,12 @@ satu_status satu_window_onto(const satu_window_axis_options *options, satu_paddi
   SATU_TRY(window_fit(options, padding, out, kernel, &count, &pad, err));
   pad -= (int64_t)options->extra_before * options->stride;
   SATU_REQUIRE(pad >= -INT32_MAX, err, "a padding of %lld is too large", (long long)-pad);
-  *axis =
-      (satu_window_axis){(int32_t)in, (int32_t)out, (int32_t)kernel, options->stride, options->dilation, (int32_t)pad};
+  *axis = (satu_window_axis){.in = (int32_t)in,
+                             .out = (int32_t)out,
+                             .kernel = (int32_t)kernel,
+                             .stride = options->stride,
+                             .dilation = options->dilation,
+                             .pad = (int32_t)pad};
   return SATU_OK;
 }
 

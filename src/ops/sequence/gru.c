@@ -74,7 +74,7 @@ static satu_status gru_prepare(satu_op_view *op, satu_error *err) {
 }
 
 static void gru_step(const gru_params *p, const satu_buffers *io, const float *x, float *state, float *scratch) {
-  const satu_products products = {satu_add_float_product, io->in};
+  const satu_products products = {.add = satu_add_float_product, .in = io->in};
   const size_t units = p->pass.width;
   float *gates = scratch, *from_state = scratch + 3 * units;
   satu_start_sums(&p->bias, io->in, gates, 3 * units);

@@ -13,7 +13,9 @@ typedef struct {
 enum { LSTM_RECURRENT = 4, LSTM_PEEPHOLES = 8, LSTM_BIASES = 11, LSTM_PROJECTION = 15, LSTM_PROJECTION_BIAS = 16 };
 enum { LSTM_AUX_INPUT = 39 };
 
-static const lstm_places lstm_one_way = {1, 18, 20, 0}, lstm_forward = {1, 35, 0, 40}, lstm_backward = {18, 37, 0, 44};
+static const lstm_places lstm_one_way = {.weights = 1, .state = 18, .norms = 20, .aux_weights = 0},
+                         lstm_forward = {.weights = 1, .state = 35, .norms = 0, .aux_weights = 40},
+                         lstm_backward = {.weights = 18, .state = 37, .norms = 0, .aux_weights = 44};
 
 static satu_status lstm_check(void *options, satu_error *err) {
   const satu_recurrent_options *o = options;
@@ -56,8 +58,10 @@ typedef struct {
 } lstm_types;
 
 static lstm_types lstm_types_for(const satu_op_view *op) {
-  if (op->in[0].type == SATU_INT8) return (lstm_types){SATU_I8, SATU_I16, SATU_I16, SATU_I32};
-  return (lstm_types){SATU_FLOAT_LAYER_WEIGHTS, SATU_FLOAT_LAYER_WEIGHTS, SATU_F32, SATU_F32};
+  if (op->in[0].type == SATU_INT8)
+    return (lstm_types){.matrix = SATU_I8, .peephole = SATU_I16, .norm = SATU_I16, .bias = SATU_I32};
+  return (lstm_types){
+      .matrix = SATU_FLOAT_LAYER_WEIGHTS, .peephole = SATU_FLOAT_LAYER_WEIGHTS, .norm = SATU_F32, .bias = SATU_F32};
 }
 
 static satu_status lstm_describe_gate(satu_op_view *op, const lstm_places *at, int index, satu_lstm_layer *layer,

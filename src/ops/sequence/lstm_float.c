@@ -81,10 +81,11 @@ static satu_status lstm_run_f32(const satu_lstm_params *p, const satu_buffers *i
 }
 
 satu_status satu_lstm_f32_run(const void *params, const satu_buffers *io, satu_error *err) {
-  return lstm_run_f32(params, io, (satu_products){satu_add_float_product, io->in});
+  return lstm_run_f32(params, io, (satu_products){.add = satu_add_float_product, .in = io->in});
 }
 
 satu_status satu_lstm_hybrid_run(const void *params, const satu_buffers *io, satu_error *err) {
   const satu_lstm_params *p = params;
-  return lstm_run_f32(p, io, (satu_products){satu_add_hybrid_product, io->in, p->asymmetric});
+  return lstm_run_f32(p, io,
+                      (satu_products){.add = satu_add_hybrid_product, .in = io->in, .asymmetric = p->asymmetric});
 }

@@ -116,12 +116,15 @@ static satu_status rnn_run(const rnn_params *p, const satu_buffers *io, satu_pro
 }
 
 satu_status satu_rnn_f32_run(const void *params, const satu_buffers *io, satu_error *err) {
-  return rnn_run(params, io, (satu_products){satu_add_float_product, io->in});
+  return rnn_run(params, io, (satu_products){.add = satu_add_float_product, .in = io->in});
 }
 
 satu_status satu_rnn_hybrid_run(const void *params, const satu_buffers *io, satu_error *err) {
   const rnn_params *p = params;
-  return rnn_run(p, io, (satu_products){satu_add_hybrid_product, io->in, p->asymmetric, io->scratch});
+  return rnn_run(
+      p, io,
+      (satu_products){
+          .add = satu_add_hybrid_product, .in = io->in, .asymmetric = p->asymmetric, .quantized = io->scratch});
 }
 
 const satu_op_methods satu_rnn = {.options = &rnn_layout,

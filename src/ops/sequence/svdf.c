@@ -45,7 +45,12 @@ static satu_status svdf_describe(satu_op_view *op, satu_svdf_params *p, satu_err
   SATU_TRY(satu_layer_size(op, SATU_SVDF_TIME_WEIGHTS, 1, &memory, err));
   SATU_REQUIRE(filters % o->rank == 0, err, "rank %d does not divide the %lld filters", o->rank, (long long)filters);
   const int64_t units = filters / o->rank;
-  *p = (satu_svdf_params){*o, (size_t)x->dim[0], (size_t)x->dim[1], (size_t)filters, (size_t)memory, (size_t)units};
+  *p = (satu_svdf_params){.options = *o,
+                          .batch = (size_t)x->dim[0],
+                          .features = (size_t)x->dim[1],
+                          .filters = (size_t)filters,
+                          .memory = (size_t)memory,
+                          .units = (size_t)units};
 
   const bool integer = x->type == SATU_INT8;
   SATU_TRY(satu_describe_weights(op, SATU_SVDF_FEATURE_WEIGHTS, "the feature matrix",
@@ -99,12 +104,13 @@ static satu_status svdf_run_f32(const satu_svdf_params *p, const satu_buffers *i
 }
 
 satu_status satu_svdf_f32_run(const void *params, const satu_buffers *io, satu_error *err) {
-  return svdf_run_f32(params, io, (satu_products){satu_add_float_product, io->in});
+  return svdf_run_f32(params, io, (satu_products){.add = satu_add_float_product, .in = io->in});
 }
 
 satu_status satu_svdf_hybrid_run(const void *params, const satu_buffers *io, satu_error *err) {
   const satu_svdf_params *p = params;
-  return svdf_run_f32(p, io, (satu_products){satu_add_hybrid_product, io->in, p->options.asymmetric});
+  return svdf_run_f32(
+      p, io, (satu_products){.add = satu_add_hybrid_product, .in = io->in, .asymmetric = p->options.asymmetric});
 }
 
 static int8_t svdf_to_i8(int32_t sum, satu_multiplier factor, int32_t zero_point) {

@@ -18,7 +18,12 @@ satu_status satu_describe_weights(satu_op_view *op, int input, const char *what,
   const satu_status status = weights_check(x, what, types, rows, columns, err);
   if (status != SATU_OK) return satu_wrap(err, status, "input %d: ", input);
   const bool quantized = x->type != SATU_FLOAT32;
-  *weights = (satu_weights){(uint8_t)input, true, quantized, satu_scale(x, 0), (int32_t)rows, (int32_t)columns};
+  *weights = (satu_weights){.input = (uint8_t)input,
+                            .present = true,
+                            .quantized = quantized,
+                            .scale = satu_scale(x, 0),
+                            .rows = (int32_t)rows,
+                            .columns = (int32_t)columns};
   if (quantized && op->family == SATU_FLOAT32) op->family = SATU_DYNAMIC_RANGE;
   return SATU_OK;
 }

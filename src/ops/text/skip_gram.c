@@ -51,7 +51,7 @@ static gram_word gram_word_after(satu_string sentence, gram_word word) {
   while (begin < sentence.size && gram_is_space(sentence.data[begin])) begin++;
   size_t end = begin;
   while (end < sentence.size && !gram_is_space(sentence.data[end])) end++;
-  return (gram_word){word.number + 1, begin, end};
+  return (gram_word){.number = word.number + 1, .begin = begin, .end = end};
 }
 
 static void gram_put(gram_walk *walk, const char *data, size_t size) {

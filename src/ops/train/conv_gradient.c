@@ -42,7 +42,7 @@ static void conv_gradient_sum(const conv_gradient *job, const float *g) {
 satu_status satu_conv_input_gradient_run(const void *params, const satu_buffers *io, satu_error *err) {
   const satu_conv_params *p = params;
   memset(io->out[0], 0, p->batch * (size_t)p->y.in * (size_t)p->x.in * (size_t)p->in_channels * sizeof(float));
-  conv_gradient_sum(&(conv_gradient){p, io->in[1], io->out[0], false}, io->in[0]);
+  conv_gradient_sum(&(conv_gradient){.p = p, .other = io->in[1], .sums = io->out[0], .of_filter = false}, io->in[0]);
   return SATU_OK;
 }
 
@@ -52,7 +52,7 @@ satu_status satu_conv_filter_gradient_run(const void *params, const satu_buffers
   const size_t fan_in = (size_t)p->y.kernel * (size_t)p->x.kernel * (size_t)(p->in_channels / p->groups);
   const float *g = io->in[0];
   memset(io->out[0], 0, channels * fan_in * sizeof(float));
-  conv_gradient_sum(&(conv_gradient){p, io->in[1], io->out[0], true}, g);
+  conv_gradient_sum(&(conv_gradient){.p = p, .other = io->in[1], .sums = io->out[0], .of_filter = true}, g);
   float *bias = memset(io->out[1], 0, channels * sizeof(float));
   for (size_t i = 0; i < pixels; i++, g += channels)
     for (size_t c = 0; c < channels; c++) bias[c] += g[c];

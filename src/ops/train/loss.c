@@ -78,7 +78,7 @@ satu_status satu_loss_run(const void *params, const satu_buffers *io, satu_error
     return satu_fail(err, SATU_BAD_DATA, "a batch holds 1 to %u samples, not %d", (unsigned)p->batch, (int)samples);
   const size_t columns = p->columns, rows = (size_t)samples * p->rows;
   float *gradient = p->with_gradient ? io->out[1] : NULL, *figures = io->out[0];
-  loss_row row = {columns, .scale = 1 / (float)(p->sums ? p->rows : rows)};
+  loss_row row = {.columns = columns, .scale = 1 / (float)(p->sums ? p->rows : rows)};
   double loss = 0, right = 0;
   for (size_t r = 0; r < rows; r++) {
     row.x = (const float *)io->in[0] + r * columns;

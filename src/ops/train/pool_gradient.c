@@ -46,9 +46,12 @@ static void pool_gradient_batch(const satu_pool_params *p, const float *g, const
     for (int32_t y = 0; y < p->y.out; y++)
       for (int32_t x = 0; x < p->x.out; x++, g += p->channels) {
         const satu_pool_span rows = satu_pool_span_at(&p->y, y), columns = satu_pool_span_at(&p->x, x);
-        const pool_gradient_window window = {
-            (n * (size_t)p->y.in + (size_t)rows.begin) * line + (size_t)columns.begin * p->channels,
-            (size_t)(rows.end - rows.begin), (size_t)(columns.end - columns.begin), line, p->channels};
+        const pool_gradient_window window = {.first = (n * (size_t)p->y.in + (size_t)rows.begin) * line +
+                                                      (size_t)columns.begin * p->channels,
+                                             .rows = (size_t)(rows.end - rows.begin),
+                                             .columns = (size_t)(columns.end - columns.begin),
+                                             .line = line,
+                                             .channels = p->channels};
         if (in)
           pool_gradient_route(&window, g, in, sums);
         else

@@ -130,7 +130,7 @@ typedef struct dump_source {
 
 static bool dump_note_source(satu_region *region, dump_source **sources, const char *kind, int number) {
   dump_source *added = SATU_TAKE(region, dump_source, 1);
-  if (added) *added = (dump_source){kind, number, *sources};
+  if (added) *added = (dump_source){.kind = kind, .number = number, .next = *sources};
   if (added) *sources = added;
   return added != NULL;
 }
@@ -227,15 +227,28 @@ static bool dump_add(dump_section *s, const dump_item *item) {
 }
 
 static bool dump_node(dump_section *s, const satu_node *node, const char *note) {
-  return dump_add(s, &(dump_item){node, node->name, s->plan ? SATU_RUNTIME_NAME : NULL, note, SATU_NONE, node->in,
-                                  node->out, node->in_count, node->out_count});
+  return dump_add(s, &(dump_item){.node = node,
+                                  .name = node->name,
+                                  .backend = s->plan ? SATU_RUNTIME_NAME : NULL,
+                                  .kernel = note,
+                                  .colour = SATU_NONE,
+                                  .reads = node->in,
+                                  .writes = node->out,
+                                  .read_count = node->in_count,
+                                  .write_count = node->out_count});
 }
 
 static bool dump_step(dump_section *s, const satu_step *step, const char *kernel) {
   const bool own = strcmp(satu_step_backend(s->plan, step), SATU_RUNTIME_NAME) != 0;
-  return dump_add(s, &(dump_item){step->main->node, step->operators, satu_step_backend(s->plan, step), kernel,
-                                  own ? step->main->backend : SATU_NONE, step->reads, step->writes, step->read_count,
-                                  step->write_count});
+  return dump_add(s, &(dump_item){.node = step->main->node,
+                                  .name = step->operators,
+                                  .backend = satu_step_backend(s->plan, step),
+                                  .kernel = kernel,
+                                  .colour = own ? step->main->backend : SATU_NONE,
+                                  .reads = step->reads,
+                                  .writes = step->writes,
+                                  .read_count = step->read_count,
+                                  .write_count = step->write_count});
 }
 
 static bool dump_segment(dump_section *s, const satu_segment *segment) {
@@ -262,7 +275,7 @@ static bool dump_segment(dump_section *s, const satu_segment *segment) {
 static bool dump_graph(dumper *d, const satu_module *module, int index, const satu_plan *plan, const char *signature) {
   dump_begin_section(d, module, index, signature);
   const satu_graph *graph = d->graph;
-  dump_section s = {d, plan, NULL, index};
+  dump_section s = {.d = d, .plan = plan, .planned = NULL, .graph_index = index};
   s.sources = SATU_TAKE(&s.region, dump_source *, (size_t)graph->value_count);
   bool fine = s.sources != NULL;
   dump_ports(d, plan, false);
@@ -288,7 +301,7 @@ static dumper dump_begin(FILE *out, bool dot) {
     (void)fputs("digraph satu {\n  node [shape=box, style=filled, fillcolor=white, fontname=sans];\n"
                 "  edge [fontname=sans, fontsize=9];\n",
                 out);
-  return (dumper){out, dot};
+  return (dumper){.out = out, .dot = dot};
 }
 
 satu_status satu_dump_graphs(const satu_module *module, bool dot, FILE *out, satu_error *err) {
@@ -339,7 +352,7 @@ static satu_status dump_choose(const satu_session *session, satu_dump what, FILE
     case SATU_DUMP_GRAPH_DOT: return dump_file(session->model, what == SATU_DUMP_GRAPH_DOT, out, err);
     case SATU_DUMP_STEPS_TEXT:
     case SATU_DUMP_STEPS_DOT: return dump_steps(session, what == SATU_DUMP_STEPS_DOT, out, err);
-    case SATU_DUMP_PLACEMENT: return satu_session_list_placement(session, dump_placed, &(dumper){out}, err);
+    case SATU_DUMP_PLACEMENT: return satu_session_list_placement(session, dump_placed, &(dumper){.out = out}, err);
     default: return satu_fail(err, SATU_INVALID_ARGUMENT, "%d is not a kind of dump", (int)what);
   }
 }

@@ -43,8 +43,8 @@ static satu_step_profile *profile_find_row(struct satu_profile *profile, profile
   profile->rows = rows;
   profile->keys = keys;
   keys[profile->count] = key;
-  rows[profile->count] =
-      (satu_step_profile){key.node->source_graph, key.node->source_index, .kernel = "", .best_ns = UINT64_MAX};
+  rows[profile->count] = (satu_step_profile){
+      .subgraph = key.node->source_graph, .source_index = key.node->source_index, .kernel = "", .best_ns = UINT64_MAX};
   return &rows[profile->count++];
 }
 

@@ -41,7 +41,8 @@ static satu_report_port *report_ports(satu_module *module, const satu_graph *gra
   satu_report_port *list = SATU_TAKE(&module->region, satu_report_port, (size_t)count);
   for (int i = 0; list && i < count; i++) {
     const satu_value *value = &graph->values[ports[i].value];
-    list[i] = (satu_report_port){ports[i].name, aliases[i], value->operand, value->open_dims};
+    list[i] = (satu_report_port){
+        .name = ports[i].name, .alias = aliases[i], .operand = value->operand, .open_dims = value->open_dims};
   }
   return list;
 }
@@ -53,9 +54,11 @@ static satu_status report_entries(satu_module *module, satu_report *report, satu
     const satu_entry *entry = &module->entries[i];
     const satu_graph *graph = &module->graphs[entry->graph];
     list[i] = (satu_report_entry){
-        entry->name, report_ports(module, graph, graph->inputs, graph->input_count, entry->input_aliases),
-        report_ports(module, graph, graph->outputs, graph->output_count, entry->output_aliases),
-        (size_t)graph->input_count, (size_t)graph->output_count};
+        .name = entry->name,
+        .inputs = report_ports(module, graph, graph->inputs, graph->input_count, entry->input_aliases),
+        .outputs = report_ports(module, graph, graph->outputs, graph->output_count, entry->output_aliases),
+        .input_count = (size_t)graph->input_count,
+        .output_count = (size_t)graph->output_count};
     if (!list[i].inputs || !list[i].outputs) return satu_no_memory(err);
   }
   report->entries = list;
@@ -77,7 +80,10 @@ static satu_status report_list_segment(const satu_plan *plan, int index, satu_pl
   satu_status status = SATU_OK;
   for (int i = 0; i < segment->end - segment->first && status == SATU_OK; i++) {
     satu_error why;
-    satu_placed_operator placed = {nodes[i].source_graph, nodes[i].source_index, nodes[i].name, SATU_RUNTIME_NAME};
+    satu_placed_operator placed = {.subgraph = nodes[i].source_graph,
+                                   .index = nodes[i].source_index,
+                                   .name = nodes[i].name,
+                                   .backend = SATU_RUNTIME_NAME};
     if (bound[i]) {
       satu_explain_backend(plan, bound[i], &why);
       placed.backend = plan->session->model->backends[bound[i]->backend].name;
@@ -134,7 +140,8 @@ static satu_status report_try_model(satu_model *model, satu_report *report, satu
   satu_module *module = &model->module;
   satu_error cause;
   satu_session *session = NULL;
-  const satu_session_options options = {sizeof options, ((report_holder *)report)->threads,
+  const satu_session_options options = {.size = sizeof options,
+                                        .threads = ((report_holder *)report)->threads,
                                         .timeout = model->placement.automatic ? 0 : REPORT_SECONDS};
   satu_status status = satu_model_compile(model, &cause);
   if (status == SATU_OK && module->blocker_count == 0) status = satu_session_create(model, &options, &session, &cause);
@@ -151,8 +158,11 @@ static satu_status report_fill(const char *path, const satu_model_options *optio
                                satu_error *err) {
   SATU_TRY(satu_model_read(path, NULL, 0, options, &holder->model, err));
   satu_module *module = &holder->model->module;
-  holder->report = (satu_report){module->format, module->description, holder->model->source->bytes,
-                                 module->weight_bytes, (size_t)module->graph_count};
+  holder->report = (satu_report){.format = module->format,
+                                 .description = module->description,
+                                 .file_bytes = holder->model->source->bytes,
+                                 .weight_bytes = module->weight_bytes,
+                                 .subgraph_count = (size_t)module->graph_count};
   SATU_TRY(report_count_operators(module, &holder->report, err));
   SATU_TRY(report_entries(module, &holder->report, err));
   return report_try_model(holder->model, &holder->report, err);

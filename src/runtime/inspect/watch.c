@@ -28,7 +28,7 @@ satu_status satu_session_watch(satu_session *session, satu_watch_fn *callback, v
                                satu_error *err) {
   struct satu_watch *watch = callback ? satu_allocate(sizeof *watch) : NULL;
   if (callback && !watch) return satu_no_memory(err);
-  if (watch) *watch = (struct satu_watch){callback, context};
+  if (watch) *watch = (struct satu_watch){.callback = callback, .context = context};
   if (watch && all) {
     const satu_status status = satu_session_create_twin(session, &watch->twin, err);
     if (status != SATU_OK) {
@@ -53,10 +53,18 @@ static satu_status watch_show(const satu_plan *plan, int index, const void *data
   const size_t length = satu_min_size(value->name.size, sizeof name - 1);
   if (length > 0) memcpy(name, value->name.data, length);
   name[length] = 0;
-  const satu_tensor tensor = {plan->tensors[index]->operand, (void *)data, .shaped = true, .role = SATU_ROLE_READ_ONLY,
+  const satu_tensor tensor = {.operand = plan->tensors[index]->operand,
+                              .data = (void *)data,
+                              .shaped = true,
+                              .role = SATU_ROLE_READ_ONLY,
                               .name = name};
-  const satu_watched watched = {&tensor,    data,   node->source_graph, value->source_index, node->source_index,
-                                node->name, backend};
+  const satu_watched watched = {.tensor = &tensor,
+                                .data = data,
+                                .subgraph = node->source_graph,
+                                .index = value->source_index,
+                                .operator_index = node->source_index,
+                                .operator_name = node->name,
+                                .backend = backend};
   const struct satu_watch *watch = plan->session->observer.watch;
   satu_error cause;
   cause.text[0] = 0;
@@ -80,7 +88,7 @@ static satu_status watch_record(struct satu_watch *watch, const satu_step *step,
     outputs[i] = (satu_vector){satu_region_copy(&watch->calls, step->io.out[i], bytes), bytes};
     if (!outputs[i].data) return satu_no_memory(err);
   }
-  *call = (watch_call){step->main->node, outputs};
+  *call = (watch_call){.node = step->main->node, .outputs = outputs};
   *watch->last_call = call;
   watch->last_call = &call->next;
   return SATU_OK;

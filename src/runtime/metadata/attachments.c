@@ -23,7 +23,8 @@ static satu_status attachments_add(satu_package_files *files, size_t index, size
   if (!name || !*name || zip_stat_index(files->archive, index, 0, &facts) != 0) return SATU_OK;
   if (facts.name[strlen(facts.name) - 1] == '/') return SATU_OK;
   satu_attached_file *file = &metadata->attachments[metadata->about.file_count++].file;
-  *file = (satu_attached_file){satu_region_text(metadata->region, name, strlen(name)), NULL, (size_t)facts.size};
+  *file = (satu_attached_file){
+      .name = satu_region_text(metadata->region, name, strlen(name)), .data = NULL, .size = (size_t)facts.size};
   if (!file->name) return satu_no_memory(err);
   if (facts.size > *budget) return SATU_OK;
 

@@ -60,7 +60,7 @@ static satu_status port_labels_fill(const port_labels_job *job, int32_t index, s
 
 satu_status satu_read_port_labels(const satu_schema *schema, const satu_schema_subgraph *subgraph,
                                   satu_file_metadata *metadata, satu_error *err) {
-  port_labels_job job = {schema, subgraph, metadata};
+  port_labels_job job = {.schema = schema, .subgraph = subgraph, .metadata = metadata};
   if (metadata->about.file_count == 0) return SATU_OK;
   SATU_TRY(port_labels_find_head(&job, err));
   for (size_t i = 0; i < subgraph->inputs.count; i++)

@@ -89,8 +89,10 @@ static void roles_move_labels(satu_port_metadata *outputs, size_t count) {
 
 satu_status satu_read_output_roles(const satu_schema *schema, const satu_schema_subgraph *subgraph,
                                    satu_file_metadata *metadata, satu_error *err) {
-  const roles_graph graph = {schema, subgraph,
-                             satu_allocate_zeroed(subgraph->tensors.offsets.count * sizeof(struct roles_maker))};
+  const roles_graph graph = {.schema = schema,
+                             .subgraph = subgraph,
+                             .makers =
+                                 satu_allocate_zeroed(subgraph->tensors.offsets.count * sizeof(struct roles_maker))};
   satu_status status = graph.makers ? roles_find_makers(&graph, err) : satu_no_memory(err);
   for (size_t i = 0; status == SATU_OK && i < subgraph->outputs.count; i++)
     status = roles_trace(&graph, satu_read_i32(subgraph->outputs.data, i), &metadata->outputs[i], err);

@@ -137,8 +137,9 @@ satu_status satu_read_stated_metadata(satu_vector entry, size_t subgraph, satu_f
                                       satu_error *err) {
   if (entry.count < 8 || memcmp(entry.data + 4, SATU_STATED_IDENTIFIER, 4) != 0)
     return satu_fail(err, SATU_INVALID_MODEL, "it lacks the identifier " SATU_STATED_IDENTIFIER);
-  satu_reader reader = {(const uint8_t *)satu_region_text(metadata->region, (const char *)entry.data, entry.count),
-                        entry.count};
+  satu_reader reader = {.data =
+                            (const uint8_t *)satu_region_text(metadata->region, (const char *)entry.data, entry.count),
+                        .size = entry.count};
   if (!reader.data) return satu_no_memory(err);
   const satu_table root = satu_root_table(&reader);
   satu_metadata *about = &metadata->about;

@@ -7,7 +7,7 @@
 static satu_status backends_find(satu_model *model, const char *name, satu_model_backend *found, satu_error *err) {
   static const satu_backend *const built_in[] = {&satu_cpu_backend, &satu_reference_backend};
   for (size_t i = 0; i < SATU_COUNT(built_in); i++) {
-    *found = (satu_model_backend){built_in[i], .name = built_in[i]->name};
+    *found = (satu_model_backend){.backend = built_in[i], .name = built_in[i]->name};
     if (strcmp(name, found->name) == 0) return SATU_OK;
   }
   satu_plugin *plugin = SATU_TAKE(&model->module.region, satu_plugin, 1);
@@ -18,7 +18,7 @@ static satu_status backends_find(satu_model *model, const char *name, satu_model
     given = strcmp(name, plugin->name) == 0;
   }
   if (!given) SATU_TRY(satu_plugin_load(name, plugin, err));
-  *found = (satu_model_backend){&satu_plugin_backend, .name = plugin->name, .plugin = plugin};
+  *found = (satu_model_backend){.backend = &satu_plugin_backend, .name = plugin->name, .plugin = plugin};
   return SATU_OK;
 }
 

@@ -23,15 +23,15 @@ static satu_status claimed_run(const void *params, const satu_buffers *io, satu_
 
 static const satu_op_methods claimed_methods = {.infer = claimed_accept, .prepare = claimed_accept};
 
-const satu_op satu_claimed_op = {SATU_OP_REGISTERED,
-                                 "CUSTOM",
-                                 SATU_CODE_CUSTOM,
-                                 &claimed_methods,
-                                 0,
-                                 SATU_MANY,
-                                 0,
-                                 SATU_MANY,
-                                 SATU_SIDE_EFFECTS | SATU_SPARSE_INPUTS,
+const satu_op satu_claimed_op = {.id = SATU_OP_REGISTERED,
+                                 .name = "CUSTOM",
+                                 .code = SATU_CODE_CUSTOM,
+                                 .methods = &claimed_methods,
+                                 .min_inputs = 0,
+                                 .max_inputs = SATU_MANY,
+                                 .min_outputs = 0,
+                                 .max_outputs = SATU_MANY,
+                                 .flags = SATU_SIDE_EFFECTS | SATU_SPARSE_INPUTS,
                                  .runs = {{UINT32_MAX, claimed_run}}};
 
 const satu_op *satu_model_find_claimed(const satu_model *model, const satu_schema_operator *source,
@@ -40,7 +40,7 @@ const satu_op *satu_model_find_claimed(const satu_model *model, const satu_schem
   if (satu_op_find(source) || !satu_model_claim(model, runs_file ? satu_string_of(CLAIMED_BULK) : source->custom_name))
     return NULL;
   claimed_options *o = (void *)options;
-  *o = (claimed_options){{NULL, source->custom_options}, .runs_file = runs_file};
+  *o = (claimed_options){.shown = {NULL, source->custom_options}, .runs_file = runs_file};
   if (runs_file) o->location = satu_field_string(source->options, 0);
   return &satu_claimed_op;
 }
@@ -51,12 +51,12 @@ void satu_claim_composite(const satu_plugin *plugin, satu_node *node) {
   if (!claim) return;
   node->op = &satu_claimed_op;
   node->name = claim;
-  *(claimed_options *)(void *)&node->options = (claimed_options){{NULL, call.composite_attributes}};
+  *(claimed_options *)(void *)&node->options = (claimed_options){.shown = {NULL, call.composite_attributes}};
 }
 
 static satu_status claimed_copy_operand(satu_module *module, const satu_part_tensor *given, satu_operand *x,
                                         satu_error *err) {
-  *x = (satu_operand){given->type};
+  *x = (satu_operand){.type = given->type};
   SATU_REQUIRE(given->type > SATU_TYPE_NONE && given->type < SATU_STRING, err, "its type is %d", (int)given->type);
   SATU_TRY(satu_set_shape(x, given->rank, given->dims, err));
   const size_t count = given->scale_count;
@@ -64,9 +64,12 @@ static satu_status claimed_copy_operand(satu_module *module, const satu_part_ten
                               (size_t)x->dim[given->scale_axis] == count),
                err, "its %zu scales do not fit its shape", count);
   const size_t zero_points = given->zero_points ? count : 0;
-  x->quant = (satu_quant){satu_region_copy(&module->region, given->scales, count * sizeof(float)),
-                          satu_region_copy(&module->region, given->zero_points, zero_points * sizeof(int64_t)),
-                          (int32_t)count, (int32_t)zero_points, count > 1 ? given->scale_axis : 0};
+  x->quant =
+      (satu_quant){.scales = satu_region_copy(&module->region, given->scales, count * sizeof(float)),
+                   .zero_points = satu_region_copy(&module->region, given->zero_points, zero_points * sizeof(int64_t)),
+                   .count = (int32_t)count,
+                   .zero_point_count = (int32_t)zero_points,
+                   .axis = count > 1 ? given->scale_axis : 0};
   return x->quant.scales && x->quant.zero_points ? SATU_OK : satu_no_memory(err);
 }
 
@@ -98,13 +101,16 @@ static satu_status claimed_add_graph(satu_module *module, const satu_package_mod
   const char **aliases = SATU_TAKE(&module->region, const char *, ports->input_count + ports->output_count);
   const char **listed = (const char **)SATU_APPEND(module, module->stored_operators, module->stored_operator_count);
   if (!graph || !entry || !aliases || !listed) return satu_no_memory(err);
-  *entry = (satu_entry){NULL, module->graph_count - 1, aliases, aliases + ports->input_count};
+  *entry = (satu_entry){.name = NULL,
+                        .graph = module->graph_count - 1,
+                        .input_aliases = aliases,
+                        .output_aliases = aliases + ports->input_count};
   satu_node *node;
   SATU_TRY(satu_graph_add_node(module, graph, &(satu_node){.source_graph = entry->graph}, (int)ports->input_count,
                                (int)ports->output_count, &node, err));
   node->op = &satu_claimed_op;
   node->name = *listed = CLAIMED_BULK;
-  *(claimed_options *)(void *)&node->options = (claimed_options){{NULL, {file->data, file->size}}};
+  *(claimed_options *)(void *)&node->options = (claimed_options){.shown = {NULL, {file->data, file->size}}};
   for (int i = 0; i < node->in_count; i++)
     SATU_TRY(claimed_add_port(module, graph, ports->inputs[i], false, &node->in[i], err));
   for (int i = 0; i < node->out_count; i++)

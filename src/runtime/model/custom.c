@@ -18,12 +18,16 @@ static satu_status custom_make_call(satu_op_view *op, satu_role output_role, sat
     const satu_operand *x = i < inputs ? &op->in[i] : &op->out[i - inputs];
     if (i >= inputs && x->type == SATU_STRING)
       return satu_fail(err, SATU_UNSUPPORTED, "a custom operator cannot give strings");
-    tensors[i] =
-        (satu_tensor){*x, (void *)x->data, .shaped = true, .role = i < inputs ? SATU_ROLE_READ_ONLY : output_role};
+    tensors[i] = (satu_tensor){
+        .operand = *x, .data = (void *)x->data, .shaped = true, .role = i < inputs ? SATU_ROLE_READ_ONLY : output_role};
     handles[i] = satu_present(x) ? &tensors[i] : NULL;
   }
-  *call =
-      (satu_custom_call){options->bytes.data, options->bytes.count, handles, inputs, handles + inputs, count - inputs};
+  *call = (satu_custom_call){.options = options->bytes.data,
+                             .options_size = options->bytes.count,
+                             .inputs = handles,
+                             .input_count = inputs,
+                             .outputs = handles + inputs,
+                             .output_count = count - inputs};
   return SATU_OK;
 }
 

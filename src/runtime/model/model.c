@@ -71,7 +71,7 @@ satu_status satu_model_read(const char *path, const void *data, size_t size, con
                             satu_model **result, satu_error *err) {
   SATU_TRY(model_create(NULL, result, err));
   if (!path && !data) return satu_fail(err, SATU_INVALID_ARGUMENT, "no model was given");
-  if (!path) (*result)->source->file = (satu_package_model){"", data, size};
+  if (!path) (*result)->source->file = (satu_package_model){.path = "", .data = data, .size = size};
   return model_read(*result, path, given, err);
 }
 

@@ -30,22 +30,28 @@ static satu_status outline_describe_graph(satu_module *module, const satu_graph 
                                           satu_error *err) {
   const size_t values = (size_t)graph->value_count, nodes = (size_t)graph->node_count;
   satu_tensor *tensors = SATU_TAKE(&module->region, satu_tensor, values);
-  *result = (outline_graph){{values, nodes},
-                            SATU_TAKE(&module->region, satu_outline_tensor, values),
-                            SATU_TAKE(&module->region, satu_outline_operator, nodes)};
+  *result = (outline_graph){.summary = {.tensor_count = values, .operator_count = nodes},
+                            .tensors = SATU_TAKE(&module->region, satu_outline_tensor, values),
+                            .operators = SATU_TAKE(&module->region, satu_outline_operator, nodes)};
   if (!tensors || !result->tensors || !result->operators) return satu_no_memory(err);
   for (size_t i = 0; i < values; i++) {
     const satu_value *value = &graph->values[i];
-    tensors[i] = (satu_tensor){value->operand, (void *)value->operand.data, .shaped = true, .role = SATU_ROLE_READ_ONLY,
+    tensors[i] = (satu_tensor){.operand = value->operand,
+                               .data = (void *)value->operand.data,
+                               .shaped = true,
+                               .role = SATU_ROLE_READ_ONLY,
                                .pager = satu_value_constant(value) ? value->pager : NULL};
     SATU_TRY(satu_module_name(module, value->name, &tensors[i].name, err));
     const unsigned open_dims = value->open_dims & ((1U << value->operand.rank) - 1);
-    result->tensors[i] = (satu_outline_tensor){&tensors[i], open_dims, value->slot, satu_value_constant(value)};
+    result->tensors[i] = (satu_outline_tensor){
+        .tensor = &tensors[i], .open_dims = open_dims, .state = value->slot, .constant = satu_value_constant(value)};
   }
   for (size_t i = 0; i < nodes; i++) {
     const satu_node *node = &graph->nodes[i];
-    result->operators[i] = (satu_outline_operator){
-        node->name, node->source_index, {node->in, (size_t)node->in_count}, {node->out, (size_t)node->out_count}};
+    result->operators[i] = (satu_outline_operator){.name = node->name,
+                                                   .index = node->source_index,
+                                                   .inputs = {node->in, (size_t)node->in_count},
+                                                   .outputs = {node->out, (size_t)node->out_count}};
     // The importer pads the inputs to the most that the operator takes.
     size_t *count = &result->operators[i].inputs.count;
     while (*count > 0 && node->in[*count - 1] == SATU_NONE) --*count;
@@ -58,15 +64,18 @@ static satu_status outline_describe(satu_model *model, satu_outline **result, sa
   satu_module *module = &model->module;
   satu_outline *outline = SATU_TAKE(&module->region, satu_outline, 1);
   if (!outline) return satu_no_memory(err);
-  *outline = (satu_outline){model, SATU_TAKE(&module->region, outline_graph, (size_t)module->graph_count),
-                            SATU_TAKE(&module->region, satu_outline_entry, (size_t)module->entry_count)};
+  *outline = (satu_outline){.model = model,
+                            .graphs = SATU_TAKE(&module->region, outline_graph, (size_t)module->graph_count),
+                            .entries = SATU_TAKE(&module->region, satu_outline_entry, (size_t)module->entry_count)};
   if (!outline->graphs || !outline->entries) return satu_no_memory(err);
   for (int i = 0; i < module->graph_count; i++)
     SATU_TRY(outline_describe_graph(module, &module->graphs[i], &outline->graphs[i], err));
   for (int i = 0; i < module->entry_count; i++) {
     const satu_entry *entry = &module->entries[i];
-    outline->entries[i] =
-        (satu_outline_entry){entry->name, (size_t)entry->graph, entry->input_aliases, entry->output_aliases};
+    outline->entries[i] = (satu_outline_entry){.signature = entry->name,
+                                               .graph = (size_t)entry->graph,
+                                               .input_aliases = entry->input_aliases,
+                                               .output_aliases = entry->output_aliases};
   }
   *result = outline;
   return SATU_OK;
@@ -76,7 +85,7 @@ static satu_status outline_open(const char *path, const void *data, size_t size,
                                 satu_error *err) {
   *outline = NULL;
   satu_model *model;
-  const satu_model_options options = {sizeof options, .backends = "reference"};
+  const satu_model_options options = {.size = sizeof options, .backends = "reference"};
   satu_status status = satu_model_read(path, data, size, &options, &model, err);
   if (status == SATU_OK) status = outline_describe(model, outline, err);
   if (status == SATU_OK)

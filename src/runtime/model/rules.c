@@ -16,7 +16,8 @@ static int rules_compare(const void *left, const void *right) {
 }
 
 const satu_placement_rule *satu_placement_find(const satu_placement *placement, const satu_node *node) {
-  const satu_placement_rule keys[] = {{"", node->source_graph, node->source_index}, {node->name, SATU_NONE, SATU_NONE}};
+  const satu_placement_rule keys[] = {{.name = "", .graph = node->source_graph, .index = node->source_index},
+                                      {.name = node->name, .graph = SATU_NONE, .index = SATU_NONE}};
   const satu_placement_rule *rule = NULL;
   for (size_t i = 0; i < SATU_COUNT(keys) && !rule && placement->rule_count > 0; i++)
     rule = bsearch(&keys[i], placement->rules, (size_t)placement->rule_count, sizeof *rule, rules_compare_keys);
@@ -33,7 +34,7 @@ static bool rules_read_number(const char **text, int *number) {
 }
 
 static satu_placement_rule rules_read_key(const char *key) {
-  satu_placement_rule rule = {""};
+  satu_placement_rule rule = {.name = ""};
   const char *rest = key;
   bool numeric = rules_read_number(&rest, &rule.index);
   if (numeric && *rest == ':') {
@@ -41,7 +42,7 @@ static satu_placement_rule rules_read_key(const char *key) {
     rule.graph = rule.index;
     numeric = rules_read_number(&rest, &rule.index);
   }
-  return numeric && !*rest ? rule : (satu_placement_rule){key, SATU_NONE, SATU_NONE};
+  return numeric && !*rest ? rule : (satu_placement_rule){.name = key, .graph = SATU_NONE, .index = SATU_NONE};
 }
 
 static satu_status rules_add(satu_model *model, satu_string text, satu_error *err) {

@@ -82,7 +82,7 @@ static satu_status schedule_list_border(const scheduler *s, int index, int value
   if (mark->listed_in != index + 1) {
     satu_border *added = SATU_APPEND(s->module, segment->borders, segment->border_count);
     if (!added) return satu_no_memory(err);
-    *added = (satu_border){value, mark->made_in != index + 1, false};
+    *added = (satu_border){.value = value, .enters = mark->made_in != index + 1, .by_contents = false};
     mark->listed_in = index + 1;
     mark->listed_at = segment->border_count - 1;
   }
@@ -108,7 +108,10 @@ satu_status satu_schedule_graph(satu_module *module, const satu_graph *graph, sa
   *schedule = (satu_schedule){.derived = SATU_TAKE(&module->region, bool, count),
                               .lasting = SATU_TAKE(&module->region, bool, count),
                               .readers = SATU_TAKE(&module->region, int, count)};
-  const scheduler s = {module, graph, schedule, SATU_TAKE(&module->region, struct schedule_mark, count)};
+  const scheduler s = {.module = module,
+                       .graph = graph,
+                       .schedule = schedule,
+                       .marks = SATU_TAKE(&module->region, struct schedule_mark, count)};
   if (!schedule->derived || !schedule->lasting || !schedule->readers || !s.marks) return satu_no_memory(err);
   for (int i = 0; i < graph->output_count; i++) {
     const int value = graph->outputs[i].value;

@@ -25,7 +25,8 @@ static satu_status source_read_file(satu_model_source *source, bool any_format, 
   const satu_file_format *format;
   if (!any_format && !satu_is_zip(file->head, head)) SATU_TRY(satu_find_format(file->head, head, &format, err));
   SATU_TRY(satu_file_read(file, err));
-  source->file = (satu_package_model){source->file.path, file->data, file->size, .pager = file->pager};
+  source->file =
+      (satu_package_model){.path = source->file.path, .data = file->data, .size = file->size, .pager = file->pager};
   return SATU_OK;
 }
 
@@ -85,12 +86,12 @@ satu_status satu_model_get_file(const satu_model *model, size_t index, satu_mode
   *file = (satu_model_file){0};
   SATU_TRY(satu_source_keep(source, err));
   if (source->file.data) {
-    if (index == 0) *file = (satu_model_file){"", source->file.data, source->file.size};
+    if (index == 0) *file = (satu_model_file){.path = "", .data = source->file.data, .size = source->file.size};
     return SATU_OK;
   }
   const satu_package_file *member = source_find_file(satu_package_contents(source->package), &index);
   if (!member) member = source_find_file(model->bulk_files, &index);
-  if (member) *file = (satu_model_file){member->path, member->bytes.data, member->bytes.size};
+  if (member) *file = (satu_model_file){.path = member->path, .data = member->bytes.data, .size = member->bytes.size};
   return SATU_OK;
 }
 

@@ -37,7 +37,9 @@ static void arena_list_buffers(arena_job *p) {
       if (value == SATU_NONE) continue;
       satu_buffer *buffer = arena_buffer(p, value);
       if (buffer->first == UNSEEN) {
-        *buffer = (satu_buffer){satu_bytes(satu_plan_operand(p->plan, planned, value)), step->time, step->time,
+        *buffer = (satu_buffer){.bytes = satu_bytes(satu_plan_operand(p->plan, planned, value)),
+                                .first = step->time,
+                                .last = step->time,
                                 .pinned = value < p->plan->graph->value_count && p->plan->schedule->lasting[value],
                                 .next = p->list};
         p->list = buffer;
@@ -137,12 +139,16 @@ static void arena_mark_checks(const arena_job *p) {
 static satu_memory_layout arena_layout(const arena_job *p, satu_memory_region *arena) {
   const satu_dataflow *flow = p->planned->dataflow;
   if (flow && !satu_buffers_are_many(p->list))
-    return (satu_memory_layout){SATU_ALIGNMENT, arena, 1, satu_dataflow_precedes, flow};
+    return (satu_memory_layout){.alignment = SATU_ALIGNMENT,
+                                .regions = arena,
+                                .region_count = 1,
+                                .precedes = satu_dataflow_precedes,
+                                .context = flow};
   for (satu_buffer *buffer = p->list; flow && buffer; buffer = buffer->next) {
     buffer->first = buffer->first / SATU_DATAFLOW_STRETCH;
     buffer->last = buffer->last / SATU_DATAFLOW_STRETCH;
   }
-  return (satu_memory_layout){SATU_ALIGNMENT, arena, 1};
+  return (satu_memory_layout){.alignment = SATU_ALIGNMENT, .regions = arena, .region_count = 1};
 }
 
 static satu_status arena_record(satu_plan *plan, satu_segment_plan *planned, satu_error *err) {
@@ -166,7 +172,7 @@ static satu_status arena_record(satu_plan *plan, satu_segment_plan *planned, sat
 }
 
 satu_status satu_lay_out_arena(satu_plan *plan, satu_segment_plan *planned, satu_error *err) {
-  arena_job p = {plan, planned};
+  arena_job p = {.plan = plan, .planned = planned};
   for (satu_step *step = planned->steps; step; step = step->next) step->time = p.step_count++;
   if (plan->session->executor != SATU_EXECUTOR_LINEAR) SATU_TRY(satu_dataflow_build(plan, planned, p.step_count, err));
   arena_list_buffers(&p);
@@ -180,7 +186,8 @@ satu_status satu_lay_out_arena(satu_plan *plan, satu_segment_plan *planned, satu
     const size_t per_thread = satu_round_up(step->thread_scratch_bytes, SATU_ALIGNMENT);
     planned->thread_scratch_bytes = satu_max_size(planned->thread_scratch_bytes, per_thread);
     if (step->scratch_bytes == 0) continue;
-    places->scratch = (satu_buffer){step->scratch_bytes, step->time, step->time, .next = p.list};
+    places->scratch =
+        (satu_buffer){.bytes = step->scratch_bytes, .first = step->time, .last = step->time, .next = p.list};
     p.list = &places->scratch;
   }
   SATU_TRY(arena_count_live_bytes(&p, err));

@@ -248,12 +248,12 @@ satu_status satu_time_backends(satu_plan *plan, satu_segment_plan *planned, satu
   satu_region region = {0};
   const size_t count = (size_t)planned->node_count;
   for (size_t i = 0; i < count; i++) plan->fastest[planned->nodes[i].node - plan->graph->nodes] = SATU_NONE;
-  timing t = {plan,
-              planned,
-              SATU_TAKE(&region, timing_node, count),
-              planned->node_count,
-              plan->session->model->backend_count,
-              INFINITY};
+  timing t = {.plan = plan,
+              .planned = planned,
+              .nodes = SATU_TAKE(&region, timing_node, count),
+              .count = planned->node_count,
+              .backend_count = plan->session->model->backend_count,
+              .best_ns = INFINITY};
   double *each = SATU_TAKE(&region, double, count);
   satu_status status = t.nodes && each ? satu_choose_backends(plan, planned, err) : satu_no_memory(err);
   if (status == SATU_OK) status = timing_choose(&t, each, err);

@@ -48,7 +48,7 @@ static satu_status bind_operator_state(satu_plan *plan, const satu_node *node, s
   if (node->slot == SATU_NONE) return satu_fail(err, SATU_UNSUPPORTED, "it needs state, but has no side effects");
   satu_tensor *state = &plan->session->state[node->slot];
   if (satu_tensor_bytes(state) == bytes) return SATU_OK;
-  return satu_tensor_clear(state, &(satu_operand){SATU_UINT8, 1, {(int64_t)bytes}}, err);
+  return satu_tensor_clear(state, &(satu_operand){.type = SATU_UINT8, .rank = 1, .dim = {(int64_t)bytes}}, err);
 }
 
 // Sets `needs_step` unless the node is done with already, or has nothing to do.

@@ -93,9 +93,10 @@ satu_status satu_dataflow_build(satu_plan *plan, satu_segment_plan *planned, int
   satu_region *region = &planned->region;
   satu_dataflow *flow = SATU_TAKE(region, satu_dataflow, 1);
   if (!flow) return satu_no_memory(err);
-  *flow = (satu_dataflow){SATU_TAKE(region, satu_dataflow_node, (size_t)count), count,
-                          satu_region_take(region, (size_t)count, sizeof *flow->ancestors),
-                          SATU_TAKE(region, atomic_int, satu_min_size((size_t)count, SATU_DATAFLOW_STRETCH))};
+  *flow = (satu_dataflow){.nodes = SATU_TAKE(region, satu_dataflow_node, (size_t)count),
+                          .count = count,
+                          .ancestors = satu_region_take(region, (size_t)count, sizeof *flow->ancestors),
+                          .ready = SATU_TAKE(region, atomic_int, satu_min_size((size_t)count, SATU_DATAFLOW_STRETCH))};
   if (!flow->nodes || !flow->ancestors || !flow->ready) return satu_no_memory(err);
   for (const satu_step *step = planned->steps; step; step = step->next)
     for (int i = 0; i < satu_step_edge_count(step); i++)

@@ -104,7 +104,8 @@ static satu_status forms_add_form(const converter *c, int value, unsigned flags,
   planned->forms = forms;
   *index = planned->form_count++;
   satu_form *form = &planned->forms[*index];
-  *form = (satu_form){value, flags, c->plan->tensors[value]->operand, c->plan->marks[value]};
+  *form = (satu_form){
+      .value = value, .flags = flags, .operand = c->plan->tensors[value]->operand, .earlier = c->plan->marks[value]};
   form->operand.type = forms_type(&form->operand, flags);
   c->plan->marks[value] = *index;
   return SATU_OK;
@@ -118,9 +119,11 @@ static satu_status forms_add_step(converter *c, const satu_bound_node *main, int
   int *edges = SATU_TAKE(&c->planned->region, int, 2);
   if (!step || !p || !edges) return satu_no_memory(err);
   const satu_operand *plain = &c->plan->tensors[form->value]->operand;
-  *p =
-      (convert_params){plain, into_form ? plain->type : form->operand.type,
-                       into_form ? form->operand.type : plain->type, into_form, form->flags & SATU_FORM_CHANNELS_FIRST};
+  *p = (convert_params){.plain = plain,
+                        .from = into_form ? plain->type : form->operand.type,
+                        .to = into_form ? form->operand.type : plain->type,
+                        .into_form = into_form,
+                        .transposes = form->flags & SATU_FORM_CHANNELS_FIRST};
   if (p->transposes) p->transposition = forms_transposition(&form->operand, into_form);
   edges[into_form] = c->plan->graph->value_count + index;
   edges[!into_form] = form->value;
@@ -191,7 +194,7 @@ static satu_status forms_steps(converter *c, satu_error *err) {
 }
 
 satu_status satu_convert_borders(satu_plan *plan, satu_segment_plan *planned, satu_error *err) {
-  converter c = {plan, planned, &planned->steps};
+  converter c = {.plan = plan, .planned = planned, .link = &planned->steps};
   const satu_status status = forms_steps(&c, err);
   for (int i = 0; i < planned->form_count; i++) plan->marks[planned->forms[i].value] = SATU_NONE;
   return status;

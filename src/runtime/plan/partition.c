@@ -6,7 +6,7 @@
 
 static satu_partition partition_start(const satu_plan *plan, satu_region *region) {
   const satu_session *session = plan->session;
-  return (satu_partition){plan->graph,
+  return (satu_partition){.graph = plan->graph,
                           .readers = plan->schedule->readers,
                           .threads = satu_pool_threads(session->pool),
                           .region = region,

@@ -28,7 +28,9 @@ satu_status satu_plan_create(satu_session *session, int index, satu_plan **resul
   for (size_t i = 0; i < count; i++) {
     plan->marks[i] = SATU_NONE;
     const satu_value *value = &plan->graph->values[i];
-    plan->own[i] = (satu_tensor){value->operand, (void *)value->operand.data, .shaped = satu_value_constant(value),
+    plan->own[i] = (satu_tensor){.operand = value->operand,
+                                 .data = (void *)value->operand.data,
+                                 .shaped = satu_value_constant(value),
                                  .budget = session->budget};
     plan->tensors[i] = value->slot == SATU_NONE ? &plan->own[i] : &session->state[value->slot];
   }
@@ -40,7 +42,7 @@ void satu_segment_plan_clear(satu_segment_plan *planned) {
   for (const satu_step *step = planned->steps; step; step = step->next)
     if (step->release) step->release(step);
   satu_region_reset(&planned->region);
-  *planned = (satu_segment_plan){planned->region, .timed_work = planned->timed_work};
+  *planned = (satu_segment_plan){.region = planned->region, .timed_work = planned->timed_work};
 }
 
 void satu_plan_destroy(satu_plan *plan) {
@@ -104,8 +106,10 @@ size_t satu_plan_scratch_bytes(const satu_plan *plan, const satu_segment_plan *p
 }
 
 satu_host satu_plan_host(const satu_plan *plan, const satu_segment_plan *planned) {
-  return (satu_host){plan->session->pool, plan->thread_scratch.data, planned->thread_scratch_bytes,
-                     plan->session->control};
+  return (satu_host){.pool = plan->session->pool,
+                     .thread_scratch = plan->thread_scratch.data,
+                     .thread_scratch_bytes = planned->thread_scratch_bytes,
+                     .control = plan->session->control};
 }
 
 static satu_status plan_segment(satu_plan *plan, int index, satu_error *err) {
@@ -124,7 +128,13 @@ static satu_status plan_segment(satu_plan *plan, int index, satu_error *err) {
   planned->planned = true;
   if (start == 0) return SATU_OK;
   return satu_trace_add(session->observer.trace, 0,
-                        &(satu_trace_span){"plan", SATU_RUNTIME_NAME, "", NULL, start, satu_now_ns()}, err);
+                        &(satu_trace_span){.name = "plan",
+                                           .backend = SATU_RUNTIME_NAME,
+                                           .kernel = "",
+                                           .node = NULL,
+                                           .start_ns = start,
+                                           .end_ns = satu_now_ns()},
+                        err);
 }
 
 static satu_status plan_update_segment(satu_plan *plan, int index, satu_error *err) {

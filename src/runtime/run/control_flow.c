@@ -72,7 +72,7 @@ static satu_status flow_while(satu_plan *plan, const satu_node *node, const satu
   satu_plan *condition, *body;
   SATU_TRY(satu_session_callee(plan->session, call->graphs[0], &condition, err));
   SATU_TRY(satu_session_callee(plan->session, call->graphs[1], &body, err));
-  flow_loop loop = {plan, body, node, spares, 0};
+  flow_loop loop = {.plan = plan, .body = body, .node = node, .spares = spares, .turns = 0};
   for (;; loop.turns++) {
     bool holds;
     SATU_TRY(satu_control_check(plan->session->control, true, err));

@@ -166,8 +166,12 @@ static satu_status flow_run_stretch(flow_run *run, int first, int end) {
 
 satu_status satu_dataflow_run(satu_plan *plan, const satu_segment_plan *planned, satu_error *err) {
   const satu_dataflow *flow = planned->dataflow;
-  flow_run run = {
-      plan, planned, flow->nodes, flow->ready, plan->session->crews ? satu_pool_threads(plan->session->pool) : 1, err};
+  flow_run run = {.plan = plan,
+                  .planned = planned,
+                  .nodes = flow->nodes,
+                  .ready = flow->ready,
+                  .threads = plan->session->crews ? satu_pool_threads(plan->session->pool) : 1,
+                  .err = err};
   for (int first = 0; first < flow->count; first += SATU_DATAFLOW_STRETCH)
     SATU_TRY(flow_run_stretch(&run, first, (int)satu_min(first + SATU_DATAFLOW_STRETCH, flow->count)));
   return SATU_OK;

@@ -23,7 +23,7 @@ struct micro_runner {
 };
 
 static satu_operand runner_operand(const satu_micro_tensor *tensor) {
-  satu_operand x = {(satu_type)tensor->type, tensor->rank};
+  satu_operand x = {.type = (satu_type)tensor->type, .rank = tensor->rank};
   for (int i = 0; i < SATU_MAX_RANK; i++) x.dim[i] = tensor->dims[i];
   if (x.type == SATU_STRING) x.string_bytes = tensor->bytes;
   return x;
@@ -40,12 +40,19 @@ static satu_status runner_call(const runner_custom *custom, const satu_micro_cal
   for (size_t i = 0; i < count; i++) {
     const satu_micro_tensor *given = i < inputs ? &call->inputs[i] : &call->outputs[i - inputs];
     const satu_role role = i < inputs ? SATU_ROLE_READ_ONLY : shaping ? SATU_ROLE_SHAPING : SATU_ROLE_INTERNAL;
-    tensors[i] = (satu_tensor){runner_operand(given), given->data, .shaped = true, .role = role};
+    tensors[i] = (satu_tensor){.operand = runner_operand(given), .data = given->data, .shaped = true, .role = role};
     zero_points[i] = given->zero_point;
-    if (given->scale != 0) tensors[i].operand.quant = (satu_quant){&given->scale, &zero_points[i], 1, 1};
+    if (given->scale != 0)
+      tensors[i].operand.quant =
+          (satu_quant){.scales = &given->scale, .zero_points = &zero_points[i], .count = 1, .zero_point_count = 1};
     handles[i] = given->type == SATU_TYPE_NONE ? NULL : &tensors[i];
   }
-  const satu_custom_call ours = {call->options, call->options_size, handles, inputs, handles + inputs, count - inputs};
+  const satu_custom_call ours = {.options = call->options,
+                                 .options_size = call->options_size,
+                                 .inputs = handles,
+                                 .input_count = inputs,
+                                 .outputs = handles + inputs,
+                                 .output_count = count - inputs};
   const satu_custom_op *op = custom->source;
   SATU_TRY((shaping ? op->infer : op->run)(op->context, &ours, &runner->custom_error));
   for (size_t i = 0; shaping && i < call->output_count; i++) {
@@ -69,10 +76,13 @@ static const satu_micro_custom_op *const *runner_custom_table(micro_runner *runn
   runner_custom *customs = SATU_TAKE(&runner->region, runner_custom, count);
   for (size_t i = 0; table && customs && i < count; i++) {
     const satu_custom_op *op = &model->custom_ops[i];
-    customs[i] = (runner_custom){
-        {op->name, &customs[i], runner_custom_run, op->infer ? runner_custom_infer : NULL, op->shapes_depend_on_data},
-        op,
-        runner};
+    customs[i] = (runner_custom){.op = {.name = op->name,
+                                        .context = &customs[i],
+                                        .run = runner_custom_run,
+                                        .infer = op->infer ? runner_custom_infer : NULL,
+                                        .shapes_depend_on_data = op->shapes_depend_on_data},
+                                 .source = op,
+                                 .runner = runner};
     table[i] = &customs[i].op;
   }
   return customs ? table : NULL;
@@ -101,11 +111,11 @@ static satu_status runner_configure(micro_runner *runner, satu_session *session,
   runner->shapes = SATU_TAKE(&runner->region, satu_operand, satu_session_input_count(session));
   satu_vector file;
   SATU_TRY(satu_model_micro_file(model, &runner->file, &file, err));
-  satu_micro_options options = {sizeof options,
-                                file.data,
-                                file.count,
-                                satu_micro_all_ops,
-                                runner_custom_table(runner, model),
+  satu_micro_options options = {.size = sizeof options,
+                                .model = file.data,
+                                .model_size = file.count,
+                                .ops = satu_micro_all_ops,
+                                .custom_ops = runner_custom_table(runner, model),
                                 .least_capacity = model->micro_capacity,
                                 .subgraph = subgraph,
                                 .error = err};

@@ -98,7 +98,8 @@ static satu_status table_import(satu_tensor *table, const satu_tensor *keys, con
   if (table->shaped) return SATU_OK;
   table_row *rows = count <= INT32_MAX / sizeof *rows ? satu_allocate(count * sizeof *rows) : NULL;
   if (!rows) return satu_no_memory(err);
-  for (size_t i = 0; i < count; i++) rows[i] = (table_row){table_element(keys, i), table_element(values, i), i};
+  for (size_t i = 0; i < count; i++)
+    rows[i] = (table_row){.key = table_element(keys, i), .value = table_element(values, i), .position = i};
   qsort(rows, count, sizeof *rows, table_compare_rows);
   size_t kept = 0;
   for (size_t i = 0; i < count; i++)
@@ -153,7 +154,8 @@ satu_status satu_run_resource_access(satu_plan *plan, const satu_node *node, sat
   if (id == SATU_OP_HASHTABLE_IMPORT) return table_import(state, tensors[node->in[1]], tensors[node->in[2]], err);
   satu_tensor *out = tensors[node->out[0]];
   if (id == SATU_OP_HASHTABLE_FIND)
-    return table_find(&(table_query){state, tensors[node->in[1]], tensors[node->in[2]]}, out, err);
+    return table_find(&(table_query){.table = state, .keys = tensors[node->in[1]], .fallback = tensors[node->in[2]]},
+                      out, err);
   if (id == SATU_OP_READ_VARIABLE) {
     SATU_TRY(variable_check_read(state, out, err));
     return satu_tensor_assign(out, &state->operand, state->data, err);

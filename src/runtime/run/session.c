@@ -102,7 +102,8 @@ static satu_status session_set_up(satu_session *session, const satu_session_opti
   if (options.pool)
     satu_pool_retain(options.pool);
   else
-    SATU_TRY(satu_pool_create(&(satu_pool_options){sizeof(satu_pool_options), options.threads}, &session->pool, err));
+    SATU_TRY(satu_pool_create(&(satu_pool_options){.size = sizeof(satu_pool_options), .threads = options.threads},
+                              &session->pool, err));
   SATU_TRY(session_choose_executor(session, options.executor, err));
   session->own_budget.limit = options.memory_limit;
   session->own_control.timeout = options.timeout;
@@ -150,7 +151,7 @@ satu_status satu_session_create_twin(satu_session *session, satu_session **twin,
   SATU_TRY(satu_model_plain(session->model, &plain, err));
   if (plain->module.slot_count != session->model->module.slot_count)
     return satu_fail(err, SATU_UNSUPPORTED, "not all tensors of this session can be watched");
-  const satu_session_options options = {sizeof options, .pool = session->pool};
+  const satu_session_options options = {.size = sizeof options, .pool = session->pool};
   return session_create(plain, session, &options, twin, err);
 }
 

@@ -137,7 +137,8 @@ satu_status satu_session_save(const satu_session *session, void *buffer, size_t 
   memcpy(header.magic, state_magic, sizeof state_magic);
   uint8_t *at = state_put(buffer, &header, sizeof header);
   for (const satu_tensor *tensor = session->state; tensor < session->state + header.slot_count; tensor++) {
-    state_record record = {(int32_t)tensor->operand.type, satu_tensor_rank(tensor),
+    state_record record = {.type = (int32_t)tensor->operand.type,
+                           .rank = satu_tensor_rank(tensor),
                            .bytes = state_saved_bytes(session, (size_t)(tensor - session->state))};
     for (int i = 0; i < record.rank; i++) record.dim[i] = tensor->operand.dim[i];
     at = state_put(state_put(at, &record, sizeof record), tensor->data, (size_t)record.bytes);

@@ -56,7 +56,8 @@ SATU_INLINE vu32 v_block_dot(vu32 sum, vu32 a, vu32 w) {
 
 #include "backends/cpu/kernels/blocks/attention.inc"
 
-const satu_product_kernels satu_products_avx512 = {SATU_LANES, 4, SATU_TILE_ROWS, {8, 128}, for_isa(product)};
+const satu_product_kernels satu_products_avx512 = {
+    .lanes = SATU_LANES, .run = 4, .tile_rows = SATU_TILE_ROWS, .offsets = {8, 128}, .multiply = for_isa(product)};
 #include "simd/end.inc"
 SATU_END_TARGET
 #endif

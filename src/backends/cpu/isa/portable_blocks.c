@@ -50,5 +50,6 @@ SATU_INLINE vu32 v_add_pairs(vu32 x, int16_t factor) {
 
 #include "backends/cpu/kernels/blocks/attention.inc"
 
-const satu_product_kernels satu_products_portable = {SATU_LANES, 4, SATU_TILE_ROWS, {8, 128}, for_isa(product)};
+const satu_product_kernels satu_products_portable = {
+    .lanes = SATU_LANES, .run = 4, .tile_rows = SATU_TILE_ROWS, .offsets = {8, 128}, .multiply = for_isa(product)};
 #include "simd/end.inc"

@@ -68,7 +68,10 @@ static const satu_kernels for_isa(table) = {
     .row_moments = for_isa(row_moments),
     .column_moments = for_isa(column_moments),
     .normalize = for_isa(normalize),
-    .training = {for_isa(dense_sums), for_isa(depthwise_sums), for_isa(tap_sums), for_isa(update)},
+    .training = {.dense_sums = for_isa(dense_sums),
+                 .depthwise_sums = for_isa(depthwise_sums),
+                 .tap_sums = for_isa(tap_sums),
+                 .update = for_isa(update)},
     .burn = {for_isa(burn_floats), for_isa(burn_integers)},
 };
 

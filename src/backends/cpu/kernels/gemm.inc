@@ -156,7 +156,7 @@ typedef for_isa(gemm_tiles_fn) * for_isa(gemm_tile_table)[SATU_TILE_VECS][SATU_T
 
 // Rows are shared out evenly, since a last tile of one or two rows would wait on its loads.
 SATU_INLINE void for_isa(gemm)(const satu_gemm *g, const for_isa(gemm_tile_table) table) {
-  for_isa(gemm_cursor) at = {0, g->position, g->a, g->prefetch, g->out};
+  for_isa(gemm_cursor) at = {.row = 0, .position = g->position, .a = g->a, .prefetch = g->prefetch, .out = g->out};
   for_isa(gemm_tiles_fn) *const *by_rows = table[(g->cols - 1) / SATU_LANES];
   size_t tiles = satu_ceil_div(g->rows, SATU_TILE_ROWS), rows = satu_min_size(g->rows, SATU_TILE_ROWS);
   while (tiles * (rows - 1) >= g->rows) rows--;

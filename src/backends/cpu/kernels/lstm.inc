@@ -91,7 +91,8 @@ static void for_isa(cell_integers)(const satu_cell *j) {
   typedef int16_t narrow __attribute__((vector_size(SATU_LANES * sizeof(int16_t))));
   static const int gate_bits[4] = {3, 3, 4, 3}; // One more bit doubles the argument of a tanh.
   const int cell_bits = j->cell_bits + 1;
-  const v_byte_range range = v_splat_range(&(satu_byte_range){j->hidden_zero + 128, 0, 255, 0x80});
+  const v_byte_range range =
+      v_splat_range(&(satu_byte_range){.zero = j->hidden_zero + 128, .low = 0, .high = 255, .flip = 0x80});
   for (size_t i = 0; i < j->count; i += SATU_LANES) {
     const size_t count = satu_min_size(j->count - i, SATU_LANES);
     vi32 gates[4], squashed[4];

@@ -112,24 +112,24 @@ typedef struct {
 
 SATU_INLINE v_rescaling v_load_rescaling(const uint32_t *columns) {
   const vu64 factors = (vu64)v_load(columns + (size_t)SATU_COLUMN_FACTOR * SATU_LANES);
-  return (v_rescaling){factors,
-                       factors >> 32,
-                       (vu64)v_load(columns + (size_t)SATU_COLUMN_EVEN_ADDENDS * SATU_LANES),
-                       (vu64)v_load(columns + (size_t)SATU_COLUMN_ODD_ADDENDS * SATU_LANES),
-                       (vi32)v_load(columns + (size_t)SATU_COLUMN_RIGHT * SATU_LANES),
-                       (vi32)v_load(columns + (size_t)SATU_COLUMN_SIGN * SATU_LANES),
-                       v_load(columns + (size_t)SATU_COLUMN_LEFT * SATU_LANES)};
+  return (v_rescaling){.even_factors = factors,
+                       .odd_factors = factors >> 32,
+                       .even_addends = (vu64)v_load(columns + (size_t)SATU_COLUMN_EVEN_ADDENDS * SATU_LANES),
+                       .odd_addends = (vu64)v_load(columns + (size_t)SATU_COLUMN_ODD_ADDENDS * SATU_LANES),
+                       .right = (vi32)v_load(columns + (size_t)SATU_COLUMN_RIGHT * SATU_LANES),
+                       .sign = (vi32)v_load(columns + (size_t)SATU_COLUMN_SIGN * SATU_LANES),
+                       .left = v_load(columns + (size_t)SATU_COLUMN_LEFT * SATU_LANES)};
 }
 
 SATU_INLINE v_rescaling v_splat_rescaling(const satu_rescaling *r) {
   const vu64 factors = (vu64)v_splat_int(r->factor), addends = r->addend + (vu64){0};
-  return (v_rescaling){factors,
-                       factors,
-                       addends,
-                       addends,
-                       (vi32)v_splat_int((uint32_t)r->right),
-                       (vi32)v_splat_int((uint32_t)r->sign),
-                       v_splat_int((uint32_t)r->left)};
+  return (v_rescaling){.even_factors = factors,
+                       .odd_factors = factors,
+                       .even_addends = addends,
+                       .odd_addends = addends,
+                       .right = (vi32)v_splat_int((uint32_t)r->right),
+                       .sign = (vi32)v_splat_int((uint32_t)r->sign),
+                       .left = v_splat_int((uint32_t)r->left)};
 }
 
 // Both roundings of satu_rescale in one multiply-add. `sum` includes the rescaling's start, and is shifted left.
@@ -161,8 +161,10 @@ typedef struct {
 } v_byte_range;
 
 SATU_INLINE v_byte_range v_splat_range(const satu_byte_range *range) {
-  return (v_byte_range){(int16_t)range->zero + (vi16){0}, v_splat_byte(range->low), v_splat_byte(range->high),
-                        v_splat_byte(range->flip)};
+  return (v_byte_range){.zero = (int16_t)range->zero + (vi16){0},
+                        .low = v_splat_byte(range->low),
+                        .high = v_splat_byte(range->high),
+                        .flip = v_splat_byte(range->flip)};
 }
 
 SATU_INLINE vu32 v_finish_bytes(const vu32 steps[4], const v_byte_range *range, bool in_full) {

@@ -64,7 +64,7 @@ static void for_isa(blend)(const satu_blend *job) {
     return;
   }
   const uint8_t flip = j.type == SATU_INT8 ? 0x80 : 0;
-  const v_byte_range range = v_splat_range(&(satu_byte_range){flip, 0, 255, flip});
+  const v_byte_range range = v_splat_range(&(satu_byte_range){.zero = flip, .low = 0, .high = 255, .flip = flip});
   for (size_t i = 0; i < j.count; i += SATU_VECTOR) {
     vu32 steps[4];
     SATU_EACH(v, 4) {

@@ -47,8 +47,9 @@ static void for_isa(row_range)(const float *x, size_t count, float *low, float *
 
 SATU_INLINE void for_isa(row_quantize_flipped)(const float *x, size_t count, satu_row_quant quant, uint8_t flip,
                                                uint8_t *out) {
-  const satu_rows row = {1, count, (const uint8_t *)x, .out = out};
-  for_isa(quantize_rows)(&row, quant.inverse_scale, false, &(satu_byte_range){quant.zero + 128, 0, 255, flip});
+  const satu_rows row = {.rows = 1, .cols = count, .a = (const uint8_t *)x, .out = out};
+  for_isa(quantize_rows)(&row, quant.inverse_scale, false,
+                         &(satu_byte_range){.zero = quant.zero + 128, .low = 0, .high = 255, .flip = flip});
 }
 
 static void for_isa(row_quantize)(const float *x, size_t count, satu_row_quant quant, uint8_t *out) {

@@ -76,7 +76,7 @@ static void for_isa(window_sum_floats)(const satu_window *job) {
 static void for_isa(window_max_bytes)(const satu_window *job) {
   const satu_window w = *job;
   const v_byte_range range = v_splat_range(&w.bytes);
-  const satu_rows outputs = {w.count, w.cols};
+  const satu_rows outputs = {.rows = w.count, .cols = w.cols};
   SATU_EACH_BYTE_VECTOR(outputs, n, i, count, {
     vu8 most = range.low;
     SATU_EACH_PIXEL(&w, w.in + n * w.step + i, pixel)
@@ -107,7 +107,7 @@ SATU_INLINE void for_isa(window_sum_bytes)(const satu_window *w, const uint8_t *
 SATU_INLINE void for_isa(window_mean_bytes)(const satu_window *job, bool rescale) {
   const satu_window w = *job;
   const v_byte_range range = v_splat_range(&w.bytes);
-  const satu_rows outputs = {w.count, w.cols};
+  const satu_rows outputs = {.rows = w.count, .cols = w.cols};
   const uint32_t pixels = (uint32_t)(w.height * w.width), shift = pixels * w.bytes.flip;
   // The extra half keeps exact quotients clear of the error of multiplying by the inverse.
   const float inverse = 1 / (float)pixels, half = (float)(pixels >> 1) + 0.5F;

@@ -59,7 +59,10 @@ satu_status satu_lower_arg_max(satu_lowering *l, satu_error *err) {
   s->in_bytes = satu_bytes(x);
   const size_t vectors = satu_ceil_div(s->outputs, lanes);
   s->outputs_per_task = lanes * satu_items_per_task(l, vectors, (uint64_t)vectors * (2 * along->length + 16));
-  s->tasks = (satu_task_list){&l->cpu->kernels, arg_max_task, satu_ceil_div(s->outputs, s->outputs_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = arg_max_task,
+                              .count = satu_ceil_div(s->outputs, s->outputs_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[0]}, 1}, node->node->out[0], &step, err));
   step->params = s;

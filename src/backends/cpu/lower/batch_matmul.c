@@ -46,8 +46,12 @@ static void matmul_multiply(const matmul_product *product, const satu_task *task
     job.prefetch = weights;
     job.out = out + panel.col * SATU_WORD;
     packing->kernels->gemm[SATU_UNIT_FLOAT32](&job);
-    const satu_output_tile done = {
-        block.matrix * p->rows + block.row, panel.col, block.rows, panel.cols, job.out, job.out_stride};
+    const satu_output_tile done = {.row = block.matrix * p->rows + block.row,
+                                   .col = panel.col,
+                                   .rows = block.rows,
+                                   .cols = panel.cols,
+                                   .data = job.out,
+                                   .stride = job.out_stride};
     satu_run_epilogue(&product->epilogue, 0, task->io, &done);
   }
 }
@@ -58,8 +62,12 @@ static const uint8_t *matmul_left_rows(const matmul_step *s, const satu_task *ta
       (const float *)task->io->in[0] + satu_batch_matmul_source(p, p->left_step, block.matrix) * p->rows * p->depth;
   if (!p->options.adj_x) return (const uint8_t *)(left + block.row * p->depth);
   uint8_t *upright = task->scratch + s->left_at;
-  s->tasks.kernels->transpose(&(satu_rows){p->depth, block.rows, (const uint8_t *)(left + block.row), .out = upright,
-                                           .a_stride = p->rows * SATU_WORD, .out_stride = p->depth * SATU_WORD});
+  s->tasks.kernels->transpose(&(satu_rows){.rows = p->depth,
+                                           .cols = block.rows,
+                                           .a = (const uint8_t *)(left + block.row),
+                                           .out = upright,
+                                           .a_stride = p->rows * SATU_WORD,
+                                           .out_stride = p->depth * SATU_WORD});
   return upright;
 }
 
@@ -79,18 +87,19 @@ static void matmul_task(const satu_task *task, size_t index) {
   const satu_batch_matmul_params *p = s->first.params;
   const size_t row = index % s->blocks * s->block_rows, first = index / s->blocks * s->matrices_per_task;
   for (size_t matrix = first; matrix < satu_min_size(first + s->matrices_per_task, p->batch); matrix++)
-    matmul_run_block(s, task, (matmul_block){matrix, row, satu_min_size(p->rows - row, s->block_rows)});
+    matmul_run_block(s, task,
+                     (matmul_block){.matrix = matrix, .row = row, .rows = satu_min_size(p->rows - row, s->block_rows)});
 }
 
 static satu_status matmul_take_product(satu_lowering *l, const satu_bound_node *node, matmul_product *product,
                                        satu_reads *reads, satu_error *err) {
   const satu_batch_matmul_params *p = product->params = SATU_PARAMS(&node->view, satu_batch_matmul_params);
   const int value = node->node->in[1];
-  const satu_filter right = {SATU_FLOAT32,
-                             0,
-                             1,
-                             1,
-                             p->depth,
+  const satu_filter right = {.type = SATU_FLOAT32,
+                             .zero = 0,
+                             .height = 1,
+                             .width = 1,
+                             .channels = p->depth,
                              .column_step = p->options.adj_y ? (ptrdiff_t)p->depth : 1,
                              .channel_step = p->options.adj_y ? 1 : (ptrdiff_t)p->columns};
   product->right = satu_add_read(reads, value);
@@ -145,8 +154,10 @@ satu_status satu_lower_batch_matmul(satu_lowering *l, satu_error *err) {
   s->left_at = 2 * satu_max_size(satu_packing_work(&s->first.packing), satu_packing_work(&last->packing));
   s->scores_at =
       satu_round_up(s->left_at + (p->options.adj_x ? s->block_rows * p->depth * SATU_WORD : 0), SATU_ALIGNMENT);
-  s->tasks = (satu_task_list){&l->cpu->kernels, matmul_task, s->blocks * satu_ceil_div(p->batch, s->matrices_per_task),
-                              threads > 1};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = matmul_task,
+                              .count = s->blocks * satu_ceil_div(p->batch, s->matrices_per_task),
+                              .spread = threads > 1};
   satu_step *step;
   SATU_TRY(satu_cpu_add_step(l, &reads, last->epilogue.value, &step, err));
   step->params = s;

@@ -16,7 +16,8 @@ static bool concat_only_copies(const satu_bound_node *node) {
 
 static satu_destination concat_find_destination(const satu_lowering *l, int value, const satu_operand *operand) {
   if (l->redirects && l->redirects[value].offered) return l->redirects[value].to;
-  return (satu_destination){value, 0, (size_t)satu_last_dim(operand) * satu_type_size(operand->type)};
+  return (satu_destination){
+      .value = value, .offset = 0, .stride = (size_t)satu_last_dim(operand) * satu_type_size(operand->type)};
 }
 
 satu_destination satu_claim_destination(satu_lowering *l, int value, const satu_operand *operand) {
@@ -52,7 +53,8 @@ satu_status satu_find_redirects(satu_lowering *l, satu_error *err) {
     const satu_destination whole = satu_claim_destination(l, node->node->out[0], &node->view.out[0]);
     for (int i = 0; i < node->view.in_count; i++)
       if (satu_has_one_reader(l, node->node->in[i]))
-        l->redirects[node->node->in[i]] = (struct satu_redirect){concat_part_destination(node, i, whole), true, false};
+        l->redirects[node->node->in[i]] =
+            (struct satu_redirect){.to = concat_part_destination(node, i, whole), .offered = true, .claimed = false};
   }
   return SATU_OK;
 }
@@ -85,10 +87,10 @@ static concat_copy concat_plan_copy(const satu_bound_node *node, int index, satu
   const satu_operand *part = &node->view.in[index];
   const size_t element = satu_type_size(p->type), row = (size_t)satu_last_dim(part) * element;
   if (whole.value != node->node->out[0])
-    return (concat_copy){{satu_bytes(part) / row, row, .a_stride = row, .out_stride = whole.stride},
+    return (concat_copy){{.rows = satu_bytes(part) / row, .cols = row, .a_stride = row, .out_stride = whole.stride},
                          concat_part_destination(node, index, whole).offset};
   const size_t span = p->parts[index].span * element;
-  return (concat_copy){{p->rows, span, .a_stride = span, .out_stride = p->span * element},
+  return (concat_copy){{.rows = p->rows, .cols = span, .a_stride = span, .out_stride = p->span * element},
                        p->parts[index].offset * element};
 }
 
@@ -97,8 +99,8 @@ satu_status satu_lower_concatenation(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = l->node;
   if (!concat_only_copies(node)) return SATU_OK;
   const int value = node->node->out[0];
-  const satu_destination whole =
-      concat_can_redirect(node) ? concat_find_destination(l, value, &node->view.out[0]) : (satu_destination){value};
+  const satu_destination whole = concat_can_redirect(node) ? concat_find_destination(l, value, &node->view.out[0])
+                                                           : (satu_destination){.value = value};
   SATU_NEW(l, concat_step, s, 1, err);
   SATU_NEW(l, concat_copy, copies, (size_t)node->view.in_count, err);
   SATU_NEW(l, int, reads, (size_t)node->view.in_count, err);
@@ -112,8 +114,10 @@ satu_status satu_lower_concatenation(satu_lowering *l, satu_error *err) {
   satu_take(l, l->node);
   if (s->copy_count == 0) return SATU_OK;
   s->copies = copies;
-  s->tasks =
-      (satu_task_list){&l->cpu->kernels, concat_task, (size_t)satu_threads_for(l, bytes / BYTES_PER_CYCLE), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = concat_task,
+                              .count = (size_t)satu_threads_for(l, bytes / BYTES_PER_CYCLE),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_cpu_add_step(l, &(satu_reads){0}, whole.value, &step, err));
   step->reads = reads;

@@ -19,13 +19,13 @@ static void chain_task(const satu_task *task, size_t index) {
   const size_t end = satu_min_size((index + 1) * s->blocks_per_task, across * satu_ceil_div(s->rows, s->block_rows));
   for (size_t i = index * s->blocks_per_task; i < end; i++) {
     const size_t row = i / across * s->block_rows, col = i % across * s->block_cols;
-    const satu_output_tile block = {row,
-                                    col,
-                                    satu_min_size(s->rows - row, s->block_rows),
-                                    satu_min_size(s->cols - col, s->block_cols),
-                                    (uint8_t *)task->io->out[0] + s->out_offset + row * s->out_stride +
-                                        col * s->chain.element,
-                                    s->out_stride};
+    const satu_output_tile block = {.row = row,
+                                    .col = col,
+                                    .rows = satu_min_size(s->rows - row, s->block_rows),
+                                    .cols = satu_min_size(s->cols - col, s->block_cols),
+                                    .data = (uint8_t *)task->io->out[0] + s->out_offset + row * s->out_stride +
+                                            col * s->chain.element,
+                                    .stride = s->out_stride};
     const uint8_t *in = (const uint8_t *)task->io->in[0] + row * in_stride + col * s->in_element;
     satu_run_epilogue_op(&s->chain.ops[0], in, s->in_element, in_stride, task->io, &block, s->chain.element);
     satu_run_epilogue(&s->chain, 1, task->io, &block);
@@ -61,7 +61,10 @@ static satu_status chain_lower(satu_lowering *l, const satu_epilogue_op *head, i
   s->block_rows = ELEMENTWISE_BLOCK_BYTES / s->chain.element / s->block_cols;
   const size_t blocks = satu_ceil_div(s->cols, s->block_cols) * satu_ceil_div(s->rows, s->block_rows);
   s->blocks_per_task = satu_items_per_task(l, blocks, elementwise_cycles(l, s->chain.operand, s->chain.count));
-  s->tasks = (satu_task_list){&l->cpu->kernels, chain_task, satu_ceil_div(blocks, s->blocks_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = chain_task,
+                              .count = satu_ceil_div(blocks, s->blocks_per_task),
+                              .spread = true};
 
   satu_step *step;
   SATU_TRY(satu_cpu_add_step(l, &reads, to.value, &step, err));
@@ -97,15 +100,15 @@ static void broadcast_task(const satu_task *task, size_t index) {
       stride[i] = plan->spans[i] & 2 ? (satu_broadcast_step(plan, i) ? plan->dim[0] : 1) * s->element : 0;
     }
     const size_t row_bytes = plan->dim[0] * s->element;
-    const satu_rows rows = {count,
-                            plan->dim[0],
-                            start[s->side],
-                            start[1 - s->side],
-                            (uint8_t *)task->io->out[0] + row * row_bytes,
-                            stride[s->side],
-                            stride[1 - s->side],
-                            row_bytes,
-                            !satu_broadcast_step(plan, 1 - s->side)};
+    const satu_rows rows = {.rows = count,
+                            .cols = plan->dim[0],
+                            .a = start[s->side],
+                            .b = start[1 - s->side],
+                            .out = (uint8_t *)task->io->out[0] + row * row_bytes,
+                            .a_stride = stride[s->side],
+                            .b_stride = stride[1 - s->side],
+                            .out_stride = row_bytes,
+                            .b_scalar = !satu_broadcast_step(plan, 1 - s->side)};
     s->tasks.kernels->map[s->map.kind](&s->map, &rows);
   }
 }
@@ -119,7 +122,10 @@ static satu_status broadcast_lower(satu_lowering *l, satu_error *err) {
   s->plan = plan;
   s->element = satu_type_size(node->view.out[0].type);
   s->rows_per_task = satu_items_per_task(l, plan->rows, elementwise_cycles(l, &node->view.out[0], 1));
-  s->tasks = (satu_task_list){&l->cpu->kernels, broadcast_task, satu_ceil_div(plan->rows, s->rows_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = broadcast_task,
+                              .count = satu_ceil_div(plan->rows, s->rows_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(
       satu_add_lone_step(l, &(satu_reads){{node->node->in[0], node->node->in[1]}, 2}, node->node->out[0], &step, err));

@@ -60,8 +60,14 @@ static void epilogue_run_short_rows(const satu_epilogue_op *op, const satu_rows 
   const size_t b_bytes = rows->cols * op->col_step, whole = rows->rows / JOINED;
   memcpy(repeated, rows->b, b_bytes);
   for (size_t done = b_bytes; done < JOINED * b_bytes; done *= 2) memcpy(repeated + done, repeated, done);
-  satu_rows joined = {whole,     JOINED * rows->cols,     rows->a, repeated,
-                      rows->out, JOINED * rows->a_stride, 0,       JOINED * rows->out_stride};
+  satu_rows joined = {.rows = whole,
+                      .cols = JOINED * rows->cols,
+                      .a = rows->a,
+                      .b = repeated,
+                      .out = rows->out,
+                      .a_stride = JOINED * rows->a_stride,
+                      .b_stride = 0,
+                      .out_stride = JOINED * rows->out_stride};
   op->run(&op->map, &joined);
   joined.a += whole * joined.a_stride;
   joined.out += whole * joined.out_stride;
@@ -72,8 +78,15 @@ static void epilogue_run_short_rows(const satu_epilogue_op *op, const satu_rows 
 
 void satu_run_epilogue_op(const satu_epilogue_op *op, const uint8_t *in, size_t in_element, size_t in_stride,
                           const satu_buffers *io, const satu_output_tile *block, size_t element) {
-  satu_rows rows = {block->rows,   block->cols,      in, NULL, block->data, in_stride, op->row_step,
-                    block->stride, op->col_step == 0};
+  satu_rows rows = {.rows = block->rows,
+                    .cols = block->cols,
+                    .a = in,
+                    .b = NULL,
+                    .out = block->data,
+                    .a_stride = in_stride,
+                    .b_stride = op->row_step,
+                    .out_stride = block->stride,
+                    .b_scalar = op->col_step == 0};
   if (op->read != SATU_NONE)
     rows.b = (const uint8_t *)io->in[op->read] + block->row * op->row_step + block->col * op->col_step;
   const bool dense = in_stride == rows.cols * in_element && block->stride == rows.cols * element;

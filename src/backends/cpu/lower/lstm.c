@@ -54,13 +54,15 @@ static void lstm_multiply_input(const lstm_direction *d, const satu_step *step, 
   uint8_t *scratch = step->io.scratch;
   const bool by_step = pass->batch > count; // Whichever gives the kernel more rows.
   for (size_t i = 0; i < (by_step ? count : pass->batch); i++) {
-    const lstm_products products = {d->input,
-                                    satu_stage_rows(&d->input[SATU_OUTPUT_GATE],
-                                                    x + i * (by_step ? step_stride : sequence_stride),
-                                                    by_step ? pass->batch : count,
-                                                    by_step ? sequence_stride : step_stride, scratch + d->staging_at),
-                                    {scratch + i * (by_step ? 1 : d->chunk_steps) * sums_bytes,
-                                     (by_step ? d->chunk_steps : 1) * sums_bytes, false, __builtin_inff()}};
+    const lstm_products products = {
+        .matrices = d->input,
+        .rows = satu_stage_rows(&d->input[SATU_OUTPUT_GATE], x + i * (by_step ? step_stride : sequence_stride),
+                                by_step ? pass->batch : count, by_step ? sequence_stride : step_stride,
+                                scratch + d->staging_at),
+        .product = {.out = scratch + i * (by_step ? 1 : d->chunk_steps) * sums_bytes,
+                    .stride = (by_step ? d->chunk_steps : 1) * sums_bytes,
+                    .add = false,
+                    .limit = __builtin_inff()}};
     satu_run_tasks(step, host, &products, lstm_gate_task, SATU_LSTM_GATES, d->spread_input);
   }
 }
@@ -75,9 +77,12 @@ static bool lstm_advance(const satu_kernels *kernels, const lstm_direction *d, c
   uint8_t *scratch = step->io.scratch, *state = satu_updated(&step->io, layer->state);
   uint8_t *cells = satu_updated(&step->io, layer->state + 1), *staging = scratch + d->staging_at;
   const lstm_products products = {
-      d->recurrent, satu_stage_rows(&d->recurrent[SATU_OUTPUT_GATE], state, pass->batch, state_bytes, staging),
-      integers ? (satu_product){scratch + d->recurrent_at, sums_bytes}
-               : (satu_product){sums, d->chunk_steps * sums_bytes, true, __builtin_inff()}};
+      .matrices = d->recurrent,
+      .rows = satu_stage_rows(&d->recurrent[SATU_OUTPUT_GATE], state, pass->batch, state_bytes, staging),
+      .product = integers
+                     ? (satu_product){.out = scratch + d->recurrent_at, .stride = sums_bytes}
+                     : (satu_product){
+                           .out = sums, .stride = d->chunk_steps * sums_bytes, .add = true, .limit = __builtin_inff()}};
   if (!satu_run_tasks(step, host, &products, lstm_gate_task, SATU_LSTM_GATES, d->spread_recurrent)) return false;
 
   uint8_t *hidden = layer->projection.present ? scratch + d->hidden_at : state;
@@ -96,7 +101,8 @@ static bool lstm_advance(const satu_kernels *kernels, const lstm_direction *d, c
   }
   if (layer->projection.present) {
     const satu_staged_rows rows = satu_stage_rows(&d->projection, hidden, pass->batch, hidden_bytes, staging);
-    satu_multiply(&d->projection, &rows, &(satu_product){state, state_bytes, false, layer->projection_clip});
+    satu_multiply(&d->projection, &rows,
+                  &(satu_product){.out = state, .stride = state_bytes, .add = false, .limit = layer->projection_clip});
   }
   uint8_t *out = (uint8_t *)step->io.out[pass->output] + pass->out_offset * d->element;
   for (size_t i = 0; i < pass->batch; i++)
@@ -183,7 +189,8 @@ static bool lstm_describe_direction(const satu_lowering *l, const satu_lstm_laye
   const bool integers = family == SATU_INT8;
   d->layer = layer;
   d->element = integers ? 1 : sizeof(float);
-  d->cell = (satu_cell){layer->cells, !layer->gates[SATU_INPUT_GATE].input.present, .clip = layer->cell_clip};
+  d->cell = (satu_cell){
+      .count = layer->cells, .coupled = !layer->gates[SATU_INPUT_GATE].input.present, .clip = layer->cell_clip};
   // Dynamic range quantizes the state again, which would turn the last bit of another tanh into a whole step.
   d->usual_cell = integers || (family == SATU_FLOAT32 && layer->activation == SATU_ACTIVATION_TANH);
   for (int i = 0; i < SATU_LSTM_GATES; i++) {

@@ -54,7 +54,10 @@ static bool map_describe_floats(const satu_op_view *view, int side, satu_map *ma
   map->kind = map_float_kind(view->op->id, side);
   if (map->kind == SATU_MAP_QUANTIZE) {
     map->scalar = satu_scale(out, 0);
-    map->bytes = (satu_byte_range){satu_zero_point(out, 0) + satu_flip_of(out->type), 0, 255, satu_flip_of(out->type)};
+    map->bytes = (satu_byte_range){.zero = satu_zero_point(out, 0) + satu_flip_of(out->type),
+                                   .low = 0,
+                                   .high = 255,
+                                   .flip = satu_flip_of(out->type)};
     return satu_is_byte(out->type) && out->quant.count == 1;
   }
   if (map->kind == SATU_MAP_COUNT || out->type != SATU_FLOAT32) return false;

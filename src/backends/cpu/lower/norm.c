@@ -58,9 +58,9 @@ static void norm_measure_columns(const satu_kernels *kernels, const satu_rows *a
 
 // `rows` rows of `cols` floats from element `first` on, `step` elements apart.
 static satu_rows norm_rows(const satu_task *task, size_t first, size_t rows, size_t cols, size_t step) {
-  return (satu_rows){rows,
-                     cols,
-                     (const uint8_t *)task->io->in[0] + first * SATU_WORD,
+  return (satu_rows){.rows = rows,
+                     .cols = cols,
+                     .a = (const uint8_t *)task->io->in[0] + first * SATU_WORD,
                      .out = (uint8_t *)task->io->out[0] + first * SATU_WORD,
                      .a_stride = step * SATU_WORD,
                      .out_stride = step * SATU_WORD};
@@ -75,7 +75,7 @@ void satu_normalize_row(const satu_kernels *kernels, const satu_row_norm_params 
                           .scale = (float)(1 / (!gamma && root < p->epsilon ? p->epsilon : root)),
                           .low = -__builtin_inff(),
                           .high = __builtin_inff()};
-  kernels->normalize(&norm, &(satu_rows){1, p->depth, (const uint8_t *)x, .out = (uint8_t *)out});
+  kernels->normalize(&norm, &(satu_rows){.rows = 1, .cols = p->depth, .a = (const uint8_t *)x, .out = (uint8_t *)out});
 }
 
 static void norm_row_task(const satu_task *task, size_t index) {
@@ -125,7 +125,12 @@ static void norm_columns_task(const satu_task *task, size_t index) {
     for (size_t c = 0; c < count; c++) centres[c] = (float)(sums[c].sum / (double)p->outer);
     norm_measure_columns(s->tasks.kernels, &rows, centres, sums);
     for (size_t c = 0; c < count; c++) norm_channel_terms(task, first + c, sums[c], &gains[c], &shifts[c]);
-    s->tasks.kernels->normalize(&(satu_norm){{0, centres}, {0, gains}, {0, shifts}, 1, p->bounds.low, p->bounds.high},
+    s->tasks.kernels->normalize(&(satu_norm){.centre = {0, centres},
+                                             .gain = {0, gains},
+                                             .shift = {0, shifts},
+                                             .scale = 1,
+                                             .low = p->bounds.low,
+                                             .high = p->bounds.high},
                                 &rows);
   }
 }
@@ -137,7 +142,10 @@ static satu_status norm_add_step(satu_lowering *l, satu_cpu_task_fn *function, s
   s->rms = node->view.op->id == SATU_OP_RMS_NORM;
   s->items = items;
   s->items_per_task = satu_items_per_task(l, items, 80 * items + satu_elements(&node->view.in[0]) / 4);
-  s->tasks = (satu_task_list){&l->cpu->kernels, function, satu_ceil_div(items, s->items_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = function,
+                              .count = satu_ceil_div(items, s->items_per_task),
+                              .spread = true};
   satu_reads reads = {0};
   for (int i = 0; i < node->node->in_count; i++) satu_add_read(&reads, node->node->in[i]);
   satu_step *step;

@@ -26,8 +26,11 @@ static void pad_block(const pad_step *s, const satu_buffers *io, size_t block) {
     satu_strided_copy(&plan, io->in[0], io->out[0]);
     return;
   }
-  s->tasks.kernels->copy_bytes(&(satu_rows){outer->count, plan.run, (const uint8_t *)io->in[0] + plan.from,
-                                            .out = (uint8_t *)io->out[0] + plan.to, .a_stride = (size_t)outer->from,
+  s->tasks.kernels->copy_bytes(&(satu_rows){.rows = outer->count,
+                                            .cols = plan.run,
+                                            .a = (const uint8_t *)io->in[0] + plan.from,
+                                            .out = (uint8_t *)io->out[0] + plan.to,
+                                            .a_stride = (size_t)outer->from,
                                             .out_stride = (size_t)outer->to},
                                0);
 }
@@ -49,7 +52,10 @@ satu_status satu_lower_pad(satu_lowering *l, satu_error *err) {
   s->block_slabs = satu_ceil_div(BLOCK_BYTES, (size_t)outer->to);
   s->blocks = satu_ceil_div(outer->count, s->block_slabs);
   s->blocks_per_task = satu_items_per_task(l, s->blocks, p->elements * p->element_size / BYTES_PER_CYCLE);
-  s->tasks = (satu_task_list){&l->cpu->kernels, pad_task, satu_ceil_div(s->blocks, s->blocks_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = pad_task,
+                              .count = satu_ceil_div(s->blocks, s->blocks_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[0]}, 1}, node->node->out[0], &step, err));
   step->params = s;

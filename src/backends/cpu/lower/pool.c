@@ -64,7 +64,10 @@ satu_status satu_lower_pool(satu_lowering *l, satu_error *err) {
   if (!floats) s->window.bytes = satu_byte_range_of(type, 0, &p->bounds);
   const uint64_t vectors = lines * (size_t)p->x.out * satu_ceil_div(pixel, l->cpu->kernels.lanes * SATU_WORD);
   s->lines_per_task = satu_items_per_task(l, lines, vectors * (2 * window + 4));
-  s->tasks = (satu_task_list){&l->cpu->kernels, pooling_task, satu_ceil_div(lines, s->lines_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = pooling_task,
+                              .count = satu_ceil_div(lines, s->lines_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[0]}, 1}, s->to.value, &step, err));
   step->params = s;

@@ -18,7 +18,7 @@ static satu_status quantized_matmul_run(const satu_step *step, const satu_host *
     const void *in[] = {(const uint8_t *)step->io.in[0] + left * p->rows * p->depth * s->left_element,
                         (const uint8_t *)step->io.in[1] + right * p->depth * p->columns, NULL};
     void *out = (uint8_t *)step->io.out[0] + matrix * p->rows * s->work.out_stride;
-    one.io = (satu_buffers){in, &out, step->io.scratch};
+    one.io = (satu_buffers){.in = in, .out = &out, .scratch = step->io.scratch};
     satu_run_conv_work(&s->work, &one, host);
   }
   return SATU_OK;
@@ -30,20 +30,20 @@ static satu_conv_params *quantized_matmul_as_layer(satu_lowering *l, const satu_
   satu_conv_params *layer =
       satu_region_take(l->partition->region, sizeof *layer + p->columns * sizeof layer->channel[0], 1);
   if (!layer) return NULL;
-  const satu_window_axis pixel = {1, 1, 1, 1, 1, 0};
-  *layer = (satu_conv_params){rows,
-                              (int32_t)p->depth,
-                              (int32_t)p->columns,
-                              1,
-                              pixel,
-                              pixel,
-                              satu_activation_bounds(SATU_ACTIVATION_NONE, &view->out[0]),
-                              p->left_zero,
-                              p->right_zero,
-                              p->output_zero,
-                              p->right_type,
-                              SATU_TYPE_NONE,
-                              p->output_type,
+  const satu_window_axis pixel = {.in = 1, .out = 1, .kernel = 1, .stride = 1, .dilation = 1, .pad = 0};
+  *layer = (satu_conv_params){.batch = rows,
+                              .in_channels = (int32_t)p->depth,
+                              .out_channels = (int32_t)p->columns,
+                              .groups = 1,
+                              .y = pixel,
+                              .x = pixel,
+                              .bounds = satu_activation_bounds(SATU_ACTIVATION_NONE, &view->out[0]),
+                              .input_zero = p->left_zero,
+                              .filter_zero = p->right_zero,
+                              .output_zero = p->output_zero,
+                              .filter_type = p->right_type,
+                              .bias_type = SATU_TYPE_NONE,
+                              .output_type = p->output_type,
                               .asymmetric_input = p->options.asymmetric_input};
   for (size_t c = 0; c < p->columns; c++)
     if (view->family == SATU_DYNAMIC_RANGE)

@@ -62,7 +62,8 @@ static bool rearrange_choose_plane(rearrange_step *s) {
   satu_strided *plan = &s->outer;
   if (plan->rank == 0 || plan->axes[0].from < 0) return false;
   const satu_strided_axis inner = rearrange_take_axis(plan, 0);
-  s->plane = (satu_rows){inner.count, plan->run, .a_stride = (size_t)inner.from, .out_stride = (size_t)inner.to};
+  s->plane = (satu_rows){
+      .rows = inner.count, .cols = plan->run, .a_stride = (size_t)inner.from, .out_stride = (size_t)inner.to};
   for (int i = 0; i < plan->rank && (plan->run == 1 || plan->run == SATU_WORD); i++) {
     if (plan->axes[i].from != (ptrdiff_t)plan->run || inner.to != (ptrdiff_t)plan->run) continue;
     const satu_strided_axis across = rearrange_take_axis(plan, i);
@@ -85,7 +86,10 @@ satu_status satu_lower_rearrangement(satu_lowering *l, satu_error *err) {
   for (int i = 0; i < s->outer.rank; i++) s->items *= s->outer.axes[i].count;
   s->items_per_task = satu_items_per_task(
       l, s->items, satu_bytes(&node->view.out[0]) / (s->kind == REARRANGE_BYTES ? 1 : BYTES_PER_CYCLE));
-  s->tasks = (satu_task_list){&l->cpu->kernels, rearrange_task, satu_ceil_div(s->items, s->items_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = rearrange_task,
+                              .count = satu_ceil_div(s->items, s->items_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[0]}, 1}, node->node->out[0], &step, err));
   step->params = s;

@@ -51,7 +51,7 @@ satu_status satu_lower_reduction(satu_lowering *l, satu_error *err) {
                             .high = __builtin_inff()};
   if (!floats) {
     const uint8_t flip = satu_flip_of(p->type);
-    s->window.bytes = (satu_byte_range){p->out_zero_point + flip, 0, 255, flip};
+    s->window.bytes = (satu_byte_range){.zero = p->out_zero_point + flip, .low = 0, .high = 255, .flip = flip};
     s->window.rescale = satu_rescaling_of(p->multiplier, 0, 255 * (int64_t)p->terms);
     s->window.rescale.start -= (uint32_t)(p->zero_point + flip) * (uint32_t)p->terms;
   }
@@ -59,7 +59,10 @@ satu_status satu_lower_reduction(satu_lowering *l, satu_error *err) {
   s->chunks = satu_ceil_div(p->inner, s->chunk);
   s->items = p->outputs / p->inner * s->chunks;
   s->items_per_task = satu_items_per_task(l, s->items, p->outputs * p->terms * (floats ? 2 : 1) / kernels->lanes);
-  s->tasks = (satu_task_list){kernels, reduction_task, satu_ceil_div(s->items, s->items_per_task), true};
+  s->tasks = (satu_task_list){.kernels = kernels,
+                              .function = reduction_task,
+                              .count = satu_ceil_div(s->items, s->items_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[0]}, 1}, node->node->out[0], &step, err));
   step->params = s;

@@ -44,7 +44,13 @@ static void resize_strip(const resize_step *s, const satu_task *task, size_t fir
   uint32_t *words = (void *)task->scratch;
   uint8_t *out = task->io->out[0], *blended = (uint8_t *)(words + 2 * s->stretched_words);
   resize_held held = {{words, words + s->stretched_words}};
-  satu_stretch stretch = {s->type, width, p->channels, s->x + x, NULL, resize_image(s, task, p->batch), words};
+  satu_stretch stretch = {.type = s->type,
+                          .width = width,
+                          .channels = p->channels,
+                          .taps = s->x + x,
+                          .in = NULL,
+                          .end = resize_image(s, task, p->batch),
+                          .out = words};
   satu_arg_max arg_max = s->arg_max;
   arg_max.count = width;
   arg_max.in = blended;
@@ -54,7 +60,10 @@ static void resize_strip(const resize_step *s, const satu_task *task, size_t fir
     const uint8_t *image = resize_image(s, task, line / (size_t)p->y.out);
     const uint8_t *above = image + y->low * s->in_line, *below = image + y->high * s->in_line;
     const size_t first_pixel = line * (size_t)p->x.out + x;
-    satu_blend blend = {s->type, width * p->channels, words, words,
+    satu_blend blend = {.type = s->type,
+                        .count = width * p->channels,
+                        .low = words,
+                        .high = words,
                         .out = arg_max.length > 0 ? blended : out + first_pixel * pixel};
     if (s->separable) {
       blend.low = resize_hold(s, &held, stretch, above, below);
@@ -123,7 +132,7 @@ static bool resize_is_exact(satu_resize_axis axis, satu_resize_options options) 
 
 static satu_resize_tap resize_bilinear_tap(const resize_step *s, satu_resize_axis axis, int32_t o, size_t step) {
   const satu_resize_taps taps = satu_bilinear_taps(axis, s->params->options, s->type == SATU_INT8, o);
-  satu_resize_tap tap = {taps.low * step, taps.high * step, {.real = taps.weight}};
+  satu_resize_tap tap = {.low = taps.low * step, .high = taps.high * step, .weight = {.real = taps.weight}};
   if (s->type == SATU_INT8) tap.weight.fixed = (uint32_t)taps.weight_1024;
   if (s->type == SATU_UINT8 && s->separable) tap.weight.fixed = (uint32_t)(int32_t)(taps.weight * 1024);
   return tap;
@@ -171,8 +180,10 @@ static satu_status resize_lower(satu_lowering *l, bool bilinear, satu_error *err
   }
   s->lines_per_task =
       satu_items_per_task(l, s->lines, (uint64_t)s->lines * (size_t)p->x.out * (2 + pixel / BYTES_PER_CYCLE));
-  s->tasks = (satu_task_list){&l->cpu->kernels, bilinear ? resize_bilinear_task : resize_nearest_task,
-                              satu_ceil_div(s->lines, s->lines_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = bilinear ? resize_bilinear_task : resize_nearest_task,
+                              .count = satu_ceil_div(s->lines, s->lines_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_cpu_add_step(l, &(satu_reads){{node->node->in[0]}, 1}, satu_last_taken(l)->node->out[0], &step, err));
   step->params = s;

@@ -50,8 +50,10 @@ satu_status satu_lower_softmax(satu_lowering *l, satu_error *err) {
   s->flip = satu_flip_of(node->view.in[0].type);
   for (int i = 0; !floats && i < 256; i++) s->exponentials[i] = satu_softmax_exp(p, -i);
   s->rows_per_task = satu_items_per_task(l, p->rows, p->rows * (40 + p->depth * (floats ? 1 : 6)));
-  s->tasks = (satu_task_list){&l->cpu->kernels, floats ? softmax_float_task : softmax_byte_task,
-                              satu_ceil_div(p->rows, s->rows_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = floats ? softmax_float_task : softmax_byte_task,
+                              .count = satu_ceil_div(p->rows, s->rows_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[0]}, 1}, node->node->out[0], &step, err));
   step->params = s;

@@ -77,7 +77,8 @@ static satu_status table_evaluate(satu_lowering *l, int source, int count, const
   for (int i = 0; i < TABLE_ENTRIES; i++) bytes[i] = (uint8_t)i;
   table_chain chain = {.values = {source}, .count = 1, .graph = l->partition->graph};
   const satu_operand *stored = &chain.graph->values[source].operand;
-  chain.operands[0] = (satu_operand){stored->type, 1, {TABLE_ENTRIES}, stored->quant, bytes};
+  chain.operands[0] =
+      (satu_operand){.type = stored->type, .rank = 1, .dim = {TABLE_ENTRIES}, .quant = stored->quant, .data = bytes};
   *table = NULL;
   for (int n = 0; n < count; n++) {
     const satu_node *node = l->partition->nodes[l->taken[l->taken_count - count + n]].node;

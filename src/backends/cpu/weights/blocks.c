@@ -9,7 +9,9 @@ typedef struct {
 } panel_layout;
 
 static panel_layout weights_layout(const satu_block_weights *w) {
-  panel_layout p = {w->kernels->lanes, w->kernels->run, w->matrix.depth / SATU_BLOCK,
+  panel_layout p = {.lanes = w->kernels->lanes,
+                    .run = w->kernels->run,
+                    .blocks = w->matrix.depth / SATU_BLOCK,
                     .wide = satu_block_weights_wide(w)};
   p.header = w->scaling == SATU_SCALED_BLOCKS ? 0 : 4 * p.lanes * sizeof(float);
   p.integers = p.lanes * SATU_BLOCK * (p.wide ? 2 : 1);
@@ -77,11 +79,11 @@ satu_status satu_pack_block_weights(satu_lowering *l, satu_block_weights *w, sat
   const satu_block_matrix *m = &w->matrix;
   const satu_quant *quant = &w->value->operand.quant;
   const void *scales = w->scaling == SATU_SCALED_WHOLE ? quant->scales : w->scales;
-  const satu_weight_request request = {{w->value->operand.data,
-                                        {LAYOUT, m->type, (int64_t)m->rows, (int64_t)m->depth, (int64_t)m->block,
-                                         (int64_t)(uintptr_t)scales, quant->count}},
-                                       satu_round_up(m->rows, SATU_BLOCK) / (2 * w->kernels->lanes) *
-                                           weights_layout(w).panel,
+  const satu_weight_request request = {.key = {w->value->operand.data,
+                                               {LAYOUT, m->type, (int64_t)m->rows, (int64_t)m->depth, (int64_t)m->block,
+                                                (int64_t)(uintptr_t)scales, quant->count}},
+                                       .bytes = satu_round_up(m->rows, SATU_BLOCK) / (2 * w->kernels->lanes) *
+                                                weights_layout(w).panel,
                                        .pack = weights_pack,
                                        .context = w};
   return satu_get_packed(l, (int)(w->value - l->partition->graph->values), &request, &w->packed, err);
@@ -89,9 +91,12 @@ satu_status satu_pack_block_weights(satu_lowering *l, satu_block_weights *w, sat
 
 satu_block_product satu_block_product_for(const satu_block_weights *w, size_t col, size_t cols) {
   const panel_layout p = weights_layout(w);
-  return (satu_block_product){w->scaling, p.wide,
-                              p.blocks,   satu_round_up(cols, SATU_BLOCK) / (2 * p.lanes),
-                              p.panel,    w->packed + col / (2 * p.lanes) * p.panel};
+  return (satu_block_product){.scaling = w->scaling,
+                              .wide = p.wide,
+                              .blocks = p.blocks,
+                              .panels = satu_round_up(cols, SATU_BLOCK) / (2 * p.lanes),
+                              .panel_bytes = p.panel,
+                              .weights = w->packed + col / (2 * p.lanes) * p.panel};
 }
 
 void satu_unpack_block_row(const satu_block_weights *w, size_t row, float *out) {

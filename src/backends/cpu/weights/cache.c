@@ -41,7 +41,7 @@ static uint8_t *cache_take(satu_weight_cache *cache, size_t bytes) {
     const size_t capacity = satu_max_size(bytes, usual);
     slab = satu_allocate(sizeof *slab + capacity);
     if (!slab) return NULL;
-    *slab = (struct satu_weight_slab){cache->slab, 0, capacity};
+    *slab = (struct satu_weight_slab){.previous = cache->slab, .used = 0, .capacity = capacity};
     cache->slab = slab;
   }
   cache->bytes += bytes;
@@ -97,7 +97,7 @@ static satu_status cache_find_or_pack(satu_weight_cache *cache, const satu_value
   struct satu_weight_entry *entry = SATU_TAKE(&cache->entries, struct satu_weight_entry, 1);
   if (!entry) return satu_no_memory(err);
   SATU_TRY(cache_pack(cache, source, request, packed, err));
-  *entry = (struct satu_weight_entry){*bucket, request->key, *packed};
+  *entry = (struct satu_weight_entry){.next = *bucket, .key = request->key, .packed = *packed};
   *bucket = entry;
   cache->entry_count++;
   return SATU_OK;

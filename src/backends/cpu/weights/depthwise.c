@@ -15,7 +15,11 @@ static size_t depthwise_count_parts(const satu_layer *layer) {
 
 satu_depthwise_packing satu_plan_depthwise_packing(const satu_layer *layer) {
   const size_t lines = layer->unit == SATU_UNIT_INT8 ? layer->kernels->word_integers : 1;
-  satu_depthwise_packing p = {layer, lines, satu_ceil_div(layer->filter.height, lines), 1, 1};
+  satu_depthwise_packing p = {.layer = layer,
+                              .lines_per_word = lines,
+                              .word_rows = satu_ceil_div(layer->filter.height, lines),
+                              .phases = 1,
+                              .parts = 1};
   if (layer->y.dilation == 1 && layer->y.out > 1)
     p.phases += (p.word_rows * lines - layer->filter.height) / (size_t)layer->y.stride;
   if (lines == 4) p.parts = depthwise_count_parts(layer);
@@ -74,8 +78,11 @@ satu_status satu_get_depthwise(satu_lowering *l, const satu_depthwise_packing *p
   const satu_layer *layer = p->layer;
   const int64_t details[4] = {layer->unit, (int64_t)p->phases, layer->y.stride, (int64_t)layer->out_channels};
   const satu_weight_request request = {
-      satu_filter_key(&layer->filter, layer->filter_data, SATU_LAYOUT_DEPTHWISE, details),
-      satu_depthwise_packed_bytes(p), 0, depthwise_pack_constant, p};
+      .key = satu_filter_key(&layer->filter, layer->filter_data, SATU_LAYOUT_DEPTHWISE, details),
+      .bytes = satu_depthwise_packed_bytes(p),
+      .work = 0,
+      .pack = depthwise_pack_constant,
+      .context = p};
   return satu_get_packed(l, layer->filter_value, &request, packed, err);
 }
 
@@ -106,8 +113,12 @@ static void depthwise_pack_pixel(const void *context, uint8_t *packed, uint8_t *
 satu_status satu_get_pixel_weights(satu_lowering *l, const satu_layer *layer, const uint32_t **weights,
                                    satu_error *err) {
   const int64_t details[4] = {layer->unit, (int64_t)layer->out_channels};
-  const satu_weight_request request = {satu_filter_key(&layer->filter, layer->filter_data, SATU_LAYOUT_PIXEL, details),
-                                       depthwise_pixel_bytes(layer), 0, depthwise_pack_pixel, layer};
+  const satu_weight_request request = {
+      .key = satu_filter_key(&layer->filter, layer->filter_data, SATU_LAYOUT_PIXEL, details),
+      .bytes = depthwise_pixel_bytes(layer),
+      .work = 0,
+      .pack = depthwise_pack_pixel,
+      .context = layer};
   const uint8_t *packed;
   SATU_TRY(satu_get_packed(l, layer->filter_value, &request, &packed, err));
   *weights = (const void *)packed;

@@ -6,7 +6,8 @@ static size_t pack_per_word(const satu_kernels *kernels, satu_unit unit) {
 
 satu_packing satu_plan_packing(const satu_kernels *kernels, const satu_filter *filter, satu_unit unit, size_t groups,
                                size_t columns, bool whole_lines) {
-  satu_packing p = {kernels, *filter, unit, groups, columns / groups};
+  satu_packing p = {
+      .kernels = kernels, .filter = *filter, .unit = unit, .groups = groups, .group_cols = columns / groups};
   p.padded_cols = satu_round_up(p.group_cols, kernels->lanes);
   p.group_panels = satu_ceil_div(p.group_cols, kernels->panel_cols);
   p.tap_pixels = whole_lines && filter->width > 0 ? filter->width : 1;
@@ -25,7 +26,7 @@ static void pack_run(const satu_packing *p, const void *data, ptrdiff_t at, ptrd
   const bool bytes = p->unit == SATU_UNIT_INT8 && p->kernels->word_integers == 4;
   if (step == 1 && (p->unit != SATU_UNIT_INT8 || (bytes && filter->type != SATU_INT4))) {
     const uint8_t *from = (const uint8_t *)data + at * (ptrdiff_t)satu_type_size(filter->type);
-    p->kernels->stage[p->unit](&(satu_rows){1, count, from, .out = out}, (uint8_t)p->offset);
+    p->kernels->stage[p->unit](&(satu_rows){.rows = 1, .cols = count, .a = from, .out = out}, (uint8_t)p->offset);
     return;
   }
   for (size_t i = 0; i < count; i++, at += step) {
@@ -65,7 +66,8 @@ static bool pack_columns_are_words(const satu_packing *p) {
 
 satu_gemm satu_plain_gemm(satu_finish_kind kind, size_t rows, size_t words) {
   static const uint32_t zeros[SATU_MAX_PANEL * SATU_COLUMN_VECTORS];
-  static const satu_finish sums = {SATU_FINISH_SUMS}, floats = {SATU_FINISH_FLOAT, -__builtin_inff(), __builtin_inff()};
+  static const satu_finish sums = {.kind = SATU_FINISH_SUMS},
+                           floats = {.kind = SATU_FINISH_FLOAT, .low = -__builtin_inff(), .high = __builtin_inff()};
   static const size_t tap = 0;
   return (satu_gemm){.rows = rows,
                      .a_stride = words * SATU_WORD,
@@ -103,7 +105,8 @@ void satu_pack_panel(const satu_packing *p, const void *data, satu_panel panel, 
   const uint8_t *first = (const uint8_t *)data + (f->first + (ptrdiff_t)panel.col * f->column_step) * element;
   if (width != panel.cols * SATU_WORD) memset(weights, 0, words * width);
   if (p->unit == SATU_UNIT_FLOAT32 && f->column_step == 1) {
-    satu_rows rows = {f->channels, panel.cols, .a_stride = (size_t)(f->channel_step * element), .out_stride = width};
+    satu_rows rows = {
+        .rows = f->channels, .cols = panel.cols, .a_stride = (size_t)(f->channel_step * element), .out_stride = width};
     for (size_t tap = 0; tap < f->height * f->width; tap++) {
       rows.a = first + ((ptrdiff_t)(tap / f->width) * f->y_step + (ptrdiff_t)(tap % f->width) * f->x_step) * element;
       rows.out = weights + tap * f->channels * width;
@@ -111,7 +114,11 @@ void satu_pack_panel(const satu_packing *p, const void *data, satu_panel panel, 
     }
     return;
   }
-  satu_rows rows = {panel.cols,         words, first, .out = weights, .a_stride = (size_t)(f->column_step * element),
+  satu_rows rows = {.rows = panel.cols,
+                    .cols = words,
+                    .a = first,
+                    .out = weights,
+                    .a_stride = (size_t)(f->column_step * element),
                     .out_stride = width};
   if (!pack_columns_are_words(p)) {
     rows.a = workspace;
@@ -163,7 +170,10 @@ satu_status satu_get_panels(satu_lowering *l, int value, const satu_packing *p, 
                             satu_error *err) {
   const pack_source source = {p, l->partition->graph->values[value].operand.data};
   const int64_t details[4] = {p->unit, (int64_t)p->groups, (int64_t)p->group_cols, (int64_t)p->tap_pixels};
-  const satu_weight_request request = {satu_filter_key(&p->filter, source.data, SATU_LAYOUT_PANELS, details),
-                                       satu_packed_bytes(p), satu_packing_work(p), pack_all_panels, &source};
+  const satu_weight_request request = {.key = satu_filter_key(&p->filter, source.data, SATU_LAYOUT_PANELS, details),
+                                       .bytes = satu_packed_bytes(p),
+                                       .work = satu_packing_work(p),
+                                       .pack = pack_all_panels,
+                                       .context = &source};
   return satu_get_packed(l, value, &request, packed, err);
 }

@@ -44,8 +44,10 @@ static inline size_t satu_panel_count(const satu_packing *p) { return p->groups 
 static inline satu_panel satu_panel_at(const satu_packing *p, size_t index) {
   const size_t group = p->groups == 1 ? 0 : index / p->group_panels;
   const size_t col = (index - group * p->group_panels) * p->kernels->panel_cols;
-  return (satu_panel){group, group * p->group_cols + col, satu_min_size(p->group_cols - col, p->kernels->panel_cols),
-                      group * p->padded_cols + col};
+  return (satu_panel){.group = group,
+                      .col = group * p->group_cols + col,
+                      .cols = satu_min_size(p->group_cols - col, p->kernels->panel_cols),
+                      .padded_col = group * p->padded_cols + col};
 }
 
 static inline size_t satu_column_bytes(const satu_packing *p) { return p->taps * p->words * SATU_WORD; }

@@ -9,7 +9,8 @@ static inline uint8_t satu_flip_of(satu_type type) { return type == SATU_INT8 ? 
 
 static inline satu_byte_range satu_byte_range_of(satu_type type, int32_t zero_point, const satu_bounds *bounds) {
   const uint8_t flip = satu_flip_of(type);
-  return (satu_byte_range){zero_point + flip, bounds->stored_low + flip, bounds->stored_high + flip, flip};
+  return (satu_byte_range){
+      .zero = zero_point + flip, .low = bounds->stored_low + flip, .high = bounds->stored_high + flip, .flip = flip};
 }
 
 // Whether satu_rescaling_of serves every `bias`, given that the rest of the sum stays within +-`reach`.

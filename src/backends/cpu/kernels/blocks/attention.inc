@@ -127,8 +127,8 @@ static void for_isa(attend_tile)(const satu_attention_job *job, size_t first, si
       SATU_EACH(i, SATU_LANES) v_store(t.queries + (d + (size_t)i) * SATU_QUERIES + lane, x[i]);
     }
   const size_t stride = job->cache_stride, row_bytes = depth * (job->halves ? 2 : 4);
-  for_isa(attention_fetch) next_keys = {job->keys + KEYS * stride, stride, row_bytes};
-  for_isa(attention_fetch) next_values = {job->values + KEYS * stride, stride, row_bytes};
+  for_isa(attention_fetch) next_keys = {.at = job->keys + KEYS * stride, .step = stride, .bytes = row_bytes};
+  for_isa(attention_fetch) next_values = {.at = job->values + KEYS * stride, .step = stride, .bytes = row_bytes};
   const size_t end = (size_t)t.limits[SATU_QUERIES - 1] + 1;
   for (size_t key = 0; key < end; key += KEYS) {
     const size_t keys = satu_min_size(end - key, KEYS), padded = satu_round_up(keys, 4);
@@ -207,8 +207,9 @@ static void for_isa(attend_keys)(const satu_attention_job *job, size_t count) {
     const size_t heads = satu_min_size(job->group_heads - head, 4);
     float *out = job->out + head * out_step;
     const size_t piece = satu_ceil_div(row_bytes * SATU_LANES * SATU_LANES, heads * depth);
-    for_isa(attention_fetch) next_keys = {job->keys + job->ahead, piece, piece};
-    for_isa(attention_fetch) next_values = {job->values + job->ahead, row_bytes / 2, row_bytes / 2};
+    for_isa(attention_fetch) next_keys = {.at = job->keys + job->ahead, .step = piece, .bytes = piece};
+    for_isa(attention_fetch)
+        next_values = {.at = job->values + job->ahead, .step = row_bytes / 2, .bytes = row_bytes / 2};
     for_isa(attention_load)(job, job->keys, count, satu_round_up(count, SATU_LANES), &next_values, rows);
     for (size_t h = 0; h < heads; h++)
       for_isa(attention_weigh)(job, job->queries + (head + h) * depth, rows, count, weights + h * SATU_ATTENTION_KEYS,

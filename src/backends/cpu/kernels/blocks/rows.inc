@@ -58,7 +58,7 @@ static void for_isa(quantize_row)(const float *x, size_t blocks, bool asymmetric
     if (!whole) out->blocks[b].start = for_isa(start_for)(sums, offset);
     total += sums;
   }
-  *out = (satu_input_row){quant.scale, quant.zero, for_isa(start_for)(total, offset)};
+  *out = (satu_input_row){.scale = quant.scale, .zero = quant.zero, .start = for_isa(start_for)(total, offset)};
 }
 
 static void for_isa(finish_rows)(const satu_float_rows *rows, const float *bias, float low, float high) {
@@ -71,7 +71,8 @@ static void for_isa(finish_rows)(const satu_float_rows *rows, const float *bias,
       const vf32 x = bias ? v_floats(in + c) + v_floats(bias + c) : v_floats(in + c);
       v_store(out + c, (vu32)v_min(v_splat(high), v_max(v_splat(low), x)));
     }
-    for (; c < cols; c++) out[c] = satu_bound_float(bias ? in[c] + bias[c] : in[c], &(satu_bounds){low, high});
+    for (; c < cols; c++)
+      out[c] = satu_bound_float(bias ? in[c] + bias[c] : in[c], &(satu_bounds){.low = low, .high = high});
   }
 }
 

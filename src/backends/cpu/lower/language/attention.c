@@ -16,17 +16,17 @@ static satu_attention_job cached_job(const satu_task *task, size_t group, size_t
   const satu_cached_attention_params *p = ((const cached_step *)task->params)->params;
   const size_t heads = p->heads / p->groups, row = p->depth * (p->halves ? sizeof(uint16_t) : sizeof(float));
   const size_t cached = (key * p->groups + group) * row;
-  return (satu_attention_job){(const float *)task->io->in[SATU_CACHED_QUERIES] + group * heads * p->depth,
-                              (float *)task->io->out[0] + group * heads * p->depth,
-                              (const uint8_t *)task->io->in[SATU_CACHED_KEY_CACHE] + cached,
-                              (const uint8_t *)task->io->in[SATU_CACHED_VALUE_CACHE] + cached,
-                              p->halves,
-                              p->depth,
-                              heads,
-                              p->heads * p->depth,
-                              p->groups * row,
-                              p->scale * 1.44269504F,
-                              (void *)task->scratch};
+  return (satu_attention_job){.queries = (const float *)task->io->in[SATU_CACHED_QUERIES] + group * heads * p->depth,
+                              .out = (float *)task->io->out[0] + group * heads * p->depth,
+                              .keys = (const uint8_t *)task->io->in[SATU_CACHED_KEY_CACHE] + cached,
+                              .values = (const uint8_t *)task->io->in[SATU_CACHED_VALUE_CACHE] + cached,
+                              .halves = p->halves,
+                              .depth = p->depth,
+                              .group_heads = heads,
+                              .query_step = p->heads * p->depth,
+                              .cache_stride = p->groups * row,
+                              .scale = p->scale * 1.44269504F,
+                              .scratch = (void *)task->scratch};
 }
 
 static void cached_tile_task(const satu_task *task, size_t index) {
@@ -88,7 +88,8 @@ satu_status satu_lower_cached_attention(satu_lowering *l, satu_error *err) {
   SATU_NEW(l, cached_step, s, 1, err);
   const size_t queries = p->tokens * p->heads / p->groups;
   const bool tiled = p->tokens > 1 && 3 * queries >= kernels->tile_queries;
-  *s = (cached_step){p, kernels, tiled ? satu_ceil_div(queries, kernels->tile_queries) : 0};
+  *s = (cached_step){
+      .params = p, .kernels = kernels, .tiles = tiled ? satu_ceil_div(queries, kernels->tile_queries) : 0};
   satu_reads reads = {0};
   for (int i = 0; i < SATU_CACHED_INPUTS; i++) satu_add_read(&reads, node->in[i]);
   satu_step *step;

@@ -10,7 +10,7 @@ static bool layers_describe_per_channel(const satu_op_view *view, satu_block_lay
   enum { FEWEST_WEIGHTS = 1 << 17, DEEPEST = 1 << 16 };
   const satu_conv_params *p = SATU_PARAMS(view, satu_conv_params);
   const size_t cols = (size_t)p->out_channels, depth = (size_t)p->in_channels;
-  layer->weights.matrix = (satu_block_matrix){p->filter_type, cols, depth, depth};
+  layer->weights.matrix = (satu_block_matrix){.type = p->filter_type, .rows = cols, .depth = depth, .block = depth};
   layer->weights.scaling = SATU_SCALED_WHOLE;
   layer->rows = p->batch;
   layer->asymmetric = p->asymmetric_input;
@@ -23,7 +23,7 @@ static bool layers_describe(const satu_lowering *l, const satu_bound_node *node,
   const satu_op_view *view = &node->view;
   const satu_value *values = l->partition->graph->values;
   const int *in = node->node->in;
-  *layer = (satu_block_layer){{l->cpu->kernels.blocks.product, &values[in[1]]},
+  *layer = (satu_block_layer){.weights = {.kernels = l->cpu->kernels.blocks.product, .value = &values[in[1]]},
                               .bias = in[2] == SATU_NONE ? NULL : values[in[2]].operand.data};
   if (!satu_value_constant(&values[in[1]]) || (in[2] != SATU_NONE && !layer->bias)) return false;
   if (satu_is_block_layer(view)) {

@@ -53,8 +53,10 @@ typedef struct {
 
 static block_range block_range_of(const block_step *s, const block_pass *pass, size_t index) {
   const size_t row = index / pass->splits * pass->band_rows, split = index % pass->splits;
-  return (block_range){row, satu_min_size(s->rows - row, pass->band_rows), split * pass->units / pass->splits,
-                       (split + 1) * pass->units / pass->splits};
+  return (block_range){.row = row,
+                       .rows = satu_min_size(s->rows - row, pass->band_rows),
+                       .unit = split * pass->units / pass->splits,
+                       .end = (split + 1) * pass->units / pass->splits};
 }
 
 // Leaves the range's rows of `units` units in `tile`, without gaps.
@@ -92,9 +94,12 @@ static void block_finish(const satu_task *task, const satu_block_layer *layer, f
                          const satu_output_tile *view) {
   const block_step *s = task->params;
   const bool last = layer->epilogue.count == 0;
-  const satu_float_rows rows = {view->rows, view->cols,
-                                tile,       last ? (void *)view->data : tile,
-                                tile_step,  last ? view->stride / sizeof *tile : tile_step};
+  const satu_float_rows rows = {.rows = view->rows,
+                                .cols = view->cols,
+                                .in = tile,
+                                .out = last ? (void *)view->data : tile,
+                                .in_step = tile_step,
+                                .out_step = last ? view->stride / sizeof *tile : tile_step};
   s->kernels->finish(&rows, layer->bias ? layer->bias + view->col : NULL, layer->bounds.low, layer->bounds.high);
   if (last) return;
   satu_run_epilogue_op(layer->epilogue.ops, (const uint8_t *)tile, sizeof *tile, tile_step * sizeof *tile, task->io,
@@ -115,7 +120,12 @@ static void block_output_task(const satu_task *task, size_t index) {
       units = satu_min_size(end - unit, s->output.tile_units);
       const size_t col = (unit - first) * SATU_BLOCK, cols = satu_min_size(width - col, units * SATU_BLOCK);
       float *out = (float *)task->io->out[i] + range.row * width + col;
-      const satu_output_tile view = {range.row, col, range.rows, cols, (uint8_t *)out, width * sizeof *out};
+      const satu_output_tile view = {.row = range.row,
+                                     .col = col,
+                                     .rows = range.rows,
+                                     .cols = cols,
+                                     .data = (uint8_t *)out,
+                                     .stride = width * sizeof *out};
       block_multiply(task, &s->output, &layer->weights, &range, unit - first, units, tile);
       block_finish(task, layer, tile, units * SATU_BLOCK, &view);
     }
@@ -155,7 +165,8 @@ satu_status satu_add_block_step(satu_lowering *l, const satu_block_layers *all, 
   SATU_NEW(l, int, writes, SATU_MOST_SIBLINGS, err);
   const satu_block_layer *head = satu_first_block_layer(all);
   const size_t depth = head->weights.matrix.depth;
-  *s = (block_step){*all, &l->cpu->kernels, l->cpu->kernels.blocks.floats, head->rows};
+  *s = (block_step){
+      .all = *all, .plain = &l->cpu->kernels, .kernels = l->cpu->kernels.blocks.floats, .rows = head->rows};
   s->in_stride = block_row_bytes(head);
   s->staged_per_task = satu_items_per_task(l, s->rows, s->rows * depth);
   size_t units = 0;

@@ -38,7 +38,10 @@ satu_status satu_lower_rope(satu_lowering *l, satu_error *err) {
   for (int axis = p->outer_rank - 1; axis >= 0 && !p->table_strides[0][axis] && !p->table_strides[1][axis]; axis--)
     s->together *= p->dims[axis];
   s->rows_per_task = s->together * satu_items_per_task(l, p->rows / s->together, p->rows * p->depth / 4);
-  s->tasks = (satu_task_list){&l->cpu->kernels, rope_task, satu_ceil_div(p->rows, s->rows_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = rope_task,
+                              .count = satu_ceil_div(p->rows, s->rows_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->in[0], node->in[1], node->in[2]}, 3}, node->out[0], &step, err));
   step->params = s;

@@ -77,8 +77,9 @@ static void conv_absorb_residual(satu_conv *conv) {
 }
 
 satu_status satu_prepare_conv(satu_lowering *l, const satu_layer *layer, satu_conv *conv, satu_error *err) {
-  *conv = (satu_conv){*layer, satu_plan_packing(layer->kernels, &layer->filter, layer->unit, layer->groups,
-                                                layer->out_channels, layer->groups == 1 && layer->x.dilation == 1)};
+  *conv = (satu_conv){.layer = *layer,
+                      .packing = satu_plan_packing(layer->kernels, &layer->filter, layer->unit, layer->groups,
+                                                   layer->out_channels, layer->groups == 1 && layer->x.dilation == 1)};
   conv_plan_staging(conv);
   // A single row reads weights faster than it could ask for them, and the processor follows that stream by itself.
   conv->prefetches = layer->batch * satu_layer_pixels(layer) > 1;
@@ -131,9 +132,11 @@ static void conv_stage_lines(const satu_conv *conv, const uint8_t *image, uint8_
   const int64_t begin = satu_clamp((pad + sample - 1) / sample, 0, width);
   const int64_t end = satu_clamp((layer->x.in + pad + sample - 1) / sample, begin, width);
   const size_t in_pixel = layer->in_channels * layer->in_element, line_bytes = conv->line_pixels * conv->pixel_bytes;
-  satu_rows rows = {(size_t)(end - begin), layer->in_channels, .a_stride = conv->x_sample * in_pixel,
+  satu_rows rows = {.rows = (size_t)(end - begin),
+                    .cols = layer->in_channels,
+                    .a_stride = conv->x_sample * in_pixel,
                     .out_stride = conv->pixel_bytes};
-  if (sample == 1) rows = (satu_rows){1, rows.rows * rows.cols};
+  if (sample == 1) rows = (satu_rows){.rows = 1, .cols = rows.rows * rows.cols};
   const size_t lines = conv_extent(&layer->y, conv->y_stride, last - first + 1);
   for (size_t line = 0; line < lines; line++, to += line_bytes) {
     const int64_t y = (int64_t)first * layer->y.stride - layer->y.pad + (int64_t)(line * conv->y_sample);
@@ -165,7 +168,7 @@ static inline void conv_start_job(const satu_conv *conv, const satu_conv_block *
 
 static void conv_compute_row_terms(const satu_conv *conv, satu_conv_block *block, uint8_t *terms) {
   static const uint32_t zeros[SATU_MAX_LANES];
-  static const satu_finish finish = {SATU_FINISH_SUMS};
+  static const satu_finish finish = {.kind = SATU_FINISH_SUMS};
   const satu_kernels *kernels = conv->layer.kernels;
   for (size_t group = 0; group < conv->layer.groups; group++) {
     satu_gemm job;
@@ -185,7 +188,12 @@ static void conv_compute_row_terms(const satu_conv *conv, satu_conv_block *block
 satu_conv_block satu_stage_conv(const satu_conv *conv, const satu_buffers *io, const uint8_t *input, size_t first,
                                 size_t count, uint8_t *staging) {
   const satu_layer *layer = &conv->layer;
-  satu_conv_block block = {first, count, conv->direct ? input : staging, NULL, conv->packed, conv->columns};
+  satu_conv_block block = {.first = first,
+                           .count = count,
+                           .start = conv->direct ? input : staging,
+                           .row_terms = NULL,
+                           .packed = conv->packed,
+                           .columns = conv->columns};
   if (!conv->pointwise) {
     const size_t pixels = satu_layer_pixels(layer), image = first / pixels, width = (size_t)layer->x.out;
     const size_t in_line = (size_t)layer->x.in * layer->in_channels * layer->in_element, top = first % pixels / width;
@@ -196,8 +204,8 @@ satu_conv_block satu_stage_conv(const satu_conv *conv, const satu_buffers *io, c
       conv_stage_lines(conv, input, satu_layer_padding(layer, io, image), top, (first % pixels + count - 1) / width,
                        staging);
   } else if (!conv->direct) {
-    layer->kernels->stage[layer->unit](&(satu_rows){1, count * layer->in_channels, input, .out = staging},
-                                       layer->in_flip);
+    layer->kernels->stage[layer->unit](
+        &(satu_rows){.rows = 1, .cols = count * layer->in_channels, .a = input, .out = staging}, layer->in_flip);
   }
   if (conv->term_weights) conv_compute_row_terms(conv, &block, staging + conv_staged_bytes(conv, count));
   return block;
@@ -205,7 +213,8 @@ satu_conv_block satu_stage_conv(const satu_conv *conv, const satu_buffers *io, c
 
 static void conv_run_epilogue(const satu_conv *conv, const satu_buffers *io, const satu_gemm *job, size_t first,
                               size_t col) {
-  satu_output_tile view = {first, col, 0, job->cols, job->out, job->out_stride};
+  satu_output_tile view = {
+      .row = first, .col = col, .rows = 0, .cols = job->cols, .data = job->out, .stride = job->out_stride};
   for (size_t left = job->rows, position = job->position; left > 0; left -= view.rows, position = 0) {
     view.rows = job->out_skip == 0 ? left : satu_min_size(left, job->line - position);
     satu_run_epilogue(&conv->layer.epilogue, 0, io, &view);

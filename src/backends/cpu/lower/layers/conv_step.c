@@ -27,7 +27,14 @@ static const uint8_t *work_apply_gate(const satu_conv_work *work, const satu_tas
   const satu_epilogue_op *op = &work->gate.op;
   const size_t stride = layer->in_channels * layer->in_element;
   const uint8_t *scales = (const uint8_t *)task->io->in[op->read] + image * op->row_step;
-  op->run(&op->map, &(satu_rows){count, layer->in_channels, input, scales, task->scratch, stride, 0, stride});
+  op->run(&op->map, &(satu_rows){.rows = count,
+                                 .cols = layer->in_channels,
+                                 .a = input,
+                                 .b = scales,
+                                 .out = task->scratch,
+                                 .a_stride = stride,
+                                 .b_stride = 0,
+                                 .out_stride = stride});
   return task->scratch;
 }
 
@@ -54,8 +61,9 @@ static void work_task(const satu_task *task, size_t index) {
   const size_t panels = satu_panel_count(&conv->packing);
   for (size_t i = panels * group / work->panel_groups; i < panels * (group + 1) / work->panel_groups; i++) {
     const satu_panel panel = satu_panel_at(&conv->packing, i);
-    const satu_conv_target target = {out + panel.col * layer->out_element, work->out_stride,
-                                     (ptrdiff_t)work->out_line - (ptrdiff_t)(width * work->out_stride)};
+    const satu_conv_target target = {.first = out + panel.col * layer->out_element,
+                                     .stride = work->out_stride,
+                                     .skip = (ptrdiff_t)work->out_line - (ptrdiff_t)(width * work->out_stride)};
     satu_compute_conv(conv, task->io, &block, first, count, panel, &target);
   }
 }

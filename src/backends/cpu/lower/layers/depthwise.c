@@ -26,10 +26,14 @@ static void depthwise_copy_line(const satu_layer *layer, const uint8_t *in, cons
   const size_t element = layer->in_element, in_pixel = layer->in_channels * element;
   const size_t multiplier = layer->out_channels / layer->in_channels;
   if (multiplier == 1) {
-    satu_rows rows = {(size_t)layer->x.in, ring->panel.cols * element, in + ring->panel.col * element,
-                      .out = to,           .a_stride = in_pixel,       .out_stride = ring->pixel_bytes};
+    satu_rows rows = {.rows = (size_t)layer->x.in,
+                      .cols = ring->panel.cols * element,
+                      .a = in + ring->panel.col * element,
+                      .out = to,
+                      .a_stride = in_pixel,
+                      .out_stride = ring->pixel_bytes};
     if (in_pixel == ring->pixel_bytes && rows.cols == in_pixel)
-      rows = (satu_rows){1, rows.rows * rows.cols, rows.a, .out = to};
+      rows = (satu_rows){.rows = 1, .cols = rows.rows * rows.cols, .a = rows.a, .out = to};
     layer->kernels->copy_bytes(&rows, layer->in_flip);
     return;
   }
@@ -52,8 +56,10 @@ static void depthwise_fill_ring(const depthwise_band *band, const depthwise_ring
     uint8_t *to = ring->data + slot * ring->line_bytes + (size_t)layer->x.pad * ring->pixel_bytes;
     count = s->before ? satu_min_size(end - line, s->ring_lines - slot) : 1;
     if (s->before) {
-      const satu_conv_target target = {to, ring->pixel_bytes, (ptrdiff_t)(ring->line_bytes - width * ring->pixel_bytes),
-                                       true};
+      const satu_conv_target target = {.first = to,
+                                       .stride = ring->pixel_bytes,
+                                       .skip = (ptrdiff_t)(ring->line_bytes - width * ring->pixel_bytes),
+                                       .padded = true};
       satu_compute_conv(s->before, band->task->io, &band->input, (image_line + line) * width, count * width,
                         ring->panel, &target);
     } else {
@@ -92,19 +98,19 @@ static void depthwise_run_panel(const depthwise_band *band, const depthwise_ring
       s->columns ? s->columns : (const uint32_t *)(const void *)(packed + satu_depthwise_packed_bytes(p));
   const uint32_t *weights = (const uint32_t *)(const void *)packed + col * p->phases * words;
   const uint8_t *rows[SATU_MAX_DEPTHWISE_ROWS];
-  satu_depthwise job = {width,
-                        ring->panel.cols,
-                        rows,
-                        p->parts * p->word_rows,
-                        (size_t)layer->x.kernel,
-                        (size_t)layer->x.stride,
-                        (size_t)layer->x.dilation,
-                        NULL,
-                        columns + col * satu_layer_column_words(layer),
-                        &layer->finish,
-                        satu_layer_row_quant(layer, io, band->image),
-                        band->out + col * layer->out_element,
-                        band->out_stride};
+  satu_depthwise job = {.width = width,
+                        .cols = ring->panel.cols,
+                        .rows = rows,
+                        .row_count = p->parts * p->word_rows,
+                        .kernel = (size_t)layer->x.kernel,
+                        .stride = (size_t)layer->x.stride,
+                        .dilation = (size_t)layer->x.dilation,
+                        .weights = NULL,
+                        .columns = columns + col * satu_layer_column_words(layer),
+                        .finish = &layer->finish,
+                        .row_quant = satu_layer_row_quant(layer, io, band->image),
+                        .out = band->out + col * layer->out_element,
+                        .out_stride = band->out_stride};
   int64_t filled = band->fresh;
   for (size_t line = band->first, phase = 0; line < band->end; line++, job.out += width * job.out_stride) {
     if (phase == 0) {
@@ -120,8 +126,10 @@ static void depthwise_run_panel(const depthwise_band *band, const depthwise_ring
     if (++phase == p->phases) phase = 0;
     if (layer->epilogue.count == 0) continue;
     const size_t pixel = (band->image * (size_t)layer->y.out + line) * width;
-    satu_run_epilogue(&layer->epilogue, 0, io,
-                      &(satu_output_tile){pixel, col, width, job.cols, job.out, job.out_stride});
+    satu_run_epilogue(
+        &layer->epilogue, 0, io,
+        &(satu_output_tile){
+            .row = pixel, .col = col, .rows = width, .cols = job.cols, .data = job.out, .stride = job.out_stride});
   }
 }
 
@@ -142,7 +150,8 @@ static void depthwise_run_after(const depthwise_band *band, size_t first, uint8_
       satu_stage_conv(s->after, band->task->io, band->out, first, count, band->task->scratch + s->after_at);
   for (size_t i = 0; i < satu_panel_count(&s->after->packing); i++) {
     const satu_panel panel = satu_panel_at(&s->after->packing, i);
-    const satu_conv_target target = {out + panel.col * s->after->layer.out_element, s->to.stride, 0};
+    const satu_conv_target target = {
+        .first = out + panel.col * s->after->layer.out_element, .stride = s->to.stride, .skip = 0};
     satu_compute_conv(s->after, band->task->io, &block, first, count, panel, &target);
   }
 }
@@ -159,7 +168,10 @@ static void depthwise_run_band(depthwise_band *band, size_t group, bool first_ba
   depthwise_ring ring = {.data = band->task->scratch};
   for (size_t i = s->panels * group / s->panel_groups; i < s->panels * (group + 1) / s->panel_groups; i++) {
     const size_t col = i * layer->kernels->panel_cols, previous_bytes = ring.pixel_bytes;
-    ring.panel = (satu_panel){0, col, satu_min_size(layer->out_channels - col, layer->kernels->panel_cols), col};
+    ring.panel = (satu_panel){.group = 0,
+                              .col = col,
+                              .cols = satu_min_size(layer->out_channels - col, layer->kernels->panel_cols),
+                              .padded_col = col};
     ring.pixel_bytes = satu_round_up(ring.panel.cols, layer->kernels->lanes) * layer->in_element;
     ring.line_bytes = s->ring_pixels * ring.pixel_bytes;
     if (first_band && (s->own_rings || ring.pixel_bytes != previous_bytes))
@@ -176,7 +188,7 @@ static void depthwise_task(const satu_task *task, size_t index) {
   const size_t group = index % s->panel_groups, range = index / s->panel_groups % s->ranges,
                height = (size_t)layer->y.out;
   const size_t first = height * range / s->ranges, end = height * (range + 1) / s->ranges;
-  depthwise_band band = {s, task, index / s->panel_groups / s->ranges};
+  depthwise_band band = {.step = s, .task = task, .image = index / s->panel_groups / s->ranges};
   for (band.first = first; band.first < end; band.first = band.end) {
     band.end = satu_min_size(band.first + s->band_lines, end);
     band.fresh = satu_max(band.last, satu_clamp(depthwise_top(layer, band.first), 0, layer->y.in));

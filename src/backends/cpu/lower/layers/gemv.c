@@ -28,7 +28,7 @@ static void gemv_run_link(const gemv_link *link, const satu_task *task, const ui
   const satu_layer *layer = &link->conv.layer;
   const size_t panel_cols = layer->kernels->panel_cols, col = first * panel_cols;
   if (link->stage) {
-    link->stage(&(satu_rows){1, link->in_count, row, .out = task->scratch}, layer->in_flip);
+    link->stage(&(satu_rows){.rows = 1, .cols = link->in_count, .a = row, .out = task->scratch}, layer->in_flip);
     row = task->scratch;
   }
   for (size_t i = first; i < end; i++) {
@@ -41,8 +41,10 @@ static void gemv_run_link(const gemv_link *link, const satu_task *task, const ui
   }
   if (layer->epilogue.count == 0) return;
   const size_t cols = satu_min_size(end * panel_cols, layer->out_channels) - col;
-  satu_run_epilogue(&layer->epilogue, 0, task->io,
-                    &(satu_output_tile){0, col, 1, cols, out + col * layer->out_element, 0});
+  satu_run_epilogue(
+      &layer->epilogue, 0, task->io,
+      &(satu_output_tile){
+          .row = 0, .col = col, .rows = 1, .cols = cols, .data = out + col * layer->out_element, .stride = 0});
 }
 
 static void gemv_task(const satu_task *task, size_t index) {
@@ -92,7 +94,7 @@ static satu_status gemv_prepare_depthwise(satu_lowering *l, const satu_layer *la
   SATU_NEW(l, uint32_t, columns, padded * satu_layer_column_words(layer), err);
   SATU_TRY(satu_get_pixel_weights(l, layer, &weights, err));
   satu_fill_columns(layer, layer->bias_data, 0, channels, (const int32_t *)weights + taps * padded, columns);
-  link->conv = (satu_conv){*layer, .residual = SATU_NONE};
+  link->conv = (satu_conv){.layer = *layer, .residual = SATU_NONE};
   link->kernel = kernels->depthwise_pixel[layer->unit];
   link->stage = layer->in_slack && layer->in_flip == 0 ? NULL : kernels->copy_bytes;
   link->in_count = taps * pixel;
@@ -179,7 +181,8 @@ satu_status satu_add_gemv_step(satu_lowering *l, const satu_layer *head, satu_re
   SATU_TRY(gemv_add_link(l, &layer, s, last, err));
   const size_t panels = (*last)->panels;
   s->task_panels = gemv_is_small(&layer) ? panels : satu_items_per_task(l, panels, satu_layer_cycles(&layer));
-  s->tasks = (satu_task_list){layer.kernels, gemv_task, satu_ceil_div(panels, s->task_panels), true};
+  s->tasks = (satu_task_list){
+      .kernels = layer.kernels, .function = gemv_task, .count = satu_ceil_div(panels, s->task_panels), .spread = true};
   const satu_destination to = satu_claim_destination(l, layer.epilogue.value, layer.epilogue.operand);
   s->out_offset = to.offset;
   satu_step *step;

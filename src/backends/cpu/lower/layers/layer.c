@@ -32,11 +32,11 @@ static void layer_describe_geometry(const satu_conv_params *p, satu_layer *layer
   layer->y = p->y;
   layer->x = p->x;
   const ptrdiff_t depth = p->in_channels / p->groups, pixel = p->depthwise ? p->out_channels : depth;
-  layer->filter = (satu_filter){p->filter_type,
-                                p->filter_zero,
-                                (size_t)p->y.kernel,
-                                (size_t)p->x.kernel,
-                                (size_t)depth,
+  layer->filter = (satu_filter){.type = p->filter_type,
+                                .zero = p->filter_zero,
+                                .height = (size_t)p->y.kernel,
+                                .width = (size_t)p->x.kernel,
+                                .channels = (size_t)depth,
                                 .column_step = p->depthwise ? 1 : depth * p->y.kernel * p->x.kernel,
                                 .y_step = pixel * p->x.kernel,
                                 .x_step = pixel,
@@ -63,7 +63,7 @@ static bool layer_describe_bytes(const satu_conv_params *p, satu_type type, satu
   const bool simple = range.zero == 0 && range.low == 0 && range.high == 255 && !shifts_left;
   const satu_finish_kind kind = in_floats ? (simple ? SATU_FINISH_RELU_IN_FLOATS : SATU_FINISH_BYTES_IN_FLOATS)
                                           : (simple ? SATU_FINISH_RELU : SATU_FINISH_BYTES);
-  layer->finish = (satu_finish){kind, .bytes = range, .shifts_left = shifts_left};
+  layer->finish = (satu_finish){.kind = kind, .bytes = range, .shifts_left = shifts_left};
   return satu_is_byte(p->output_type) && (p->bias_type == SATU_TYPE_NONE || p->bias_type == SATU_INT32);
 }
 
@@ -73,8 +73,11 @@ bool satu_describe_layer(const satu_lowering *l, const satu_bound_node *node, sa
   const satu_op_view *view = &node->view;
   const satu_conv_params *p = SATU_PARAMS(view, satu_conv_params);
   const bool has_bias = p->bias_type != SATU_TYPE_NONE;
-  *layer = (satu_layer){&l->cpu->kernels, p, node->node->in[p->input_index], node->node->in[1],
-                        has_bias ? node->node->in[p->bias_index] : SATU_NONE};
+  *layer = (satu_layer){.kernels = &l->cpu->kernels,
+                        .params = p,
+                        .input = node->node->in[p->input_index],
+                        .filter_value = node->node->in[1],
+                        .bias_value = has_bias ? node->node->in[p->bias_index] : SATU_NONE};
   const satu_value *values = l->partition->graph->values;
   layer->filter_data = values[layer->filter_value].operand.data;
   layer->bias_data = has_bias ? values[layer->bias_value].operand.data : NULL;
@@ -90,8 +93,8 @@ bool satu_describe_layer(const satu_lowering *l, const satu_bound_node *node, sa
   layer->dynamic = view->family == SATU_DYNAMIC_RANGE;
   layer->in_slack = layer->dynamic;
   layer->out_element = satu_type_size(p->output_type);
-  layer->finish =
-      (satu_finish){layer->dynamic ? SATU_FINISH_DYNAMIC : SATU_FINISH_FLOAT, p->bounds.low, p->bounds.high};
+  layer->finish = (satu_finish){
+      .kind = layer->dynamic ? SATU_FINISH_DYNAMIC : SATU_FINISH_FLOAT, .low = p->bounds.low, .high = p->bounds.high};
   if (view->family == SATU_FLOAT32) {
     // With an odd depth, a word would take in a neighbour that may be NaN.
     const bool bf16 = l->cpu->bf16 && !layer->depthwise && f->channels % 2 == 0;

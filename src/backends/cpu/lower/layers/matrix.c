@@ -47,13 +47,14 @@ size_t satu_staging_bytes(const satu_matrix *m, size_t rows) {
 
 satu_staged_rows satu_stage_rows(const satu_matrix *m, const void *rows, size_t count, size_t stride,
                                  uint8_t *scratch) {
-  if (m->kind == SATU_MATRIX_FLOAT) return (satu_staged_rows){count, rows, stride};
+  if (m->kind == SATU_MATRIX_FLOAT) return (satu_staged_rows){.count = count, .data = rows, .stride = stride};
   const satu_kernels *kernels = m->packing.kernels;
   const size_t row_bytes = satu_column_bytes(&m->packing);
   if (m->kind == SATU_MATRIX_SUMS) {
-    const satu_rows all = {count, m->depth, rows, .out = scratch, .a_stride = stride, .out_stride = row_bytes};
+    const satu_rows all = {
+        .rows = count, .cols = m->depth, .a = rows, .out = scratch, .a_stride = stride, .out_stride = row_bytes};
     kernels->stage[SATU_UNIT_INT8](&all, kernels->input_offset);
-    return (satu_staged_rows){count, scratch, row_bytes};
+    return (satu_staged_rows){.count = count, .data = scratch, .stride = row_bytes};
   }
   satu_row_quant *quant = (void *)(scratch + count * row_bytes);
   uint8_t *bytes = (uint8_t *)(quant + count);
@@ -63,15 +64,16 @@ satu_staged_rows satu_stage_rows(const satu_matrix *m, const void *rows, size_t 
     kernels->range(x, m->depth, &low, &high);
     quant[row] = satu_row_quant_for(low, high, m->asymmetric);
     kernels->quantize_row(x, m->depth, quant[row], bytes);
-    kernels->stage[SATU_UNIT_INT8](&(satu_rows){1, m->depth, bytes, .out = scratch + row * row_bytes}, 0);
+    kernels->stage[SATU_UNIT_INT8](
+        &(satu_rows){.rows = 1, .cols = m->depth, .a = bytes, .out = scratch + row * row_bytes}, 0);
   }
-  return (satu_staged_rows){count, scratch, row_bytes, quant};
+  return (satu_staged_rows){.count = count, .data = scratch, .stride = row_bytes, .quant = quant};
 }
 
 void satu_multiply(const satu_matrix *m, const satu_staged_rows *rows, const satu_product *product) {
   static const satu_finish_kind finishes[] = {SATU_FINISH_FLOAT, SATU_FINISH_DYNAMIC, SATU_FINISH_SUMS};
   static const size_t tap = 0;
-  const satu_finish finish = {finishes[m->kind], -product->limit, product->limit};
+  const satu_finish finish = {.kind = finishes[m->kind], .low = -product->limit, .high = product->limit};
   satu_gemm job = {.rows = rows->count,
                    .a = rows->data,
                    .a_stride = rows->stride,

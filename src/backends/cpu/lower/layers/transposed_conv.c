@@ -13,8 +13,12 @@ static void transposed_take_phase(satu_window_axis *axis, int32_t phase, size_t 
   const int32_t stride = axis->stride, lowest = (phase + axis->pad) % stride;
   const int32_t kernel = lowest < axis->kernel ? (axis->kernel - 1 - lowest) / stride + 1 : 0;
   const int32_t reversed = (int32_t)satu_max(kernel - 1, 0);
-  *axis = (satu_window_axis){axis->in, (axis->out - 1 - phase) / stride + 1,   kernel, 1,
-                             1,        reversed - (phase + axis->pad) / stride};
+  *axis = (satu_window_axis){.in = axis->in,
+                             .out = (axis->out - 1 - phase) / stride + 1,
+                             .kernel = kernel,
+                             .stride = 1,
+                             .dilation = 1,
+                             .pad = reversed - (phase + axis->pad) / stride};
   *taps = (size_t)kernel;
   if (kernel > 0) *first += (lowest + (ptrdiff_t)reversed * stride) * *step;
   *step *= -stride;

@@ -36,7 +36,9 @@ static void upsampling_task(const satu_task *task, size_t index) {
       const size_t pixels = satu_min_size(width - x, UPSAMPLING_BLOCK);
       const float *in = (const float *)task->io->in[0] + (line * width + x) * depth;
       const satu_staged_rows rows = satu_stage_rows(&s->matrix, in, pixels, depth * SATU_WORD, NULL);
-      satu_multiply(&s->matrix, &rows, &(satu_product){task->scratch, cols * SATU_WORD, false, __builtin_inff()});
+      satu_multiply(
+          &s->matrix, &rows,
+          &(satu_product){.out = task->scratch, .stride = cols * SATU_WORD, .add = false, .limit = __builtin_inff()});
       upsampling_spread(s, (const void *)task->scratch, pixels,
                         (float *)task->io->out[0] + line * width * cols + x * window_line);
     }
@@ -61,13 +63,16 @@ satu_status satu_lower_upsampling(satu_lowering *l, satu_error *err) {
   const size_t depth = (size_t)p->in_channels, cols = satu_elements(&node->view.in[1]) / depth;
   SATU_NEW(l, upsampling_step, s, 1, err);
   *s = (upsampling_step){.params = p,
-                         .matrix = {SATU_MATRIX_FLOAT, filter, cols, depth},
+                         .matrix = {.kind = SATU_MATRIX_FLOAT, .value = filter, .cols = cols, .depth = depth},
                          .bias = bias,
                          .lines = p->batch * (size_t)p->y.in};
   SATU_TRY(satu_pack_matrix(l, &s->matrix, err));
   const size_t pixels = s->lines * (size_t)p->x.in;
   s->lines_per_task = satu_items_per_task(l, s->lines, satu_matrix_cycles(&s->matrix, pixels) + 2 * pixels * cols);
-  s->tasks = (satu_task_list){&l->cpu->kernels, upsampling_task, satu_ceil_div(s->lines, s->lines_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = upsampling_task,
+                              .count = satu_ceil_div(s->lines, s->lines_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[p->input_index]}, 1}, node->node->out[0], &step, err));
   step->params = s;

@@ -64,7 +64,7 @@ static void wide_task(const satu_task *task, size_t index) {
     for (size_t i = 0; i < count; i++) wide_gather(s->params, task->io->in[0], first + i, windows + i * depth);
     wide_split(windows, count * depth, bytes, bytes + count * depth);
     const satu_staged_rows rows = satu_stage_rows(&s->matrix, bytes, 2 * count, depth, task->scratch + s->staging_at);
-    satu_multiply(&s->matrix, &rows, &(satu_product){(uint8_t *)sums, cols * SATU_WORD});
+    satu_multiply(&s->matrix, &rows, &(satu_product){.out = (uint8_t *)sums, .stride = cols * SATU_WORD});
     for (size_t i = 0; i < count; i++)
       wide_finish(s, sums + i * cols, sums + (count + i) * cols, (int16_t *)task->io->out[0] + (first + i) * cols);
   }
@@ -97,7 +97,7 @@ satu_status satu_lower_wide_conv(satu_lowering *l, satu_error *err) {
     return SATU_OK;
   SATU_NEW(l, wide_step, s, 1, err);
   s->params = p;
-  s->matrix = (satu_matrix){SATU_MATRIX_SUMS, filter, cols, depth};
+  s->matrix = (satu_matrix){.kind = SATU_MATRIX_SUMS, .value = filter, .cols = cols, .depth = depth};
   SATU_TRY(satu_pack_matrix(l, &s->matrix, err));
   SATU_TRY(wide_find_starts(l, s, bias, err));
   s->pixels = p->batch * (size_t)p->y.out * (size_t)p->x.out;
@@ -106,7 +106,10 @@ satu_status satu_lower_wide_conv(satu_lowering *l, satu_error *err) {
   s->bytes_at = satu_round_up(WIDE_BLOCK * depth * sizeof(int16_t), SATU_ALIGNMENT);
   s->sums_at = 2 * s->bytes_at;
   s->staging_at = s->sums_at + satu_round_up(cols * 2 * WIDE_BLOCK * SATU_WORD, SATU_ALIGNMENT);
-  s->tasks = (satu_task_list){&l->cpu->kernels, wide_task, satu_ceil_div(s->pixels, s->pixels_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = wide_task,
+                              .count = satu_ceil_div(s->pixels, s->pixels_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[p->input_index]}, 1}, node->node->out[0], &step, err));
   step->params = s;

@@ -31,7 +31,7 @@ static satu_transform winograd_transform(int size, int kernel) {
   static const float points[SATU_MAX_PAIRS + 1][SATU_MAX_PAIRS] = {
       {0}, {1}, {0.6875F, 1.5F}, {0.5F, 1, 2}, {0.4375F, 0.875F, 1.125F, 2.25F}};
   const int pairs = size == 1 ? 0 : size / 2 - 1;
-  satu_transform t = {size, size - kernel + 1};
+  satu_transform t = {.size = size, .outputs = size - kernel + 1};
   for (int left_out = 0; left_out <= pairs; left_out++) {
     double product[SATU_MAX_PAIRS + 1] = {1};
     for (int q = 0; q < pairs; q++)
@@ -134,8 +134,9 @@ typedef struct {
 
 static winograd_origin winograd_locate(const winograd_step *s, size_t tile) {
   const size_t within = tile % s->image_tiles;
-  return (winograd_origin){tile / s->image_tiles, (int64_t)(within / s->tiles_x) * s->y.outputs,
-                           (int64_t)(within % s->tiles_x) * s->x.outputs};
+  return (winograd_origin){.image = tile / s->image_tiles,
+                           .y = (int64_t)(within / s->tiles_x) * s->y.outputs,
+                           .x = (int64_t)(within % s->tiles_x) * s->x.outputs};
 }
 
 // The inputs of a tile, still without a place for its points.
@@ -228,8 +229,12 @@ static void winograd_transform_output(const winograd_step *s, const satu_task *t
       atomic_store_explicit(s->wants_filter, true, memory_order_relaxed);
   }
   for (size_t y = 0; layer->epilogue.count > 0 && y < (size_t)job.bottom; y++) {
-    const satu_output_tile line = {
-        pixel + y * width, panel.col, (size_t)job.right, panel.cols, job.image + y * job.line_stride, s->to.stride};
+    const satu_output_tile line = {.row = pixel + y * width,
+                                   .col = panel.col,
+                                   .rows = (size_t)job.right,
+                                   .cols = panel.cols,
+                                   .data = job.image + y * job.line_stride,
+                                   .stride = s->to.stride};
     satu_run_epilogue(&layer->epilogue, 0, task->io, &line);
   }
 }
@@ -357,7 +362,8 @@ static void winograd_cut_blocks(const satu_lowering *l, winograd_step *s) {
   // An odd number of cache lines between points keeps a tile's points in different sets.
   s->input_point = satu_round_up(s->block_tiles * s->input_stride, SATU_ALIGNMENT) | SATU_ALIGNMENT;
   s->product_point = satu_round_up(s->block_tiles * product_stride, SATU_ALIGNMENT) | SATU_ALIGNMENT;
-  s->tasks = (satu_task_list){kernels, winograd_task, s->blocks * s->panel_groups, threads > 1};
+  s->tasks = (satu_task_list){
+      .kernels = kernels, .function = winograd_task, .count = s->blocks * s->panel_groups, .spread = threads > 1};
 }
 
 satu_status satu_add_winograd_step(satu_lowering *l, const satu_layer *layer, const satu_reads *reads, bool *added,
@@ -386,8 +392,11 @@ satu_status satu_add_winograd_step(satu_lowering *l, const satu_layer *layer, co
   s->columns = columns;
   const int64_t details[4] = {size.y, size.x, (int64_t)layer->out_channels};
   const satu_weight_request request = {
-      satu_filter_key(&layer->filter, layer->filter_data, SATU_LAYOUT_WINOGRAD, details), winograd_packed_bytes(s),
-      2 * satu_packing_work(&s->packing), winograd_pack, s};
+      .key = satu_filter_key(&layer->filter, layer->filter_data, SATU_LAYOUT_WINOGRAD, details),
+      .bytes = winograd_packed_bytes(s),
+      .work = 2 * satu_packing_work(&s->packing),
+      .pack = winograd_pack,
+      .context = s};
   if (layer->constant) SATU_TRY(satu_get_packed(l, layer->filter_value, &request, &s->packed, err));
 
   s->to = satu_claim_destination(l, layer->epilogue.value, layer->epilogue.operand);

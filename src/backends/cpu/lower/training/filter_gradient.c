@@ -43,8 +43,9 @@ static void filter_find_inputs(const filter_step *s, const satu_task *task, size
 }
 
 static void filter_add(const satu_kernels *kernels, float *sums, const void *more, size_t count) {
-  const satu_map add = {SATU_MAP_ADD, -__builtin_inff(), __builtin_inff()};
-  kernels->map[SATU_MAP_ADD](&add, &(satu_rows){1, count, (const uint8_t *)sums, more, (uint8_t *)sums});
+  const satu_map add = {.kind = SATU_MAP_ADD, .low = -__builtin_inff(), .high = __builtin_inff()};
+  kernels->map[SATU_MAP_ADD](
+      &add, &(satu_rows){.rows = 1, .cols = count, .a = (const uint8_t *)sums, .b = more, .out = (uint8_t *)sums});
 }
 
 static void filter_sum_bias(const filter_step *s, const satu_filter_sums *job, float *bias, uint8_t *spare) {
@@ -142,7 +143,8 @@ static satu_status filter_plan_job(satu_lowering *l, filter_step *s, satu_error 
     const size_t in =
         (tap / kernel * (size_t)p->y.dilation * s->line_pixels + tap % kernel * (size_t)p->x.dilation) * pixel;
     for (size_t at = 0; at < run; at += most)
-      pieces[count++] = (satu_filter_piece){in + at, tap * pixel + at, satu_min_size(run - at, most)};
+      pieces[count++] =
+          (satu_filter_piece){.in = in + at, .out = tap * pixel + at, .bytes = satu_min_size(run - at, most)};
   }
   s->job = (satu_filter_sums){.g_stride = (size_t)p->out_channels * sizeof(float),
                               .x_stride = (size_t)p->x.stride * pixel,

@@ -13,7 +13,12 @@ typedef struct {
 
 // The output position that reads input `i` at kernel position `k`, or -1.
 static int32_t spreading_source(const satu_window_axis *axis, int32_t i, int32_t k) {
-  const satu_window_axis reversed = {axis->out, axis->in, axis->kernel, axis->stride, axis->dilation, axis->pad};
+  const satu_window_axis reversed = {.in = axis->out,
+                                     .out = axis->in,
+                                     .kernel = axis->kernel,
+                                     .stride = axis->stride,
+                                     .dilation = axis->dilation,
+                                     .pad = axis->pad};
   return satu_window_source(&reversed, true, i, k);
 }
 
@@ -55,7 +60,10 @@ static void spreading_task(const satu_task *task, size_t index) {
         job.out = out + x * pixel;
         s->tasks.kernels->training.tap_sums(&job);
       }
-    satu_run_epilogue(&s->epilogue, 0, task->io, &(satu_output_tile){line * width, 0, width, channels, out, pixel});
+    satu_run_epilogue(
+        &s->epilogue, 0, task->io,
+        &(satu_output_tile){
+            .row = line * width, .col = 0, .rows = width, .cols = channels, .data = out, .stride = pixel});
   }
 }
 
@@ -71,7 +79,10 @@ static satu_status spreading_lower(satu_lowering *l, uint64_t multiply_adds, sat
   s->p = p;
   s->lines = p->batch * (size_t)p->y.in;
   s->lines_per_task = satu_items_per_task(l, s->lines, 2 * multiply_adds / l->cpu->kernels.lanes);
-  s->tasks = (satu_task_list){&l->cpu->kernels, spreading_task, satu_ceil_div(s->lines, s->lines_per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = spreading_task,
+                              .count = satu_ceil_div(s->lines, s->lines_per_task),
+                              .spread = true};
   satu_step *step;
   SATU_TRY(satu_cpu_add_step(l, &reads, s->epilogue.value, &step, err));
   step->params = s;
@@ -86,8 +97,12 @@ static int32_t reversal_mirrored_pad(const satu_window_axis *axis) {
 }
 
 static satu_window_axis reversal_axis(satu_window_axis axis, bool mirrored) {
-  return (satu_window_axis){axis.out,    axis.in,       axis.kernel,
-                            axis.stride, axis.dilation, mirrored ? reversal_mirrored_pad(&axis) : axis.pad};
+  return (satu_window_axis){.in = axis.out,
+                            .out = axis.in,
+                            .kernel = axis.kernel,
+                            .stride = axis.stride,
+                            .dilation = axis.dilation,
+                            .pad = mirrored ? reversal_mirrored_pad(&axis) : axis.pad};
 }
 
 // With stride 1 it is an ordinary convolution by the mirrored filter. Otherwise it is the transposed one.
@@ -97,13 +112,13 @@ static satu_status reversal_lower(satu_lowering *l, satu_error *err) {
   const bool mirrored = !p->transposed && p->y.stride == 1 && p->x.stride == 1 && reversal_mirrored_pad(&p->y) >= 0 &&
                         reversal_mirrored_pad(&p->x) >= 0;
   SATU_NEW(l, satu_conv_params, reversed, 1, err);
-  *reversed = (satu_conv_params){p->batch,
-                                 p->out_channels,
-                                 p->in_channels,
-                                 1,
-                                 reversal_axis(p->y, mirrored),
-                                 reversal_axis(p->x, mirrored),
-                                 {-__builtin_inff(), __builtin_inff()},
+  *reversed = (satu_conv_params){.batch = p->batch,
+                                 .in_channels = p->out_channels,
+                                 .out_channels = p->in_channels,
+                                 .groups = 1,
+                                 .y = reversal_axis(p->y, mirrored),
+                                 .x = reversal_axis(p->x, mirrored),
+                                 .bounds = {.low = -__builtin_inff(), .high = __builtin_inff()},
                                  .filter_type = SATU_FLOAT32,
                                  .output_type = SATU_FLOAT32,
                                  .transposed = !p->transposed && !mirrored};

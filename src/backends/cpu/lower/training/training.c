@@ -26,16 +26,16 @@ static void update_task(const satu_task *task, size_t index) {
   const update_step *s = task->params;
   const size_t first = index * s->per_task;
   float *mean = satu_updated(task->io, 3);
-  const satu_update job = {satu_min_size(s->p->count - first, s->per_task),
-                           (float *)satu_updated(task->io, 0) + first,
-                           mean ? mean + first : NULL,
-                           s->adam ? (float *)satu_updated(task->io, 4) + first : NULL,
-                           (const float *)task->io->in[1] + first,
-                           satu_read_f32(task->io->in[2], 0),
-                           s->p->beta1,
-                           s->p->beta2,
-                           s->p->epsilon,
-                           SATU_LEAST_MOMENT};
+  const satu_update job = {.count = satu_min_size(s->p->count - first, s->per_task),
+                           .weights = (float *)satu_updated(task->io, 0) + first,
+                           .mean = mean ? mean + first : NULL,
+                           .square = s->adam ? (float *)satu_updated(task->io, 4) + first : NULL,
+                           .gradient = (const float *)task->io->in[1] + first,
+                           .rate = satu_read_f32(task->io->in[2], 0),
+                           .beta1 = s->p->beta1,
+                           .beta2 = s->p->beta2,
+                           .epsilon = s->p->epsilon,
+                           .least_moment = SATU_LEAST_MOMENT};
   s->tasks.kernels->training.update(&job);
 }
 
@@ -46,7 +46,10 @@ satu_status satu_lower_update(satu_lowering *l, satu_error *err) {
   s->adam = view->op->id == SATU_OP_ADAM_UPDATE;
   const size_t vectors = satu_ceil_div(s->p->count, SATU_MAX_LANES);
   s->per_task = satu_items_per_task(l, vectors, vectors * (s->adam ? 16 : 4)) * SATU_MAX_LANES;
-  s->tasks = (satu_task_list){&l->cpu->kernels, update_task, satu_ceil_div(s->p->count, s->per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = update_task,
+                              .count = satu_ceil_div(s->p->count, s->per_task),
+                              .spread = true};
   return training_add_step(l, &s->tasks, "update", err);
 }
 
@@ -65,7 +68,7 @@ static void unpooling_task(const satu_task *task, size_t index) {
     const void *in[] = {(const float *)task->io->in[0] + n * s->g_floats,
                         s->reads_input ? (const float *)task->io->in[1] + n * s->in_floats : NULL};
     void *out = (float *)task->io->out[0] + n * s->in_floats;
-    (void)s->run(&s->image, &(satu_buffers){in, &out}, NULL);
+    (void)s->run(&s->image, &(satu_buffers){.in = in, .out = &out}, NULL);
   }
 }
 
@@ -80,6 +83,9 @@ satu_status satu_lower_pool_gradient(satu_lowering *l, satu_error *err) {
   s->in_floats = satu_elements(&view->out[0]) / s->batch;
   s->reads_input = view->in_count > 1;
   s->per_task = satu_items_per_task(l, s->batch, s->batch * s->in_floats);
-  s->tasks = (satu_task_list){&l->cpu->kernels, unpooling_task, satu_ceil_div(s->batch, s->per_task), true};
+  s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
+                              .function = unpooling_task,
+                              .count = satu_ceil_div(s->batch, s->per_task),
+                              .spread = true};
   return training_add_step(l, &s->tasks, "pool gradient", err);
 }
