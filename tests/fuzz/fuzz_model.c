@@ -38,7 +38,8 @@ static bool is_quick(const satu_session *session) {
 static void report_reached(const satu_session *session) {
   static bool reached[SATU_OP_COUNT][SATU_MAX_RUNS];
   const satu_plan *plan = session->selected;
-  if (session->model->micro || session->model->backends[0].backend != &satu_reference_backend) return;
+  if (session->model->runner == &satu_micro_runner || session->model->backends[0].backend != &satu_reference_backend)
+    return;
   for (const satu_segment_plan *at = plan->segments; at < plan->segments + plan->schedule->segment_count; at++)
     for (const satu_step *step = at->planned ? at->steps : NULL; step; step = step->next) {
       const satu_op *op = step->main->view.op;
