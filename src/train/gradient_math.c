@@ -36,7 +36,7 @@ static int slope_of(const satu_rule_context *r) {
     case SATU_OP_LOGISTIC: return SATU_TIMES(SATU_MINUS(SATU_NUMBER(1), y), y);
     case SATU_OP_TANH: return SATU_MINUS(SATU_NUMBER(1), SATU_APPLY(SQUARE, y));
     case SATU_OP_SWISH: return SATU_PLUS(SATU_TIMES(SATU_MINUS(SATU_NUMBER(1), y), SATU_APPLY(LOGISTIC, x)), y);
-    case SATU_OP_GELU: return slope_of_gelu(r, SATU_PARAMS(&r->view, satu_unary_params)->options.approximate);
+    case SATU_OP_GELU: return slope_of_gelu(r, satu_unary_params_of(&r->view)->options.approximate);
     case SATU_OP_ELU: return SATU_COMBINE(MINIMUM, SATU_PLUS(y, SATU_NUMBER(1)), SATU_NUMBER(1));
     case SATU_OP_ERF: return slope_bell(r, 1, 1.12837917F);
     case SATU_OP_LOG: return SATU_OVER(SATU_NUMBER(1), x);
@@ -51,7 +51,7 @@ static int slope_of(const satu_rule_context *r) {
 }
 
 static int slope_times_gradient(const satu_rule_context *r) {
-  const satu_unary_params *p = SATU_PARAMS(&r->view, satu_unary_params);
+  const satu_unary_params *p = satu_unary_params_of(&r->view);
   const int x = r->x, g = r->g;
   switch (r->node->op->id) {
     case SATU_OP_RELU:

@@ -10,6 +10,12 @@ typedef struct {
   int axis;
 } satu_along;
 
+typedef struct {
+  satu_along along;
+  satu_type type, out_type;
+  bool smallest;
+} satu_arg_max_params;
+
 static inline satu_status satu_along_axis(const satu_op_view *op, satu_along *along, satu_error *err) {
   const satu_operand *x = &op->in[0];
   SATU_TRY(satu_expect_types(&op->in[1], "the axis", SATU_I32 | SATU_I64, err));

@@ -2,12 +2,6 @@
 #include "ops/elements.h"
 #include "ops/reduce/along.h"
 
-typedef struct {
-  satu_along along; // First, for backends.
-  satu_type type, out_type;
-  bool smallest;
-} arg_max_params;
-
 static satu_status arg_max_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
   satu_along along = {0};
@@ -21,14 +15,14 @@ static satu_status arg_max_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status arg_max_prepare(satu_op_view *op, satu_error *err) {
-  SATU_NEW_PARAMS(arg_max_params, p, op, 0, err);
+  SATU_NEW_PARAMS(satu_arg_max_params, p, op, 0, err);
   p->type = op->in[0].type;
   p->out_type = op->out[0].type;
   p->smallest = op->op->id == SATU_OP_ARG_MIN;
   return satu_along_axis(op, &p->along, err);
 }
 
-SATU_SPECIALISED size_t arg_max_of_floats(const arg_max_params *p, satu_type type, const void *x, size_t start) {
+SATU_SPECIALISED size_t arg_max_of_floats(const satu_arg_max_params *p, satu_type type, const void *x, size_t start) {
   const float sign = p->smallest ? -1 : 1;
   float best = sign * satu_load_float(type, x, start);
   size_t winner = 0;
@@ -40,7 +34,7 @@ SATU_SPECIALISED size_t arg_max_of_floats(const arg_max_params *p, satu_type typ
   return winner;
 }
 
-SATU_SPECIALISED size_t arg_max_of_integers(const arg_max_params *p, satu_type type, const void *x, size_t start) {
+SATU_SPECIALISED size_t arg_max_of_integers(const satu_arg_max_params *p, satu_type type, const void *x, size_t start) {
   const int64_t flip = p->smallest ? -1 : 0; // The complement reverses the order and cannot overflow.
   int64_t best = flip ^ satu_load_integer(type, x, start);
   size_t winner = 0;
@@ -52,7 +46,7 @@ SATU_SPECIALISED size_t arg_max_of_integers(const arg_max_params *p, satu_type t
   return winner;
 }
 
-static size_t arg_max_of(const arg_max_params *p, const void *x, size_t start) {
+static size_t arg_max_of(const satu_arg_max_params *p, const void *x, size_t start) {
   switch (p->type) {
     case SATU_FLOAT32: return arg_max_of_floats(p, SATU_FLOAT32, x, start);
     case SATU_FLOAT16: return arg_max_of_floats(p, SATU_FLOAT16, x, start);
@@ -63,7 +57,7 @@ static size_t arg_max_of(const arg_max_params *p, const void *x, size_t start) {
 }
 
 satu_status satu_arg_max_run(const void *params, const satu_buffers *io, satu_error *err) {
-  const arg_max_params *p = params;
+  const satu_arg_max_params *p = params;
   const size_t inner = p->along.inner;
   for (size_t outer = 0; outer < p->along.outer; outer++)
     for (size_t i = 0; i < inner; i++) {

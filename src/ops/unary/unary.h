@@ -45,6 +45,10 @@ satu_status satu_unary_infer(satu_op_view *op, satu_error *err);
 // Allocates parameters of `bytes` bytes, which start with a satu_unary_params, and fills that.
 satu_status satu_unary_allocate(satu_op_view *op, size_t bytes, satu_error *err);
 #define SATU_UNARY_ALLOCATE(op, type, err) (SATU_NAME_PARAMS(op, type), satu_unary_allocate(op, sizeof(type), err))
+
+// Those of any prepared unary operator, whichever struct they begin.
+static inline const satu_unary_params *satu_unary_params_of(const satu_op_view *op) { return op->params; }
+
 satu_status satu_unary_prepare(satu_op_view *op, satu_error *err);
 satu_status satu_slopes_prepare(satu_op_view *op, double below, double above, satu_error *err);
 

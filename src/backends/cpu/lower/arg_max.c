@@ -36,7 +36,7 @@ static uint32_t arg_max_flip(satu_type type, bool largest) {
 bool satu_describe_arg_max(const satu_bound_node *node, satu_arg_max *job) {
   if (!satu_routes_to(node, satu_lower_arg_max)) return false;
   const satu_type type = node->view.in[0].type;
-  const satu_along *along = SATU_PARAMS(&node->view, satu_along);
+  const satu_along *along = &SATU_PARAMS(&node->view, satu_arg_max_params)->along;
   *job = (satu_arg_max){.length = along->length,
                         .floats = type == SATU_FLOAT32,
                         .along = along->inner == 1,
@@ -49,7 +49,7 @@ bool satu_describe_arg_max(const satu_bound_node *node, satu_arg_max *job) {
 satu_status satu_lower_arg_max(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = l->node;
   const satu_operand *x = &node->view.in[0];
-  const satu_along *along = SATU_PARAMS(&node->view, satu_along);
+  const satu_along *along = &SATU_PARAMS(&node->view, satu_arg_max_params)->along;
   const size_t lanes = l->cpu->kernels.lanes;
   SATU_NEW(l, arg_max_step, s, 1, err);
   if (!satu_describe_arg_max(node, &s->job)) return SATU_OK;

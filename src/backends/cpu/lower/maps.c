@@ -67,7 +67,7 @@ static bool map_describe_floats(const satu_op_view *view, int side, satu_map *ma
     map->high = bounds.high;
     return view->in[1].type == SATU_FLOAT32;
   }
-  const satu_unary_params *unary = SATU_PARAMS(view, satu_unary_params);
+  const satu_unary_params *unary = satu_unary_params_of(view);
   map->low = unary->bounds.low;
   map->high = unary->bounds.high;
   if (map->kind == SATU_MAP_LEAKY_RELU) map->scalar = unary->options.alpha;
