@@ -21,10 +21,10 @@ void satu_describe_nth(satu_description *description, const char *name, int inde
   satu_describe(description, numbered.name, value);
 }
 
-// Passes fold neighbours into a window, so only the operator's own account of its padding is right.
+// Padding and activations are described by their effect instead: `pad_y` and `pad_x`, `low` and `high`.
 static void describe_option(const satu_op_view *op, const satu_option *field, satu_description *description) {
-  if (!satu_option_is_stated(field) || satu_option_is_list(field) || field->kind == SATU_OPTION_PADDING) return;
-  if (field->kind == SATU_OPTION_CLAMP) return;
+  if (!satu_option_is_stated(field) || satu_option_is_list(field)) return;
+  if (field->kind == SATU_OPTION_PADDING || field->kind == SATU_OPTION_CLAMP) return;
   satu_describe(description, field->name, satu_option_number(field, op->options));
 }
 

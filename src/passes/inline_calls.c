@@ -13,16 +13,12 @@ static void inline_shift(int *to, const int *from, int count, int shift) {
 static satu_status inline_copy_node(satu_module *module, satu_graph *graph, const satu_node *original, int shift,
                                     satu_error *err) {
   satu_node *node;
-  SATU_TRY(satu_graph_add_node(module, graph, original, original->in_count, original->out_count, &node, err));
-  satu_node copy = *original;
-  copy.in = node->in;
-  copy.out = node->out;
-  copy.intermediates = SATU_TAKE(&module->region, int, (size_t)copy.intermediate_count);
-  if (!copy.intermediates) return satu_no_memory(err);
-  inline_shift(copy.in, original->in, copy.in_count, shift);
-  inline_shift(copy.out, original->out, copy.out_count, shift);
-  inline_shift(copy.intermediates, original->intermediates, copy.intermediate_count, shift);
-  *node = copy;
+  SATU_TRY(satu_graph_copy_node(module, graph, original, &node, err));
+  node->intermediates = SATU_TAKE(&module->region, int, (size_t)node->intermediate_count);
+  if (!node->intermediates) return satu_no_memory(err);
+  inline_shift(node->in, original->in, node->in_count, shift);
+  inline_shift(node->out, original->out, node->out_count, shift);
+  inline_shift(node->intermediates, original->intermediates, node->intermediate_count, shift);
   return SATU_OK;
 }
 

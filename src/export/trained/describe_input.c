@@ -125,11 +125,10 @@ static satu_status describe_replace_entry(describe_job *job, satu_error *err) {
   const satu_piece front =
       satu_write_root(w, SATU_WRITE_TABLE(w, "oooooooo", model, {STATED_GRAPHS, graphs}), SATU_STATED_IDENTIFIER);
   SATU_TRY(w->status);
-  uint8_t *bytes = satu_edit_take(edit, front.size + old.count, 1);
-  if (!bytes) return edit->writer.status;
-  memcpy(bytes, front.data, front.size);
-  if (old.count > 0) memcpy(bytes + front.size, old.data, old.count);
-  satu_edit_set_metadata(edit, SATU_STATED_ENTRY, satu_edit_add_buffer(edit, bytes, front.size + old.count));
+  satu_piece entry;
+  SATU_TRY(
+      satu_join_pieces(&edit->region, (satu_piece[]){front, {.data = old.data, .size = old.count}}, 2, &entry, err));
+  satu_edit_set_metadata(edit, SATU_STATED_ENTRY, satu_edit_add_buffer(edit, entry.data, entry.size));
   return SATU_OK;
 }
 
