@@ -55,6 +55,18 @@ if(NOT SATU_CORE_ONLY)
 endif()
 
 file(GLOB_RECURSE satu_sources CONFIGURE_DEPENDS src/*.c)
+if(NOT SATU_CORE_ONLY)
+  # Exported code is made of these, so the library carries their text.
+  file(GLOB_RECURSE carried CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} include/satu/satu.h src/base/* src/wire/*
+       src/ops/* src/micro/kernels/*)
+  list(FILTER carried INCLUDE REGEX "\\.(c|h|def|inc)$")
+  list(JOIN carried | carried_list)
+  list(TRANSFORM carried PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_custom_command(OUTPUT carried_sources.c DEPENDS ${carried} cmake/embed-sources.cmake VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DSOURCES=${carried_list}
+                             -DOUTPUT=carried_sources.c -P ${PROJECT_SOURCE_DIR}/cmake/embed-sources.cmake)
+  list(APPEND satu_sources carried_sources.c)
+endif()
 add_library(satu_objects OBJECT ${satu_sources})
 target_include_directories(satu_objects PRIVATE include src)
 target_compile_definitions(satu_objects PRIVATE $<$<BOOL:${SATU_CORE_ONLY}>:SATU_CORE_ONLY>)

@@ -1,20 +1,10 @@
 pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libjpeg libpng libwebpdemux libwebp libexif stb)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
 
-# export-c and inspect --target read the freestanding sources, which the command therefore carries.
-file(GLOB_RECURSE carried CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ../include/satu/satu.h ../include/satu/micro.h
-     ../src/base/*.[ch] ../src/wire/*.[ch] ../src/ops/*.[ch] ../src/micro/*.[ch])
-list(FILTER carried EXCLUDE REGEX "micro/rows|ops/op\\.c")
-list(JOIN carried | carried_list)
-list(TRANSFORM carried PREPEND ${PROJECT_SOURCE_DIR}/)
-add_custom_command(OUTPUT sources.c DEPENDS ${carried} ../cmake/embed-sources.cmake VERBATIM
-                   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DSOURCES=${carried_list} -DOUTPUT=sources.c
-                           -P ${PROJECT_SOURCE_DIR}/cmake/embed-sources.cmake)
-
-add_executable(satu_cli ${cli_sources} sources.c)
+add_executable(satu_cli ${cli_sources})
 set_target_properties(satu_cli PROPERTIES OUTPUT_NAME satu RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_target_properties(satu_cli PROPERTIES ENABLE_EXPORTS ON) # A package's custom operators call satu.h.
-target_include_directories(satu_cli PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(satu_cli PRIVATE .)
 target_link_libraries(satu_cli PRIVATE satu_static PkgConfig::PACKAGES PkgConfig::PICTURES m)
 
 if(SKBUILD)

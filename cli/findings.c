@@ -3,22 +3,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "image/image.h"
 #include "print/metadata.h"
+#include "satu/image.h"
 
 enum { FINDINGS_MAX_CLASSES = SATU_MAX_LABELS, FINDINGS_SHOWN_SEGMENTS = 10 };
 
-static size_t findings_output_with(cli_job *job, const cli_findings_source *source, satu_port_role role) {
-  size_t index = 0;
-  while (index < source->output_count &&
-         (cli_output_metadata(job, index)->role != role || source->outputs[index].type == SATU_STRING))
-    index++;
-  return index;
-}
-
 static satu_status findings_class(double value, size_t output, size_t *index, satu_error *err) {
   if (!(value >= 0 && value < FINDINGS_MAX_CLASSES))
-    return satu_fail(err, SATU_BAD_DATA, "output %zu should hold classes, but has the value %g", output, value);
+    return cli_fail(err, SATU_BAD_DATA, "output %zu should hold classes, but has the value %g", output, value);
   *index = (size_t)lround(value);
   return SATU_OK;
 }
@@ -31,12 +23,12 @@ static satu_status findings_choose_labels(cli_job *job, const cli_findings_sourc
     findings->labels = cli_output_labels(job, output, detector ? 0 : classes);
     return SATU_OK;
   }
-  SATU_TRY(cli_labels_for(source->labels, classes, detector, &findings->labels, err));
+  CLI_TRY(cli_labels_for(source->labels, classes, detector, &findings->labels, err));
   const satu_labels given = findings->labels;
-  if (classes == 0 || given.count == classes || source->labels->contents.numbered.count > 0) return SATU_OK;
+  if (classes == 0 || given.count == classes || source->labels->contents->numbered.count > 0) return SATU_OK;
   if (!detector || given.count != classes + 1)
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "--labels has %zu labels, but output %zu has %zu classes", given.count,
-                     output, classes);
+    return cli_fail(err, SATU_INVALID_ARGUMENT, "--labels has %zu labels, but output %zu has %zu classes", given.count,
+                    output, classes);
   findings->labels = (satu_labels){given.names + 1, classes};
   cli_print_message("took the first label for the background, since there is one more than classes");
   return SATU_OK;
@@ -44,54 +36,26 @@ static satu_status findings_choose_labels(cli_job *job, const cli_findings_sourc
 
 // ---- Boxes ----
 
-static int findings_compare_detections(const void *a, const void *b) {
-  const cli_detection *left = a, *right = b;
-  if (left->score != right->score) return left->score < right->score ? 1 : -1;
-  return left->index != right->index ? (left->index > right->index ? 1 : -1)
-                                     : (left->left > right->left) - (left->left < right->left);
-}
-
-static void findings_place_box(const cli_input *picture, cli_detection *box) {
-  const satu_image_transform *back = &picture->transform;
-  const double width = (double)picture->picture.width, height = (double)picture->picture.height;
-  box->left = fmin(fmax(back->x + box->left * back->width, 0), width);
-  box->right = fmin(fmax(back->x + box->right * back->width, 0), width);
-  box->top = fmin(fmax(back->y + box->top * back->height, 0), height);
-  box->bottom = fmin(fmax(back->y + box->bottom * back->height, 0), height);
-}
-
 static satu_status findings_read_boxes(cli_job *job, const cli_findings_source *source, cli_findings *findings,
                                        satu_error *err) {
-  const size_t none = source->output_count, boxes = findings_output_with(job, source, SATU_PORT_BOXES),
-               classes = findings_output_with(job, source, SATU_PORT_BOX_CLASSES),
-               scores = findings_output_with(job, source, SATU_PORT_BOX_SCORES),
-               used = findings_output_with(job, source, SATU_PORT_BOX_COUNT);
-  if (boxes == none || classes == none || scores == none) return SATU_OK;
-  const cli_array *outputs = source->outputs;
-  size_t count = satu_elements(&outputs[scores]);
-  if (satu_elements(&outputs[boxes]) != 4 * count || satu_elements(&outputs[classes]) != count ||
-      (used != none && satu_elements(&outputs[used]) != 1))
-    return SATU_OK;
-  if (used != none) count = (size_t)fmin(fmax(cli_array_number(&outputs[used], 0), 0), (double)count);
-
+  size_t classes = 0;
+  while (classes < source->output_count && cli_output_metadata(job, classes)->role != SATU_PORT_BOX_CLASSES) classes++;
+  if (classes == source->output_count) return SATU_OK;
+  const cli_input *picture = findings->picture;
+  const satu_detection_options options = {.size = sizeof options,
+                                          .metadata = job->metadata,
+                                          .threshold = source->threshold,
+                                          .transform = picture ? &picture->transform : NULL,
+                                          .width = picture ? picture->picture.width : 0,
+                                          .height = picture ? picture->picture.height : 0};
+  const size_t most = cli_elements(&source->outputs[classes]);
+  findings->detections = CLI_TAKE(&job->region, satu_detection, most);
+  if (!findings->detections) return cli_no_memory(err);
+  const satu_status status =
+      satu_read_detections(job->session, &options, findings->detections, most, &findings->count, err);
+  if (status != SATU_OK) return status == SATU_UNSUPPORTED ? SATU_OK : status;
   findings->kind = CLI_FOUND_BOXES;
-  SATU_TRY(findings_choose_labels(job, source, classes, cli_output_metadata(job, classes)->class_count, findings, err));
-  findings->detections = SATU_TAKE(&job->region, cli_detection, count);
-  if (!findings->detections) return satu_no_memory(err);
-  const int *order = cli_output_metadata(job, boxes)->box_order;
-  for (size_t i = 0; i < count; i++) {
-    const double score = cli_array_number(&outputs[scores], i);
-    if (!(score >= source->threshold)) continue;
-    double edges[4];
-    for (size_t k = 0; k < 4; k++) edges[k] = cli_array_number(&outputs[boxes], 4 * i + (size_t)order[k]);
-    cli_detection *box = &findings->detections[findings->count++];
-    *box = (cli_detection){
-        .index = 0, .score = score, .left = edges[0], .top = edges[1], .right = edges[2], .bottom = edges[3]};
-    SATU_TRY(findings_class(cli_array_number(&outputs[classes], i), classes, &box->index, err));
-    if (findings->picture) findings_place_box(findings->picture, box);
-  }
-  qsort(findings->detections, findings->count, sizeof *findings->detections, findings_compare_detections);
-  return SATU_OK;
+  return findings_choose_labels(job, source, classes, cli_output_metadata(job, classes)->class_count, findings, err);
 }
 
 // ---- Maps ----
@@ -106,7 +70,7 @@ static bool findings_form_of(const cli_array *array, bool holds_classes, bool pl
   const int height_axis = array->rank == 4 && (holds_classes ? array->dim[1] == 1 : planar) ? 2 : 1;
   const size_t height = (size_t)array->dim[height_axis], width = (size_t)array->dim[height_axis + 1];
   if (width < 2 || height < 2) return false;
-  const size_t channels = satu_elements(array) / (width * height);
+  const size_t channels = cli_elements(array) / (width * height);
   *form = (findings_form){.width = width,
                           .height = height,
                           .channels = holds_classes ? 0 : channels,
@@ -163,7 +127,7 @@ static bool findings_find_map(cli_job *job, const cli_findings_source *source, c
 
 // A single channel is a probability, or if it leaves 0 to 1, a logit.
 static void findings_split_mask(const cli_array *array, cli_findings *findings) {
-  const size_t count = satu_elements(array);
+  const size_t count = cli_elements(array);
   double middle = 0.5;
   for (size_t i = 0; i < count; i++)
     if (fabs(cli_array_number(array, i) - 0.5) > 0.51) middle = 0;
@@ -181,7 +145,7 @@ static satu_status findings_fill_map(const cli_array *array, const findings_form
       if (score > highest) best = c;
       highest = fmax(highest, score);
     }
-    if (form->channels == 0) SATU_TRY(findings_class(cli_array_number(array, i), findings->map_output, &best, err));
+    if (form->channels == 0) CLI_TRY(findings_class(cli_array_number(array, i), findings->map_output, &best, err));
     findings->map[i] = (uint32_t)best;
   }
   return SATU_OK;
@@ -203,12 +167,11 @@ static bool findings_in_picture(const cli_findings *findings, size_t x, size_t y
          down < (double)findings->picture->picture.height;
 }
 
-static satu_status findings_count_segments(satu_region *region, cli_findings *findings, satu_error *err) {
+static satu_status findings_count_segments(cli_region *region, cli_findings *findings, satu_error *err) {
   size_t classes = 0, total = 0;
-  for (size_t i = 0; i < findings->width * findings->height; i++)
-    classes = satu_max_size(classes, findings->map[i] + 1);
-  cli_segment *segments = findings->segments = SATU_TAKE(region, cli_segment, classes);
-  if (!segments) return satu_no_memory(err);
+  for (size_t i = 0; i < findings->width * findings->height; i++) classes = cli_max_size(classes, findings->map[i] + 1);
+  cli_segment *segments = findings->segments = CLI_TAKE(region, cli_segment, classes);
+  if (!segments) return cli_no_memory(err);
   for (size_t y = 0; y < findings->height; y++)
     for (size_t x = 0; x < findings->width; x++) {
       if (!findings_in_picture(findings, x, y)) continue;
@@ -229,17 +192,17 @@ static satu_status findings_read_map(cli_job *job, const cli_findings_source *so
   findings->kind = CLI_FOUND_MAP;
   findings->width = form.width;
   findings->height = form.height;
-  findings->map = SATU_TAKE(&job->region, uint32_t, form.width * form.height);
-  if (!findings->map) return satu_no_memory(err);
-  SATU_TRY(findings_choose_labels(job, source, output,
-                                  form.channels ? form.channels : cli_output_metadata(job, output)->class_count,
-                                  findings, err));
+  findings->map = CLI_TAKE(&job->region, uint32_t, form.width * form.height);
+  if (!findings->map) return cli_no_memory(err);
+  CLI_TRY(findings_choose_labels(job, source, output,
+                                 form.channels ? form.channels : cli_output_metadata(job, output)->class_count,
+                                 findings, err));
   if (form.channels == 1) {
     const char *mask[] = {"background", findings->labels.count ? findings->labels.names[0] : "foreground"};
-    findings->labels = (satu_labels){(const char **)satu_region_copy(&job->region, (void *)mask, sizeof mask), 2};
-    if (!findings->labels.names) return satu_no_memory(err);
+    findings->labels = (satu_labels){(const char **)cli_region_copy(&job->region, (void *)mask, sizeof mask), 2};
+    if (!findings->labels.names) return cli_no_memory(err);
   }
-  SATU_TRY(findings_fill_map(&source->outputs[output], &form, findings, err));
+  CLI_TRY(findings_fill_map(&source->outputs[output], &form, findings, err));
   return findings_count_segments(&job->region, findings, err);
 }
 
@@ -248,20 +211,20 @@ satu_status cli_findings_read(cli_job *job, const cli_findings_source *source, c
   *findings = (cli_findings){.threshold = source->threshold};
   for (size_t i = 0; i < source->inputs->count && !findings->picture; i++)
     if (source->inputs->list[i].picture.pixels) findings->picture = &source->inputs->list[i];
-  SATU_TRY(findings_read_boxes(job, source, findings, err));
+  CLI_TRY(findings_read_boxes(job, source, findings, err));
   return findings->kind == CLI_FOUND_NOTHING ? findings_read_map(job, source, findings, err) : SATU_OK;
 }
 
 // ---- Showing them ----
 
-const char *cli_findings_name(const cli_findings *findings, size_t index, satu_text *room) {
+const char *cli_findings_name(const cli_findings *findings, size_t index, cli_text *room) {
   const char *label = cli_label(findings->labels, index);
   (void)snprintf(room->text, sizeof room->text, "class %zu", index);
   return label ? label : room->text;
 }
 
 static void findings_print_class(const cli_findings *findings, size_t index) {
-  satu_text room;
+  cli_text room;
   const char *name = cli_findings_name(findings, index, &room);
   cli_print_text(name);
   if (name != room.text) printf(" (class %zu)", index);
@@ -272,10 +235,10 @@ void cli_findings_print(const cli_findings *findings) {
     printf("%zu detection%s with a score of %g or more\n", findings->count, findings->count == 1 ? "" : "s",
            findings->threshold);
   for (size_t i = 0; findings->kind == CLI_FOUND_BOXES && i < findings->count; i++) {
-    const cli_detection *box = &findings->detections[i];
+    const satu_detection *box = &findings->detections[i];
     const int decimals = findings->picture ? 0 : 3;
     printf("  %10.4g  ", box->score);
-    findings_print_class(findings, box->index);
+    findings_print_class(findings, box->class_index);
     printf(" from (%.*f, %.*f) to (%.*f, %.*f)\n", decimals, box->left, decimals, box->top, decimals, box->right,
            decimals, box->bottom);
   }
@@ -295,11 +258,11 @@ void cli_findings_add(const cli_findings *findings, cJSON *document) {
   cJSON *list = cJSON_AddArrayToObject(document, boxes ? "detections" : "segments");
   for (size_t i = 0; i < findings->count; i++) {
     cJSON *item = cli_json_append_object(list);
-    const size_t index = boxes ? findings->detections[i].index : findings->segments[i].index;
+    const size_t index = boxes ? findings->detections[i].class_index : findings->segments[i].index;
     cJSON_AddNumberToObject(item, "index", (double)index);
     cli_json_add_text(item, "label", cli_label(findings->labels, index));
     if (boxes) {
-      const cli_detection *box = &findings->detections[i];
+      const satu_detection *box = &findings->detections[i];
       cJSON_AddNumberToObject(item, "score", box->score);
       cJSON_AddItemToObject(item, "box",
                             cJSON_CreateDoubleArray((double[]){box->left, box->top, box->right, box->bottom}, 4));

@@ -6,12 +6,6 @@
 #include "io/labels.h"
 
 typedef struct {
-  size_t index; // Of the class.
-  double score;
-  double left, top, right, bottom; // In the picture's pixels, or without one as fractions of the input.
-} cli_detection;
-
-typedef struct {
   size_t index;
   double share;
 } cli_segment;
@@ -23,10 +17,10 @@ typedef struct {
   const cli_input *picture; // The first input that was one, or NULL.
   satu_labels labels;
   double threshold;
-  cli_detection *detections; // The best first.
-  cli_segment *segments;     // The largest first.
-  size_t count;              // Of either.
-  uint32_t *map;             // The class at each of width by height places.
+  satu_detection *detections; // In the picture's pixels, or without one as fractions of the input.
+  cli_segment *segments;      // The largest first.
+  size_t count;               // Of either.
+  uint32_t *map;              // The class at each of width by height places.
   size_t width, height, map_output;
 } cli_findings;
 
@@ -42,7 +36,7 @@ typedef struct {
 satu_status cli_findings_read(cli_job *job, const cli_findings_source *source, cli_findings *findings, satu_error *err);
 
 // The label, or else "class 7".
-const char *cli_findings_name(const cli_findings *findings, size_t index, satu_text *room);
+const char *cli_findings_name(const cli_findings *findings, size_t index, cli_text *room);
 
 void cli_findings_print(const cli_findings *findings);
 void cli_findings_add(const cli_findings *findings, cJSON *document);

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "io/files.h"
-#include "os/clock.h"
-#include "os/folder.h"
 #include "print/output.h"
 #include "session.h"
+#include "support/clock.h"
+#include "support/paths.h"
 
 enum { JOB_MIN_RUNS = 5, JOB_MAX_RUNS = 20000, JOB_MEASURE_NS = 1000000000 };
 
@@ -17,46 +17,45 @@ satu_status cli_job_check_flags(cli_job *job, satu_status status) {
 
 // A package's models and libraries are safe by their kind. Its text files are all in one folder.
 static satu_status job_note_word(cli_job *job, const char *word, satu_error *err) {
-  SATU_TRY(cli_note_input(word, err));
-  if (strchr(word, '=')) SATU_TRY(cli_note_input(strchr(word, '=') + 1, err));
-  const char **names, *folder = satu_join_path(&job->region, word, "metadata");
+  CLI_TRY(cli_note_input(word, err));
+  if (strchr(word, '=')) CLI_TRY(cli_note_input(strchr(word, '=') + 1, err));
+  const char **paths, *folder = cli_join_path(&job->region, word, "metadata");
   size_t count;
-  if (!folder) return satu_no_memory(err);
-  if (satu_list_folder(&job->region, folder, &names, &count, NULL) != SATU_OK) return SATU_OK;
-  for (size_t i = 0; i < count; i++) {
-    const char *path = satu_join_path(&job->region, folder, names[i]);
-    SATU_TRY(path ? cli_note_input(path, err) : satu_no_memory(err));
-  }
+  if (!folder) return cli_no_memory(err);
+  if (cli_list_folder(&job->region, folder, &paths, &count, NULL) != SATU_OK) return SATU_OK;
+  for (size_t i = 0; i < count; i++) CLI_TRY(cli_note_input(paths[i], err));
   return SATU_OK;
 }
 
 satu_status cli_job_note_inputs(cli_job *job, satu_error *err) {
   const cli_options *options = &job->options;
-  if (options->model) SATU_TRY(job_note_word(job, options->model, err));
-  for (size_t i = 0; i < options->input_count; i++) SATU_TRY(job_note_word(job, options->inputs[i], err));
+  if (options->model) CLI_TRY(job_note_word(job, options->model, err));
+  for (size_t i = 0; i < options->input_count; i++) CLI_TRY(job_note_word(job, options->inputs[i], err));
   return SATU_OK;
 }
 
 satu_status cli_job_open(cli_job *job, satu_error *err) {
   const cli_options *options = &job->options;
-  const uint64_t start = satu_now_ns();
-  SATU_TRY(cli_job_check_flags(job, satu_model_open(options->model, &options->model_options, &job->model, err)));
-  SATU_TRY(cli_session_create(job, err));
-  job->load_ns = satu_now_ns() - start;
+  const uint64_t start = cli_now_ns();
+  CLI_TRY(cli_job_check_flags(job, satu_model_open(options->model, &options->model_options, &job->model, err)));
+  CLI_TRY(cli_session_create(job, err));
+  job->load_ns = cli_now_ns() - start;
   return SATU_OK;
 }
 
 void cli_job_close(cli_job *job) {
   satu_session_destroy(job->session);
   satu_model_close(job->model);
+  satu_outline_close(job->outline);
   satu_metadata_destroy(job->metadata);
-  satu_region_free(&job->region);
+  satu_label_file_destroy(job->label_file);
+  cli_region_free(&job->region);
 }
 
 satu_status cli_job_timed_run(cli_job *job, uint64_t *nanoseconds, satu_error *err) {
-  const uint64_t start = satu_now_ns();
+  const uint64_t start = cli_now_ns();
   const satu_status status = satu_session_run(job->session, err);
-  *nanoseconds = satu_now_ns() - start;
+  *nanoseconds = cli_now_ns() - start;
   return status;
 }
 
@@ -68,16 +67,16 @@ static int job_compare_times(const void *a, const void *b) {
 satu_status cli_job_measure(cli_job *job, cli_timing *timing, satu_error *err) {
   const size_t asked = (size_t)job->options.runs;
   const size_t least = asked ? asked : JOB_MIN_RUNS, most = asked ? asked : JOB_MAX_RUNS;
-  uint64_t *times = SATU_TAKE(&job->region, uint64_t, most);
-  if (!times) return satu_no_memory(err);
+  uint64_t *times = CLI_TAKE(&job->region, uint64_t, most);
+  if (!times) return cli_no_memory(err);
   size_t runs = 0;
   for (uint64_t total = 0; runs < least || (runs < most && total < JOB_MEASURE_NS); total += times[runs++])
-    SATU_TRY(cli_job_timed_run(job, &times[runs], err));
+    CLI_TRY(cli_job_timed_run(job, &times[runs], err));
   qsort(times, runs, sizeof *times, job_compare_times);
   *timing = (cli_timing){.runs = runs,
                          .minimum_ns = times[0],
                          .median_ns = (times[(runs - 1) / 2] + times[runs / 2]) / 2,
-                         .p99_ns = times[satu_ceil_div(runs * 99, 100) - 1]};
+                         .p99_ns = times[cli_ceil_div(runs * 99, 100) - 1]};
   return SATU_OK;
 }
 
@@ -97,8 +96,25 @@ void cli_job_add_setup(const cli_job *job, cJSON *document) {
   cJSON_AddNumberToObject(document, "threads", job->options.threads);
 }
 
-const satu_report_entry *cli_report_entry(const satu_report *report, const char *signature) {
-  for (const satu_report_entry *entry = report->entries; entry < report->entries + report->entry_count; entry++)
-    if (!signature || (entry->name && strcmp(entry->name, signature) == 0)) return entry;
-  return NULL;
+satu_status cli_job_open_outline(cli_job *job, satu_error *err) {
+  if (job->outline) return SATU_OK;
+  return cli_job_check_flags(
+      job, satu_outline_open_with(job->options.model, &job->options.model_options, &job->outline, err));
+}
+
+satu_status cli_job_find_entry(const cli_job *job, const char *signature, const satu_outline_entry **entry,
+                               satu_error *err) {
+  for (size_t i = 0; (*entry = satu_outline_get_entry(job->outline, i)); i++)
+    if (!signature || ((*entry)->signature && strcmp((*entry)->signature, signature) == 0)) return SATU_OK;
+  return cli_fail(err, SATU_INVALID_ARGUMENT, "the model has no signature \"%.200s\"", signature);
+}
+
+cli_ports cli_job_ports(const cli_job *job, const satu_outline_entry *entry, bool outputs) {
+  const satu_outline_graph *graph = satu_outline_get_graph(job->outline, entry->graph);
+  const satu_outline_list list = outputs ? graph->outputs : graph->inputs;
+  return (cli_ports){.outline = job->outline,
+                     .graph = entry->graph,
+                     .indices = list.indices,
+                     .aliases = outputs ? entry->output_aliases : entry->input_aliases,
+                     .count = list.count};
 }

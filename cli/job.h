@@ -3,24 +3,28 @@
 #define SATU_CLI_JOB_H
 
 #include "options.h"
-#include "os/memory.h"
 #include "print/output.h"
-#include "runtime/inspect/report.h"
+#include "satu/inspect.h"
 #include "satu/metadata.h"
+#include "support/region.h"
 
 struct cli_job {
   cli_options options;
-  satu_region region;
+  cli_region region;
+  satu_outline *outline;
   satu_model *model;
   satu_session *session;
   const satu_metadata *metadata; // See metadata.h.
   bool metadata_tried;
+  const satu_label_file *label_file;
   uint64_t load_ns;
   bool wrong_usage; // The library refused the value of a flag.
 };
 
+enum { CLI_UNITS = SATU_UNIT_BF16 + 1 }; // The values of satu_unit.
+
 // Fails with exit status 2, for words or flags that do not go together.
-#define cli_wrong_usage(job, err, ...) cli_job_check_flags(job, satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__))
+#define cli_wrong_usage(job, err, ...) cli_job_check_flags(job, cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__))
 
 // Notes the files that the words of the command line name as inputs (see files.h), before anything is read or written.
 satu_status cli_job_note_inputs(cli_job *job, satu_error *err);
@@ -45,7 +49,24 @@ satu_status cli_job_measure(cli_job *job, cli_timing *timing, satu_error *err);
 void cli_job_print_setup(const cli_job *job);
 void cli_job_add_setup(const cli_job *job, cJSON *document);
 
-// The entry for a signature, or for NULL the main graph's. NULL if there is none.
-const satu_report_entry *cli_report_entry(const satu_report *report, const char *signature);
+// Opens job->outline, unless it is open. That works for a model that cannot run, too.
+satu_status cli_job_open_outline(cli_job *job, satu_error *err);
+
+// The outline's entry for a signature, or for NULL the main graph's.
+satu_status cli_job_find_entry(const cli_job *job, const char *signature, const satu_outline_entry **entry,
+                               satu_error *err);
+
+// An entry's inputs or outputs, as the file has them.
+typedef struct {
+  const satu_outline *outline;
+  size_t graph, count;
+  const int *indices;
+  const char *const *aliases;
+} cli_ports;
+cli_ports cli_job_ports(const cli_job *job, const satu_outline_entry *entry, bool outputs);
+
+static inline const satu_outline_tensor *cli_port(const cli_ports *ports, size_t index) {
+  return satu_outline_get_tensor(ports->outline, ports->graph, (size_t)ports->indices[index]);
+}
 
 #endif

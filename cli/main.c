@@ -15,7 +15,7 @@ static satu_status main_dispatch(cli_job *job, satu_error *err) {
     printf("satu %s\n", satu_version());
     return SATU_OK;
   }
-  SATU_TRY(cli_job_note_inputs(job, err));
+  CLI_TRY(cli_job_note_inputs(job, err));
   return cli_session_finish(job, job->options.command->run(job, err), err);
 }
 
@@ -27,12 +27,12 @@ int main(int argc, char **argv) {
   satu_status status = cli_job_check_flags(&job, cli_parse_options(argc, argv, &job.options, &err));
   if (status == SATU_OK) status = main_dispatch(&job, &err);
   if (status == SATU_OK && (fflush(stdout) != 0 || ferror(stdout)))
-    status = satu_fail(&err, SATU_IO_ERROR, "cannot write to standard output: %s", strerror(errno));
+    status = cli_fail(&err, SATU_IO_ERROR, "cannot write to standard output: %s", strerror(errno));
   cli_job_close(&job);
   if (status == SATU_OK) return MAIN_DONE;
   const cli_command *command = job.options.command;
   if (job.wrong_usage)
-    satu_error_append(&err, "\nSee satu %s%s--help for usage.", command ? command->name : "", command ? " " : "");
+    cli_error_append(&err, "\nSee satu %s%s--help for usage.", command ? command->name : "", command ? " " : "");
   cli_print_message(err.text);
   return job.wrong_usage ? MAIN_WRONG_USAGE : MAIN_FAILED;
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define options_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
+#define options_fail(err, ...) cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
 enum {
   OPTIONS_WORD = 1,         // What getopt_long returns for a word that is no flag.
@@ -96,7 +96,7 @@ static void options_add(options_table *table, const cli_flag *flag) {
 
 static void options_add_command(options_table *table, const cli_command *command) {
   for (const cli_flag *flag = command->flags; flag && flag->name; flag++) options_add(table, flag);
-  for (size_t i = 0; i < SATU_COUNT(options_shared); i++)
+  for (size_t i = 0; i < CLI_LENGTH(options_shared); i++)
     if ((options_shared[i].group & ~command->shared_flags) == 0) options_add(table, &options_shared[i].flag);
 }
 
@@ -104,13 +104,13 @@ static void options_fill_table(options_table *table, const cli_command *command)
   *table = (options_table){.letters = "-"};
   options_add_command(table, command ? command : &(cli_command){0});
   table->taken = table->count;
-  for (size_t i = 0; i < SATU_COUNT(options_commands); i++) options_add_command(table, options_commands[i]);
+  for (size_t i = 0; i < CLI_LENGTH(options_commands); i++) options_add_command(table, options_commands[i]);
 }
 
 void cli_print_help(const cli_command *command) {
   if (!command) {
     puts("Usage: satu COMMAND [FILE...] [FLAG...]\n");
-    for (size_t i = 0; i < SATU_COUNT(options_commands); i++)
+    for (size_t i = 0; i < CLI_LENGTH(options_commands); i++)
       printf("  %-9s %s\n", options_commands[i]->name, options_commands[i]->help);
     puts("\nMODEL is a .tflite, a .circle or an nnpackage. An INPUT is an .npy or .npz, a\n"
          "picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
@@ -196,7 +196,7 @@ static satu_status options_find_command(int argc, char **argv, const cli_command
   while ((code = getopt_long(argc, argv, table.letters, table.names, NULL)) != -1 && code != OPTIONS_WORD)
     if (options_index_of(&table, code) < 0) return options_refuse_flag(&table, argv[optind - 1], err);
   const char *word = code == OPTIONS_WORD ? optarg : argv[optind];
-  for (size_t i = 0; word && i < SATU_COUNT(options_commands); i++)
+  for (size_t i = 0; word && i < CLI_LENGTH(options_commands); i++)
     if (strcmp(word, options_commands[i]->name) == 0) *command = options_commands[i];
   return *command || !word ? SATU_OK : options_fail(err, "unknown command \"%s\"", word);
 }
@@ -212,7 +212,7 @@ static satu_status options_read_flags(int argc, char **argv, const options_table
     const int index = options_index_of(table, code);
     if (index < 0) return options_refuse_flag(table, argv[optind - 1], err);
     given[index] = true;
-    SATU_TRY(options_set(table->flags[index], optarg, err));
+    CLI_TRY(options_set(table->flags[index], optarg, err));
   }
   while (optind < argc) argv[(*word_count)++] = argv[optind++];
   return SATU_OK;
@@ -235,18 +235,18 @@ static satu_status options_take_words(const char *const *words, size_t count, cl
 
 satu_status cli_parse_options(int argc, char **argv, cli_options *options, satu_error *err) {
   opterr = 0;
-  SATU_TRY(options_find_command(argc, argv, &options_given.command, err));
+  CLI_TRY(options_find_command(argc, argv, &options_given.command, err));
   const cli_command *command = options->command = options_given.command;
   options_table table;
   options_fill_table(&table, command);
   bool given[OPTIONS_MAX_FLAGS] = {0};
   size_t word_count = 0;
-  SATU_TRY(options_read_flags(argc, argv, &table, given, &word_count, err));
+  CLI_TRY(options_read_flags(argc, argv, &table, given, &word_count, err));
   *options = options_given;
   if (options->help || options->version) return SATU_OK;
   if (!command) return options_fail(err, "a command is needed");
 
-  SATU_TRY(options_take_words((const char *const *)argv + 1, word_count - 1, options, err));
+  CLI_TRY(options_take_words((const char *const *)argv + 1, word_count - 1, options, err));
   for (int i = 0; i < table.count; i++) {
     const cli_flag *flag = table.flags[i];
     if (given[i] && i >= table.taken) return options_fail(err, "%s takes no --%s", command->name, flag->name);

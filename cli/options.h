@@ -2,7 +2,8 @@
 #ifndef SATU_CLI_OPTIONS_H
 #define SATU_CLI_OPTIONS_H
 
-#include "base/status.h"
+#include "support/bytes.h"
+#include "support/error.h"
 
 typedef struct {
   float values[3];

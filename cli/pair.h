@@ -13,8 +13,7 @@ typedef struct {
   cli_job second;
 } cli_pair;
 
-// Opens `job` and, unless NULL, a second with those options. Converters shuffle inputs and outputs, so they are matched
-// by name where all names agree. Close the pair even on failure.
+// Opens `job` and, unless NULL, a second with those options. Close the pair even on failure.
 satu_status cli_pair_open(cli_pair *pair, cli_job *job, const cli_options *second, satu_error *err);
 void cli_pair_close(cli_pair *pair);
 
@@ -29,7 +28,7 @@ bool cli_same_encoding(const satu_tensor *a, const satu_tensor *b);
 satu_status cli_pair_write(const cli_pair *pair, size_t index, const cli_array arrays[2], satu_error *err);
 
 // Gives `to` the values of `from` in `shape`, which has as many elements.
-satu_status cli_copy_values(satu_tensor *from, satu_tensor *to, const satu_operand *shape, satu_error *err);
+satu_status cli_copy_values(satu_tensor *from, satu_tensor *to, const cli_array *shape, satu_error *err);
 
 // Prefixes the message with the side's model, if there are two.
 satu_status cli_pair_wrap(const cli_pair *pair, size_t side, satu_status status, satu_error *err);

@@ -4,7 +4,7 @@
 
 #include "print/summary.h"
 
-#define score_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
+#define score_fail(err, ...) cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
 static bool score_is_real(const cli_array *array) {
   return array->type == SATU_FLOAT16 || array->type == SATU_FLOAT32 || array->type == SATU_FLOAT64;
@@ -13,7 +13,7 @@ static bool score_is_real(const cli_array *array) {
 // The position of the first target that is no whole number below `classes`, or their count.
 static size_t score_first_non_class(const cli_array *targets, size_t classes) {
   size_t i = 0;
-  for (; i < satu_elements(targets); i++) {
+  for (; i < cli_elements(targets); i++) {
     const double value = cli_array_number(targets, i);
     if (!(value >= 0 && value < (double)classes && value == floor(value))) break;
   }
@@ -21,8 +21,8 @@ static size_t score_first_non_class(const cli_array *targets, size_t classes) {
 }
 
 static bool score_is_one_hot(const cli_array *targets, size_t classes) {
-  if (score_first_non_class(targets, 2) < satu_elements(targets)) return false;
-  for (size_t start = 0; start < satu_elements(targets); start += classes) {
+  if (score_first_non_class(targets, 2) < cli_elements(targets)) return false;
+  for (size_t start = 0; start < cli_elements(targets); start += classes) {
     double ones = 0;
     for (size_t i = start; i < start + classes; i++) ones += cli_array_number(targets, i);
     if (ones != 1) return false;
@@ -36,7 +36,7 @@ static bool score_is_plain_number(const cli_array *array) {
 
 static satu_status score_choose_kind(const cli_array *output, cli_task *task, satu_error *err) {
   const cli_array *targets = &task->targets;
-  const size_t count = satu_elements(targets), each = count / (size_t)targets->dim[0], size = satu_elements(output);
+  const size_t count = cli_elements(targets), each = count / (size_t)targets->dim[0], size = cli_elements(output);
   if (!score_is_plain_number(targets))
     return score_fail(err, "targets must be numbers, not %s", satu_type_name(targets->type));
   for (size_t i = 0; i < count; i++)
@@ -52,7 +52,7 @@ static satu_status score_choose_kind(const cli_array *output, cli_task *task, sa
   }
   if (each != size)
     return score_fail(err, "a sample's target has %zu values, but the output %s takes %zu, or %zu as classes", each,
-                      satu_shape_text(output).text, size, task->rows);
+                      cli_shape_text(output).text, size, task->rows);
   if (task->classes > 1 && score_is_one_hot(targets, task->classes))
     task->kind = CLI_TARGET_ONE_HOT;
   else if (!score_is_real(output))
@@ -63,16 +63,16 @@ static satu_status score_choose_kind(const cli_array *output, cli_task *task, sa
 }
 
 satu_status cli_task_of(const cli_array *output, const cli_array *targets, cli_task *task, satu_error *err) {
-  const size_t size = satu_elements(output);
+  const size_t size = cli_elements(output);
   if (size == 0 || !score_is_plain_number(output))
     return score_fail(err, "an output of %s %s cannot be scored", satu_type_name(output->type),
-                      satu_shape_text(output).text);
-  const size_t classes = satu_max_size(cli_class_count(output), 1);
+                      cli_shape_text(output).text);
+  const size_t classes = cli_max_size(cli_class_count(output), 1);
   *task = (cli_task){.kind = CLI_NO_TARGET,
                      .targets = targets ? *targets : (cli_array){0},
                      .rows = size / classes,
                      .classes = classes};
-  if (targets) SATU_TRY(score_choose_kind(output, task, err));
+  if (targets) CLI_TRY(score_choose_kind(output, task, err));
   // Wide integers come from operators such as ARG_MAX.
   if (task->kind == CLI_TARGET_CHOICE || (!targets && (output->type == SATU_INT32 || output->type == SATU_INT64)))
     *task = (cli_task){.kind = task->kind, .targets = task->targets, .rows = size, .classes = 1};
@@ -118,7 +118,7 @@ static void score_rank_row(const cli_task *task, const cli_array *output, size_t
 }
 
 static cli_score score_values(const cli_array *output, const cli_array *target) {
-  const size_t size = satu_elements(output);
+  const size_t size = cli_elements(output);
   cli_score score = {.given = cli_array_number(output, 0), .expected = cli_array_number(target, 0)};
   for (size_t i = 0; i < size; i++) {
     const double error = cli_array_number(output, i) - cli_array_number(target, i);

@@ -30,10 +30,9 @@ satu_status cli_session_create(cli_job *job, satu_error *err) {
                                   .timeout = given->timeout,
                                   .should_stop = given->trace ? session_should_stop : NULL};
   if (given->timeout < 0) return cli_wrong_usage(job, err, "--timeout cannot be negative");
-  if (given->memory_limit)
-    SATU_TRY(cli_read_size(job, "memory-limit", given->memory_limit, &options.memory_limit, err));
-  SATU_TRY(cli_job_check_flags(job, satu_session_create(job->model, &options, &job->session, err)));
-  if (given->signature) SATU_TRY(satu_session_select(job->session, given->signature, err));
+  if (given->memory_limit) CLI_TRY(cli_read_size(job, "memory-limit", given->memory_limit, &options.memory_limit, err));
+  CLI_TRY(cli_job_check_flags(job, satu_session_create(job->model, &options, &job->session, err)));
+  if (given->signature) CLI_TRY(satu_session_select(job->session, given->signature, err));
   if (!given->trace) return SATU_OK;
   sigaction(SIGINT, &(struct sigaction){.sa_handler = session_note_interrupt, .sa_flags = (int)SA_RESETHAND}, NULL);
   return satu_session_trace(job->session, true, err);
@@ -41,7 +40,7 @@ satu_status cli_session_create(cli_job *job, satu_error *err) {
 
 static satu_status session_write_trace(FILE *stream, const void *session, satu_error *err) {
   const char *text;
-  SATU_TRY(satu_session_dump((satu_session *)session, SATU_DUMP_TRACE, &text, err));
+  CLI_TRY(satu_session_dump((satu_session *)session, SATU_DUMP_TRACE, &text, err));
   (void)fputs(text, stream);
   return SATU_OK;
 }

@@ -1,6 +1,6 @@
 # Writes OUTPUT, a C file that holds the text of SOURCES (joined by |), each under the path by which it is included.
 string(REPLACE "|" ";" sources "${SOURCES}")
-set(code "#include \"export/c/index.h\"\n\nconst satu_c_source cli_sources[] = {\n")
+set(code "#include \"export/c/sources.h\"\n\nconst satu_c_source satu_c_sources[] = {\n")
 foreach(source ${sources})
   file(READ ${ROOT}/${source} text)
   string(REPLACE "\\" "\\\\" text "${text}")

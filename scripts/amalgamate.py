@@ -11,13 +11,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 GUARD = re.compile(r"^#ifndef (\w+_H)\n#define \1$", re.MULTILINE)
-# The plug-in is a library of its own, and the C emitter serves only the command.
-LEFT_OUT = ["src/backends/opencl/*", "src/export/c/*"]
-FREESTANDING = ["base", "wire", "ops", "micro"]
+FREESTANDING = ["base", "wire", "ops", "memory", "micro"]
 
 NOTICE = "// satu, a runtime for .tflite and .circle models. Generated from its source tree. Licence: Apache-2.0.\n"
 PREAMBLE = """\
-// Build it as in `cc -O2 main.c satu.c -lm`. It needs only the C library, and so refuses nnpackages.
+// Build it as in `cc -O2 main.c satu.c -lm`. It needs only the C library, and so refuses nnpackages and export to C.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -55,7 +53,7 @@ MICRO_PREAMBLE = """\
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
-#define SATU_HAS_LIBC 0 // Whatever the compiler assumes, there is no message text.
+#define SATU_ON_HOST 0 // Whatever the compiler assumes, there is no message text.
 #include "satu_micro.h"
 """
 
@@ -98,10 +96,9 @@ def join(paths: list[Path], written: set[Path]) -> str:
 
 
 def write_library(folder: Path) -> None:
-    left_out = {path for pattern in LEFT_OUT for path in ROOT.glob(pattern)}
     written: set[Path] = set()
     header = join(sorted(ROOT.glob("include/satu/*.h")), written)
-    source = join(sorted(set(ROOT.glob("src/**/*.c")) - left_out), written)
+    source = join(sorted(ROOT.glob("src/**/*.c")), written)
     (folder / "satu.h").write_text(NOTICE + header)
     (folder / "satu.c").write_text(NOTICE + PREAMBLE + source)
 
@@ -111,7 +108,7 @@ def write_interpreter(folder: Path) -> None:
     header = join([ROOT / "include/satu/micro.h"], written)
     source = join([path for name in FREESTANDING for path in sorted(ROOT.glob(f"src/{name}/**/*.c"))], written)
     (folder / "satu_micro.h").write_text(NOTICE + header)
-    (folder / "satu_micro.c").write_text(NOTICE + MICRO_PREAMBLE + source.replace("__STDC_HOSTED__", "SATU_HAS_LIBC"))
+    (folder / "satu_micro.c").write_text(NOTICE + MICRO_PREAMBLE + source)
 
 
 def main(folder: str, *names: str) -> None:

@@ -75,11 +75,19 @@ def test_the_folder_stands_alone_and_holds_only_its_kernels(tmp_path):
         [tmp_path / "satu", "export-c", DIGITS, "-o", "c", "--target", "cortex-m55"], cwd=tmp_path, check=True
     )
     compile_and_run(tmp_path / "c", "cc -std=c11 -Wall -Wextra -Werror *.c")
-    code = (tmp_path / "c" / "model.c").read_text()
-    assert "satu_softmax_run_i8" in code
-    assert not re.search(
-        r"satu_softmax_run_f32|satu_schema|satu_field|_prepare\(|malloc|stdio|#include \"(?!model)", code
-    )
+    assert not re.search(r"satu_lstm_params|malloc|#include \"(?!model)", (tmp_path / "c" / "model.c").read_text())
+    for level in ("-O0", "-Os"):  # Of the files that were copied, the compiler keeps only what the model calls.
+        subprocess.run(["cc", level, "-fno-inline", "-c", "model.c"], cwd=tmp_path / "c", check=True)
+        symbols = subprocess.check_output(["nm", "model.o"], cwd=tmp_path / "c", text=True)
+        assert "satu_softmax_run_i8" in symbols
+        assert not re.search(r"satu_softmax_run_f32|satu_schema|_prepare|_infer|printf", symbols)
+        assert all(name.startswith("model_") for name in re.findall(r" [A-TV-Z] (\w+)", symbols))
+
+
+@pytest.mark.parametrize("name", ["softmax", "satu_micro_window"])
+def test_a_prefix_may_make_a_name_that_the_kernels_use(name, tmp_path):
+    satu_command("export-c", DIGITS, "-o", tmp_path, "--name", name)
+    compile_and_run(tmp_path, "cc -std=c11 -Wall -Werror *.c")
 
 
 def test_two_models_share_an_arena_in_one_cpp_program(tmp_path):

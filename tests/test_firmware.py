@@ -85,7 +85,7 @@ INSTRUMENTS += ["-fsanitize-coverage=trace-pc"]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize(("core", "source"), [("cortex-m4", "dsp.c"), ("cortex-m55", "helium.c")])
+@pytest.mark.parametrize(("core", "source"), [("cortex-m4", "loops_dsp.c"), ("cortex-m55", "loops_helium.c")])
 def test_no_flag_puts_code_before_the_assembly(compiler, core, source, tmp_path):
     def functions(flag):
         name = ["arm-none-eabi-gcc"] if compiler == "gcc" else [*CLANG, "--target=arm-none-eabi", "-munaligned-access"]

@@ -259,6 +259,17 @@ def test_boxes_come_back_in_the_pixels_of_the_picture(fit, box, run_scaled):
     assert (found["index"], found["score"], found["box"]) == (2, pytest.approx(0.9), pytest.approx(box))
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)])
+def test_python_reads_the_same_detections(order):
+    session = satu.load(detector(order).build()).session()
+    back = satu.write_image(session, np.zeros((100, 200, 3), np.uint8), fit="letterbox", std=255)
+    session.invoke()
+    assert satu.read_detections(session) == [(2, pytest.approx(0.9), (0.125, 0.5, 0.375, 0.75), None)]
+    best, other = satu.read_detections(session, back, threshold=0.2, size=(200, 100))
+    assert (best.box, other.box, other.class_index) == ((25, 50, 75, 100), (0, 0, 200, 100), 0)
+    assert satu.read_detections(session, back, threshold=0.2)[1].box == (0, -50, 200, 150)
+
+
 def test_threshold_and_labels_of_a_detector(run_scaled, tmp_path):
     arguments = [*run_scaled(detector().build()), "--threshold", 0.2, "--labels", tmp_path / "labels"]
     for names in ("a\nb\nc", "???\na\nb\nc"):

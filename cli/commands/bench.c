@@ -10,21 +10,21 @@ static const cli_flag bench_flags[] = {
     {0},
 };
 
-static const char *const bench_unit_names[SATU_UNIT_COUNT] = {
+static const char *const bench_unit_names[CLI_UNITS] = {
     [SATU_UNIT_FLOAT32] = "float32", [SATU_UNIT_INT8] = "int8", [SATU_UNIT_BF16] = "bf16"};
 
 static satu_status bench_peak(cli_job *job, satu_error *err) {
   const cli_options *options = &job->options;
-  double peak[SATU_UNIT_COUNT];
-  SATU_TRY(cli_job_check_flags(job, satu_measure_peak(options->model_options.isa, options->threads, peak, err)));
+  double peak[CLI_UNITS];
+  CLI_TRY(
+      cli_job_check_flags(job, satu_measure_peaks(options->model_options.isa, options->threads, peak, CLI_UNITS, err)));
   if (options->json) {
     cJSON *document = cJSON_CreateObject();
-    for (int unit = 0; unit < SATU_UNIT_COUNT; unit++)
-      cJSON_AddNumberToObject(document, bench_unit_names[unit], peak[unit]);
+    for (int unit = 0; unit < CLI_UNITS; unit++) cJSON_AddNumberToObject(document, bench_unit_names[unit], peak[unit]);
     cli_json_print_and_delete(document);
     return SATU_OK;
   }
-  for (int unit = 0; unit < SATU_UNIT_COUNT; unit++)
+  for (int unit = 0; unit < CLI_UNITS; unit++)
     if (peak[unit] > 0)
       printf("%-8s %s multiply-adds a second\n", bench_unit_names[unit], cli_count_text(peak[unit]).text);
   return SATU_OK;
@@ -79,10 +79,10 @@ static satu_status bench_main(cli_job *job, satu_error *err) {
     return job->options.model ? cli_wrong_usage(job, err, "bench --peak takes no model") : bench_peak(job, err);
   if (!job->options.model) return cli_wrong_usage(job, err, "bench needs a model");
   bench_figures figures;
-  SATU_TRY(cli_job_open(job, err));
-  SATU_TRY(cli_inputs_fill(job, err));
-  SATU_TRY(cli_job_timed_run(job, &figures.first_run_ns, err));
-  SATU_TRY(cli_job_measure(job, &figures.timing, err));
+  CLI_TRY(cli_job_open(job, err));
+  CLI_TRY(cli_inputs_fill(job, err));
+  CLI_TRY(cli_job_timed_run(job, &figures.first_run_ns, err));
+  CLI_TRY(cli_job_measure(job, &figures.timing, err));
   figures.peak_bytes = bench_peak_memory();
   figures.arena_bytes = (double)satu_session_arena_bytes(job->session);
   (job->options.json ? bench_print_json : bench_print_text)(job, &figures);

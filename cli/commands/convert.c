@@ -8,7 +8,7 @@ static const char *convert_output;
 
 static satu_status convert_main(cli_job *job, satu_error *err) {
   if (job->options.json) return cli_wrong_usage(job, err, "convert takes no --json");
-  SATU_TRY(cli_make_room_for(convert_output, SATU_FILE_MODEL, err));
+  CLI_TRY(cli_make_room_for(convert_output, SATU_FILE_MODEL, err));
   return satu_convert(job->options.model, convert_output, err);
 }
 

@@ -2,13 +2,12 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#include "files/package/package.h"
 #include "io/inputs.h"
-#include "layers.h"
-#include "os/file.h"
 #include "pair.h"
 #include "print/metadata.h"
-#include "wire/schema.h"
+#include "satu/compare.h"
+#include "satu/files.h"
+#include "support/paths.h"
 
 static struct {
   const char *against;
@@ -25,129 +24,28 @@ static const cli_flag diff_flags[] = {
 };
 
 typedef struct {
-  const cli_layer *first, *second;
-  double largest;  // Of the absolute differences.
-  double relative; // That over the first's largest magnitude.
-  double noise;    // The root mean square of the differences over that of the first.
-  size_t differing;
-  bool parts;
-} diff_row;
-
-typedef struct {
   cli_pair pair;
   bool one_model;
-  cli_layers layers[2];
-  diff_row *rows; // The layers, then the outputs.
-  size_t layer_count, count, step;
-  const diff_row *first_difference, *parting;
-  const diff_row *jump; // Where the noise passes all before it by the most.
-  double most_noise, jump_size;
+  satu_comparison *comparison;
+  const satu_differences *found;
+  size_t step;
 } diff_work;
-
-// ---- Measuring ----
-
-static double diff_ratio(double part, double whole) { return part == 0 ? 0 : part / whole; }
-
-static void diff_measure_numbers(const cli_array *a, const cli_array *b, diff_row *row) {
-  double magnitude = 0, signal = 0, noise = 0;
-  for (size_t i = 0; i < satu_elements(a); i++) {
-    const double value = cli_array_number(a, i);
-    double distance = cli_distance(value, cli_array_number(b, i));
-    // A double cannot tell all 64-bit integers apart.
-    if (distance == 0 && a->type == b->type && (a->type == SATU_INT64 || a->type == SATU_UINT64))
-      distance = satu_read_i64(a->data, i) != satu_read_i64(b->data, i);
-    row->largest = fmax(row->largest, distance);
-    row->differing += distance > 0;
-    noise += distance * distance;
-    if (!isfinite(value)) continue;
-    magnitude = fmax(magnitude, fabs(value));
-    signal += value * value;
-  }
-  row->relative = diff_ratio(row->largest, magnitude);
-  row->noise = sqrt(diff_ratio(noise, signal));
-}
-
-// Complex numbers as twice as many reals.
-static cli_array diff_flatten(const cli_array *array) {
-  const bool complex = array->type == SATU_COMPLEX64 || array->type == SATU_COMPLEX128;
-  cli_array flat = {.type = !complex                        ? array->type
-                            : array->type == SATU_COMPLEX64 ? SATU_FLOAT32
-                                                            : SATU_FLOAT64,
-                    .rank = 1};
-  flat.dim[0] = (int64_t)satu_elements(array) * (complex ? 2 : 1);
-  flat.data = array->data;
-  return flat;
-}
-
-// Backends owe the same integers, and floats within 1e-4. A quantized twin always differs, so there the noise counts.
-static bool diff_parts(const diff_work *work, const diff_row *row) {
-  const satu_type type = row->first->values.type;
-  const bool floats =
-      row->first->scale == 0 && (type == SATU_FLOAT32 || type == SATU_FLOAT64 || type == SATU_BFLOAT16 ||
-                                 type == SATU_COMPLEX64 || type == SATU_COMPLEX128);
-  const double usual = !work->one_model ? 0.1 : floats ? 1e-4 : 0;
-  return (work->one_model ? row->relative : row->noise) > (isnan(diff_given.tolerance) ? usual : diff_given.tolerance);
-}
-
-static void diff_add_row(diff_work *work, const cli_layer *first) {
-  diff_row *row = &work->rows[work->count++];
-  *row = (diff_row){.first = first, .second = first->partner};
-  const cli_array a = diff_flatten(&first->values), b = diff_flatten(&row->second->values);
-  const bool strings = a.type == SATU_STRING || b.type == SATU_STRING;
-  if (!satu_same_shape(&first->values, &row->second->values) || a.dim[0] != b.dim[0] || (strings && a.type != b.type))
-    row->differing = satu_max_size(satu_elements(&a), 1);
-  else if (!strings)
-    diff_measure_numbers(&a, &b, row);
-  else
-    for (size_t i = 0; i < satu_elements(&a); i++)
-      row->differing += !satu_string_equal(((const satu_string *)a.data)[i], ((const satu_string *)b.data)[i]);
-  if (row->differing > 0 && row->largest == 0) row->largest = row->relative = row->noise = INFINITY;
-  row->parts = diff_parts(work, row);
-  if (row->differing > 0 && !work->first_difference) work->first_difference = row;
-  if (row->parts && !work->parting) work->parting = row;
-  if (row->noise - work->most_noise > work->jump_size) {
-    work->jump = row;
-    work->jump_size = row->noise - work->most_noise;
-  }
-  work->most_noise = fmax(work->most_noise, row->noise);
-}
-
-static satu_status diff_compare(diff_work *work, satu_error *err) {
-  cli_layers *first = &work->layers[0];
-  const size_t outputs = satu_session_output_count(work->pair.jobs[0]->session);
-  cli_layer *ends = SATU_TAKE(&first->region, cli_layer, 2 * outputs);
-  work->rows = SATU_TAKE(&first->region, diff_row, first->count + outputs);
-  if (!ends || !work->rows) return satu_no_memory(err);
-  work->count = 0;
-  work->first_difference = work->parting = work->jump = NULL;
-  work->most_noise = work->jump_size = 0;
-  cli_layers_pair(first, &work->layers[1], work->one_model);
-  for (size_t i = 0; i < first->count; i++)
-    if (first->list[i].partner) diff_add_row(work, &first->list[i]);
-  work->layer_count = work->count;
-  for (size_t i = 0; i < outputs; i++, ends += 2) {
-    for (size_t side = 0; side < 2; side++)
-      SATU_TRY(cli_layer_read(cli_pair_output(&work->pair, side, i), &first->region, &ends[side], err));
-    ends->partner = ends + 1;
-    diff_add_row(work, ends);
-  }
-  return SATU_OK;
-}
 
 // ---- Running ----
 
 // A picture or noise is in the first side's input already.
 static satu_status diff_share_input(const cli_pair *pair, size_t index, const cli_input *input, satu_error *err) {
   satu_tensor *from = cli_pair_input(pair, 0, index), *to = cli_pair_input(pair, 1, index);
-  const satu_operand shape = cli_tensor_operand(from), other = cli_tensor_operand(to);
-  const bool convertible = cli_same_encoding(from, to) || (cli_holds_reals(from) && cli_holds_reals(to));
-  const bool resized = pair->jobs[0]->options.model == pair->jobs[1]->options.model || satu_elements(&other) <= 3;
+  const cli_array shape = cli_shape_of(from), other = cli_shape_of(to);
+  const bool convertible =
+      cli_same_encoding(from, to) || (satu_tensor_holds_reals(from) && satu_tensor_holds_reals(to));
+  const bool resized = pair->jobs[0]->options.model == pair->jobs[1]->options.model || cli_elements(&other) <= 3;
   // A second model that states how it takes pictures gets them that way.
   const bool own_way = !resized && cli_input_metadata(pair->jobs[1], pair->inputs[index])->normalisation_count > 0;
-  if (!input || (!own_way && convertible && (resized || satu_same_shape(&shape, &other))))
+  if (!input || (!own_way && convertible && (resized || cli_same_shape(&shape, &other))))
     return cli_copy_values(from, to, &shape, err);
   satu_image_options options;
-  SATU_TRY(cli_picture_options(pair->jobs[1], pair->inputs[index], to, pair->jobs[1]->options.model, &options, err));
+  CLI_TRY(cli_picture_options(pair->jobs[1], pair->inputs[index], to, pair->jobs[1]->options.model, &options, err));
   return satu_image_write(to, &input->picture, &options, NULL, err);
 }
 
@@ -155,106 +53,107 @@ static satu_status diff_write_inputs(const cli_pair *pair, const cli_inputs *inp
   for (size_t i = 0; i < satu_session_input_count(pair->jobs[0]->session); i++) {
     const cli_input *input = inputs->list ? &inputs->list[i] : NULL;
     satu_status status;
-    if (input && satu_present(&input->array)) {
+    if (input && cli_present(&input->array)) {
       const cli_array array = pair->jobs[0]->options.steps ? cli_array_slice(&input->array, step) : input->array;
       status = cli_pair_write(pair, i, (cli_array[]){array, array}, err);
     } else {
       status = diff_share_input(pair, i, input, err);
     }
-    if (status != SATU_OK) return input ? satu_wrap(err, status, "%.500s: ", input->path) : status;
+    if (status != SATU_OK) return input ? cli_wrap(err, status, "%.500s: ", input->path) : status;
   }
   return SATU_OK;
 }
 
-// The microcontroller interpreter shows nothing but its outputs.
-static satu_status diff_watch(diff_work *work, satu_error *err) {
-  for (size_t side = 0; side < 2; side++) {
-    const char *backends = work->pair.jobs[side]->options.model_options.backends;
-    if (!backends || strcmp(backends, "micro") != 0) continue;
-    cli_print_message("only the outputs are compared, since the micro backend cannot be watched");
-    return SATU_OK;
-  }
-  for (size_t side = 0; side < 2; side++)
-    SATU_TRY(satu_session_watch(work->pair.jobs[side]->session, cli_layers_record, &work->layers[side],
-                                diff_given.all || !work->one_model, err));
-  return SATU_OK;
+static satu_status diff_start(diff_work *work, satu_error *err) {
+  cli_job *const *jobs = work->pair.jobs;
+  const satu_comparison_options options = {.size = sizeof options,
+                                           .two_models = !work->one_model,
+                                           .all = diff_given.all,
+                                           .tolerance = isnan(diff_given.tolerance) ? NULL : &diff_given.tolerance,
+                                           .names = {jobs[0]->options.model, jobs[1]->options.model}};
+  return satu_comparison_create(jobs[0]->session, jobs[1]->session, &options, &work->comparison, err);
 }
 
 // With --steps, it stops at the first step in which the sides part.
 static satu_status diff_run(cli_job *job, diff_work *work, satu_error *err) {
   cli_inputs inputs = {.step_count = 1};
   const bool noise = job->options.input_count == 0 && !job->options.steps && satu_session_input_count(job->session) > 0;
-  SATU_TRY(noise ? cli_inputs_fill(job, err) : cli_inputs_load(job, &inputs, err));
+  CLI_TRY(noise ? cli_inputs_fill(job, err) : cli_inputs_load(job, &inputs, err));
   if (noise) cli_print_message("no inputs were given, so they are seeded noise");
-  SATU_TRY(diff_watch(work, err));
-  for (size_t step = 0; step < inputs.step_count && !work->parting; step++) {
-    work->step = step;
-    SATU_TRY(diff_write_inputs(&work->pair, &inputs, step, err));
-    for (size_t side = 0; side < 2; side++) {
-      cli_layers_clear(&work->layers[side]);
-      SATU_TRY(cli_pair_wrap(&work->pair, side, satu_session_run(work->pair.jobs[side]->session, err), err));
-    }
-    SATU_TRY(diff_compare(work, err));
+  CLI_TRY(diff_start(work, err));
+  for (;; work->step++) {
+    CLI_TRY(diff_write_inputs(&work->pair, &inputs, work->step, err));
+    CLI_TRY(satu_comparison_run(work->comparison, &work->found, err));
+    if (work->found->first_parting || work->step + 1 == inputs.step_count) break;
   }
-  if (work->layers[0].full || work->layers[1].full)
+  if (work->found->outputs_only)
+    cli_print_message("only the outputs are compared, since the micro backend cannot be watched");
+  if (work->found->truncated)
     cli_print_message("the run makes too many tensors to keep, so the later ones are not compared");
   return SATU_OK;
 }
 
 // ---- Showing ----
 
-static bool diff_is_output(const diff_work *work, const diff_row *row) { return row >= work->rows + work->layer_count; }
+static cli_array diff_shape(const satu_compared_tensor *tensor) {
+  return cli_shape(SATU_TYPE_NONE, tensor->rank, tensor->dims);
+}
 
-static satu_text diff_place_text(const diff_work *work, const diff_row *row) {
-  satu_text place;
-  if (diff_is_output(work, row))
-    (void)snprintf(place.text, sizeof place.text, "output %zu", (size_t)(row - work->rows) - work->layer_count);
+static cli_text diff_shape_text(const satu_compared_tensor *tensor) {
+  const cli_array shape = diff_shape(tensor);
+  return cli_shape_text(&shape);
+}
+
+static cli_text diff_place_text(const satu_difference *row) {
+  cli_text place;
+  if (row->output >= 0)
+    (void)snprintf(place.text, sizeof place.text, "output %d", row->output);
   else
-    (void)snprintf(place.text, sizeof place.text, "%d:%d %s", row->first->subgraph, row->first->operator_index,
-                   row->first->operator_name);
+    (void)snprintf(place.text, sizeof place.text, "%d:%d %s", row->subgraph, row->operator_index, row->operator_name);
   return place;
 }
 
 // The step of whichever side is quantized, or 0.
-static double diff_scale(const diff_row *row) {
-  return row->second->scale > 0 ? row->second->scale : row->first->scale;
+static double diff_scale(const satu_difference *row) {
+  return row->second.scale > 0 ? row->second.scale : row->first.scale;
 }
 
-static void diff_print_rows(const diff_work *work) {
+static void diff_print_rows(const satu_differences *found) {
   enum { NAME_BYTES = 48 };
   size_t place_width = strlen("operator"), shape_width = strlen("shape");
-  for (const diff_row *row = work->rows; row < work->rows + work->count; row++) {
-    place_width = satu_max_size(place_width, strlen(diff_place_text(work, row).text));
-    shape_width = satu_max_size(shape_width, strlen(satu_shape_text(&row->first->values).text));
+  for (size_t i = 0; i < found->row_count; i++) {
+    const satu_difference *row = found->rows[i];
+    place_width = cli_max_size(place_width, strlen(diff_place_text(row).text));
+    shape_width = cli_max_size(shape_width, strlen(diff_shape_text(&row->first).text));
   }
   printf("\n  %-*s  %-*s     largest   steps   relative      noise  tensor\n", (int)place_width, "operator",
          (int)shape_width, "shape");
-  for (const diff_row *row = work->rows; row < work->rows + work->count; row++) {
+  for (size_t i = 0; i < found->row_count; i++) {
+    const satu_difference *row = found->rows[i];
     printf("%c ", row->parts ? '*' : ' ');
-    cli_print_cell(diff_place_text(work, row).text, place_width);
-    cli_print_cell(satu_shape_text(&row->first->values).text, shape_width);
+    cli_print_cell(diff_place_text(row).text, place_width);
+    cli_print_cell(diff_shape_text(&row->first).text, shape_width);
     printf("%10.3g ", row->largest);
     if (diff_scale(row) > 0)
       printf("%7.1f", row->largest / diff_scale(row));
     else
       printf("%7s", "-");
     printf(" %10.2g %10.2g  ", row->relative, row->noise);
-    const satu_string name = satu_string_of(row->first->name);
-    cli_print_string(stdout, (satu_string){name.data, satu_min_size(name.size, NAME_BYTES)});
-    printf("%s%s\n", name.size > NAME_BYTES ? "..." : "", row->first->by_order ? " (paired by order)" : "");
+    const cli_string name = cli_string_of(row->first.name);
+    cli_print_string(stdout, (cli_string){name.data, cli_min_size(name.size, NAME_BYTES)});
+    printf("%s%s\n", name.size > NAME_BYTES ? "..." : "", row->paired_by_order ? " (paired by order)" : "");
   }
 }
 
-static void diff_print_finding(const diff_work *work, const char *verb, const diff_row *row) {
-  printf("%s at %s", verb, diff_is_output(work, row) ? "" : "operator ");
-  cli_print_text(diff_place_text(work, row).text);
+static void diff_print_finding(const char *verb, const satu_difference *row) {
+  printf("%s at %s", verb, row->output >= 0 ? "" : "operator ");
+  cli_print_text(diff_place_text(row).text);
   printf(", tensor \"");
-  cli_print_text(row->first->name);
-  if (satu_same_shape(&row->first->values, &row->second->values))
+  cli_print_text(row->first.name);
+  if (strcmp(diff_shape_text(&row->first).text, diff_shape_text(&row->second).text) == 0)
     printf("\": %zu values differ, by up to %.3g\n", row->differing, row->largest);
   else
-    printf("\": the shapes are %s and %s\n", satu_shape_text(&row->first->values).text,
-           satu_shape_text(&row->second->values).text);
+    printf("\": the shapes are %s and %s\n", diff_shape_text(&row->first).text, diff_shape_text(&row->second).text);
 }
 
 static void diff_print_text(const diff_work *work) {
@@ -265,33 +164,38 @@ static void diff_print_text(const diff_work *work) {
     cli_job_print_setup(work->pair.jobs[side]);
     puts(")");
   }
-  diff_print_rows(work);
-  printf("\npaired %zu of the first's %zu tensors and the second's %zu", work->layer_count, work->layers[0].count,
-         work->layers[1].count);
+  const satu_differences *found = work->found;
+  diff_print_rows(found);
+  printf("\npaired %zu of the first's %zu tensors and the second's %zu",
+         found->row_count - satu_session_output_count(work->pair.jobs[0]->session), found->tensor_counts[0],
+         found->tensor_counts[1]);
   if (work->pair.jobs[0]->options.steps) printf(", in step %zu", work->step);
   putchar('\n');
-  if (work->first_difference && !work->parting) diff_print_finding(work, "they first differ", work->first_difference);
-  if (work->parting) diff_print_finding(work, "they first part", work->parting);
-  if (work->jump && work->jump != (work->parting ? work->parting : work->first_difference))
-    diff_print_finding(work, "the noise grows most", work->jump);
-  if (!work->parting) puts(work->first_difference ? "all are within the tolerance" : "all are identical");
+  if (found->first_difference && !found->first_parting)
+    diff_print_finding("they first differ", found->first_difference);
+  if (found->first_parting) diff_print_finding("they first part", found->first_parting);
+  if (found->largest_growth &&
+      found->largest_growth != (found->first_parting ? found->first_parting : found->first_difference))
+    diff_print_finding("the noise grows most", found->largest_growth);
+  if (!found->first_parting) puts(found->first_difference ? "all are within the tolerance" : "all are identical");
 }
 
-static cJSON *diff_row_json(const diff_work *work, const diff_row *row) {
+static cJSON *diff_row_json(const satu_difference *row) {
   if (!row) return cJSON_CreateNull();
   cJSON *item = cJSON_CreateObject();
-  cli_json_add_text(item, "name", row->first->name);
-  cli_json_add_text(item, "second_name", row->second->name);
-  if (diff_is_output(work, row)) {
-    cJSON_AddNumberToObject(item, "output", (double)((size_t)(row - work->rows) - work->layer_count));
+  cli_json_add_text(item, "name", row->first.name);
+  cli_json_add_text(item, "second_name", row->second.name);
+  if (row->output >= 0) {
+    cJSON_AddNumberToObject(item, "output", row->output);
   } else {
-    cJSON_AddNumberToObject(item, "subgraph", row->first->subgraph);
-    cJSON_AddNumberToObject(item, "node", row->first->operator_index);
-    cli_json_add_text(item, "operator", row->first->operator_name);
-    cJSON_AddNumberToObject(item, "tensor", row->first->index);
-    cJSON_AddBoolToObject(item, "paired_by_order", row->first->by_order);
+    cJSON_AddNumberToObject(item, "subgraph", row->subgraph);
+    cJSON_AddNumberToObject(item, "node", row->operator_index);
+    cli_json_add_text(item, "operator", row->operator_name);
+    cJSON_AddNumberToObject(item, "tensor", row->index);
+    cJSON_AddBoolToObject(item, "paired_by_order", row->paired_by_order);
   }
-  cli_json_add_shape(item, "shape", &row->first->values);
+  const cli_array shape = diff_shape(&row->first);
+  cli_json_add_shape(item, "shape", &shape);
   cJSON_AddNumberToObject(item, "differing", (double)row->differing);
   cJSON_AddNumberToObject(item, "largest", row->largest);
   if (diff_scale(row) > 0) cJSON_AddNumberToObject(item, "steps", row->largest / diff_scale(row));
@@ -302,20 +206,21 @@ static cJSON *diff_row_json(const diff_work *work, const diff_row *row) {
 }
 
 static void diff_print_json(const diff_work *work) {
+  const satu_differences *found = work->found;
   cJSON *document = cJSON_CreateObject();
   for (size_t side = 0; side < 2; side++) {
     cJSON *object = cJSON_AddObjectToObject(document, side ? "second" : "first");
     cli_json_add_text(object, "path", work->pair.jobs[side]->options.model);
     cli_job_add_setup(work->pair.jobs[side], object);
-    cJSON_AddNumberToObject(object, "tensors", (double)work->layers[side].count);
+    cJSON_AddNumberToObject(object, "tensors", (double)found->tensor_counts[side]);
   }
   cJSON_AddNumberToObject(document, "step", (double)work->step);
   cJSON *layers = cJSON_AddArrayToObject(document, "layers"), *outputs = cJSON_AddArrayToObject(document, "outputs");
-  for (const diff_row *row = work->rows; row < work->rows + work->count; row++)
-    cJSON_AddItemToArray(diff_is_output(work, row) ? outputs : layers, diff_row_json(work, row));
-  cJSON_AddItemToObject(document, "first_difference", diff_row_json(work, work->first_difference));
-  cJSON_AddItemToObject(document, "first_parting", diff_row_json(work, work->parting));
-  cJSON_AddItemToObject(document, "largest_growth", diff_row_json(work, work->jump));
+  for (size_t i = 0; i < found->row_count; i++)
+    cJSON_AddItemToArray(found->rows[i]->output >= 0 ? outputs : layers, diff_row_json(found->rows[i]));
+  cJSON_AddItemToObject(document, "first_difference", diff_row_json(found->first_difference));
+  cJSON_AddItemToObject(document, "first_parting", diff_row_json(found->first_parting));
+  cJSON_AddItemToObject(document, "largest_growth", diff_row_json(found->largest_growth));
   cli_json_print_and_delete(document);
 }
 
@@ -324,13 +229,13 @@ static void diff_print_json(const diff_work *work) {
 // A pipe is never a model, and must not be read here.
 static bool diff_is_model(const char *path) {
   struct stat facts;
-  if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return satu_is_folder(path);
-  satu_file file;
-  bool model = satu_file_open(path, &file, NULL) == SATU_OK && satu_schema_recognises(file.head, sizeof file.head);
-  if (!model && satu_is_zip(file.head, sizeof file.head) && satu_file_read(&file, NULL) == SATU_OK)
-    model = !cli_is_npz((satu_string){file.data, file.size});
-  satu_file_close(&file);
-  return model;
+  if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return cli_is_folder(path);
+  char start[1 << 12];
+  FILE *stream = fopen(path, "rb");
+  const cli_string head = {start, stream ? fread(start, 1, sizeof start, stream) : 0};
+  if (stream) (void)fclose(stream);
+  const satu_file_kind kind = satu_kind_of_bytes(head.data, head.size);
+  return kind == SATU_FILE_MODEL || (kind == SATU_FILE_ZIP && !cli_is_npz(head));
 }
 
 // With one model the flags describe the second side, and the first is the plain one that it is held against.
@@ -359,7 +264,7 @@ static satu_status diff_main(cli_job *job, satu_error *err) {
   satu_status status = cli_pair_open(&work.pair, job, &second, err);
   if (status == SATU_OK) status = diff_run(job, &work, err);
   if (status == SATU_OK) (job->options.json ? diff_print_json : diff_print_text)(&work);
-  for (size_t side = 0; side < 2; side++) satu_region_free(&work.layers[side].region);
+  satu_comparison_destroy(work.comparison);
   cli_pair_close(&work.pair);
   return status;
 }

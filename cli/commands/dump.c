@@ -1,6 +1,7 @@
 // satu dump: a model's graphs before compilation, or its steps after.
+#include <stdlib.h>
+
 #include "io/inputs.h"
-#include "runtime/run/session.h"
 
 static struct { bool compiled, dot; } dump_given;
 
@@ -8,21 +9,24 @@ static struct { bool compiled, dot; } dump_given;
 static satu_status dump_stored(cli_job *job, satu_error *err) {
   const cli_options *options = &job->options;
   if (options->input_count > 0) return cli_wrong_usage(job, err, "dump takes inputs only with --compiled");
-  SATU_TRY(
-      cli_job_check_flags(job, satu_model_read(options->model, NULL, 0, &options->model_options, &job->model, err)));
-  return satu_dump_graphs(&job->model->module, dump_given.dot, stdout, err);
+  char *text;
+  CLI_TRY(cli_job_open_outline(job, err));
+  CLI_TRY(satu_outline_dump(job->outline, dump_given.dot, &text, err));
+  (void)fputs(text, stdout);
+  free(text);
+  return SATU_OK;
 }
 
 static satu_status dump_main(cli_job *job, satu_error *err) {
   if (job->options.json) return cli_wrong_usage(job, err, "dump takes no --json");
   if (!dump_given.compiled) return dump_stored(job, err);
-  SATU_TRY(cli_job_open(job, err));
+  CLI_TRY(cli_job_open(job, err));
   if (job->options.input_count > 0) { // A run plans the branches and loops that it enters.
-    SATU_TRY(cli_inputs_fill(job, err));
-    SATU_TRY(satu_session_run(job->session, err));
+    CLI_TRY(cli_inputs_fill(job, err));
+    CLI_TRY(satu_session_run(job->session, err));
   }
   const char *text;
-  SATU_TRY(satu_session_dump(job->session, dump_given.dot ? SATU_DUMP_STEPS_DOT : SATU_DUMP_STEPS_TEXT, &text, err));
+  CLI_TRY(satu_session_dump(job->session, dump_given.dot ? SATU_DUMP_STEPS_DOT : SATU_DUMP_STEPS_TEXT, &text, err));
   (void)fputs(text, stdout);
   return SATU_OK;
 }

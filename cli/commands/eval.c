@@ -43,7 +43,7 @@ typedef struct {
 static bool eval_has_classes(const eval_work *work) {
   const cli_target_kind kind = work->task.kind;
   if (kind != CLI_NO_TARGET) return kind != CLI_TARGET_VALUES;
-  return work->task.classes > 1 || !cli_holds_reals(cli_pair_output(&work->pair, 0, (size_t)eval_given.output));
+  return work->task.classes > 1 || !satu_tensor_holds_reals(cli_pair_output(&work->pair, 0, (size_t)eval_given.output));
 }
 
 static bool eval_has_top_five(const eval_work *work) { return eval_has_classes(work) && work->task.classes > 10; }
@@ -58,16 +58,16 @@ static satu_status eval_choose_labels(eval_work *work, satu_error *err) {
     return SATU_OK;
   }
   cli_label_file file;
-  SATU_TRY(cli_label_file_read(eval_given.labels, &work->pair.jobs[0]->region, &file, err));
+  CLI_TRY(cli_label_file_read(work->pair.jobs[0], eval_given.labels, &file, err));
   // Class numbers with no count to hold them against mean what they say.
-  if (classes == 0 && file.contents.numbered.count > 0) {
-    work->labels = file.contents.numbered;
+  if (classes == 0 && file.contents->numbered.count > 0) {
+    work->labels = file.contents->numbered;
     return SATU_OK;
   }
-  SATU_TRY(cli_labels_for(&file, classes, false, &work->labels, err));
+  CLI_TRY(cli_labels_for(&file, classes, false, &work->labels, err));
   if (classes == 0 || classes == work->labels.count) return SATU_OK;
-  return satu_fail(err, SATU_INVALID_ARGUMENT, "%s: it has %zu labels, but the output has %zu classes",
-                   eval_given.labels, work->labels.count, classes);
+  return cli_fail(err, SATU_INVALID_ARGUMENT, "%s: it has %zu labels, but the output has %zu classes",
+                  eval_given.labels, work->labels.count, classes);
 }
 
 static void eval_compare(eval_work *work, size_t sample, const cli_array outputs[2]) {
@@ -79,23 +79,22 @@ static void eval_compare(eval_work *work, size_t sample, const cli_array outputs
         cli_task_choice(&work->task, &outputs[0], row) == cli_task_choice(&work->task, &outputs[1], row);
 }
 
-static satu_status eval_sample(eval_work *work, size_t sample, satu_region *scratch, satu_error *err) {
+static satu_status eval_sample(eval_work *work, size_t sample, cli_region *scratch, satu_error *err) {
   const cli_pair *pair = &work->pair;
-  SATU_TRY(cli_samples_run(pair, &work->samples, sample, err));
+  CLI_TRY(cli_samples_run(pair, &work->samples, sample, err));
   cli_array outputs[2];
   for (size_t side = 0; side < pair->count; side++) {
-    SATU_TRY(
-        cli_array_copy_reals(cli_pair_output(pair, side, (size_t)eval_given.output), scratch, &outputs[side], err));
+    CLI_TRY(cli_array_copy_reals(cli_pair_output(pair, side, (size_t)eval_given.output), scratch, &outputs[side], err));
     if (sample == 0 && side == 0) {
-      SATU_TRY(cli_task_of(outputs, eval_given.y ? &work->targets : NULL, &work->task, err));
-      SATU_TRY(eval_choose_labels(work, err));
-      work->output_size = satu_elements(outputs);
+      CLI_TRY(cli_task_of(outputs, eval_given.y ? &work->targets : NULL, &work->task, err));
+      CLI_TRY(eval_choose_labels(work, err));
+      work->output_size = cli_elements(outputs);
     }
-    if (satu_elements(&outputs[side]) != work->output_size || outputs[side].type == SATU_STRING)
+    if (cli_elements(&outputs[side]) != work->output_size || outputs[side].type == SATU_STRING)
       return cli_pair_wrap(pair, side,
-                           satu_fail(err, SATU_BAD_DATA, "the output is %s %s, where %zu numbers were expected",
-                                     satu_type_name(outputs[side].type), satu_shape_text(&outputs[side]).text,
-                                     work->output_size),
+                           cli_fail(err, SATU_BAD_DATA, "the output is %s %s, where %zu numbers were expected",
+                                    satu_type_name(outputs[side].type), cli_shape_text(&outputs[side]).text,
+                                    work->output_size),
                            err);
     work->scores[side][sample] = cli_task_score(&work->task, &outputs[side], sample);
   }
@@ -106,17 +105,17 @@ static satu_status eval_sample(eval_work *work, size_t sample, satu_region *scra
 static satu_status eval_run(eval_work *work, satu_error *err) {
   const size_t count = work->samples.count;
   cli_progress progress = cli_progress_start("samples", count);
-  satu_region scratch = {0};
+  cli_region scratch = {0};
   satu_status status = SATU_OK;
   for (size_t sample = 0; sample < count && status == SATU_OK; sample++) {
     status = eval_sample(work, sample, &scratch, err);
-    if (status != SATU_OK && sample > 0) satu_error_prefix(err, "sample %zu: ", sample);
-    satu_region_reset(&scratch);
+    if (status != SATU_OK && sample > 0) cli_error_prefix(err, "sample %zu: ", sample);
+    cli_region_free(&scratch);
     if (status == SATU_OK) cli_progress_update(&progress, sample + 1, NULL);
   }
   cli_progress_finish(&progress);
-  satu_region_free(&scratch);
-  SATU_TRY(status);
+  cli_region_free(&scratch);
+  CLI_TRY(status);
 
   for (size_t side = 0; side < work->pair.count; side++)
     if (cli_task_settle(&work->task, work->scores[side], count) == 0)
@@ -175,7 +174,7 @@ static size_t eval_rank_worst(const eval_work *work, size_t side) {
       work->ranks[count++] = (eval_rank){score->loss, i};
   }
   qsort(work->ranks, count, sizeof *work->ranks, eval_compare_ranks);
-  return satu_min_size(count, (size_t)eval_given.worst);
+  return cli_min_size(count, (size_t)eval_given.worst);
 }
 
 // The same for where the two sides choose other classes, or if they never do, give other values.
@@ -187,7 +186,7 @@ static size_t eval_rank_apart(const eval_work *work) {
     if (by_class ? work->agreeing[i] < work->task.rows : work->differences[i] > 0)
       work->ranks[count++] = (eval_rank){work->differences[i], i};
   qsort(work->ranks, count, sizeof *work->ranks, eval_compare_ranks);
-  return satu_min_size(count, (size_t)eval_given.worst);
+  return cli_min_size(count, (size_t)eval_given.worst);
 }
 
 // ---- Text ----
@@ -312,20 +311,19 @@ static void eval_print_json(const eval_work *work) {
 static satu_status eval_load(cli_job *job, eval_work *work, satu_error *err) {
   const size_t outputs = satu_session_output_count(job->session);
   if ((size_t)eval_given.output >= outputs)
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "there is no output %d: the model has %zu", eval_given.output,
-                     outputs);
-  SATU_TRY(cli_samples_load(&work->pair, eval_given.x, &work->samples, err));
+    return cli_fail(err, SATU_INVALID_ARGUMENT, "there is no output %d: the model has %zu", eval_given.output, outputs);
+  CLI_TRY(cli_samples_load(&work->pair, eval_given.x, &work->samples, err));
   const size_t count = work->samples.count;
-  if (eval_given.y) SATU_TRY(cli_samples_read_named(eval_given.y, "y", &job->region, &work->targets, err));
+  if (eval_given.y) CLI_TRY(cli_samples_read_named(eval_given.y, "y", &job->region, &work->targets, err));
   if (eval_given.y && (size_t)work->targets.dim[0] != count)
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "%.500s has %zu samples, but %.500s has %lld targets", eval_given.x,
-                     count, eval_given.y, (long long)work->targets.dim[0]);
-  for (size_t side = 0; side < 2; side++) work->scores[side] = SATU_TAKE(&job->region, cli_score, count);
-  work->differences = SATU_TAKE(&job->region, double, count);
-  work->agreeing = SATU_TAKE(&job->region, size_t, count);
-  work->ranks = SATU_TAKE(&job->region, eval_rank, count);
+    return cli_fail(err, SATU_INVALID_ARGUMENT, "%.500s has %zu samples, but %.500s has %lld targets", eval_given.x,
+                    count, eval_given.y, (long long)work->targets.dim[0]);
+  for (size_t side = 0; side < 2; side++) work->scores[side] = CLI_TAKE(&job->region, cli_score, count);
+  work->differences = CLI_TAKE(&job->region, double, count);
+  work->agreeing = CLI_TAKE(&job->region, size_t, count);
+  work->ranks = CLI_TAKE(&job->region, eval_rank, count);
   const bool taken = work->scores[0] && work->scores[1] && work->differences && work->agreeing && work->ranks;
-  return taken ? SATU_OK : satu_no_memory(err);
+  return taken ? SATU_OK : cli_no_memory(err);
 }
 
 static satu_status eval_main(cli_job *job, satu_error *err) {

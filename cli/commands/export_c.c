@@ -1,9 +1,7 @@
 // satu export-c: a model compiled ahead of time into a folder of C.
-#include "board.h"
 #include "commands/train_settings.h"
-#include "io/export_folder.h"
 #include "io/labels.h"
-#include "train/trainer.h"
+#include "satu/export.h"
 
 static struct {
   const char *folder, *name, *target, *signature;
@@ -19,23 +17,15 @@ static const cli_flag export_flags[] = {
     CLI_TRAIN_FLAGS("1"),
     {0}};
 
-static void export_report(const cli_job *job, const satu_c_folder *folder) {
+static void export_report(const cli_job *job, const satu_export_sizes *sizes) {
   if (!job->options.json) {
-    printf("arena  %zu bytes\nstate  %zu bytes\n", folder->arena_bytes, folder->state_bytes);
+    printf("arena  %zu bytes\nstate  %zu bytes\n", sizes->arena_bytes, sizes->state_bytes);
     return;
   }
   cJSON *document = cJSON_CreateObject();
-  cJSON_AddNumberToObject(document, "arena_bytes", (double)folder->arena_bytes);
-  cJSON_AddNumberToObject(document, "state_bytes", (double)folder->state_bytes);
+  cJSON_AddNumberToObject(document, "arena_bytes", (double)sizes->arena_bytes);
+  cJSON_AddNumberToObject(document, "state_bytes", (double)sizes->state_bytes);
   cli_json_print_and_delete(document);
-}
-
-static satu_status export_model(cli_job *job, satu_model *model, const satu_c_options *options, satu_error *err) {
-  satu_c_folder folder;
-  SATU_TRY(satu_export_c(model, options, &folder, err));
-  SATU_TRY(cli_save_export(&job->region, export_given.folder, options->name, &folder, err));
-  export_report(job, &folder);
-  return SATU_OK;
 }
 
 static satu_status export_prepare_training(cli_job *job, satu_trainer *trainer, satu_error *err) {
@@ -43,39 +33,44 @@ static satu_status export_prepare_training(cli_job *job, satu_trainer *trainer, 
   satu_train_options options;
   if (cli_train_given.new_head) {
     if (!cli_train_given.labels) return cli_wrong_usage(job, err, "--new-head needs --labels FILE");
-    SATU_TRY(cli_labels_read(cli_train_given.labels, &job->region, &labels, err));
-    SATU_TRY(satu_trainer_replace_head(trainer, labels.names, labels.count, err));
+    CLI_TRY(cli_labels_read(job, cli_train_given.labels, &labels, err));
+    CLI_TRY(satu_trainer_replace_head(trainer, labels.names, labels.count, err));
   }
-  SATU_TRY(cli_train_options(job, trainer, &options, err));
+  CLI_TRY(cli_train_options(job, trainer, &options, err));
   if (options.batch_size == 0) options.batch_size = 1;
-  SATU_TRY(satu_trainer_prepare(trainer, &options, err));
-  if (trainer->training.own_slot_count == 0) return SATU_OK;
-  return satu_fail(err, SATU_UNSUPPORTED, "the model has state of its own, which would carry over between samples");
+  return satu_trainer_prepare(trainer, &options, err);
 }
 
-static satu_status export_training(cli_job *job, const satu_model_options *model_options, satu_c_options *options,
+static satu_status export_training(cli_job *job, const satu_export_options *options, satu_export_sizes *sizes,
                                    satu_error *err) {
-  if (export_given.signature) return cli_wrong_usage(job, err, "--train takes the main graph, and no --signature");
   satu_trainer *trainer;
-  SATU_TRY(satu_trainer_open(job->options.model, model_options, &trainer, err));
-  options->entry = SATU_ENTRY_STEP;
+  CLI_TRY(satu_trainer_open_outline(job->outline, &job->options.model_options, &trainer, err));
   satu_status status = export_prepare_training(job, trainer, err);
-  if (status == SATU_OK) status = export_model(job, trainer->model, options, err);
+  if (status == SATU_OK)
+    status = cli_job_check_flags(job, satu_trainer_export_c(trainer, export_given.folder, options, sizes, err));
   satu_trainer_close(trainer);
   return status;
 }
 
 static satu_status export_main(cli_job *job, satu_error *err) {
-  const satu_c_target *target;
-  satu_c_options options = {.name = export_given.name, .sources = cli_sources};
-  SATU_TRY(cli_job_check_flags(job, satu_c_check_name(options.name, err)));
-  if (export_given.target) SATU_TRY(cli_job_check_flags(job, satu_c_find_target(export_given.target, &target, err)));
-  const satu_model_options model_options = {.size = sizeof model_options, .backends = "reference"};
-  if (export_given.train) return export_training(job, &model_options, &options, err);
-  if (cli_train_any_given()) return cli_wrong_usage(job, err, "the flags of training need --train");
-  SATU_TRY(satu_model_open(job->options.model, &model_options, &job->model, err));
-  SATU_TRY(cli_find_entry(job->model, export_given.signature, &options.entry, err));
-  return export_model(job, job->model, &options, err);
+  const satu_export_options options = {.size = sizeof options,
+                                       .name = export_given.name,
+                                       .signature = export_given.signature,
+                                       .target = export_given.target};
+  if (export_given.train && options.signature)
+    return cli_wrong_usage(job, err, "--train takes the main graph, and no --signature");
+  if (!export_given.train && cli_train_any_given())
+    return cli_wrong_usage(job, err, "the flags of training need --train");
+  const satu_outline_entry *entry;
+  satu_export_sizes sizes;
+  job->options.model_options.backends = "reference";
+  CLI_TRY(cli_job_open_outline(job, err));
+  CLI_TRY(cli_job_find_entry(job, options.signature, &entry, err));
+  CLI_TRY(export_given.train
+              ? export_training(job, &options, &sizes, err)
+              : cli_job_check_flags(job, satu_export_c(job->outline, export_given.folder, &options, &sizes, err)));
+  export_report(job, &sizes);
+  return SATU_OK;
 }
 
 const cli_command cli_export_c_command = {

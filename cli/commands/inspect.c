@@ -1,35 +1,58 @@
 // satu inspect: what a model takes, gives, holds and costs, and every reason that it cannot run.
-#include "board.h"
+#include "satu/inspect.h"
 #include "job.h"
+#include "print/board.h"
 #include "print/metadata.h"
 #include "print/output.h"
 #include "print/placement.h"
-#include "runtime/inspect/report.h"
 
-static void inspect_print_ports(const char *kind, const satu_report_port *ports, size_t count) {
-  for (size_t i = 0; i < count; i++) {
+static struct {
+  const char *target;
+  int arena, capacity;
+} inspect_given;
+
+static const cli_flag inspect_flags[] = {
+    {"target", "T", CLI_TEXT, &inspect_given.target,
+     "Also show the arena and the table for a board: cortex-m4, rv32..."},
+    {"arena", "BYTES", CLI_WHOLE, &inspect_given.arena, "With --target: what does not fit goes to a slow arena"},
+    {"capacity", "BYTES", CLI_WHOLE, &inspect_given.capacity,
+     "With --target: the least room for a tensor whose shape depends on data"},
+    {0}};
+
+static size_t inspect_count_graphs(const cli_job *job) {
+  size_t count = 0;
+  while (satu_outline_get_graph(job->outline, count)) count++;
+  return count;
+}
+
+static void inspect_print_ports(const char *kind, cli_ports ports) {
+  for (size_t i = 0; i < ports.count; i++) {
+    const satu_outline_tensor *port = cli_port(&ports, i);
+    const cli_array shape = cli_shape_of(port->tensor);
     printf("  %-6s %zu ", kind, i);
-    cli_print_tensor(ports[i].name, ports[i].alias, &ports[i].operand, ports[i].open_dims);
+    cli_print_tensor(satu_tensor_name(port->tensor), ports.aliases[i], &shape, port->tensor, port->open_dims);
     putchar('\n');
   }
 }
 
-static void inspect_print_entry(const satu_report_entry *entry) {
-  printf(entry->name ? "\nsignature " : "\nmain graph");
-  cli_print_text(entry->name);
+static void inspect_print_entry(const cli_job *job, const satu_outline_entry *entry) {
+  printf(entry->signature ? "\nsignature " : "\nmain graph");
+  cli_print_text(entry->signature);
   putchar('\n');
-  inspect_print_ports("input", entry->inputs, entry->input_count);
-  inspect_print_ports("output", entry->outputs, entry->output_count);
+  inspect_print_ports("input", cli_job_ports(job, entry, false));
+  inspect_print_ports("output", cli_job_ports(job, entry, true));
 }
 
-static void inspect_print_text(cli_job *job, const satu_report *report, const satu_report_entry *only) {
-  printf("%s, %s, %zu subgraph%s", report->format, cli_bytes_text((double)report->file_bytes).text,
-         report->subgraph_count, report->subgraph_count == 1 ? "" : "s");
+static void inspect_print_text(cli_job *job, const satu_report *report, const satu_outline_entry *chosen) {
+  const size_t graphs = inspect_count_graphs(job);
+  printf("%s, %s, %zu subgraph%s", report->format, cli_bytes_text((double)report->file_bytes).text, graphs,
+         graphs == 1 ? "" : "s");
   if (report->description && *report->description) printf(": ");
   cli_print_text(report->description);
   putchar('\n');
-  for (size_t i = 0; i < report->entry_count; i++)
-    if (!only || only == &report->entries[i]) inspect_print_entry(&report->entries[i]);
+  const satu_outline_entry *entry;
+  for (size_t i = 0; (entry = satu_outline_get_entry(job->outline, i)); i++)
+    if (!job->options.signature || entry == chosen) inspect_print_entry(job, entry);
   cli_metadata_print(job);
 
   puts("\noperators");
@@ -54,33 +77,35 @@ static void inspect_print_text(cli_job *job, const satu_report *report, const sa
   }
 }
 
-static void inspect_add_ports(cJSON *object, const char *key, const satu_report_port *ports, size_t count) {
-  cJSON *list = cJSON_AddArrayToObject(object, key);
-  for (const satu_report_port *port = ports; port < ports + count; port++) {
-    cJSON *open =
-        cJSON_AddArrayToObject(cli_json_append_tensor(list, port->name, port->alias, &port->operand), "open_axes");
-    for (int axis = 0; axis < port->operand.rank; axis++)
+static void inspect_add_ports(cJSON *list, cli_ports ports) {
+  for (size_t i = 0; i < ports.count; i++) {
+    const satu_outline_tensor *port = cli_port(&ports, i);
+    const cli_array shape = cli_shape_of(port->tensor);
+    cJSON *item = cli_json_append_tensor(list, satu_tensor_name(port->tensor), ports.aliases[i], &shape, port->tensor);
+    cJSON *open = cJSON_AddArrayToObject(item, "open_axes");
+    for (int axis = 0; axis < shape.rank; axis++)
       if (port->open_dims >> axis & 1) cJSON_AddItemToArray(open, cJSON_CreateNumber(axis));
   }
 }
 
-static void inspect_add_entry(cJSON *object, const satu_report_entry *entry) {
-  inspect_add_ports(object, "inputs", entry->inputs, entry->input_count);
-  inspect_add_ports(object, "outputs", entry->outputs, entry->output_count);
+static void inspect_add_entry(const cli_job *job, cJSON *object, const satu_outline_entry *entry) {
+  inspect_add_ports(cJSON_AddArrayToObject(object, "inputs"), cli_job_ports(job, entry, false));
+  inspect_add_ports(cJSON_AddArrayToObject(object, "outputs"), cli_job_ports(job, entry, true));
 }
 
-static cJSON *inspect_json(cli_job *job, const satu_report *report, const satu_report_entry *only) {
+static cJSON *inspect_json(cli_job *job, const satu_report *report, const satu_outline_entry *chosen) {
   cJSON *document = cJSON_CreateObject();
   cli_json_add_text(document, "format", report->format);
   cli_json_add_text(document, "description", report->description);
-  cJSON_AddNumberToObject(document, "subgraphs", (double)report->subgraph_count);
-  if (report->entry_count > 0) inspect_add_entry(document, only ? only : report->entries);
+  cJSON_AddNumberToObject(document, "subgraphs", (double)inspect_count_graphs(job));
+  inspect_add_entry(job, document, chosen);
   cJSON *signatures = cJSON_AddArrayToObject(document, "signatures");
-  for (const satu_report_entry *entry = report->entries; entry < report->entries + report->entry_count; entry++) {
-    if (!entry->name) continue;
+  const satu_outline_entry *entry;
+  for (size_t i = 0; (entry = satu_outline_get_entry(job->outline, i)); i++) {
+    if (!entry->signature) continue;
     cJSON *signature = cli_json_append_object(signatures);
-    cli_json_add_text(signature, "name", entry->name);
-    inspect_add_entry(signature, entry);
+    cli_json_add_text(signature, "name", entry->signature);
+    inspect_add_entry(job, signature, entry);
   }
   cli_metadata_add(job, document);
   cJSON *operators = cJSON_AddArrayToObject(document, "operators");
@@ -98,32 +123,47 @@ static cJSON *inspect_json(cli_job *job, const satu_report *report, const satu_r
   cJSON_AddNumberToObject(document, "arena_bytes", (double)report->arena_bytes);
   cJSON *blockers = cJSON_AddArrayToObject(document, "blockers");
   for (size_t i = 0; i < report->blocker_count; i++)
-    cJSON_AddItemToArray(blockers, cli_json_string(satu_string_of(report->blockers[i])));
+    cJSON_AddItemToArray(blockers, cli_json_string(cli_string_of(report->blockers[i])));
   return document;
 }
 
-static satu_status inspect_show(cli_job *job, const satu_report *report, satu_error *err) {
-  const cli_options *options = &job->options;
-  const satu_report_entry *only = options->signature ? cli_report_entry(report, options->signature) : NULL;
-  if (options->signature && !only)
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "the model has no signature \"%s\"", options->signature);
-  cJSON *document = options->json ? inspect_json(job, report, only) : NULL;
-  if (!document) inspect_print_text(job, report, only);
-  const satu_status status = cli_board.target ? cli_show_board(options, document, err) : SATU_OK;
-  if (document) cli_json_print_and_delete(document);
-  if (cli_board.target) return status; // A board brings its own custom operators, so the blockers need not hold.
-  if (report->blocker_count == 0) return SATU_OK;
-  satu_error_set(err, "%s cannot run: %s", options->model, report->blockers[0]);
-  if (report->blocker_count > 1) satu_error_append(err, " (and %zu more)", report->blocker_count - 1);
+// A board brings its own custom operators, so with one the blockers need not hold.
+static satu_status inspect_show(cli_job *job, const satu_report *report, const satu_outline_entry *entry,
+                                satu_error *err) {
+  const satu_board_options board = {.size = sizeof board,
+                                    .target = inspect_given.target,
+                                    .signature = job->options.signature,
+                                    .arena_limit = (size_t)inspect_given.arena,
+                                    .least_capacity = (size_t)inspect_given.capacity};
+  const satu_board_needs *needs = NULL;
+  const satu_status status =
+      board.target ? cli_job_check_flags(job, satu_board_plan(job->outline, &board, &needs, err)) : SATU_OK;
+  if (job->wrong_usage) return status;
+  if (job->options.json) {
+    cJSON *document = inspect_json(job, report, entry);
+    if (needs) cli_board_add(&board, needs, document);
+    cli_json_print_and_delete(document);
+  } else {
+    inspect_print_text(job, report, entry);
+    if (needs) cli_board_print(&board, needs);
+  }
+  satu_board_needs_destroy(needs);
+  if (board.target || report->blocker_count == 0) return status;
+  cli_error_set(err, "%s cannot run: %s", job->options.model, report->blockers[0]);
+  if (report->blocker_count > 1) cli_error_append(err, " (and %zu more)", report->blocker_count - 1);
   return SATU_UNSUPPORTED;
 }
 
 static satu_status inspect_main(cli_job *job, satu_error *err) {
-  satu_report *report;
-  SATU_TRY(cli_job_check_flags(job, cli_check_board(err)));
-  SATU_TRY(cli_job_check_flags(job, satu_report_for_threads(job->options.model, &job->options.model_options,
-                                                            job->options.threads, &report, err)));
-  const satu_status status = inspect_show(job, report, err);
+  const cli_options *options = &job->options;
+  if (!inspect_given.target && (inspect_given.arena || inspect_given.capacity))
+    return cli_wrong_usage(job, err, "--arena and --capacity need --target");
+  const satu_outline_entry *entry;
+  const satu_report *report;
+  CLI_TRY(cli_job_open_outline(job, err));
+  CLI_TRY(cli_job_find_entry(job, options->signature, &entry, err));
+  CLI_TRY(satu_report_create(job->outline, &options->model_options, options->threads, &report, err));
+  const satu_status status = inspect_show(job, report, entry, err);
   satu_report_destroy(report);
   return status;
 }
@@ -135,6 +175,6 @@ const cli_command cli_inspect_command = {
     .run = inspect_main,
     .least_words = 1,
     .most_words = 1,
-    .flags = cli_board_flags,
+    .flags = inspect_flags,
     .shared_flags = CLI_MODEL_FLAGS,
 };

@@ -57,19 +57,19 @@ static void profile_print_cost(const cli_profile *table, double nanoseconds, cli
 static void profile_print_steps(const cli_profile *table, size_t kernel_width) {
   size_t operators_width = strlen("operators"), shape_width = strlen("output");
   for (size_t i = 0; i < table->step_count; i++) {
-    operators_width = satu_max_size(operators_width, strlen(table->steps[i].operators));
-    shape_width = satu_max_size(shape_width, strlen(satu_shape_text(&table->steps[i].output).text));
+    operators_width = cli_max_size(operators_width, strlen(table->steps[i].operators));
+    shape_width = cli_max_size(shape_width, strlen(cli_step_shape_text(&table->steps[i]).text));
   }
   printf("step     node  %-*s  %-*s  %-*s     time us    run  peak\n", (int)operators_width, "operators",
          (int)kernel_width, "kernel", (int)shape_width, "output");
   for (size_t i = 0; i < table->step_count; i++) {
     const satu_step_profile *step = &table->steps[i];
     char node[32];
-    (void)snprintf(node, sizeof node, "%d:%d", step->subgraph, step->source_index);
+    (void)snprintf(node, sizeof node, "%d:%d", step->subgraph, step->operator_index);
     printf("%4zu %8s  ", i, node);
     cli_print_cell(step->operators, operators_width);
     cli_print_cell(step->kernel, kernel_width);
-    cli_print_cell(satu_shape_text(&step->output).text, shape_width);
+    cli_print_cell(cli_step_shape_text(step).text, shape_width);
     profile_print_cost(table, (double)step->best_ns, cli_step_cost(table, step));
     if (step->calls != table->runs) printf("  %.4g calls", cli_step_calls(table, step));
     puts(step->tuned ? "" : "  plain");
@@ -78,7 +78,7 @@ static void profile_print_steps(const cli_profile *table, size_t kernel_width) {
 
 static void profile_print_text(const cli_job *job, const cli_profile *table) {
   size_t width = strlen("kernel");
-  for (size_t i = 0; i < table->kernel_count; i++) width = satu_max_size(width, strlen(table->kernels[i].name));
+  for (size_t i = 0; i < table->kernel_count; i++) width = cli_max_size(width, strlen(table->kernels[i].name));
   profile_print_steps(table, width);
 
   printf("\n%-*s  steps   time us    run  peak\n", (int)width, "kernel");
@@ -110,11 +110,12 @@ static void profile_print_json(const cli_job *job, const cli_profile *table) {
   for (const satu_step_profile *step = table->steps; step < table->steps + table->step_count; step++) {
     cJSON *item = cli_json_append_object(steps);
     cJSON_AddNumberToObject(item, "subgraph", step->subgraph);
-    cJSON_AddNumberToObject(item, "node", step->source_index);
+    cJSON_AddNumberToObject(item, "node", step->operator_index);
     cli_json_add_text(item, "operators", step->operators);
     cli_json_add_text(item, "kernel", step->kernel);
     cJSON_AddBoolToObject(item, "tuned", step->tuned);
-    cli_json_add_shape(item, "shape", &step->output);
+    const cli_array shape = cli_shape(step->type, step->rank, step->dims);
+    cli_json_add_shape(item, "shape", &shape);
     cJSON_AddNumberToObject(item, "multiply_adds", (double)step->multiply_adds);
     cJSON_AddNumberToObject(item, "live_bytes", (double)step->live_bytes);
     cJSON_AddNumberToObject(item, "calls", cli_step_calls(table, step));
@@ -157,19 +158,21 @@ static satu_status profile_main(cli_job *job, satu_error *err) {
     return cli_wrong_usage(job, err, "--html and --json cannot both print; give --html a PAGE.html");
   cli_profile table = {0};
   cli_timing timing;
-  SATU_TRY(cli_job_open(job, err));
-  SATU_TRY(cli_inputs_fill(job, err));
-  SATU_TRY(satu_session_run(job->session, err)); // Warms up, and keeps one-time steps out of the table.
-  SATU_TRY(satu_session_profile_start(job->session, err));
-  SATU_TRY(cli_job_measure(job, &timing, err));
+  CLI_TRY(cli_job_open(job, err));
+  CLI_TRY(cli_inputs_fill(job, err));
+  CLI_TRY(satu_session_run(job->session, err)); // Warms up, and keeps one-time steps out of the table.
+  CLI_TRY(satu_session_profile(job->session, true, err));
+  CLI_TRY(cli_job_measure(job, &timing, err));
   // Without a peak the table is still of use, and leaves that column empty.
-  (void)satu_measure_peak(satu_model_isa(job->model), job->options.threads, table.peak, NULL);
+  (void)satu_measure_peaks(satu_model_isa(job->model), job->options.threads, table.peak, CLI_UNITS, NULL);
   table.runs = timing.runs;
-  table.steps = satu_session_profile(job->session, &table.step_count);
-  table.kernels = SATU_TAKE(&job->region, cli_kernel_total, table.step_count);
-  if (!table.kernels) return satu_no_memory(err);
+  while (satu_session_get_step(job->session, table.step_count)) table.step_count++;
+  table.steps = CLI_TAKE(&job->region, satu_step_profile, table.step_count);
+  table.kernels = CLI_TAKE(&job->region, cli_kernel_total, table.step_count);
+  if (!table.steps || !table.kernels) return cli_no_memory(err);
+  for (size_t i = 0; i < table.step_count; i++) table.steps[i] = *satu_session_get_step(job->session, i);
   profile_sum_kernels(&table);
-  if (page_path) SATU_TRY(cli_save_file(page_path, profile_write_page, &(profile_page){job, &table}, err));
+  if (page_path) CLI_TRY(cli_save_file(page_path, profile_write_page, &(profile_page){job, &table}, err));
   if (profile_given.html && !page_path)
     cli_profile_write_page(stdout, job, &table);
   else

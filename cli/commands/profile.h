@@ -18,14 +18,19 @@ typedef struct {
 } cli_kernel_total;
 
 typedef struct {
-  const satu_step_profile *steps;
+  satu_step_profile *steps;
   size_t step_count, kernel_count, runs;
   cli_kernel_total *kernels; // The slowest first.
   cli_cost total;
-  double peak[SATU_UNIT_COUNT];
+  double peak[CLI_UNITS];
 } cli_profile;
 
 static inline double cli_ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+static inline cli_text cli_step_shape_text(const satu_step_profile *step) {
+  const cli_array shape = cli_shape(step->type, step->rank, step->dims);
+  return cli_shape_text(&shape);
+}
 
 static inline double cli_step_calls(const cli_profile *profile, const satu_step_profile *step) {
   return (double)step->calls / (double)profile->runs;

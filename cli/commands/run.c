@@ -30,32 +30,31 @@ typedef struct {
 // Copies the tensor to its step's place in `array`, which the first step creates.
 static satu_status run_keep(cli_job *job, satu_tensor *tensor, bool floats, size_t step, size_t steps, cli_array *array,
                             satu_error *err) {
-  cli_array one = cli_tensor_operand(tensor);
+  cli_array one = cli_shape_of(tensor);
   if (floats) one.type = SATU_FLOAT32;
   if (step == 0) {
     *array = one;
-    if (job->options.steps) SATU_TRY(cli_array_add_axis(array, steps, err));
-    array->data = satu_region_take(&job->region, satu_elements(array), cli_element_size(array->type));
-    if (!array->data) return satu_no_memory(err);
+    if (job->options.steps) CLI_TRY(cli_array_add_axis(array, steps, err));
+    array->data = cli_region_take(&job->region, cli_elements(array), cli_element_size(array->type));
+    if (!array->data) return cli_no_memory(err);
   }
   const cli_array place = job->options.steps ? cli_array_slice(array, step) : *array;
-  if (!satu_same_shape(&place, &one))
-    return satu_fail(err, SATU_BAD_DATA,
-                     "output \"%.200s\" changes shape from %s to %s, so its steps cannot be stacked",
-                     satu_tensor_name(tensor), satu_shape_text(&place).text, satu_shape_text(&one).text);
+  if (!cli_same_shape(&place, &one))
+    return cli_fail(err, SATU_BAD_DATA, "output \"%.200s\" changes shape from %s to %s, so its steps cannot be stacked",
+                    satu_tensor_name(tensor), cli_shape_text(&place).text, cli_shape_text(&one).text);
   return cli_array_read(tensor, floats, &job->region, (void *)place.data, err);
 }
 
 static satu_status run_step(cli_job *job, size_t step, run_results *results, satu_error *err) {
   uint64_t nanoseconds;
-  SATU_TRY(cli_inputs_write(job, &results->inputs, step, err));
-  SATU_TRY(cli_job_timed_run(job, &nanoseconds, err));
+  CLI_TRY(cli_inputs_write(job, &results->inputs, step, err));
+  CLI_TRY(cli_job_timed_run(job, &nanoseconds, err));
   results->nanoseconds += nanoseconds;
   for (size_t i = 0; i < results->count; i++) {
     satu_tensor *output = satu_session_output(job->session, i);
-    SATU_TRY(run_keep(job, output, false, step, results->steps, &results->stored[i], err));
-    if (cli_holds_reals(output) && satu_tensor_type(output) != SATU_FLOAT32)
-      SATU_TRY(run_keep(job, output, true, step, results->steps, &results->reals[i], err));
+    CLI_TRY(run_keep(job, output, false, step, results->steps, &results->stored[i], err));
+    if (satu_tensor_holds_reals(output) && satu_tensor_type(output) != SATU_FLOAT32)
+      CLI_TRY(run_keep(job, output, true, step, results->steps, &results->reals[i], err));
     else
       results->reals[i] = results->stored[i];
   }
@@ -64,18 +63,18 @@ static satu_status run_step(cli_job *job, size_t step, run_results *results, sat
 
 static satu_status run_all_steps(cli_job *job, run_results *results, satu_error *err) {
   cli_inputs inputs;
-  SATU_TRY(cli_inputs_load(job, &inputs, err));
+  CLI_TRY(cli_inputs_load(job, &inputs, err));
   const size_t count = satu_session_output_count(job->session);
   *results = (run_results){.count = count,
                            .steps = inputs.step_count,
-                           .stored = SATU_TAKE(&job->region, cli_array, count),
-                           .reals = SATU_TAKE(&job->region, cli_array, count),
+                           .stored = CLI_TAKE(&job->region, cli_array, count),
+                           .reals = CLI_TAKE(&job->region, cli_array, count),
                            .inputs = inputs,
-                           .labels = SATU_TAKE(&job->region, satu_labels, count)};
-  if (!results->stored || !results->reals || !results->labels) return satu_no_memory(err);
+                           .labels = CLI_TAKE(&job->region, satu_labels, count)};
+  if (!results->stored || !results->reals || !results->labels) return cli_no_memory(err);
   for (size_t step = 0; step < inputs.step_count; step++) {
     const satu_status status = run_step(job, step, results, err);
-    if (status != SATU_OK) return job->options.steps ? satu_wrap(err, status, "step %zu: ", step) : status;
+    if (status != SATU_OK) return job->options.steps ? cli_wrap(err, status, "step %zu: ", step) : status;
   }
   return SATU_OK;
 }
@@ -92,10 +91,10 @@ static satu_status run_give_labels(const cli_label_file *given, run_results *res
     used |= labels.count == classes;
   }
   if (used) return SATU_OK;
-  SATU_TRY(status);
-  satu_error_set(err, "%s: it has %zu labels, but no output has as many classes:", given->path,
-                 given->contents.lines.count);
-  for (size_t i = 0; i < results->count; i++) satu_error_append(err, " %s", satu_shape_text(&results->reals[i]).text);
+  CLI_TRY(status);
+  cli_error_set(err, "%s: it has %zu labels, but no output has as many classes:", given->path,
+                given->contents->lines.count);
+  for (size_t i = 0; i < results->count; i++) cli_error_append(err, " %s", cli_shape_text(&results->reals[i]).text);
   return SATU_INVALID_ARGUMENT;
 }
 
@@ -106,7 +105,7 @@ static satu_status run_interpret(cli_job *job, const cli_label_file *given, run_
                                       .labels = given,
                                       .threshold = run_given.threshold,
                                       .guess = run_given.drawing != NULL};
-  if (!job->options.steps) SATU_TRY(cli_findings_read(job, &source, &results->findings, err));
+  if (!job->options.steps) CLI_TRY(cli_findings_read(job, &source, &results->findings, err));
   if (given->path) return results->findings.kind == CLI_FOUND_NOTHING ? run_give_labels(given, results, err) : SATU_OK;
   for (size_t i = 0; i < results->count; i++)
     if (cli_output_metadata(job, i)->role == SATU_PORT_CLASS_SCORES)
@@ -122,11 +121,11 @@ static const cli_array *run_arrays(const cli_job *job, const run_results *result
 static satu_status run_check_strings(const run_results *results, satu_error *err) {
   for (size_t i = 0; i < results->count; i++) {
     const cli_array *array = &results->stored[i];
-    const satu_string *strings = array->data;
-    for (size_t k = 0; array->type == SATU_STRING && k < satu_elements(array); k++)
+    const cli_string *strings = array->data;
+    for (size_t k = 0; array->type == SATU_STRING && k < cli_elements(array); k++)
       if (strings[k].size > 0 && strings[k].data[strings[k].size - 1] == 0)
-        return satu_fail(err, SATU_BAD_DATA, "string %zu of output %zu ends in a NUL byte, which an .npy cannot hold",
-                         k, i);
+        return cli_fail(err, SATU_BAD_DATA, "string %zu of output %zu ends in a NUL byte, which an .npy cannot hold", k,
+                        i);
   }
   return SATU_OK;
 }
@@ -171,14 +170,14 @@ static void run_print_json(cli_job *job, const run_results *results) {
 static satu_status run_main(cli_job *job, satu_error *err) {
   cli_label_file labels = {0};
   run_results results;
-  SATU_TRY(cli_job_open(job, err));
-  if (run_given.labels) SATU_TRY(cli_label_file_read(run_given.labels, &job->region, &labels, err));
-  SATU_TRY(run_all_steps(job, &results, err));
-  SATU_TRY(run_interpret(job, &labels, &results, err));
-  if (run_given.output_folder) SATU_TRY(run_check_strings(&results, err));
-  if (run_given.drawing) SATU_TRY(cli_draw(run_given.drawing, &results.findings, &job->region, err));
+  CLI_TRY(cli_job_open(job, err));
+  if (run_given.labels) CLI_TRY(cli_label_file_read(job, run_given.labels, &labels, err));
+  CLI_TRY(run_all_steps(job, &results, err));
+  CLI_TRY(run_interpret(job, &labels, &results, err));
+  if (run_given.output_folder) CLI_TRY(run_check_strings(&results, err));
+  if (run_given.drawing) CLI_TRY(cli_draw(run_given.drawing, &results.findings, &job->region, err));
   if (run_given.output_folder)
-    SATU_TRY(cli_save_outputs(run_given.output_folder, run_arrays(job, &results), results.count, err));
+    CLI_TRY(cli_save_outputs(run_given.output_folder, run_arrays(job, &results), results.count, err));
   (job->options.json ? run_print_json : run_print_text)(job, &results);
   return SATU_OK;
 }

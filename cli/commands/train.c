@@ -7,12 +7,11 @@
 #include "io/files.h"
 #include "io/save.h"
 #include "io/train_data.h"
-#include "os/folder.h"
 #include "print/metadata.h"
 #include "print/progress.h"
 #include "print/train_plot.h"
 #include "session.h"
-#include "train/trainer.h"
+#include "support/paths.h"
 
 enum { TRAIN_EPOCHS = 10, TRAIN_HEAD_EPOCHS = 50 };
 
@@ -53,6 +52,7 @@ typedef struct {
   size_t *order;      // The samples of `data`, with those that are held out last.
   satu_fit_options fit;
   const char *plot;
+  const char *model_file; // The output, or in a package's folder the model.
   size_t cached_bytes, epochs_shown;
   cli_progress progress;
   satu_phase phase;
@@ -66,7 +66,7 @@ static volatile sig_atomic_t train_interrupted;
 static const char *train_beside_output(cli_job *job, const char *suffix) {
   size_t length = strlen(train_given.output);
   while (length > 1 && train_given.output[length - 1] == '/') length--; // A package's folder.
-  char *path = satu_region_take(&job->region, length + strlen(suffix) + 1, 1);
+  char *path = cli_region_take(&job->region, length + strlen(suffix) + 1, 1);
   if (path) stpcpy(stpncpy(path, train_given.output, length), suffix);
   return path;
 }
@@ -87,7 +87,7 @@ static satu_status train_check_flags(train_work *w, satu_error *err) {
                            word);
   w->plot = word ? word : train_beside_output(job, ".svg");
   w->fit.checkpoint = train_given.checkpoint ? train_given.checkpoint : train_beside_output(job, ".checkpoint");
-  if (!w->plot || !w->fit.checkpoint) return satu_no_memory(err);
+  if (!w->plot || !w->fit.checkpoint) return cli_no_memory(err);
   if (train_given.resume && train_given.restart)
     return cli_wrong_usage(job, err, "give --resume or --restart, not both");
   if (word) cli_forget_input(word);
@@ -95,56 +95,56 @@ static satu_status train_check_flags(train_work *w, satu_error *err) {
 }
 
 static satu_status train_open(train_work *w, satu_error *err) {
-  const cli_options *o = &w->job->options;
   satu_trainer_close(w->trainer);
-  return cli_job_check_flags(w->job, satu_trainer_open(o->model, &o->model_options, &w->trainer, err));
+  return cli_job_check_flags(
+      w->job, satu_trainer_open_outline(w->job->outline, &w->job->options.model_options, &w->trainer, err));
 }
 
 static satu_status train_read_data(train_work *w, satu_error *err) {
-  const satu_module *module = &w->trainer->model->module;
-  const satu_graph *graph = &module->graphs[0];
-  const size_t inputs = (size_t)graph->input_count, outputs = (size_t)graph->output_count;
+  const satu_outline_graph *graph = satu_outline_get_graph(w->job->outline, 0);
+  const size_t inputs = graph->inputs.count, outputs = graph->outputs.count;
   if (train_given.data && (inputs != 1 || outputs != 1))
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "--data needs one input and one output, but the model has %zu and %zu",
-                     inputs, outputs);
+    return cli_fail(err, SATU_INVALID_ARGUMENT, "--data needs one input and one output, but the model has %zu and %zu",
+                    inputs, outputs);
   const cli_train_paths paths = {.x = train_given.x, .y = train_given.y};
-  SATU_TRY(train_given.data ? cli_train_read_folders(w->job, train_given.data, &w->data, err)
-                            : cli_train_read_arrays(w->job, paths, NULL, module, &w->data, err));
+  CLI_TRY(train_given.data ? cli_train_read_folders(w->job, train_given.data, &w->data, err)
+                           : cli_train_read_arrays(w->job, paths, NULL, &w->data, err));
   if (train_given.val_x)
-    SATU_TRY(cli_train_read_arrays(w->job, (cli_train_paths){.x = train_given.val_x, .y = train_given.val_y}, &paths,
-                                   module, &w->validation, err));
+    CLI_TRY(cli_train_read_arrays(w->job, (cli_train_paths){.x = train_given.val_x, .y = train_given.val_y}, &paths,
+                                  &w->validation, err));
   return cli_train_given.new_head ? cli_train_choose_labels(w->job, &w->data, &w->labels, err) : SATU_OK;
 }
 
 static satu_status train_prepare(train_work *w, satu_train_options *options, satu_loss default_loss, satu_error *err) {
-  if (cli_train_given.new_head) SATU_TRY(satu_trainer_replace_head(w->trainer, w->labels.names, w->labels.count, err));
-  SATU_TRY(cli_train_options(w->job, w->trainer, options, err));
+  if (cli_train_given.new_head) CLI_TRY(satu_trainer_replace_head(w->trainer, w->labels.names, w->labels.count, err));
+  CLI_TRY(cli_train_options(w->job, w->trainer, options, err));
   if (options->loss == SATU_LOSS_AUTO) options->loss = default_loss;
-  SATU_TRY(cli_train_shape_inputs(&w->data, w->trainer, err));
+  CLI_TRY(cli_train_shape_inputs(&w->data, w->trainer, err));
   return satu_trainer_prepare(w->trainer, options, err);
 }
 
 // Class numbers for an output that no SOFTMAX or LOGISTIC makes show that it holds logits.
 static satu_status train_set_up(train_work *w, satu_error *err) {
   satu_train_options options;
-  SATU_TRY(train_open(w, err));
-  SATU_TRY(train_read_data(w, err));
-  SATU_TRY(train_prepare(w, &options, SATU_LOSS_AUTO, err));
+  CLI_TRY(cli_job_open_outline(w->job, err));
+  CLI_TRY(train_open(w, err));
+  CLI_TRY(train_read_data(w, err));
+  CLI_TRY(train_prepare(w, &options, SATU_LOSS_AUTO, err));
   if (train_given.data) {
-    const size_t classes = (size_t)satu_last_dim(&satu_trainer_output(w->trainer, 0)->operand);
+    const cli_array output = cli_shape_of(satu_trainer_output(w->trainer, 0));
+    const size_t classes = (size_t)cli_last_dim(&output);
     const satu_labels labels = cli_train_given.new_head ? w->labels : cli_output_labels(w->job, 0, classes);
-    SATU_TRY(cli_train_match_folders(&w->data, labels, classes, err));
+    CLI_TRY(cli_train_match_folders(&w->data, labels, classes, err));
   }
-  SATU_TRY(cli_train_check_data(w->job, &w->data, NULL, w->trainer, err));
+  CLI_TRY(cli_train_check_data(w->job, &w->data, NULL, w->trainer, err));
   bool logits =
       options.loss == SATU_LOSS_AUTO && satu_trainer_options(w->trainer)->loss == SATU_LOSS_MEAN_SQUARED_ERROR;
   for (size_t i = 0; i < w->data.target_count; i++) logits &= w->data.targets[i].classes;
-  if (logits) SATU_TRY(train_open(w, err));
-  if (logits) SATU_TRY(train_prepare(w, &options, SATU_LOSS_CATEGORICAL_CROSS_ENTROPY, err));
-  if (train_given.store_settings) SATU_TRY(satu_trainer_check_storable(w->trainer, err));
+  if (logits) CLI_TRY(train_open(w, err));
+  if (logits) CLI_TRY(train_prepare(w, &options, SATU_LOSS_CATEGORICAL_CROSS_ENTROPY, err));
   for (size_t i = 0; i < w->data.input_count; i++)
     if (w->data.inputs[i].pictures)
-      SATU_TRY(satu_trainer_describe_input(w->trainer, i, &w->data.inputs[i].picture_options, err));
+      CLI_TRY(satu_trainer_describe_input(w->trainer, i, &w->data.inputs[i].picture_options, err));
   return cli_train_check_data(w->job, &w->validation, &w->data, w->trainer, err);
 }
 
@@ -158,9 +158,9 @@ static size_t train_held_sample(uint64_t number, uint64_t held, uint64_t count) 
 
 static satu_status train_split(train_work *w, satu_error *err) {
   const size_t count = w->data.count, held = (size_t)ceil(train_given.val_split * (double)count - 1e-9);
-  if (held >= count) return satu_fail(err, SATU_INVALID_ARGUMENT, "--val-split leaves none of %zu samples", count);
-  w->order = SATU_TAKE(&w->job->region, size_t, count);
-  if (!w->order) return satu_no_memory(err);
+  if (held >= count) return cli_fail(err, SATU_INVALID_ARGUMENT, "--val-split leaves none of %zu samples", count);
+  w->order = CLI_TAKE(&w->job->region, size_t, count);
+  if (!w->order) return cli_no_memory(err);
   for (size_t i = 0, taken = 0; i < count; i++) {
     const bool holds = taken < held && i == train_held_sample(taken, held, count);
     w->order[holds ? count - held + taken : i - taken] = i;
@@ -171,56 +171,47 @@ static satu_status train_split(train_work *w, satu_error *err) {
   return SATU_OK;
 }
 
+static unsigned train_export_flags(void) { return train_given.store_settings ? SATU_EXPORT_SETTINGS : 0; }
+
 // Every output is checked before the first step. The trained model alone may replace an input: the old model.
 static satu_status train_make_room(train_work *w, satu_error *err) {
   const char *output = train_given.output;
-  SATU_TRY(cli_check_not_input(w->fit.checkpoint, err));
-  if (train_given.plot) SATU_TRY(cli_check_not_input(w->plot, err));
-  if (satu_same_file(output, w->job->options.model)) cli_forget_input(output);
-  SATU_TRY(cli_check_not_input(output, err));
-  satu_export_form form;
-  SATU_TRY(satu_trainer_check_export(w->trainer, output, &form, err));
-  if (form == SATU_EXPORT_AS_FOLDER) {
-    const char *folder = train_beside_output(w->job, "");
-    SATU_TRY(folder ? satu_make_parent_folders(folder, err) : satu_no_memory(err));
-    SATU_TRY(cli_claim_output(folder, true, err));
-  } else {
-    SATU_TRY(cli_make_room_for(output, form == SATU_EXPORT_AS_ZIP ? SATU_FILE_ZIP : SATU_FILE_MODEL, err));
-  }
-  SATU_TRY(cli_make_room_for(w->fit.checkpoint, SATU_FILE_CHECKPOINT, err));
+  CLI_TRY(cli_check_not_input(w->fit.checkpoint, err));
+  if (train_given.plot) CLI_TRY(cli_check_not_input(w->plot, err));
+  if (cli_same_file(output, w->job->options.model)) cli_forget_input(output);
+  CLI_TRY(cli_check_not_input(output, err));
+  satu_file_kind kind;
+  const char *member, *folder = train_beside_output(w->job, "");
+  CLI_TRY(satu_trainer_check_export(w->trainer, output, train_export_flags(), &kind, &member, err));
+  w->model_file = kind == SATU_FILE_FOLDER ? cli_join_path(&w->job->region, output, member) : output;
+  if (!folder || !w->model_file) return cli_no_memory(err);
+  CLI_TRY(cli_make_room_for(kind == SATU_FILE_FOLDER ? folder : output, kind, err));
+  CLI_TRY(cli_make_room_for(w->fit.checkpoint, SATU_FILE_CHECKPOINT, err));
   return train_given.plot ? cli_make_room_for(w->plot, SATU_FILE_OTHER, err) : SATU_OK;
-}
-
-// A run that finished wrote its model after its last checkpoint.
-static bool train_last_run_finished(const train_work *w) {
-  const char *model = train_given.output;
-  if (satu_is_folder(model))
-    model = satu_join_path(&w->job->region, model, w->trainer->model->source->package->models[0].path);
-  return model && satu_changed_since(model, w->fit.checkpoint);
 }
 
 static satu_status train_resume(train_work *w, satu_error *err) {
   const char *path = w->fit.checkpoint;
   satu_error note;
   if (train_given.resume && access(path, F_OK) != 0) {
-    satu_error_set(&note, "there is no %.500s, so starting anew", path);
+    cli_error_set(&note, "there is no %.500s, so starting anew", path);
   } else if (train_given.resume) {
-    SATU_TRY(satu_trainer_restore(w->trainer, path, err));
+    CLI_TRY(satu_trainer_restore(w->trainer, path, err));
     w->epochs_shown = satu_trainer_epoch_count(w->trainer);
-    satu_error_set(&note, "going on after %zu epochs, at step %llu", w->epochs_shown,
-                   (unsigned long long)satu_trainer_step_count(w->trainer));
+    cli_error_set(&note, "going on after %zu epochs, at step %llu", w->epochs_shown,
+                  (unsigned long long)satu_trainer_step_count(w->trainer));
   } else {
     bool foreign;
     w->fit.restart = true;
-    SATU_TRY(satu_trainer_check_checkpoint(w->trainer, &w->fit, &foreign, err));
+    CLI_TRY(satu_trainer_check_fit(w->trainer, &w->fit, &w->cached_bytes, &foreign, err));
     if (!foreign) return SATU_OK;
-    if (!train_given.restart && !train_last_run_finished(w))
-      return satu_fail(err, SATU_IO_ERROR,
-                       "%.500s holds an unfinished run: add --resume to go on with it, or --restart to start anew",
-                       path);
-    w->trainer->spares_checkpoint = !train_given.restart; // The user may only have forgotten --resume.
-    satu_error_set(&note, "starting anew; the last run's checkpoint will be kept as %.500s" SATU_PREVIOUS_CHECKPOINT,
-                   path);
+    // A run that finished wrote its model after its last checkpoint.
+    if (!train_given.restart && !cli_changed_since(w->model_file, path))
+      return cli_fail(err, SATU_IO_ERROR,
+                      "%.500s holds an unfinished run: add --resume to go on with it, or --restart to start anew",
+                      path);
+    w->fit.flags = train_given.restart ? 0 : SATU_SPARE_CHECKPOINT; // The user may only have forgotten --resume.
+    cli_error_set(&note, "starting anew; the last run's checkpoint will be kept as %.500s.previous", path);
   }
   cli_print_message(note.text);
   return SATU_OK;
@@ -234,7 +225,7 @@ static bool train_has_accuracy(const train_work *w) {
   return w->data.targets->classes || (loss != SATU_LOSS_MEAN_SQUARED_ERROR && loss != SATU_LOSS_MEAN_ABSOLUTE_ERROR);
 }
 
-static satu_text train_memory_text(const train_work *w, satu_memory_use use) {
+static cli_text train_memory_text(const train_work *w, satu_memory_use use) {
   return cli_bytes_text((double)satu_trainer_memory(w->trainer, use));
 }
 
@@ -244,7 +235,7 @@ static void train_print_plan(const train_work *w, FILE *out) {
   for (size_t i = 0; i < satu_trainer_weight_count(w->trainer); i++)
     weights += satu_tensor_elements(satu_trainer_weight(w->trainer, i));
   (void)fprintf(out, "data    %zu samples in batches of %d", w->fit.samples, o->batch_size);
-  if (w->trainer->training.unrolled) (void)fputs(" (run one at a time)", out);
+  if (satu_trainer_is_unrolled(w->trainer)) (void)fputs(" (run one at a time)", out);
   if (w->fit.validation_samples) (void)fprintf(out, ", and %zu to validate", w->fit.validation_samples);
   (void)fprintf(out, "\nlearns  %lld weights in %zu layer%s, by %s at a rate of %g, with the %s loss\n", weights,
                 o->operator_count, o->operator_count == 1 ? "" : "s",
@@ -277,10 +268,10 @@ static void train_print_json(const train_work *w) {
   cJSON_AddNumberToObject(document, "samples", (double)w->fit.samples);
   cJSON_AddNumberToObject(document, "validation_samples", (double)w->fit.validation_samples);
   cJSON_AddNumberToObject(document, "steps", (double)satu_trainer_step_count(w->trainer));
-  cJSON_AddBoolToObject(document, "one_at_a_time", w->trainer->training.unrolled);
+  cJSON_AddBoolToObject(document, "one_at_a_time", satu_trainer_is_unrolled(w->trainer));
   cJSON *memory = cJSON_AddObjectToObject(document, "memory_bytes"),
         *epochs = cJSON_AddArrayToObject(document, "epochs");
-  for (size_t use = 0; use < SATU_COUNT(uses); use++)
+  for (size_t use = 0; use < CLI_LENGTH(uses); use++)
     cJSON_AddNumberToObject(memory, uses[use], (double)satu_trainer_memory(w->trainer, (satu_memory_use)use));
   cJSON_AddNumberToObject(memory, "features", (double)w->cached_bytes);
   for (size_t i = 0; i < satu_trainer_epoch_count(w->trainer); i++) {
@@ -299,9 +290,9 @@ static void train_print_json(const train_work *w) {
 static satu_status train_load(void *context, size_t sample, void *const *inputs, void *const *targets,
                               satu_error *err) {
   train_work *w = context;
-  const satu_status status =
-      sample < w->data.count ? cli_train_load(&w->data, w->trainer, w->order[sample], inputs, targets, err)
-                             : cli_train_load(&w->validation, w->trainer, sample - w->data.count, inputs, targets, err);
+  const satu_status status = sample < w->data.count
+                                 ? cli_train_load(&w->data, w->trainer, w->order[sample], err)
+                                 : cli_train_load(&w->validation, w->trainer, sample - w->data.count, err);
   w->load_failed = status != SATU_OK;
   return status;
 }
@@ -337,29 +328,30 @@ static satu_status train_fit(train_work *w, satu_error *err) {
   train_print_plan(w, w->job->options.json ? stderr : stdout);
   const satu_status status = satu_trainer_fit(w->trainer, &w->fit, err);
   cli_progress_finish(&w->progress);
-  if (w->load_failed && train_given.data) SATU_TRY(cli_train_check_pictures(&w->data, err));
-  SATU_TRY(status);
+  if (w->load_failed && train_given.data) CLI_TRY(cli_train_check_pictures(&w->data, err));
+  CLI_TRY(status);
   const size_t epochs = satu_trainer_epoch_count(w->trainer);
-  if (train_given.plot && epochs > 0) SATU_TRY(cli_train_plot(w->plot, w->trainer, train_has_accuracy(w), err));
+  if (train_given.plot && epochs > 0) CLI_TRY(cli_train_plot(w->plot, w->trainer, train_has_accuracy(w), err));
   if (epochs >= (size_t)w->fit.epochs) return SATU_OK;
-  if (w->trainer->checkpoint_count == 0)
-    return satu_fail(err, SATU_CANCELLED, "stopped, and left %.500s as it was", w->fit.checkpoint);
-  return satu_fail(err, SATU_CANCELLED, "stopped in epoch %zu, and saved %.500s; add --resume to go on", epochs + 1,
-                   w->fit.checkpoint);
+  bool foreign;
+  CLI_TRY(satu_trainer_check_fit(w->trainer, &w->fit, &w->cached_bytes, &foreign, err));
+  if (foreign) return cli_fail(err, SATU_CANCELLED, "stopped, and left %.500s as it was", w->fit.checkpoint);
+  return cli_fail(err, SATU_CANCELLED, "stopped in epoch %zu, and saved %.500s; add --resume to go on", epochs + 1,
+                  w->fit.checkpoint);
 }
 
 static satu_status train_run(train_work *w, satu_error *err) {
-  SATU_TRY(train_check_flags(w, err));
-  SATU_TRY(train_set_up(w, err));
-  SATU_TRY(train_split(w, err));
-  SATU_TRY(cli_job_check_flags(w->job, train_make_room(w, err)));
-  SATU_TRY(train_resume(w, err));
+  CLI_TRY(train_check_flags(w, err));
+  CLI_TRY(train_set_up(w, err));
+  CLI_TRY(train_split(w, err));
+  CLI_TRY(cli_job_check_flags(w->job, train_make_room(w, err)));
+  CLI_TRY(train_resume(w, err));
   // The cache saves decoding pictures and running frozen layers.
   w->fit.cache_features = cli_train_given.new_head || cli_train_given.layers || train_given.data;
-  w->cached_bytes = satu_trainer_cached_samples(w->trainer, &w->fit) * satu_trainer_feature_bytes(w->trainer);
-  SATU_TRY(train_fit(w, err));
-  SATU_TRY(
-      satu_trainer_export(w->trainer, train_given.output, train_given.store_settings ? SATU_EXPORT_SETTINGS : 0, err));
+  bool foreign;
+  CLI_TRY(satu_trainer_check_fit(w->trainer, &w->fit, &w->cached_bytes, &foreign, err));
+  CLI_TRY(train_fit(w, err));
+  CLI_TRY(satu_trainer_export(w->trainer, train_given.output, train_export_flags(), err));
   if (w->job->options.json) {
     train_print_json(w);
     return SATU_OK;

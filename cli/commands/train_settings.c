@@ -19,10 +19,10 @@ bool cli_train_any_given(void) {
          s->new_head;
 }
 
-satu_status cli_split_list(satu_region *region, const char *list, const char ***items, size_t *count, satu_error *err) {
-  char *text = satu_region_text(region, list, strlen(list));
-  *items = SATU_TAKE(region, const char *, strlen(list) + 2);
-  if (!text || !*items) return satu_no_memory(err);
+satu_status cli_split_list(cli_region *region, const char *list, const char ***items, size_t *count, satu_error *err) {
+  char *text = cli_region_text(region, list, strlen(list));
+  *items = CLI_TAKE(region, const char *, strlen(list) + 2);
+  if (!text || !*items) return cli_no_memory(err);
   for (*count = 0; text;) (*items)[(*count)++] = strsep(&text, ",");
   return SATU_OK;
 }
@@ -33,8 +33,8 @@ static satu_status settings_choose(cli_job *job, const char *flag, const char *g
   for (*choice = 0; names[*choice]; ++*choice)
     if (strcmp(given, names[*choice]) == 0) return SATU_OK;
   const satu_status status = cli_wrong_usage(job, err, "--%s takes %s", flag, names[0]);
-  while (*++names) satu_error_append(err, "%s%s", names[1] ? ", " : " or ", *names);
-  satu_error_append(err, ", not \"%.100s\"", given);
+  while (*++names) cli_error_append(err, "%s%s", names[1] ? ", " : " or ", *names);
+  cli_error_append(err, ", not \"%.100s\"", given);
   return status;
 }
 
@@ -52,7 +52,7 @@ static satu_status settings_choose_layers(cli_job *job, satu_train_options *o, s
   }
   const char **names;
   size_t name_count;
-  SATU_TRY(cli_split_list(&job->region, layers, &names, &name_count, err));
+  CLI_TRY(cli_split_list(&job->region, layers, &names, &name_count, err));
   o->names = names;
   return SATU_OK;
 }
@@ -62,9 +62,9 @@ satu_status cli_train_options(cli_job *job, const satu_trainer *trainer, satu_tr
   const satu_train_options *stored = satu_trainer_stored_options(trainer);
   *o = stored ? *stored : (satu_train_options){.size = sizeof *o};
   int loss = (int)o->loss, reduction = (int)o->reduction, optimizer = (int)o->optimizer;
-  SATU_TRY(settings_choose(job, "loss", s->loss, settings_losses, &loss, err));
-  SATU_TRY(settings_choose(job, "reduction", s->reduction, settings_reductions, &reduction, err));
-  SATU_TRY(settings_choose(job, "optimizer", s->optimizer, settings_optimizers, &optimizer, err));
+  CLI_TRY(settings_choose(job, "loss", s->loss, settings_losses, &loss, err));
+  CLI_TRY(settings_choose(job, "reduction", s->reduction, settings_reductions, &reduction, err));
+  CLI_TRY(settings_choose(job, "optimizer", s->optimizer, settings_optimizers, &optimizer, err));
   o->loss = (satu_loss)loss;
   o->reduction = (satu_reduction)reduction;
   o->optimizer = (satu_optimizer)optimizer;

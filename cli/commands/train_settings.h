@@ -36,6 +36,6 @@ satu_status cli_train_options(cli_job *job, const satu_trainer *trainer, satu_tr
 const char *cli_loss_name(satu_loss loss);
 
 // Splits a list at its commas. The result ends in NULL.
-satu_status cli_split_list(satu_region *region, const char *list, const char ***items, size_t *count, satu_error *err);
+satu_status cli_split_list(cli_region *region, const char *list, const char ***items, size_t *count, satu_error *err);
 
 #endif

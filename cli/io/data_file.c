@@ -16,14 +16,14 @@ size_t cli_data_file_path_length(const char *word) {
   return 0;
 }
 
-satu_status cli_data_file_read(const char *word, satu_region *region, cli_data_file *file, satu_error *err) {
+satu_status cli_data_file_read(const char *word, cli_region *region, cli_data_file *file, satu_error *err) {
   const size_t length = cli_data_file_path_length(word);
   *file = (cli_data_file){.array = length > 0 && word[length] ? word + length + 1 : NULL};
-  const char *path = file->array ? satu_region_text(region, word, length) : word;
-  if (!path) return satu_no_memory(err);
-  SATU_TRY(cli_read_file(path, CLI_MAX_INPUT_BYTES, region, &file->contents, err));
+  const char *path = file->array ? cli_region_text(region, word, length) : word;
+  if (!path) return cli_no_memory(err);
+  CLI_TRY(cli_read_file(path, CLI_MAX_INPUT_BYTES, region, &file->contents, err));
   if (!file->array || cli_is_npz(file->contents)) return SATU_OK;
-  return satu_fail(err, SATU_INVALID_ARGUMENT, "no such file, and %.500s is no .npz to take an array from", path);
+  return cli_fail(err, SATU_INVALID_ARGUMENT, "no such file, and %.500s is no .npz to take an array from", path);
 }
 
 bool cli_data_file_has_arrays(const cli_data_file *file) {
@@ -32,16 +32,16 @@ bool cli_data_file_has_arrays(const cli_data_file *file) {
 
 bool cli_data_file_is_shared(const cli_data_file *file) { return !file->array && cli_is_npz(file->contents); }
 
-satu_status cli_data_file_array(const cli_data_file *file, cli_npz_choice choice, satu_region *region, cli_array *array,
+satu_status cli_data_file_array(const cli_data_file *file, cli_npz_choice choice, cli_region *region, cli_array *array,
                                 satu_error *err) {
   if (cli_is_npy(file->contents)) return cli_npy_parse(file->contents, region, array, err);
-  if (!cli_is_npz(file->contents)) return satu_fail(err, SATU_INVALID_ARGUMENT, "it is no .npy or .npz");
+  if (!cli_is_npz(file->contents)) return cli_fail(err, SATU_INVALID_ARGUMENT, "it is no .npy or .npz");
   if (file->array) choice = (cli_npz_choice){{file->array}};
   return cli_npz_parse(file->contents, choice, CLI_MAX_INPUT_BYTES, region, array, err);
 }
 
 satu_status cli_data_file_input(const cli_data_file *file, const satu_tensor *input, size_t index, bool shared,
-                                satu_region *region, cli_array *array, satu_error *err) {
+                                cli_region *region, cli_array *array, satu_error *err) {
   char unnamed[32];
   (void)snprintf(unnamed, sizeof unnamed, "arr_%zu", index);
   const cli_npz_choice choice = {{satu_tensor_alias(input), satu_tensor_name(input), shared ? unnamed : "x"}, !shared};

@@ -4,7 +4,7 @@
 
 #include "io/array.h"
 
-bool cli_is_npz(satu_string file);
+bool cli_is_npz(cli_string file);
 
 // Which array to take.
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
 } cli_npz_choice;
 
 // If there is no such array, the message lists those that there are. An array may have at most `limit` bytes.
-satu_status cli_npz_parse(satu_string file, cli_npz_choice choice, size_t limit, satu_region *region, cli_array *array,
+satu_status cli_npz_parse(cli_string file, cli_npz_choice choice, size_t limit, cli_region *region, cli_array *array,
                           satu_error *err);
 
 #endif

@@ -11,9 +11,9 @@
 #include <stb_image.h>
 #include <webp/demux.h>
 
-#include "image/image.h"
 #include "io/bmp.h"
 #include "io/files.h"
+#include "satu/image.h"
 
 #define PICTURE_PNG_MAGIC "\x89PNG"
 #define PICTURE_JPEG_MAGIC "\xff\xd8\xff"
@@ -23,8 +23,8 @@ enum { PICTURE_MAX_PIXELS = 1 << 28, PICTURE_MAX_FILE_SIZE = 1 << 30 };
 
 // One decoding. The libraries report failure by a jump to `escape`, which is set where no local variable changes.
 typedef struct {
-  satu_string rest; // Of the file.
-  satu_region *region;
+  cli_string rest; // Of the file.
+  cli_region *region;
   satu_error *err;
   jmp_buf escape;
   uint8_t *data;
@@ -33,15 +33,15 @@ typedef struct {
 } picture_decoder;
 
 static satu_status picture_allocate(picture_decoder *decoder, size_t width, size_t height, size_t channels) {
-  if (width == 0 || height == 0) return satu_fail(decoder->err, SATU_INVALID_ARGUMENT, "the picture has no pixels");
+  if (width == 0 || height == 0) return cli_fail(decoder->err, SATU_INVALID_ARGUMENT, "the picture has no pixels");
   if ((uint64_t)width * height > PICTURE_MAX_PIXELS)
-    return satu_fail(decoder->err, SATU_INVALID_ARGUMENT, "the picture is %zux%zu, past the limit of %d pixels", width,
-                     height, PICTURE_MAX_PIXELS);
-  decoder->data = satu_region_take(decoder->region, width * height, channels);
+    return cli_fail(decoder->err, SATU_INVALID_ARGUMENT, "the picture is %zux%zu, past the limit of %d pixels", width,
+                    height, PICTURE_MAX_PIXELS);
+  decoder->data = cli_region_take(decoder->region, width * height, channels);
   decoder->width = width;
   decoder->height = height;
   decoder->channels = channels;
-  return decoder->data ? SATU_OK : satu_no_memory(decoder->err);
+  return decoder->data ? SATU_OK : cli_no_memory(decoder->err);
 }
 
 static uint8_t *picture_row(const picture_decoder *decoder, size_t y) {
@@ -61,9 +61,9 @@ static void picture_read_orientation(picture_decoder *decoder, const uint8_t *bl
 // PNG and WebP mostly store the block without its first word.
 static satu_status picture_read_bare_orientation(picture_decoder *decoder, const uint8_t *exif, size_t size) {
   const size_t missing =
-      cli_starts_with((satu_string){(const char *)exif, size}, "Exif") ? 0 : sizeof PICTURE_EXIF_MAGIC;
-  uint8_t *block = satu_region_take(decoder->region, missing + size, 1);
-  if (!block) return satu_no_memory(decoder->err);
+      cli_starts_with((cli_string){(const char *)exif, size}, "Exif") ? 0 : sizeof PICTURE_EXIF_MAGIC;
+  uint8_t *block = cli_region_take(decoder->region, missing + size, 1);
+  if (!block) return cli_no_memory(decoder->err);
   memcpy(block, PICTURE_EXIF_MAGIC, missing);
   memcpy(block + missing, exif, size);
   picture_read_orientation(decoder, block, missing + size);
@@ -74,17 +74,17 @@ static satu_status picture_read_bare_orientation(picture_decoder *decoder, const
 
 static void picture_png_fail(png_structp png, const char *message) {
   picture_decoder *decoder = png_get_error_ptr(png);
-  satu_error_set(decoder->err, "the PNG cannot be read: %s", message);
+  cli_error_set(decoder->err, "the PNG cannot be read: %s", message);
   longjmp(decoder->escape, 1);
 }
 
 static void picture_png_warn(png_structp png, const char *message) {} // These concern colour profiles and the like.
 
 static void picture_png_feed(png_structp png, png_bytep data, size_t size) {
-  satu_string *rest = png_get_io_ptr(png);
+  cli_string *rest = png_get_io_ptr(png);
   if (size > rest->size) png_error(png, "it is cut short");
   memcpy(data, rest->data, size);
-  *rest = (satu_string){rest->data + size, rest->size - size};
+  *rest = (cli_string){rest->data + size, rest->size - size};
 }
 
 static satu_status picture_png_read(picture_decoder *decoder, png_structp png, png_infop info) {
@@ -95,8 +95,8 @@ static satu_status picture_png_read(picture_decoder *decoder, png_structp png, p
   png_set_scale_16(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
-  SATU_TRY(picture_allocate(decoder, png_get_image_width(png, info), png_get_image_height(png, info),
-                            png_get_channels(png, info)));
+  CLI_TRY(picture_allocate(decoder, png_get_image_width(png, info), png_get_image_height(png, info),
+                           png_get_channels(png, info)));
   for (int pass = 0; pass < passes; pass++)
     for (size_t y = 0; y < decoder->height; y++) png_read_row(png, picture_row(decoder, y), NULL);
   png_read_end(png, info);
@@ -113,7 +113,7 @@ static satu_status picture_png_try(picture_decoder *decoder, png_structp png, pn
 static satu_status picture_decode_png(picture_decoder *decoder) {
   png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, NULL);
   png_infop info = png_create_info_struct(png);
-  const satu_status status = info ? picture_png_try(decoder, png, info) : satu_no_memory(decoder->err);
+  const satu_status status = info ? picture_png_try(decoder, png, info) : cli_no_memory(decoder->err);
   png_destroy_read_struct(&png, &info, NULL);
   return status;
 }
@@ -124,8 +124,8 @@ static void picture_jpeg_fail(j_common_ptr jpeg) {
   picture_decoder *decoder = jpeg->client_data;
   char message[JMSG_LENGTH_MAX];
   jpeg->err->format_message(jpeg, message);
-  satu_error_set(decoder->err, "the JPEG cannot be read: %s",
-                 jpeg->err->msg_code == JWRN_JPEG_EOF ? "it is cut short" : message);
+  cli_error_set(decoder->err, "the JPEG cannot be read: %s",
+                jpeg->err->msg_code == JWRN_JPEG_EOF ? "it is cut short" : message);
   longjmp(decoder->escape, 1);
 }
 
@@ -153,10 +153,10 @@ static satu_status picture_jpeg_read(picture_decoder *decoder, j_decompress_ptr 
   jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(jpeg, TRUE);
   if (jpeg->out_color_space == JCS_UNKNOWN)
-    return satu_fail(decoder->err, SATU_INVALID_ARGUMENT, "the JPEG is not grey, RGB or CMYK");
+    return cli_fail(decoder->err, SATU_INVALID_ARGUMENT, "the JPEG is not grey, RGB or CMYK");
   for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next)
     picture_read_orientation(decoder, marker->data, marker->data_length);
-  SATU_TRY(picture_allocate(decoder, jpeg->image_width, jpeg->image_height, (size_t)jpeg->num_components));
+  CLI_TRY(picture_allocate(decoder, jpeg->image_width, jpeg->image_height, (size_t)jpeg->num_components));
 
   jpeg_start_decompress(jpeg);
   while (jpeg->output_scanline < jpeg->output_height) {
@@ -192,7 +192,7 @@ static satu_status picture_webp_read(picture_decoder *decoder, WebPAnimDecoder *
   int timestamp;
   if (!webp || !WebPAnimDecoderGetInfo(webp, &canvas) || canvas.canvas_width != decoder->width ||
       canvas.canvas_height != decoder->height || !WebPAnimDecoderGetNext(webp, &rgba, &timestamp))
-    return satu_fail(decoder->err, SATU_INVALID_ARGUMENT, "the WebP cannot be read: it is corrupt");
+    return cli_fail(decoder->err, SATU_INVALID_ARGUMENT, "the WebP cannot be read: it is corrupt");
   memcpy(decoder->data, rgba, decoder->width * decoder->height * 4);
   WebPChunkIterator exif;
   if (!WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(webp), "EXIF", 1, &exif)) return SATU_OK;
@@ -203,12 +203,12 @@ static satu_status picture_webp_read(picture_decoder *decoder, WebPAnimDecoder *
 
 static satu_status picture_decode_webp(picture_decoder *decoder) {
   const WebPData file = {(const uint8_t *)decoder->rest.data, decoder->rest.size};
-  const bool cut = satu_read_u32(file.bytes, 1) > file.size - 8; // The second word counts the bytes after it.
+  const bool cut = cli_read_u32(file.bytes, 1) > file.size - 8; // The second word counts the bytes after it.
   int width, height;
   if (cut || !WebPGetInfo(file.bytes, file.size, &width, &height))
-    return satu_fail(decoder->err, SATU_INVALID_ARGUMENT, "the WebP cannot be read: it is %s",
-                     cut ? "cut short" : "corrupt");
-  SATU_TRY(picture_allocate(decoder, (size_t)width, (size_t)height, 4));
+    return cli_fail(decoder->err, SATU_INVALID_ARGUMENT, "the WebP cannot be read: it is %s",
+                    cut ? "cut short" : "corrupt");
+  CLI_TRY(picture_allocate(decoder, (size_t)width, (size_t)height, 4));
   WebPAnimDecoder *webp = WebPAnimDecoderNew(&file, NULL);
   const satu_status status = picture_webp_read(decoder, webp);
   WebPAnimDecoderDelete(webp);
@@ -219,15 +219,15 @@ static satu_status picture_decode_webp(picture_decoder *decoder) {
 
 // stb reads zeros past the end of a file, so it is fed through callbacks that notice.
 typedef struct {
-  satu_string rest;
+  cli_string rest;
   bool overrun;
 } picture_gif_stream;
 
 static int picture_gif_feed(void *context, char *data, int size) {
   picture_gif_stream *stream = context;
-  const size_t count = satu_min_size((size_t)size, stream->rest.size);
+  const size_t count = cli_min_size((size_t)size, stream->rest.size);
   if (data) memcpy(data, stream->rest.data, count);
-  stream->rest = (satu_string){stream->rest.data + count, stream->rest.size - count};
+  stream->rest = (cli_string){stream->rest.data + count, stream->rest.size - count};
   stream->overrun |= count == 0 && size > 0;
   return (int)count;
 }
@@ -240,7 +240,7 @@ static satu_status picture_decode_gif(picture_decoder *decoder) {
   static const stbi_io_callbacks callbacks = {
       .read = picture_gif_feed, .skip = picture_gif_skip, .eof = picture_gif_ended};
   const char *sizes = decoder->rest.data + 6;
-  SATU_TRY(picture_allocate(decoder, satu_read_u16(sizes, 0), satu_read_u16(sizes, 1), 4));
+  CLI_TRY(picture_allocate(decoder, cli_read_u16(sizes, 0), cli_read_u16(sizes, 1), 4));
   picture_gif_stream stream = {decoder->rest};
   int width, height, channels;
   stbi_uc *rgba = stbi_load_from_callbacks(&callbacks, &stream, &width, &height, &channels, 4);
@@ -248,16 +248,16 @@ static satu_status picture_decode_gif(picture_decoder *decoder) {
   if (whole) memcpy(decoder->data, rgba, decoder->width * decoder->height * 4);
   stbi_image_free(rgba);
   return whole ? SATU_OK
-               : satu_fail(decoder->err, SATU_INVALID_ARGUMENT, "the GIF cannot be read: it is %s",
-                           stream.overrun ? "cut short" : "corrupt");
+               : cli_fail(decoder->err, SATU_INVALID_ARGUMENT, "the GIF cannot be read: it is %s",
+                          stream.overrun ? "cut short" : "corrupt");
 }
 
 // ---- Any format ----
 
 static satu_status picture_decode_bmp(picture_decoder *decoder) {
   size_t width, height;
-  SATU_TRY(cli_bmp_measure(decoder->rest, &width, &height, decoder->err));
-  SATU_TRY(picture_allocate(decoder, width, height, 4));
+  CLI_TRY(cli_bmp_measure(decoder->rest, &width, &height, decoder->err));
+  CLI_TRY(picture_allocate(decoder, width, height, 4));
   return cli_bmp_decode(decoder->rest, width, height, decoder->data, decoder->err);
 }
 
@@ -266,7 +266,8 @@ static void picture_composite(picture_decoder *decoder) {
   const size_t colours = --decoder->channels;
   for (size_t i = 0; i < decoder->width * decoder->height; i++) {
     const uint8_t *pixel = decoder->data + i * (colours + 1), alpha = pixel[colours];
-    for (size_t c = 0; c < colours; c++) decoder->data[i * colours + c] = satu_over_white(pixel[c], alpha);
+    for (size_t c = 0; c < colours; c++)
+      decoder->data[i * colours + c] = (uint8_t)(255 - ((255 - pixel[c]) * alpha + 127) / 255);
   }
 }
 
@@ -276,8 +277,8 @@ static satu_status picture_set_upright(picture_decoder *decoder) {
   const int orientation = decoder->orientation;
   if (orientation < 2 || orientation > 8) return SATU_OK;
   const bool swapped = orientation >= 5, mirrored = orientation % 4 >= 2, flipped = (orientation - 1) % 4 >= 2;
-  SATU_TRY(picture_allocate(decoder, swapped ? stored.height : stored.width, swapped ? stored.width : stored.height,
-                            stored.channels));
+  CLI_TRY(picture_allocate(decoder, swapped ? stored.height : stored.width, swapped ? stored.width : stored.height,
+                           stored.channels));
   uint8_t *next = decoder->data;
   for (size_t y = 0; y < decoder->height; y++)
     for (size_t x = 0; x < decoder->width; x++) {
@@ -291,7 +292,7 @@ static satu_status picture_set_upright(picture_decoder *decoder) {
 
 typedef satu_status picture_decode_fn(picture_decoder *decoder);
 
-static picture_decode_fn *picture_decoder_for(satu_string file) {
+static picture_decode_fn *picture_decoder_for(cli_string file) {
   if (cli_starts_with(file, PICTURE_PNG_MAGIC)) return picture_decode_png;
   if (cli_starts_with(file, PICTURE_JPEG_MAGIC)) return picture_decode_jpeg;
   if (file.size >= 12 && cli_starts_with(file, "RIFF") && memcmp(file.data + 8, "WEBP", 4) == 0)
@@ -301,35 +302,35 @@ static picture_decode_fn *picture_decoder_for(satu_string file) {
   return cli_is_bmp(file) ? picture_decode_bmp : NULL;
 }
 
-bool cli_is_picture(satu_string file) { return picture_decoder_for(file) != NULL; }
+bool cli_is_picture(cli_string file) { return picture_decoder_for(file) != NULL; }
 
-const char *cli_other_picture_format(satu_string file) {
+const char *cli_other_picture_format(cli_string file) {
   static const struct {
     const char *name;
     size_t at;
-    satu_string magic;
+    cli_string magic;
   } formats[] = {{"TIFF", 0, {"II*\0", 4}},
                  {"TIFF", 0, {"MM\0*", 4}},
                  {"HEIC", 4, {"ftyphei", 7}},
                  {"HEIC", 4, {"ftypmif1", 8}},
                  {"AVIF", 4, {"ftypavi", 7}}};
-  for (size_t i = 0; i < SATU_COUNT(formats); i++)
+  for (size_t i = 0; i < CLI_LENGTH(formats); i++)
     if (file.size >= formats[i].at + formats[i].magic.size &&
         memcmp(file.data + formats[i].at, formats[i].magic.data, formats[i].magic.size) == 0)
       return formats[i].name;
   return NULL;
 }
 
-satu_status cli_picture_decode(satu_string file, satu_region *region, satu_image *image, satu_error *err) {
+satu_status cli_picture_decode(cli_string file, cli_region *region, satu_image *image, satu_error *err) {
   picture_decoder decoder = {.rest = file, .region = region, .err = err};
   picture_decode_fn *decode = picture_decoder_for(file);
   if (!decode && cli_other_picture_format(file))
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "%s pictures cannot be read; save it as PNG or JPEG",
-                     cli_other_picture_format(file));
-  if (!decode) return satu_fail(err, SATU_INVALID_ARGUMENT, "it is no " CLI_PICTURE_FORMATS);
-  SATU_TRY(decode(&decoder));
+    return cli_fail(err, SATU_INVALID_ARGUMENT, "%s pictures cannot be read; save it as PNG or JPEG",
+                    cli_other_picture_format(file));
+  if (!decode) return cli_fail(err, SATU_INVALID_ARGUMENT, "it is no " CLI_PICTURE_FORMATS);
+  CLI_TRY(decode(&decoder));
   picture_composite(&decoder);
-  SATU_TRY(picture_set_upright(&decoder));
+  CLI_TRY(picture_set_upright(&decoder));
   *image = (satu_image){.size = sizeof *image,
                         .format = decoder.channels == 1 ? SATU_PIXELS_GREY : SATU_PIXELS_RGB,
                         .pixels = decoder.data,
@@ -338,9 +339,9 @@ satu_status cli_picture_decode(satu_string file, satu_region *region, satu_image
   return SATU_OK;
 }
 
-satu_status cli_picture_read(const char *path, satu_region *region, satu_image *image, satu_error *err) {
-  satu_string file;
+satu_status cli_picture_read(const char *path, cli_region *region, satu_image *image, satu_error *err) {
+  cli_string file;
   satu_status status = cli_read_file(path, PICTURE_MAX_FILE_SIZE, region, &file, err);
   if (status == SATU_OK) status = cli_picture_decode(file, region, image, err);
-  return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", path);
+  return status == SATU_OK ? SATU_OK : cli_wrap(err, status, "%.500s: ", path);
 }

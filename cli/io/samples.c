@@ -1,41 +1,41 @@
 #include "io/samples.h"
 
-#include "image/image.h"
 #include "io/inputs.h"
 #include "print/metadata.h"
+#include "satu/image.h"
 
-#define samples_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
+#define samples_fail(err, ...) cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
 static satu_status samples_expect_some(const cli_array *array, satu_error *err) {
-  if (array->rank > 0 && satu_elements(array) > 0) return SATU_OK;
-  return samples_fail(err, "its shape %s has no samples along a first axis", satu_shape_text(array).text);
+  if (array->rank > 0 && cli_elements(array) > 0) return SATU_OK;
+  return samples_fail(err, "its shape %s has no samples along a first axis", cli_shape_text(array).text);
 }
 
-satu_status cli_samples_read_named(const char *path, const char *name, satu_region *region, cli_array *array,
+satu_status cli_samples_read_named(const char *path, const char *name, cli_region *region, cli_array *array,
                                    satu_error *err) {
   cli_data_file file;
   satu_status status = cli_data_file_read(path, region, &file, err);
   if (status == SATU_OK) status = cli_data_file_array(&file, (cli_npz_choice){{name}, true}, region, array, err);
   if (status == SATU_OK) status = samples_expect_some(array, err);
-  return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", path);
+  return status == SATU_OK ? SATU_OK : cli_wrap(err, status, "%.500s: ", path);
 }
 
-static satu_operand samples_squeeze(const satu_operand *shape) {
-  satu_operand squeezed = {0};
+static cli_array samples_squeeze(const cli_array *shape) {
+  cli_array squeezed = {0};
   for (int i = 0; i < shape->rank; i++)
     if (shape->dim[i] != 1) squeezed.dim[squeezed.rank++] = shape->dim[i];
   return squeezed;
 }
 
 // Axes of size 1 may come and go, and a flat sample takes any shape of its size. Other axes are never regrouped.
-static bool samples_fits(const cli_array *sample, const satu_operand *shape) {
-  const satu_operand given = samples_squeeze(sample), wanted = samples_squeeze(shape);
-  return satu_same_shape(&given, &wanted) || (sample->rank == 1 && satu_elements(sample) == satu_elements(shape));
+static bool samples_fits(const cli_array *sample, const cli_array *shape) {
+  const cli_array given = samples_squeeze(sample), wanted = samples_squeeze(shape);
+  return cli_same_shape(&given, &wanted) || (sample->rank == 1 && cli_elements(sample) == cli_elements(shape));
 }
 
-static satu_status samples_choose_shape(const cli_array *sample, const satu_tensor *input, satu_operand *shape,
+static satu_status samples_choose_shape(const cli_array *sample, const satu_tensor *input, cli_array *shape,
                                         satu_error *err) {
-  const satu_operand stored = cli_tensor_operand(input);
+  const cli_array stored = cli_shape_of(input);
   *shape = stored;
   if (samples_fits(sample, shape)) return SATU_OK;
   shape->dim[0] = 1;
@@ -43,8 +43,8 @@ static satu_status samples_choose_shape(const cli_array *sample, const satu_tens
   *shape = *sample;
   if (sample->rank + 1 == stored.rank) return cli_array_add_axis(shape, 1, err);
   if (sample->rank == stored.rank) return SATU_OK;
-  return samples_fail(err, "a sample of the shape %s does not suit the input %s", satu_shape_text(sample).text,
-                      satu_shape_text(&stored).text);
+  return samples_fail(err, "a sample of the shape %s does not suit the input %s", cli_shape_text(sample).text,
+                      cli_shape_text(&stored).text);
 }
 
 static cli_array samples_slice(const cli_pair *pair, const cli_sample_file *file, size_t index, size_t step) {
@@ -84,7 +84,7 @@ static satu_status samples_prepare(const cli_pair *pair, size_t index, cli_sampl
   const size_t count = (size_t)file->array.dim[0], steps = options->steps ? (size_t)file->array.dim[1] : 1;
   if (index > 0 && (count != samples->count || steps != samples->steps))
     return samples_fail(err, "it has the shape %s, whose samples do not match those of %s",
-                        satu_shape_text(&file->array).text, satu_shape_text(&samples->files[0].array).text);
+                        cli_shape_text(&file->array).text, cli_shape_text(&samples->files[0].array).text);
   samples->count = count;
   samples->steps = steps;
 
@@ -92,22 +92,22 @@ static satu_status samples_prepare(const cli_pair *pair, size_t index, cli_sampl
   file->pictures = samples_are_pictures(pair, index, &sample);
   if (file->pictures && !samples_hold_pixels(&sample))
     return samples_fail(err, "the flags for pictures need samples of uint8 [H,W] or [H,W,C] with C 1 or 3, not %s %s",
-                        satu_type_name(sample.type), satu_shape_text(&sample).text);
+                        satu_type_name(sample.type), cli_shape_text(&sample).text);
   for (size_t side = 0; side < pair->count; side++) {
     const satu_tensor *input = cli_pair_input(pair, side, index);
     cli_job *job = pair->jobs[side];
-    SATU_TRY(file->pictures ? cli_picture_options(job, side ? pair->inputs[index] : index, input, job->options.model,
-                                                  &file->picture_options[side], err)
-                            : samples_choose_shape(&sample, input, &file->shapes[side], err));
+    CLI_TRY(file->pictures ? cli_picture_options(job, side ? pair->inputs[index] : index, input, job->options.model,
+                                                 &file->picture_options[side], err)
+                           : samples_choose_shape(&sample, input, &file->shapes[side], err));
   }
   return SATU_OK;
 }
 
 satu_status cli_samples_load(const cli_pair *pair, const char *paths, cli_samples *samples, satu_error *err) {
-  satu_region *region = &pair->jobs[0]->region;
+  cli_region *region = &pair->jobs[0]->region;
   const size_t inputs = satu_session_input_count(pair->jobs[0]->session);
-  *samples = (cli_samples){.files = SATU_TAKE(region, cli_sample_file, inputs), .file_count = inputs};
-  if (!samples->files) return satu_no_memory(err);
+  *samples = (cli_samples){.files = CLI_TAKE(region, cli_sample_file, inputs), .file_count = inputs};
+  if (!samples->files) return cli_no_memory(err);
   size_t given = 1;
   for (const char *c = paths; inputs > 1 && *c; c++) given += *c == ',';
   cli_data_file data;
@@ -119,15 +119,15 @@ satu_status cli_samples_load(const cli_pair *pair, const char *paths, cli_sample
   for (size_t i = 0; i < inputs; i++) {
     cli_sample_file *file = &samples->files[i];
     const size_t length = strcspn(paths, inputs > 1 ? "," : "");
-    file->path = satu_region_text(region, paths, length);
-    if (!file->path) return satu_no_memory(err);
+    file->path = cli_region_text(region, paths, length);
+    if (!file->path) return cli_no_memory(err);
     if (!shared) paths += length + 1;
     satu_status status = shared ? SATU_OK : cli_data_file_read(file->path, region, &data, err);
     if (status == SATU_OK)
       status = cli_data_file_input(&data, cli_pair_input(pair, 0, i), i, shared, region, &file->array, err);
     if (status == SATU_OK) status = samples_expect_some(&file->array, err);
     if (status == SATU_OK) status = samples_prepare(pair, i, samples, err);
-    if (status != SATU_OK) return satu_wrap(err, status, "%.500s: ", file->path);
+    if (status != SATU_OK) return cli_wrap(err, status, "%.500s: ", file->path);
   }
   return SATU_OK;
 }
@@ -145,21 +145,21 @@ static satu_status samples_write(const cli_pair *pair, const cli_sample_file *fi
                               .pixels = sample->data,
                               .width = (size_t)sample->dim[1],
                               .height = (size_t)sample->dim[0]};
-    SATU_TRY(satu_image_write(cli_pair_input(pair, side, input), &image, &file->picture_options[side], NULL, err));
+    CLI_TRY(satu_image_write(cli_pair_input(pair, side, input), &image, &file->picture_options[side], NULL, err));
   }
   return file->pictures ? SATU_OK : cli_pair_write(pair, input, arrays, err);
 }
 
 satu_status cli_samples_run(const cli_pair *pair, const cli_samples *samples, size_t index, satu_error *err) {
-  for (size_t side = 0; side < pair->count; side++) SATU_TRY(satu_session_reset(pair->jobs[side]->session, err));
+  for (size_t side = 0; side < pair->count; side++) CLI_TRY(satu_session_reset(pair->jobs[side]->session, err));
   for (size_t step = 0; step < samples->steps; step++) {
     for (size_t i = 0; i < samples->file_count; i++) {
       const cli_array sample = samples_slice(pair, &samples->files[i], index, step);
       const satu_status status = samples_write(pair, &samples->files[i], i, &sample, err);
-      if (status != SATU_OK) return satu_wrap(err, status, "%.500s: ", samples->files[i].path);
+      if (status != SATU_OK) return cli_wrap(err, status, "%.500s: ", samples->files[i].path);
     }
     for (size_t side = 0; side < pair->count; side++)
-      SATU_TRY(cli_pair_wrap(pair, side, satu_session_run(pair->jobs[side]->session, err), err));
+      CLI_TRY(cli_pair_wrap(pair, side, satu_session_run(pair->jobs[side]->session, err), err));
   }
   return SATU_OK;
 }

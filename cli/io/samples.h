@@ -8,7 +8,7 @@
 typedef struct {
   const char *path;
   cli_array array;
-  satu_operand shapes[2]; // That a sample takes on each side.
+  cli_array shapes[2]; // That a sample takes on each side.
   bool pictures;
   satu_image_options picture_options[2];
 } cli_sample_file;
@@ -21,7 +21,7 @@ typedef struct {
 
 // An array with at least one entry along its first axis: an .npy, FILE.npz:ARRAY, or of a bare .npz the array `name` or
 // the only one. The message names the path.
-satu_status cli_samples_read_named(const char *path, const char *name, satu_region *region, cli_array *array,
+satu_status cli_samples_read_named(const char *path, const char *name, cli_region *region, cli_array *array,
                                    satu_error *err);
 
 // For a model with several inputs, `paths` has commas between them, or is one .npz.

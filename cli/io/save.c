@@ -1,16 +1,17 @@
 #include "io/save.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/files.h"
 #include "io/npy.h"
-#include "os/folder.h"
+#include "support/paths.h"
 
 static satu_status save_fail(const char *path, int cause, satu_error *err) {
-  return satu_fail(err, SATU_IO_ERROR, "cannot write %.1000s: %s", path, strerror(cause));
+  return cli_fail(err, SATU_IO_ERROR, "cannot write %.1000s: %s", path, strerror(cause));
 }
 
 typedef struct save_output {
@@ -20,16 +21,22 @@ typedef struct save_output {
 } save_output;
 
 // These last until the program ends.
-static satu_region save_region;
+static cli_region save_region;
 static save_output *save_outputs;
 
-satu_status cli_claim_output(const char *path, bool ahead, satu_error *err) {
-  SATU_TRY(cli_check_not_input(path, err));
-  save_output *output = SATU_TAKE(&save_region, save_output, 1);
-  const char *copy = satu_region_text(&save_region, path, strlen(path));
-  if (!output || !copy) return satu_no_memory(err);
-  *output = (save_output){.path = copy, .ahead = ahead, .next = save_outputs};
-  SATU_TRY(satu_resolve_output(&save_region, path, &output->target, err));
+// Fails with SATU_INVALID_ARGUMENT if the path leads to an input or to another output. A claim that is made `ahead`
+// lets one more follow for the same path, when the file is written.
+static satu_status save_note_output(const char *path, bool ahead, satu_error *err) {
+  CLI_TRY(cli_check_not_input(path, err));
+  char target[PATH_MAX];
+  CLI_TRY(satu_locate_output(path, target, sizeof target, err));
+  save_output *output = CLI_TAKE(&save_region, save_output, 1);
+  if (!output) return cli_no_memory(err);
+  *output = (save_output){.path = cli_region_text(&save_region, path, strlen(path)),
+                          .target = cli_region_text(&save_region, target, strlen(target)),
+                          .ahead = ahead,
+                          .next = save_outputs};
+  if (!output->path || !output->target) return cli_no_memory(err);
   struct stat facts;
   const bool has_other_names = stat(path, &facts) == 0 && facts.st_nlink > 1;
   for (save_output *other = save_outputs; other; other = other->next) {
@@ -37,38 +44,32 @@ satu_status cli_claim_output(const char *path, bool ahead, satu_error *err) {
       other->ahead = false;
       return SATU_OK;
     }
-    if (strcmp(other->target, output->target) == 0 || (has_other_names && satu_same_file(other->target, path)))
-      return satu_fail(err, SATU_INVALID_ARGUMENT,
-                       "the output %.400s needs a file of its own, but is also the output %.400s", path, other->path);
+    if (strcmp(other->target, output->target) == 0 || (has_other_names && cli_same_file(other->target, path)))
+      return cli_fail(err, SATU_INVALID_ARGUMENT,
+                      "the output %.400s needs a file of its own, but is also the output %.400s", path, other->path);
   }
   save_outputs = output;
   return SATU_OK;
 }
 
-// What can be refused without creating a folder comes first.
 static satu_status save_claim(const char *path, satu_file_kind kind, bool ahead, satu_error *err) {
-  SATU_TRY(cli_check_not_input(path, err));
-  SATU_TRY(satu_make_parent_folders(path, err));
-  SATU_TRY(cli_claim_output(path, ahead, err));
-  return satu_check_replaceable(path, kind, err);
+  CLI_TRY(save_note_output(path, ahead, err));
+  return kind == SATU_FILE_FOLDER ? SATU_OK : satu_check_replaceable(path, kind, err);
 }
 
 satu_status cli_make_room_for(const char *path, satu_file_kind kind, satu_error *err) {
-  SATU_TRY(save_claim(path, kind, true, err));
-  satu_region region = {0};
-  const char *target;
-  satu_status status = satu_resolve_output(&region, path, &target, err);
-  if (status == SATU_OK) {
-    strrchr((char *)target, '/')[1] = '\0';
-    if (access(target, W_OK) != 0) status = save_fail(path, errno, err);
-  }
-  satu_region_free(&region);
-  return status;
+  CLI_TRY(save_claim(path, kind, true, err));
+  if (kind == SATU_FILE_FOLDER) return SATU_OK;
+  char target[PATH_MAX];
+  CLI_TRY(satu_locate_output(path, target, sizeof target, err));
+  strrchr(target, '/')[1] = '\0';
+  return access(target, W_OK) == 0 ? SATU_OK : save_fail(path, errno, err);
 }
 
-satu_status cli_save_files(const satu_new_file *files, size_t count, satu_error *err) {
+// No file is replaced until all the new ones are whole.
+static satu_status save_files(const satu_new_file *files, size_t count, satu_error *err) {
   for (const satu_new_file *file = files; file < files + count; file++)
-    SATU_TRY(save_claim(file->path, satu_kind_of_bytes(file->contents.data, file->contents.size), false, err));
+    CLI_TRY(save_claim(file->path, satu_kind_of_bytes(file->data, file->size), false, err));
   return satu_replace_files(files, count, err);
 }
 
@@ -77,12 +78,13 @@ static satu_status save_render(satu_new_file *file, cli_write_fn *write, const v
   char *data = NULL;
   size_t size = 0;
   FILE *stream = open_memstream(&data, &size);
-  if (!stream) return satu_no_memory(err);
+  if (!stream) return cli_no_memory(err);
   const satu_status status = write(stream, context, err);
   const bool written = !ferror(stream), whole = fclose(stream) == 0 && written && data;
-  file->contents = (satu_piece){data, size};
-  if (status != SATU_OK) return satu_wrap(err, status, "cannot write %.1000s: ", file->path);
-  return whole ? SATU_OK : satu_no_memory(err);
+  file->data = data;
+  file->size = size;
+  if (status != SATU_OK) return cli_wrap(err, status, "cannot write %.1000s: ", file->path);
+  return whole ? SATU_OK : cli_no_memory(err);
 }
 
 // /dev/stdout can lead to a regular file, which the shell has opened and the command goes on printing to.
@@ -96,12 +98,12 @@ static FILE *save_standard_stream(const struct stat *facts) {
 
 static satu_status save_deliver(const satu_new_file *file, satu_error *err) {
   struct stat facts;
-  if (stat(file->path, &facts) != 0) return cli_save_files(file, 1, err);
+  if (stat(file->path, &facts) != 0) return save_files(file, 1, err);
   FILE *standard = save_standard_stream(&facts);
-  if (!standard && S_ISREG(facts.st_mode)) return cli_save_files(file, 1, err);
+  if (!standard && S_ISREG(facts.st_mode)) return save_files(file, 1, err);
   FILE *stream = standard ? standard : fopen(file->path, "wb");
   if (!stream) return save_fail(file->path, errno, err);
-  const bool written = fwrite(file->contents.data, 1, file->contents.size, stream) == file->contents.size;
+  const bool written = fwrite(file->data, 1, file->size, stream) == file->size;
   return (standard ? fflush(stream) : fclose(stream)) == 0 && written ? SATU_OK : save_fail(file->path, errno, err);
 }
 
@@ -109,7 +111,7 @@ satu_status cli_save_file(const char *path, cli_write_fn *write, const void *con
   satu_new_file file = {.path = path};
   satu_status status = save_render(&file, write, context, err);
   if (status == SATU_OK) status = save_deliver(&file, err);
-  free((void *)file.contents.data);
+  free((void *)file.data);
   return status;
 }
 
@@ -119,18 +121,18 @@ static satu_status save_write_array(FILE *stream, const void *array, satu_error 
 }
 
 satu_status cli_save_outputs(const char *folder, const cli_array *arrays, size_t count, satu_error *err) {
-  satu_region region = {0};
-  satu_new_file *files = SATU_TAKE(&region, satu_new_file, count);
-  if (!files) return satu_no_memory(err);
+  cli_region region = {0};
+  satu_new_file *files = CLI_TAKE(&region, satu_new_file, count);
+  if (!files) return cli_no_memory(err);
   satu_status status = SATU_OK;
   for (size_t i = 0; i < count && status == SATU_OK; i++) {
     char name[40];
     (void)snprintf(name, sizeof name, "output_%zu.npy", i);
-    files[i].path = satu_join_path(&region, folder, name);
-    status = files[i].path ? save_render(&files[i], save_write_array, &arrays[i], err) : satu_no_memory(err);
+    files[i].path = cli_join_path(&region, folder, name);
+    status = files[i].path ? save_render(&files[i], save_write_array, &arrays[i], err) : cli_no_memory(err);
   }
-  if (status == SATU_OK) status = cli_save_files(files, count, err);
-  for (size_t i = 0; i < count; i++) free((void *)files[i].contents.data);
-  satu_region_free(&region);
+  if (status == SATU_OK) status = save_files(files, count, err);
+  for (size_t i = 0; i < count; i++) free((void *)files[i].data);
+  cli_region_free(&region);
   return status;
 }

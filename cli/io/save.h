@@ -5,18 +5,10 @@
 #include <stdio.h>
 
 #include "io/array.h"
-#include "os/replace.h"
+#include "satu/files.h"
 
-// Creates the files' folders. No file is replaced until all the new ones are whole.
-satu_status cli_save_files(const satu_new_file *files, size_t count, satu_error *err);
-
-// The same for output_0.npy... in a folder.
+// Writes output_0.npy... into a folder, which it creates. No file is replaced until all the new ones are whole.
 satu_status cli_save_outputs(const char *folder, const cli_array *arrays, size_t count, satu_error *err);
-
-// Fails with SATU_INVALID_ARGUMENT if the path, whose folder exists, leads to an input or to another output. The
-// functions here all call it. A claim that is made `ahead` lets one more follow for the same path, when the file is
-// written.
-satu_status cli_claim_output(const char *path, bool ahead, satu_error *err);
 
 // Creates the file's folder, and fails now if the file could not be replaced later.
 satu_status cli_make_room_for(const char *path, satu_file_kind kind, satu_error *err);

@@ -2,7 +2,6 @@
 #ifndef SATU_CLI_IO_TRAIN_DATA_H
 #define SATU_CLI_IO_TRAIN_DATA_H
 
-#include "graph/graph.h"
 #include "io/array.h"
 #include "io/labels.h"
 #include "job.h"
@@ -32,7 +31,7 @@ typedef struct {
 
 // For validation data, `training` has the paths of the other data. Otherwise it is NULL.
 satu_status cli_train_read_arrays(cli_job *job, cli_train_paths paths, const cli_train_paths *training,
-                                  const satu_module *module, cli_train_data *data, satu_error *err);
+                                  cli_train_data *data, satu_error *err);
 
 // Lists the pictures, also those in a class's subfolders. Classes and files are in the order of their names.
 satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_data *data, satu_error *err);
@@ -53,8 +52,7 @@ satu_status cli_train_shape_inputs(const cli_train_data *data, satu_trainer *tra
 satu_status cli_train_check_data(cli_job *job, cli_train_data *data, const cli_train_data *like, satu_trainer *trainer,
                                  satu_error *err);
 
-// As satu_sample_fn.
-satu_status cli_train_load(const cli_train_data *data, satu_trainer *trainer, size_t sample, void *const *inputs,
-                           void *const *targets, satu_error *err);
+// For a satu_sample_fn.
+satu_status cli_train_load(const cli_train_data *data, satu_trainer *trainer, size_t sample, satu_error *err);
 
 #endif

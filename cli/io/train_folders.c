@@ -6,44 +6,21 @@
 #include "io/files.h"
 #include "io/picture.h"
 #include "io/train_data.h"
-#include "os/file.h"
-#include "os/folder.h"
+#include "support/paths.h"
 
-#define folders_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
+#define folders_fail(err, ...) cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
 typedef struct {
-  satu_region *region;
+  cli_region *region;
   const char **files;
   int32_t *classes; // Per file.
   size_t count, skipped;
 } folders_listing;
 
-static int folders_compare(const void *a, const void *b) {
-  return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-// The sorted paths of what is not hidden.
-static satu_status folders_list(satu_region *region, const char *folder, const char ***paths, size_t *count,
-                                satu_error *err) {
-  size_t listed;
-  const satu_status status = satu_list_folder(region, folder, paths, &listed, err);
-  if (status != SATU_OK) return satu_wrap(err, status, "%.500s: ", folder);
-  *count = 0;
-  for (size_t i = 0; i < listed; i++) {
-    const char *name = (*paths)[i];
-    if (name[0] == '.' || strcmp(name, "__MACOSX") == 0) continue;
-    const char *path = satu_join_path(region, folder, name);
-    if (!path) return satu_no_memory(err);
-    (*paths)[(*count)++] = path;
-  }
-  if (*count > 0) qsort((void *)*paths, *count, sizeof **paths, folders_compare);
-  return SATU_OK;
-}
-
 static bool folders_named_as_picture(const char *path) {
   static const char *const endings[] = {".png", ".jpg", ".jpeg", ".bmp", ".webp"};
   const char *ending = strrchr(path, '.');
-  for (size_t i = 0; ending && i < SATU_COUNT(endings); i++)
+  for (size_t i = 0; ending && i < CLI_LENGTH(endings); i++)
     if (strcasecmp(ending, endings[i]) == 0) return true;
   return false;
 }
@@ -56,7 +33,7 @@ static bool folders_holds_picture(const char *path) {
   FILE *stream = fopen(path, "rb");
   if (!stream) return true;
   char start[64];
-  const satu_string head = {start, fread(start, 1, sizeof start, stream)};
+  const cli_string head = {start, fread(start, 1, sizeof start, stream)};
   (void)fclose(stream);
   return cli_is_picture(head) || cli_other_picture_format(head);
 }
@@ -68,7 +45,7 @@ typedef struct folders_trail {
 } folders_trail;
 
 static bool folders_on_trail(const folders_trail *trail, const char *path) {
-  while (trail && !satu_same_file(trail->path, path)) trail = trail->outer;
+  while (trail && !cli_same_file(trail->path, path)) trail = trail->outer;
   return trail != NULL;
 }
 
@@ -76,21 +53,21 @@ static satu_status folders_add_pictures(folders_listing *l, const folders_trail 
                                         satu_error *err) {
   const char **paths;
   size_t count;
-  SATU_TRY(folders_list(l->region, folder->path, &paths, &count, err));
+  CLI_TRY(cli_list_folder(l->region, folder->path, &paths, &count, err));
   for (size_t i = 0; i < count; i++) {
-    if (satu_is_folder(paths[i])) {
+    if (cli_is_folder(paths[i])) {
       if (!folders_on_trail(folder, paths[i]))
-        SATU_TRY(folders_add_pictures(l, &(folders_trail){paths[i], folder}, number, err));
+        CLI_TRY(folders_add_pictures(l, &(folders_trail){paths[i], folder}, number, err));
       continue;
     }
-    SATU_TRY(cli_note_input(paths[i], err));
+    CLI_TRY(cli_note_input(paths[i], err));
     if (!folders_holds_picture(paths[i])) {
       l->skipped++;
       continue;
     }
-    l->files = (const char **)satu_region_grow(l->region, (void *)l->files, l->count, sizeof *l->files);
-    l->classes = satu_region_grow(l->region, l->classes, l->count, sizeof *l->classes);
-    if (!l->files || !l->classes) return satu_no_memory(err);
+    l->files = (const char **)cli_region_grow(l->region, (void *)l->files, l->count, sizeof *l->files);
+    l->classes = cli_region_grow(l->region, l->classes, l->count, sizeof *l->classes);
+    if (!l->files || !l->classes) return cli_no_memory(err);
     l->files[l->count] = paths[i];
     l->classes[l->count++] = (int32_t)number;
   }
@@ -101,16 +78,16 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
   folders_listing l = {.region = &job->region};
   const char **paths;
   size_t count, classes = 0;
-  SATU_TRY(folders_list(l.region, path, &paths, &count, err));
+  CLI_TRY(cli_list_folder(l.region, path, &paths, &count, err));
   for (size_t i = 0; i < count; i++) {
-    if (!satu_is_folder(paths[i])) {
+    if (!cli_is_folder(paths[i])) {
       l.skipped += folders_named_as_picture(paths[i]);
       continue;
     }
     const char *name = strrchr(paths[i], '/') + 1;
-    if (!cli_is_utf8(satu_string_of(name))) return folders_fail(err, "%.500s: its name is not UTF-8", paths[i]);
+    if (!cli_is_utf8(cli_string_of(name))) return folders_fail(err, "%.500s: its name is not UTF-8", paths[i]);
     const size_t before = l.count;
-    SATU_TRY(folders_add_pictures(&l, &(folders_trail){paths[i], &(folders_trail){path}}, classes, err));
+    CLI_TRY(folders_add_pictures(&l, &(folders_trail){paths[i], &(folders_trail){path}}, classes, err));
     if (l.count == before) return folders_fail(err, "%.500s: it has no " CLI_PICTURE_FORMATS " picture", paths[i]);
     paths[classes++] = name;
   }
@@ -119,11 +96,11 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
                         classes);
   if (l.skipped > 0) {
     satu_error note;
-    satu_error_set(&note, "%.500s: left out %zu files that are no pictures, or in no class's folder", path, l.skipped);
+    cli_error_set(&note, "%.500s: left out %zu files that are no pictures, or in no class's folder", path, l.skipped);
     cli_print_message(note.text);
   }
-  cli_train_source *sources = SATU_TAKE(l.region, cli_train_source, 2);
-  if (!sources) return satu_no_memory(err);
+  cli_train_source *sources = CLI_TAKE(l.region, cli_train_source, 2);
+  if (!sources) return cli_no_memory(err);
   sources[0] = (cli_train_source){.path = path, .files = l.files, .pictures = true};
   sources[1] = (cli_train_source){
       .path = path, .array = {.type = SATU_INT32, .rank = 1, .dim = {(int64_t)l.count}, .data = l.classes}};
@@ -137,20 +114,20 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
 }
 
 satu_status cli_train_check_pictures(const cli_train_data *data, satu_error *err) {
-  satu_region scratch = {0};
+  cli_region scratch = {0};
   size_t failed = 0;
   for (size_t i = 0; i < data->count; i++) {
     satu_image image;
     satu_error cause;
-    satu_region_reset(&scratch);
+    cli_region_free(&scratch);
     if (cli_picture_read(data->inputs->files[i], &scratch, &image, &cause) == SATU_OK) continue;
     cli_print_message(cause.text);
     failed++;
   }
-  satu_region_free(&scratch);
+  cli_region_free(&scratch);
   if (failed == 0) return SATU_OK;
-  return satu_fail(err, SATU_BAD_DATA, "%.500s: %zu of its %zu pictures cannot be read", data->inputs->path, failed,
-                   data->count);
+  return cli_fail(err, SATU_BAD_DATA, "%.500s: %zu of its %zu pictures cannot be read", data->inputs->path, failed,
+                  data->count);
 }
 
 static bool folders_are_numbered(satu_labels folders) {
@@ -172,7 +149,7 @@ static int32_t folders_place_by_value(satu_labels folders, size_t folder) {
 
 satu_status cli_train_match_folders(cli_train_data *data, satu_labels labels, size_t classes, satu_error *err) {
   const char *path = data->targets->path;
-  if (labels.count == 0 && data->folders.count != satu_max_size(classes, 2))
+  if (labels.count == 0 && data->folders.count != cli_max_size(classes, 2))
     return folders_fail(err, "%.500s: it has %zu classes, but the model has %zu; --new-head gives it yours", path,
                         data->folders.count, classes);
   int32_t *numbers = (int32_t *)data->targets->array.data;

@@ -29,13 +29,13 @@ static draw_colour draw_colour_of(size_t index) {
       {{255, 214, 0}},   {{0, 200, 255}},   {{255, 110, 110}}, {{60, 230, 120}}, {{220, 140, 255}}, {{255, 160, 40}},
       {{120, 160, 255}}, {{255, 130, 200}}, {{180, 235, 50}},  {{60, 230, 215}}, {{230, 190, 150}},
   };
-  return palette[index % SATU_COUNT(palette)];
+  return palette[index % CLI_LENGTH(palette)];
 }
 
 static void draw_fill(const draw_canvas *canvas, int64_t left, int64_t top, int64_t right, int64_t bottom,
                       draw_colour colour) {
-  for (int64_t y = satu_max(top, 0); y < satu_min(bottom, canvas->height); y++)
-    for (int64_t x = satu_max(left, 0); x < satu_min(right, canvas->width); x++)
+  for (int64_t y = cli_max(top, 0); y < cli_min(bottom, canvas->height); y++)
+    for (int64_t x = cli_max(left, 0); x < cli_min(right, canvas->width); x++)
       canvas->pixels[y * canvas->width + x] = colour;
 }
 
@@ -57,7 +57,7 @@ static bool draw_covers_tag(const draw_tags *tags, int64_t left, int64_t top, in
 // "cup: 67%" on the class's colour, moved inside the picture and below other tags. The font has only ASCII.
 static void draw_tag(const draw_canvas *canvas, draw_tags *tags, const cli_findings *findings, size_t index,
                      double share, int64_t left, int64_t top) {
-  satu_text room;
+  cli_text room;
   char text[DRAW_MAX_NAME + 16];
   size_t length = 0;
   for (const char *name = cli_findings_name(findings, index, &room); *name && length < DRAW_MAX_NAME; name++)
@@ -66,8 +66,8 @@ static void draw_tag(const draw_canvas *canvas, draw_tags *tags, const cli_findi
 
   const int64_t unit = canvas->unit, width = (stb_easy_font_width(text) + 2 * DRAW_TAG_MARGIN) * unit,
                 height = DRAW_TAG_HEIGHT * unit;
-  left = satu_max(satu_min(left, canvas->width - width), 0);
-  top = satu_max(satu_min(top, canvas->height - height), 0);
+  left = cli_max(cli_min(left, canvas->width - width), 0);
+  top = cli_max(cli_min(top, canvas->height - height), 0);
   while (draw_covers_tag(tags, left, top, left + width, height)) top++;
   tags->list[tags->count].left = left;
   tags->list[tags->count].top = top;
@@ -83,10 +83,10 @@ static void draw_tag(const draw_canvas *canvas, draw_tags *tags, const cli_findi
 // The best frames lie on top, and the best tags nearest to their frames.
 static void draw_boxes(const draw_canvas *canvas, const cli_findings *findings) {
   for (size_t i = findings->count; i-- > 0;) {
-    const cli_detection *box = &findings->detections[i];
+    const satu_detection *box = &findings->detections[i];
     const int64_t left = lround(box->left), top = lround(box->top), right = lround(box->right),
                   bottom = lround(box->bottom), thickness = canvas->unit + 1;
-    const draw_colour colour = draw_colour_of(box->index);
+    const draw_colour colour = draw_colour_of(box->class_index);
     draw_fill(canvas, left, top, right, top + thickness, colour);
     draw_fill(canvas, left, bottom - thickness, right, bottom, colour);
     draw_fill(canvas, left, top, left + thickness, bottom, colour);
@@ -94,8 +94,8 @@ static void draw_boxes(const draw_canvas *canvas, const cli_findings *findings) 
   }
   draw_tags tags = {0};
   for (size_t i = 0; i < findings->count && i < DRAW_MAX_TAGS; i++) {
-    const cli_detection *box = &findings->detections[i];
-    draw_tag(canvas, &tags, findings, box->index, box->score, lround(box->left),
+    const satu_detection *box = &findings->detections[i];
+    draw_tag(canvas, &tags, findings, box->class_index, box->score, lround(box->left),
              lround(box->top) - DRAW_TAG_HEIGHT * canvas->unit);
   }
 }
@@ -127,22 +127,22 @@ static satu_status draw_write_png(FILE *stream, const void *context, satu_error 
                    .format = PNG_FORMAT_RGB,
                    .flags = PNG_IMAGE_FLAG_FAST};
   if (png_image_write_to_stdio(&png, stream, 0, canvas->pixels, 0, NULL)) return SATU_OK;
-  return satu_fail(err, SATU_IO_ERROR, "%s", png.message);
+  return cli_fail(err, SATU_IO_ERROR, "%s", png.message);
 }
 
-satu_status cli_draw(const char *path, const cli_findings *findings, satu_region *region, satu_error *err) {
-  if (!findings->picture) return satu_fail(err, SATU_INVALID_ARGUMENT, "--draw needs a picture among the inputs");
+satu_status cli_draw(const char *path, const cli_findings *findings, cli_region *region, satu_error *err) {
+  if (!findings->picture) return cli_fail(err, SATU_INVALID_ARGUMENT, "--draw needs a picture among the inputs");
   if (findings->kind == CLI_FOUND_NOTHING)
-    return satu_fail(
+    return cli_fail(
         err, SATU_INVALID_ARGUMENT,
         "--draw needs a model that ends in detections or a segmentation map. "
         "A detector's raw head is not decoded, and a coarse map needs --labels with a name for each channel");
   const satu_image *picture = &findings->picture->picture;
-  const draw_canvas canvas = {.pixels = SATU_TAKE(region, draw_colour, picture->width * picture->height),
+  const draw_canvas canvas = {.pixels = CLI_TAKE(region, draw_colour, picture->width * picture->height),
                               .width = (int64_t)picture->width,
                               .height = (int64_t)picture->height,
-                              .unit = 1 + (int64_t)satu_min_size(picture->width, picture->height) / 400};
-  if (!canvas.pixels) return satu_no_memory(err);
+                              .unit = 1 + (int64_t)cli_min_size(picture->width, picture->height) / 400};
+  if (!canvas.pixels) return cli_no_memory(err);
   const uint8_t *source = picture->pixels;
   const bool grey = picture->format == SATU_PIXELS_GREY;
   for (size_t i = 0; i < picture->width * picture->height; i++)

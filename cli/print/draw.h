@@ -5,6 +5,6 @@
 #include "findings.h"
 
 // Writes a PNG of the picture's size.
-satu_status cli_draw(const char *path, const cli_findings *findings, satu_region *region, satu_error *err);
+satu_status cli_draw(const char *path, const cli_findings *findings, cli_region *region, satu_error *err);
 
 #endif

@@ -1,23 +1,18 @@
 #include "print/metadata.h"
 
-#include "runtime/model/model.h"
-
 // A model that cannot run has metadata too, so it is read without being compiled.
 static satu_status metadata_load(cli_job *job, satu_error *err) {
   const cli_options *options = &job->options;
   if (job->model) return satu_metadata_read(job->model, options->signature, &job->metadata, err);
-  satu_model *model;
-  satu_status status = satu_model_read(options->model, NULL, 0, NULL, &model, err);
-  if (status == SATU_OK) status = satu_metadata_read(model, options->signature, &job->metadata, err);
-  satu_model_close(model);
-  return status;
+  CLI_TRY(cli_job_open_outline(job, err));
+  return satu_outline_read_metadata(job->outline, options->signature, &job->metadata, err);
 }
 
 static const satu_metadata *metadata_of(cli_job *job) {
   static const satu_metadata none;
   satu_error note;
   if (!job->metadata_tried && metadata_load(job, &note) != SATU_OK) {
-    satu_error_prefix(&note, "%.500s: ignored ", job->options.model);
+    cli_error_prefix(&note, "%.500s: ignored ", job->options.model);
     cli_print_message(note.text);
   }
   job->metadata_tried = true;
@@ -40,11 +35,10 @@ satu_labels cli_output_labels(cli_job *job, size_t index, size_t classes) {
   if (fit || !port->label_file) return (satu_labels){port->labels, port->label_count};
   satu_error note;
   if (port->label_count == 0)
-    satu_error_set(&note, "the model lacks %.200s, or its class numbers do not fit output %zu", port->label_file,
-                   index);
+    cli_error_set(&note, "the model lacks %.200s, or its class numbers do not fit output %zu", port->label_file, index);
   else
-    satu_error_set(&note, "ignored %.200s: it has %zu labels, but output %zu has %zu classes", port->label_file,
-                   port->label_count, index, classes);
+    cli_error_set(&note, "ignored %.200s: it has %zu labels, but output %zu has %zu classes", port->label_file,
+                  port->label_count, index, classes);
   cli_print_message(note.text);
   return (satu_labels){0};
 }
@@ -144,7 +138,7 @@ static void metadata_add_ports(cJSON *list, const satu_port_metadata *const *por
     }
     cJSON *labels = cJSON_AddArrayToObject(item, "labels");
     for (size_t k = 0; k < port->label_count; k++)
-      cJSON_AddItemToArray(labels, cli_json_string(satu_string_of(port->labels[k])));
+      cJSON_AddItemToArray(labels, cli_json_string(cli_string_of(port->labels[k])));
   }
 }
 

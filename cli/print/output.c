@@ -5,7 +5,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-static const satu_string output_replacement = {"\xef\xbf\xbd", 3};
+static const cli_string output_replacement = {"\xef\xbf\xbd", 3};
 
 static void *output_allocate(size_t bytes) {
   void *memory = malloc(bytes);
@@ -20,44 +20,44 @@ void cli_output_start(void) {
 }
 
 // Takes one character off `rest` and returns it, or one byte and WEOF if that starts none.
-static wint_t output_decode(satu_string *rest) {
+static wint_t output_decode(cli_string *rest) {
   wchar_t character = 0;
   const size_t length = mbrtowc(&character, rest->data, rest->size, &(mbstate_t){0});
   const bool valid = length <= rest->size && character <= 0x10ffff;
   const size_t taken = valid && length > 0 ? length : 1;
-  *rest = (satu_string){rest->data + taken, rest->size - taken};
+  *rest = (cli_string){rest->data + taken, rest->size - taken};
   return valid ? (wint_t)character : WEOF;
 }
 
 // Takes one character off `rest` and returns what to show for it. JSON has escapes for the low control codes.
-static satu_string output_next(satu_string *rest, bool json) {
+static cli_string output_next(cli_string *rest, bool json) {
   const char *start = rest->data;
   const wint_t character = output_decode(rest);
   const bool escaped = json && character > 0 && character < ' ';
   if (character == WEOF || (iswcntrl(character) && !escaped)) return output_replacement;
-  return (satu_string){start, (size_t)(rest->data - start)};
+  return (cli_string){start, (size_t)(rest->data - start)};
 }
 
-bool cli_is_utf8(satu_string text) {
+bool cli_is_utf8(cli_string text) {
   while (text.size > 0)
     if (output_decode(&text) == WEOF) return false;
   return true;
 }
 
-void cli_print_string(FILE *stream, satu_string text) {
+void cli_print_string(FILE *stream, cli_string text) {
   while (text.size > 0) {
-    const satu_string shown = output_next(&text, false);
+    const cli_string shown = output_next(&text, false);
     (void)fwrite(shown.data, 1, shown.size, stream);
   }
 }
 
 void cli_print_text(const char *text) {
-  if (text) cli_print_string(stdout, satu_string_of(text));
+  if (text) cli_print_string(stdout, cli_string_of(text));
 }
 
 void cli_print_cell(const char *text, size_t width) {
   cli_print_text(text);
-  printf("%*s", (int)(width - satu_min_size(strlen(text), width)) + 2, "");
+  printf("%*s", (int)(width - cli_min_size(strlen(text), width)) + 2, "");
 }
 
 void cli_print_message(const char *message) {
@@ -65,29 +65,30 @@ void cli_print_message(const char *message) {
   (void)fputs("satu: ", stderr);
   while (*message) {
     const size_t length = strcspn(message, "\n");
-    cli_print_string(stderr, (satu_string){message, length});
+    cli_print_string(stderr, (cli_string){message, length});
     (void)fputc('\n', stderr);
     message += length + (message[length] != 0);
   }
 }
 
-static satu_text output_scaled(double value, const char *const units[4]) {
+static cli_text output_scaled(double value, const char *const units[4]) {
   int unit = 0;
   for (; unit < 3 && value >= 999.5; unit++) value /= 1000;
   const int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-  satu_text result;
+  cli_text result;
   (void)snprintf(result.text, sizeof result.text, "%.*f%s", decimals, value, units[unit]);
   return result;
 }
 
-satu_text cli_duration_text(double nanoseconds) {
+cli_text cli_duration_text(double nanoseconds) {
   return output_scaled(nanoseconds, (const char *[]){" ns", " us", " ms", " s"});
 }
 
-satu_text cli_bytes_text(double bytes) { return output_scaled(bytes, (const char *[]){" B", " kB", " MB", " GB"}); }
-satu_text cli_count_text(double count) { return output_scaled(count, (const char *[]){"", " k", " M", " G"}); }
+cli_text cli_bytes_text(double bytes) { return output_scaled(bytes, (const char *[]){" B", " kB", " MB", " GB"}); }
+cli_text cli_count_text(double count) { return output_scaled(count, (const char *[]){"", " k", " M", " G"}); }
 
-void cli_print_tensor(const char *name, const char *alias, const satu_operand *operand, unsigned open_dims) {
+void cli_print_tensor(const char *name, const char *alias, const cli_array *shape, const satu_tensor *quantized,
+                      unsigned open_dims) {
   putchar('"');
   cli_print_text(alias ? alias : name);
   putchar('"');
@@ -96,24 +97,25 @@ void cli_print_tensor(const char *name, const char *alias, const satu_operand *o
     cli_print_text(name);
     putchar(')');
   }
-  printf(" %s [", satu_type_name(operand->type));
-  for (int i = 0; i < operand->rank; i++) {
+  printf(" %s [", satu_type_name(shape->type));
+  for (int i = 0; i < shape->rank; i++) {
     if (i > 0) putchar(',');
     if (open_dims >> i & 1)
       putchar('?');
     else
-      printf("%lld", (long long)operand->dim[i]);
+      printf("%lld", (long long)shape->dim[i]);
   }
   putchar(']');
-  const satu_quant *quant = &operand->quant;
-  if (quant->count == 1) printf(", scale %g, zero point %d", satu_scale(operand, 0), satu_zero_point(operand, 0));
-  if (quant->count > 1) printf(", %d scales along axis %d", quant->count, quant->axis);
+  const size_t scales = quantized ? satu_tensor_scale_count(quantized) : 0;
+  if (scales == 1)
+    printf(", scale %g, zero point %d", satu_tensor_scale(quantized, 0), (int)satu_tensor_zero_point(quantized, 0));
+  if (scales > 1) printf(", %zu scales along axis %d", scales, satu_tensor_scale_axis(quantized));
 }
 
-cJSON *cli_json_string(satu_string text) {
+cJSON *cli_json_string(cli_string text) {
   char *clean = output_allocate(text.size * output_replacement.size + 1), *end = clean;
   while (text.size > 0) {
-    const satu_string shown = output_next(&text, true);
+    const cli_string shown = output_next(&text, true);
     memcpy(end, shown.data, shown.size);
     end += shown.size;
   }
@@ -124,16 +126,16 @@ cJSON *cli_json_string(satu_string text) {
 }
 
 void cli_json_add_text(cJSON *object, const char *key, const char *text) {
-  cJSON_AddItemToObject(object, key, text ? cli_json_string(satu_string_of(text)) : cJSON_CreateNull());
+  cJSON_AddItemToObject(object, key, text ? cli_json_string(cli_string_of(text)) : cJSON_CreateNull());
 }
 
 void cli_json_add_milliseconds(cJSON *object, const char *key, double nanoseconds) {
   cJSON_AddNumberToObject(object, key, nanoseconds / 1e6);
 }
 
-void cli_json_add_shape(cJSON *object, const char *key, const satu_operand *operand) {
-  cJSON *shape = cJSON_AddArrayToObject(object, key);
-  for (int i = 0; i < operand->rank; i++) cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)operand->dim[i]));
+void cli_json_add_shape(cJSON *object, const char *key, const cli_array *shape) {
+  cJSON *list = cJSON_AddArrayToObject(object, key);
+  for (int i = 0; i < shape->rank; i++) cJSON_AddItemToArray(list, cJSON_CreateNumber((double)shape->dim[i]));
 }
 
 cJSON *cli_json_append_object(cJSON *array) {
@@ -142,22 +144,24 @@ cJSON *cli_json_append_object(cJSON *array) {
   return object;
 }
 
-cJSON *cli_json_append_tensor(cJSON *array, const char *name, const char *alias, const satu_operand *operand) {
+cJSON *cli_json_append_tensor(cJSON *array, const char *name, const char *alias, const cli_array *shape,
+                              const satu_tensor *quantized) {
   cJSON *tensor = cli_json_append_object(array);
   cli_json_add_text(tensor, "name", name ? name : "");
   cli_json_add_text(tensor, "alias", alias);
-  cli_json_add_text(tensor, "type", satu_type_name(operand->type));
-  cli_json_add_shape(tensor, "shape", operand);
-  if (operand->quant.count == 1) {
-    cJSON_AddNumberToObject(tensor, "scale", satu_scale(operand, 0));
-    cJSON_AddNumberToObject(tensor, "zero_point", satu_zero_point(operand, 0));
-  } else if (operand->quant.count > 1) {
-    cJSON_AddNumberToObject(tensor, "scale_axis", operand->quant.axis);
+  cli_json_add_text(tensor, "type", satu_type_name(shape->type));
+  cli_json_add_shape(tensor, "shape", shape);
+  const size_t count = quantized ? satu_tensor_scale_count(quantized) : 0;
+  if (count == 1) {
+    cJSON_AddNumberToObject(tensor, "scale", satu_tensor_scale(quantized, 0));
+    cJSON_AddNumberToObject(tensor, "zero_point", (double)satu_tensor_zero_point(quantized, 0));
+  } else if (count > 1) {
+    cJSON_AddNumberToObject(tensor, "scale_axis", satu_tensor_scale_axis(quantized));
     cJSON *scales = cJSON_AddArrayToObject(tensor, "scale"),
           *zero_points = cJSON_AddArrayToObject(tensor, "zero_point");
-    for (size_t i = 0; i < (size_t)operand->quant.count; i++) {
-      cJSON_AddItemToArray(scales, cJSON_CreateNumber(satu_scale(operand, i)));
-      cJSON_AddItemToArray(zero_points, cJSON_CreateNumber(satu_zero_point(operand, i)));
+    for (size_t i = 0; i < count; i++) {
+      cJSON_AddItemToArray(scales, cJSON_CreateNumber(satu_tensor_scale(quantized, i)));
+      cJSON_AddItemToArray(zero_points, cJSON_CreateNumber((double)satu_tensor_zero_point(quantized, i)));
     }
   }
   return tensor;

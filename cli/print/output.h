@@ -5,36 +5,39 @@
 #include <cJSON.h>
 #include <stdio.h>
 
-#include "base/operand.h"
-#include "base/string_tensor.h"
+#include "io/array.h"
+#include "support/bytes.h"
 
 // Call first. It makes the C library read and write UTF-8, whatever the user's locale.
 void cli_output_start(void);
 
-bool cli_is_utf8(satu_string text);
+bool cli_is_utf8(cli_string text);
 
 // Control codes and bytes that are not UTF-8 print as U+FFFD. NULL prints nothing.
-void cli_print_string(FILE *stream, satu_string text);
+void cli_print_string(FILE *stream, cli_string text);
 void cli_print_text(const char *text);
 void cli_print_cell(const char *text, size_t width); // Padded to a column, and two blanks more.
 
 // "satu: " and the message on standard error, with its line breaks kept.
 void cli_print_message(const char *message);
 
-satu_text cli_duration_text(double nanoseconds); // "1.23 ms"
-satu_text cli_bytes_text(double bytes);          // "4.56 MB"
-satu_text cli_count_text(double count);          // "7.89 G"
+cli_text cli_duration_text(double nanoseconds); // "1.23 ms"
+cli_text cli_bytes_text(double bytes);          // "4.56 MB"
+cli_text cli_count_text(double count);          // "7.89 G"
 
-// Prints `"alias" (name) int8 [1,4]` and any quantization. Bit i of `open_dims` shows dimension i as "?".
-void cli_print_tensor(const char *name, const char *alias, const satu_operand *operand, unsigned open_dims);
+// Prints `"alias" (name) int8 [1,4]` and any quantization of `quantized`, which may be NULL. Bit i of `open_dims` shows
+// dimension i as "?".
+void cli_print_tensor(const char *name, const char *alias, const cli_array *shape, const satu_tensor *quantized,
+                      unsigned open_dims);
 
 // A document is built without checks: running out of memory there ends the program.
-cJSON *cli_json_string(satu_string text);
+cJSON *cli_json_string(cli_string text);
 void cli_json_add_text(cJSON *object, const char *key, const char *text); // NULL is null.
 void cli_json_add_milliseconds(cJSON *object, const char *key, double nanoseconds);
-void cli_json_add_shape(cJSON *object, const char *key, const satu_operand *operand);
+void cli_json_add_shape(cJSON *object, const char *key, const cli_array *shape);
 cJSON *cli_json_append_object(cJSON *array);
-cJSON *cli_json_append_tensor(cJSON *array, const char *name, const char *alias, const satu_operand *operand);
+cJSON *cli_json_append_tensor(cJSON *array, const char *name, const char *alias, const cli_array *shape,
+                              const satu_tensor *quantized);
 void cli_json_print_and_delete(cJSON *document);
 
 #endif

@@ -4,15 +4,15 @@ void cli_placement_print(const cli_options *options, const satu_report *report) 
   if (report->placed_count == 0 || (!options->model_options.backends && !options->model_options.placement)) return;
   puts("\nplacement");
   for (const satu_placed_operator *op = report->placed; op < report->placed + report->placed_count; op++) {
-    satu_text place = {"-"};
+    cli_text place = {"-"};
     if (op->index >= 0 && op->subgraph == 0) (void)snprintf(place.text, sizeof place.text, "%d", op->index);
     if (op->index >= 0 && op->subgraph > 0)
       (void)snprintf(place.text, sizeof place.text, "%d:%d", op->subgraph, op->index);
     printf("  %5s ", place.text);
     cli_print_text(op->name);
-    printf("%*s ", (int)satu_max(24 - (int64_t)strlen(op->name), 0), "");
+    printf("%*s ", (int)cli_max(24 - (int64_t)strlen(op->name), 0), "");
     cli_print_text(op->backend);
-    printf("%*s ", (int)satu_max(10 - (int64_t)strlen(op->backend), 0), "");
+    printf("%*s ", (int)cli_max(10 - (int64_t)strlen(op->backend), 0), "");
     cli_print_text(op->why);
     putchar('\n');
   }

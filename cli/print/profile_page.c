@@ -57,7 +57,7 @@ typedef struct {
 static void page_escape(const page_writer *page, const char *text, const char *special) {
   while (text && *text) {
     const size_t plain = strcspn(text, special);
-    cli_print_string(page->stream, (satu_string){text, plain});
+    cli_print_string(page->stream, (cli_string){text, plain});
     text += plain;
     if (*text == '+') page_print(page, "<wbr>");
     if (*text) page_print(page, "&#%d;", *text++);
@@ -70,11 +70,11 @@ static void page_text(const page_writer *page, const char *text) { page_escape(p
 static void page_operators(const page_writer *page, const char *text) { page_escape(page, text, "&<>\"'+"); }
 
 static size_t page_colour(const page_writer *page, const satu_step_profile *step) {
-  return satu_min_size(cli_kernel_of(page->profile, step), PAGE_COLOURS);
+  return cli_min_size(cli_kernel_of(page->profile, step), PAGE_COLOURS);
 }
 
-static satu_text page_peak_text(cli_cost cost) {
-  satu_text result = {"&ndash;"};
+static cli_text page_peak_text(cli_cost cost) {
+  cli_text result = {"&ndash;"};
   if (cost.nanoseconds_at_peak > 0)
     (void)snprintf(result.text, sizeof result.text, "%.0f%%",
                    100 * cli_ratio(cost.nanoseconds_at_peak, cost.nanoseconds));
@@ -200,7 +200,7 @@ static void page_kernels(const page_writer *page) {
                    "<thead><tr><th class=\"text\">Kernel<th>Steps" PAGE_COST_HEADINGS "\n<tbody>\n");
   for (size_t i = 0; i < profile->kernel_count; i++) {
     const cli_kernel_total *kernel = &profile->kernels[i];
-    page_print(page, "<tr class=\"c%zu\">", satu_min_size(i, PAGE_COLOURS));
+    page_print(page, "<tr class=\"c%zu\">", cli_min_size(i, PAGE_COLOURS));
     page_kernel_cell(page, kernel->name, kernel->tuned);
     page_print(page, "<td>%zu", kernel->steps);
     page_cost_cells(page, kernel->cost, profile->kernels[0].cost.nanoseconds);
@@ -220,12 +220,11 @@ static void page_steps(const page_writer *page) {
   for (size_t i = 0; i < profile->step_count; i++) {
     const satu_step_profile *step = &profile->steps[i];
     page_print(page, "<tr id=\"step%zu\" class=\"c%zu\"><td>%zu<td>%d:%d<td class=\"text wrap\">", i,
-               page_colour(page, step), i, step->subgraph, step->source_index);
+               page_colour(page, step), i, step->subgraph, step->operator_index);
     page_operators(page, step->operators);
     if (step->calls != profile->runs) page_print(page, " (%.4g calls)", cli_step_calls(profile, step));
     page_kernel_cell(page, step->kernel, step->tuned);
-    page_print(page, "<td class=\"text\">%s %s", satu_type_name(step->output.type),
-               satu_shape_text(&step->output).text);
+    page_print(page, "<td class=\"text\">%s %s", satu_type_name(step->type), cli_step_shape_text(step).text);
     page_cost_cells(page, cli_step_cost(profile, step), longest);
     page_print(page, "<td>%s\n", cli_bytes_text((double)step->live_bytes).text);
   }
@@ -235,7 +234,7 @@ static void page_steps(const page_writer *page) {
 void cli_profile_write_page(FILE *stream, const cli_job *job, const cli_profile *profile) {
   page_writer page = {.stream = stream, .profile = profile};
   for (size_t i = 0; i < profile->step_count; i++)
-    page.most_bytes = satu_max_size(page.most_bytes, profile->steps[i].live_bytes);
+    page.most_bytes = cli_max_size(page.most_bytes, profile->steps[i].live_bytes);
   page_summary(&page, job);
   page_chart(&page);
   page_kernels(&page);

@@ -4,14 +4,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "os/clock.h"
+#include "support/clock.h"
 
 enum { PROGRESS_CELLS = 24 };
 #define PROGRESS_BAR_PERIOD_NS UINT64_C(100000000)
 #define PROGRESS_LINE_PERIOD_NS UINT64_C(10000000000)
 
 cli_progress cli_progress_start(const char *what, size_t total) {
-  const uint64_t now = satu_now_ns();
+  const uint64_t now = cli_now_ns();
   const bool terminal = isatty(STDERR_FILENO);
   return (cli_progress){.what = what,
                         .total = total,
@@ -27,7 +27,7 @@ static int progress_columns(void) {
 }
 
 void cli_progress_update(cli_progress *progress, size_t done, const char *note) {
-  const uint64_t now = satu_now_ns();
+  const uint64_t now = cli_now_ns();
   if (now < progress->next_ns || done == 0 || done > progress->total) return;
   progress->next_ns = now + (progress->terminal ? PROGRESS_BAR_PERIOD_NS : PROGRESS_LINE_PERIOD_NS);
   const double share = (double)done / (double)progress->total;

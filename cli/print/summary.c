@@ -26,7 +26,7 @@ static bool summary_is_complex(const cli_array *array) {
 }
 
 static bool summary_has_range(const cli_array *array) {
-  return array->type != SATU_STRING && !summary_is_complex(array) && satu_elements(array) > 0;
+  return array->type != SATU_STRING && !summary_is_complex(array) && cli_elements(array) > 0;
 }
 
 size_t cli_class_count(const cli_array *array) {
@@ -38,7 +38,7 @@ size_t cli_class_count(const cli_array *array) {
 
 static summary_range summary_range_of(const cli_array *numbers) {
   summary_range range = {.minimum = NAN, .maximum = NAN, .mean = 0, .nan_count = 0};
-  const size_t count = satu_elements(numbers);
+  const size_t count = cli_elements(numbers);
   for (size_t i = 0; i < count; i++) {
     const double value = cli_array_number(numbers, i);
     range.minimum = fmin(range.minimum, value);
@@ -67,8 +67,8 @@ static void summary_rank_row(const cli_array *numbers, size_t row, size_t classe
 static summary_top summary_top_of(const cli_summary *summary) {
   const size_t classes = cli_class_count(summary->numbers);
   if (classes == 0 || summary->unranked) return (summary_top){0};
-  summary_top top = {.rows = satu_elements(summary->numbers) / classes, .labelled = classes == summary->labels.count};
-  if (top.rows == 1 && (top.labelled || (classes > 1 && cli_holds_reals(summary->tensor))))
+  summary_top top = {.rows = cli_elements(summary->numbers) / classes, .labelled = classes == summary->labels.count};
+  if (top.rows == 1 && (top.labelled || (classes > 1 && satu_tensor_holds_reals(summary->tensor))))
     summary_rank_row(summary->numbers, 0, classes, SUMMARY_TOP_CLASSES, &top);
   else if (top.labelled)
     for (size_t row = 0; row < top.rows && row < SUMMARY_ROWS; row++)
@@ -77,13 +77,13 @@ static summary_top summary_top_of(const cli_summary *summary) {
 }
 
 // Integers are printed in full, which a double cannot do for all of them.
-static satu_text summary_number_text(const cli_array *numbers, size_t index, int digits) {
+static cli_text summary_number_text(const cli_array *numbers, size_t index, int digits) {
   const satu_type type = numbers->type;
-  satu_text result;
+  cli_text result;
   if (type == SATU_UINT64)
-    (void)snprintf(result.text, sizeof result.text, "%llu", (unsigned long long)satu_read_i64(numbers->data, index));
+    (void)snprintf(result.text, sizeof result.text, "%llu", (unsigned long long)cli_read_i64(numbers->data, index));
   else if (type == SATU_INT64 || type == SATU_INT32 || type == SATU_UINT32)
-    (void)snprintf(result.text, sizeof result.text, "%lld", (long long)satu_integer_at(numbers, index));
+    (void)snprintf(result.text, sizeof result.text, "%lld", (long long)cli_integer_at(numbers, index));
   else
     (void)snprintf(result.text, sizeof result.text, "%.*g", digits, cli_array_number(numbers, index));
   return result;
@@ -91,19 +91,19 @@ static satu_text summary_number_text(const cli_array *numbers, size_t index, int
 
 static void summary_print_value(const cli_array *numbers, size_t index) {
   if (numbers->type == SATU_STRING) {
-    const satu_string string = ((const satu_string *)numbers->data)[index];
+    const cli_string string = ((const cli_string *)numbers->data)[index];
     putchar('"');
-    cli_print_string(stdout, (satu_string){string.data, satu_min_size(string.size, SUMMARY_STRING_BYTES)});
+    cli_print_string(stdout, (cli_string){string.data, cli_min_size(string.size, SUMMARY_STRING_BYTES)});
     printf(string.size > SUMMARY_STRING_BYTES ? "...\"" : "\"");
     return;
   }
   printf("%s", summary_number_text(numbers, index, 6).text);
-  if (numbers->type == SATU_COMPLEX64) printf("%+gi", satu_read_f32(numbers->data, 2 * index + 1));
-  if (numbers->type == SATU_COMPLEX128) printf("%+gi", satu_read_f64(numbers->data, 2 * index + 1));
+  if (numbers->type == SATU_COMPLEX64) printf("%+gi", cli_read_f32(numbers->data, 2 * index + 1));
+  if (numbers->type == SATU_COMPLEX128) printf("%+gi", cli_read_f64(numbers->data, 2 * index + 1));
 }
 
 static void summary_print_values(const cli_array *numbers) {
-  const size_t count = satu_elements(numbers);
+  const size_t count = cli_elements(numbers);
   if (count == 0) return;
   printf("  values");
   for (size_t i = 0; i < count && i < SUMMARY_VALUES; i++) {
@@ -115,14 +115,14 @@ static void summary_print_values(const cli_array *numbers) {
 
 void cli_summary_print(const cli_summary *summary, size_t index) {
   printf("output %zu ", index);
-  cli_print_tensor(satu_tensor_name(summary->tensor), satu_tensor_alias(summary->tensor), summary->array, 0);
+  cli_print_tensor(satu_tensor_name(summary->tensor), satu_tensor_alias(summary->tensor), summary->array, NULL, 0);
   puts(summary->numbers->type != summary->array->type ? ", shown as real values" : "");
 
   const summary_top top = summary_top_of(summary);
   if (!top.labelled || top.count == 0) summary_print_values(summary->numbers);
   if (summary_has_range(summary->numbers)) {
     const summary_range range = summary_range_of(summary->numbers);
-    if (!top.labelled && satu_elements(summary->numbers) > SUMMARY_VALUES)
+    if (!top.labelled && cli_elements(summary->numbers) > SUMMARY_VALUES)
       printf("  minimum %g, maximum %g, mean %g\n", range.minimum, range.maximum, range.mean);
     if (range.nan_count > 0) printf("  %zu NaN\n", range.nan_count);
   }
@@ -138,9 +138,9 @@ void cli_summary_print(const cli_summary *summary, size_t index) {
 static void summary_add_values(const cli_array *numbers, cJSON *output) {
   if (summary_is_complex(numbers)) return;
   cJSON *values = cJSON_AddArrayToObject(output, "first_values");
-  for (size_t i = 0; i < satu_elements(numbers) && i < SUMMARY_VALUES; i++) {
+  for (size_t i = 0; i < cli_elements(numbers) && i < SUMMARY_VALUES; i++) {
     if (numbers->type == SATU_STRING)
-      cJSON_AddItemToArray(values, cli_json_string(((const satu_string *)numbers->data)[i]));
+      cJSON_AddItemToArray(values, cli_json_string(((const cli_string *)numbers->data)[i]));
     else if (isfinite(cli_array_number(numbers, i)))
       cJSON_AddItemToArray(values, cJSON_CreateRaw(summary_number_text(numbers, i, 9).text));
     else
@@ -150,7 +150,7 @@ static void summary_add_values(const cli_array *numbers, cJSON *output) {
 
 void cli_summary_append(const cli_summary *summary, cJSON *outputs) {
   cJSON *output = cli_json_append_tensor(outputs, satu_tensor_name(summary->tensor), satu_tensor_alias(summary->tensor),
-                                         summary->array);
+                                         summary->array, NULL);
   summary_add_values(summary->numbers, output);
   if (summary_has_range(summary->numbers)) {
     const summary_range range = summary_range_of(summary->numbers);

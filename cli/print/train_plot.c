@@ -98,7 +98,7 @@ static satu_status plot_write(FILE *out, const void *context, satu_error *err) {
                         .accuracy = i == 1};
     (void)fprintf(out, "<g transform='translate(%d)'>\n", i * PLOT_WIDTH);
     plot_axes(&panel);
-    for (size_t series = 0; series < SATU_COUNT(plot_series); series++) plot_curve(&panel, series);
+    for (size_t series = 0; series < CLI_LENGTH(plot_series); series++) plot_curve(&panel, series);
     (void)fputs("</g>\n", out);
   }
   (void)fputs("</svg>\n", out);

@@ -13,7 +13,7 @@ LINK = $(CC) $(CFLAGS) -nostartfiles --specs=nano.specs -Wl,--gc-sections -T $(B
 QEMU = qemu-system-arm -M $(BOARD) -nic none -display none -monitor none -serial none \
   -semihosting-config enable=on,target=native -icount shift=0
 
-SATU_SOURCES := $(shell find $(ROOT)/include $(addprefix $(ROOT)/src/,base wire ops micro) -type f)
+SATU_SOURCES := $(shell find $(ROOT)/include $(addprefix $(ROOT)/src/,base wire ops memory micro) -type f)
 BOARD_FILES := board.c board.h sections.ld $(BOARD).ld
 
 .PHONY: demo learning library image

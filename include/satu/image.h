@@ -1,4 +1,4 @@
-// Pixels into an input tensor in one call: resized with antialiasing, normalised and quantized.
+// Pixels into an input tensor in one call: resized with antialiasing, normalised and quantized. And boxes back out.
 //
 // The result is the same bytes on every processor. The conventions of satu.h hold here.
 #ifndef SATU_IMAGE_H
@@ -83,6 +83,51 @@ typedef struct {
 // scratch, and a copy of a picture that has transparent pixels.
 SATU_API satu_status satu_image_write(satu_tensor *input, const satu_image *image, const satu_image_options *options,
                                       satu_image_transform *transform, satu_error *error);
+
+// How an input holds pictures.
+typedef struct {
+  size_t batch, width, height, channels;
+  int height_axis; // The width is the next axis.
+  bool planar;     // Channels come first.
+} satu_image_shape;
+
+// Fails if its shape is not that of pictures.
+SATU_API satu_status satu_image_shape_of(const satu_tensor *input, satu_image_layout layout, satu_image_shape *shape,
+                                         satu_error *error);
+
+typedef enum {
+  SATU_NORMALISED_AS_GIVEN = 0,
+  SATU_NORMALISED_AS_STATED = 1, // By the metadata.
+  SATU_NORMALISED_BY_TYPE = 2,   // By the input's type or quantized range.
+} satu_normalised;
+
+// Fills in what satu_image_write would choose for the fields that are left at zero, and tells where `mean` and `std`
+// came from. It fails where that call would for want of them.
+SATU_API satu_status satu_image_settle_options(const satu_tensor *input, satu_image_options *options,
+                                               satu_normalised *how, satu_error *error);
+
+// ---- Detections ----
+
+typedef struct {
+  size_t class_index;
+  double score;
+  double left, top, right, bottom;
+} satu_detection;
+
+typedef struct {
+  size_t size;
+  const satu_metadata *metadata; // Of the session's signature. It tells which output has which role.
+  double threshold;              // The lowest score.
+  // From satu_image_write, for edges in the picture's pixels. Default: fractions of the input.
+  const satu_image_transform *transform;
+  size_t width, height; // Of the picture. Unless 0, the edges are kept inside it.
+} satu_detection_options;
+
+// Reads the boxes of the last run, the best first. *count is how many reach the threshold, and `detections` receives
+// at most `capacity` of them. Fails with SATU_UNSUPPORTED unless the outputs are boxes, classes and scores.
+SATU_API satu_status satu_read_detections(satu_session *session, const satu_detection_options *options,
+                                          satu_detection *detections, size_t capacity, size_t *count,
+                                          satu_error *error);
 
 #ifdef __cplusplus
 }

@@ -84,6 +84,38 @@ SATU_API void satu_metadata_destroy(const satu_metadata *metadata); // NULL is i
 // "boxes", "class_scores" and so on; NULL for SATU_PORT_UNKNOWN. The string is static.
 SATU_API const char *satu_port_role_name(satu_port_role role);
 
+// ---- Files of labels ----
+
+enum { SATU_MAX_LABEL_BYTES = 16777216, SATU_MAX_LABELS = 1048576 };
+
+// The name of each class. That of a class without one is empty.
+typedef struct {
+  const char *const *names;
+  size_t count;
+} satu_labels;
+
+// The ways to read a file. A name may itself begin with a number, so which is right depends on the model.
+// The library makes it, and later releases may add fields at the end.
+typedef struct {
+  satu_labels lines;    // Whole lines. Empty for a label map.
+  satu_labels numbered; // Indexed by the numbers that the file gives. Empty if it gives none.
+  size_t first;         // The lowest of those.
+  bool sorted_as_text;  // They are in the order 1, 10, 2, as `ls` lists folders.
+} satu_label_file;
+
+// Reads names that stand one to a line, lines that start with their class numbers, or a label map (.pbtxt). It takes
+// any line ending and a byte order mark, and trims blanks. Blank lines at the end are dropped; one before that is a
+// class without a name. On failure *file is NULL.
+SATU_API satu_status satu_label_file_parse(const char *text, size_t size, const satu_label_file **file,
+                                           satu_error *error);
+SATU_API void satu_label_file_destroy(const satu_label_file *file); // NULL is ignored.
+
+// The labels for an output that has `classes` (0 if unknown), which live as long as the file. A detector's classes
+// leave out the background. Fails if the file has numbers that could mean more than one thing there. Plain lines are
+// given whatever their count.
+SATU_API satu_status satu_choose_labels(const satu_label_file *file, size_t classes, bool detector, satu_labels *labels,
+                                        satu_error *error);
+
 #ifdef __cplusplus
 }
 #endif

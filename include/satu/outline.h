@@ -7,6 +7,7 @@
 #ifndef SATU_OUTLINE_H
 #define SATU_OUTLINE_H
 
+#include "metadata.h"
 #include "satu.h"
 
 #ifdef __cplusplus
@@ -51,10 +52,13 @@ typedef struct {
 // Sources are as for satu_model_open and satu_model_open_memory. On failure *outline is NULL.
 SATU_API satu_status satu_outline_open(const char *path, satu_outline **outline, satu_error *error);
 SATU_API satu_status satu_outline_open_memory(const void *data, size_t size, satu_outline **outline, satu_error *error);
+// With what the options bring: a package's native code, custom operators, and files that only a plug-in reads.
+SATU_API satu_status satu_outline_open_with(const char *path, const satu_model_options *options, satu_outline **outline,
+                                            satu_error *error);
 SATU_API void satu_outline_close(satu_outline *outline); // NULL is ignored.
 
 // As satu_model_open, from the very bytes that the outline was read from, which the two then share. The model may
-// outlive the outline. A package's native code is not loaded.
+// outlive the outline. A package's native code is there only if the outline has loaded it.
 SATU_API satu_status satu_outline_compile(const satu_outline *outline, const satu_model_options *options,
                                           satu_model **model, satu_error *error);
 
@@ -64,6 +68,13 @@ SATU_API const satu_outline_tensor *satu_outline_get_tensor(const satu_outline *
 SATU_API const satu_outline_operator *satu_outline_get_operator(const satu_outline *outline, size_t graph,
                                                                 size_t index);
 SATU_API const char *satu_outline_config(const satu_outline *outline, const char *key); // As satu_model_config.
+
+// As satu_metadata_read, and the result is likewise the caller's.
+SATU_API satu_status satu_outline_read_metadata(const satu_outline *outline, const char *signature,
+                                                const satu_metadata **metadata, satu_error *error);
+
+// What satu_session_dump gives for SATU_DUMP_GRAPH_TEXT, or with `dot` for SATU_DUMP_GRAPH_DOT. Release it with free.
+SATU_API satu_status satu_outline_dump(const satu_outline *outline, bool dot, char **text, satu_error *error);
 
 #ifdef __cplusplus
 }

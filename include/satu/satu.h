@@ -18,7 +18,8 @@
 extern "C" {
 #endif
 
-#if defined(__GNUC__)
+#if defined(SATU_API) // The build has chosen.
+#elif defined(__GNUC__)
 #define SATU_API __attribute__((visibility("default")))
 #else
 #define SATU_API
@@ -320,6 +321,9 @@ SATU_API satu_status satu_tensor_read(const satu_tensor *tensor, void *data, siz
 SATU_API satu_status satu_tensor_write_floats(satu_tensor *tensor, const float *values, size_t count,
                                               satu_error *error);
 SATU_API satu_status satu_tensor_read_floats(const satu_tensor *tensor, float *values, size_t count, satu_error *error);
+
+// Whether those two take the tensor.
+SATU_API bool satu_tensor_holds_reals(const satu_tensor *tensor);
 
 // Gives an input another shape. If its size changes its contents become zero.
 SATU_API satu_status satu_tensor_resize(satu_tensor *tensor, int rank, const int64_t *dims, satu_error *error);

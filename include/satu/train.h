@@ -6,6 +6,7 @@
 #ifndef SATU_TRAIN_H
 #define SATU_TRAIN_H
 
+#include "satu/files.h"
 #include "satu/image.h"
 #include "satu/outline.h"
 #include "satu/satu.h"
@@ -97,6 +98,9 @@ SATU_API satu_status satu_trainer_prepare(satu_trainer *trainer, const satu_trai
 // The settings in force, with the defaults filled in and `operators` listing the layers that learn.
 SATU_API const satu_train_options *satu_trainer_options(const satu_trainer *trainer);
 
+// Whether the samples of a batch run one at a time, since the graph would otherwise mix them.
+SATU_API bool satu_trainer_is_unrolled(const satu_trainer *trainer);
+
 // Bytes that a step needs.
 typedef enum {
   SATU_MEMORY_TOTAL = 0,
@@ -142,6 +146,11 @@ SATU_API satu_tensor *satu_trainer_gradient(satu_trainer *trainer, size_t index)
 typedef satu_status satu_sample_fn(void *context, size_t sample, void *const *inputs, void *const *targets,
                                    satu_error *error);
 
+// Those parts as tensors with a batch of one, for satu_image_write and the like. Outside the callback they are some
+// row of the batch. They belong to the trainer, and are NULL for an index out of range.
+SATU_API satu_tensor *satu_trainer_sample_input(satu_trainer *trainer, size_t index);
+SATU_API satu_tensor *satu_trainer_sample_target(satu_trainer *trainer, size_t index);
+
 // Means over an epoch's samples. The validation figures are NaN without validation samples.
 typedef struct {
   double loss, accuracy, validation_loss, validation_accuracy;
@@ -167,7 +176,11 @@ typedef struct {
   double checkpoint_seconds;  // Default 60.
   uint64_t cache_bytes;       // The most that `cache_features` keeps; other samples are loaded each time. Default: all.
   bool restart;               // Go ahead even if `checkpoint` holds the unfinished work of another run.
+  uint64_t flags;
 } satu_fit_options;
+
+// Leave the checkpoint of another run alone until this one is done, or has `checkpoint_seconds` of work to lose.
+enum { SATU_SPARE_CHECKPOINT = 1 << 0 };
 
 // Trains from where the trainer stands, which may be inside an epoch.
 //
@@ -175,6 +188,11 @@ typedef struct {
 // these `epochs`, or with `restart`, the file is kept as PATH.previous. Otherwise the
 // call fails before it trains.
 SATU_API satu_status satu_trainer_fit(satu_trainer *trainer, const satu_fit_options *options, satu_error *error);
+
+// What such a fit would meet: the bytes of features that it would keep, and whether the checkpoint belongs to another
+// run. It fails where the fit would for its checkpoint.
+SATU_API satu_status satu_trainer_check_fit(const satu_trainer *trainer, const satu_fit_options *options,
+                                            size_t *cached_bytes, bool *foreign_checkpoint, satu_error *error);
 
 // The epochs that are done, or NULL for an index out of range. The pointer holds until the next fit or restore.
 SATU_API size_t satu_trainer_epoch_count(const satu_trainer *trainer);
@@ -205,6 +223,11 @@ enum {
 // A package stays a package, as a folder or a zip archive like the one that came in, unless the path asks otherwise:
 // by what it holds already, or by ending in a slash, in .zip, or for the model alone in .tflite or .circle.
 SATU_API satu_status satu_trainer_export(satu_trainer *trainer, const char *path, unsigned flags, satu_error *error);
+
+// Fails now where that call would for its path or flags. *kind is SATU_FILE_MODEL, SATU_FILE_ZIP or SATU_FILE_FOLDER.
+// *member is the model's path inside a package, which lives as long as the trainer, or else NULL.
+SATU_API satu_status satu_trainer_check_export(const satu_trainer *trainer, const char *path, unsigned flags,
+                                               satu_file_kind *kind, const char **member, satu_error *error);
 
 #ifdef __cplusplus
 }

@@ -1,24 +1,12 @@
-// Pixels into a tensor, and a model's metadata.
+// Pixels into a tensor, boxes out of a session, and a model's metadata.
 #include "native.h"
 
 #include "satu/image.h"
 
 // ---- Metadata ----
 
-static PyObject *native_list(size_t count, const void *items, PyObject *(*convert)(const void *items, size_t index)) {
-  PyObject *tuple = PyTuple_New((Py_ssize_t)count);
-  for (size_t i = 0; tuple && i < count; i++) {
-    PyObject *item = convert(items, i);
-    if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) < 0) Py_CLEAR(tuple);
-  }
-  return tuple;
-}
-
 static PyObject *native_float_at(const void *items, size_t index) {
   return PyFloat_FromDouble(((const float *)items)[index]);
-}
-static PyObject *native_text_at(const void *items, size_t index) {
-  return native_text(((const char *const *)items)[index]);
 }
 
 static PyObject *native_picture(const satu_picture_metadata *picture) {
@@ -124,7 +112,54 @@ static PyObject *native_tensor_write_image(PyObject *module, PyObject *args) {
   return result;
 }
 
+// ---- Detections ----
+
+static PyObject *native_detection_at(const void *items, size_t index) {
+  const satu_detection *box = (const satu_detection *)items + index;
+  return Py_BuildValue("nd(dddd)", (Py_ssize_t)box->class_index, box->score, box->left, box->top, box->right,
+                       box->bottom);
+}
+
+static PyObject *native_list_detections(satu_session *session, const satu_detection_options *options) {
+  size_t count;
+  satu_error error;
+  satu_status status = satu_read_detections(session, options, NULL, 0, &count, &error);
+  satu_detection *boxes = PyMem_Calloc(count + 1, sizeof *boxes);
+  if (!boxes) return PyErr_NoMemory();
+  if (status == SATU_OK) status = satu_read_detections(session, options, boxes, count, &count, &error);
+  PyObject *result =
+      status == SATU_OK ? native_list(count, boxes, native_detection_at) : native_raise(status, error.text);
+  PyMem_Free(boxes);
+  return result;
+}
+
+// The outputs' roles come as bytes, since reading the metadata again for each run would take longer than the run.
+static PyObject *native_read_detections(PyObject *module, PyObject *args) {
+  PyObject *capsule;
+  const char *roles;
+  Py_ssize_t count;
+  satu_image_transform back;
+  satu_port_metadata by_role[SATU_PORT_BOX_COUNT + 1] = {0};
+  int *order = by_role[SATU_PORT_BOXES].box_order;
+  satu_detection_options options = {.size = sizeof options, .transform = &back};
+  if (!PyArg_ParseTuple(args, "Oy#(iiii)d(dddd)(nn):read_detections", &capsule, &roles, &count, &order[0], &order[1],
+                        &order[2], &order[3], &options.threshold, &back.x, &back.y, &back.width, &back.height,
+                        &options.width, &options.height))
+    return NULL;
+  satu_session *session = native_idle_session(capsule);
+  if (!session) return NULL;
+  const satu_port_metadata **outputs = (const satu_port_metadata **)PyMem_Calloc((size_t)count + 1, sizeof(void *));
+  if (!outputs) return PyErr_NoMemory();
+  for (satu_port_role role = SATU_PORT_BOXES; role <= SATU_PORT_BOX_COUNT; role++) by_role[role].role = role;
+  for (Py_ssize_t i = 0; i < count; i++) outputs[i] = &by_role[(uint8_t)roles[i] <= SATU_PORT_BOX_COUNT ? roles[i] : 0];
+  options.metadata = &(satu_metadata){.outputs = outputs, .output_count = (size_t)count};
+  PyObject *result = native_list_detections(session, &options);
+  PyMem_Free((void *)outputs);
+  return result;
+}
+
 PyMethodDef native_image_methods[] = {
+    {"read_detections", native_read_detections, METH_VARARGS},
     {"model_metadata", native_model_metadata, METH_VARARGS},
     {"tensor_write_image", native_tensor_write_image, METH_VARARGS},
     {NULL},

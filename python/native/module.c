@@ -8,6 +8,21 @@ PyObject *native_text(const char *text) {
   return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
 }
 
+PyObject *native_list(size_t count, const void *items, native_item_fn *convert) {
+  PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+  for (size_t i = 0; tuple && i < count; i++) {
+    PyObject *item = convert(items, i);
+    if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) < 0) Py_CLEAR(tuple);
+  }
+  return tuple;
+}
+
+PyObject *native_text_at(const void *items, size_t index) { return native_text(((const char *const *)items)[index]); }
+
+PyObject *native_int64_at(const void *items, size_t index) {
+  return PyLong_FromLongLong(((const int64_t *)items)[index]);
+}
+
 PyObject *native_raise(satu_status status, const char *text) {
   PyObject *errors = PyImport_ImportModule("satu._error");
   if (!errors) return NULL;
@@ -44,6 +59,8 @@ PyMODINIT_FUNC PyInit__native(void) {
       PyModule_AddFunctions(module, native_tensor_methods) < 0 ||
       PyModule_AddFunctions(module, native_image_methods) < 0 ||
       PyModule_AddFunctions(module, native_trainer_methods) < 0 ||
+      PyModule_AddFunctions(module, native_inspect_methods) < 0 ||
+      PyModule_AddFunctions(module, native_export_methods) < 0 ||
       PyModule_AddStringConstant(module, "version", satu_version()) < 0) {
     Py_DECREF(module);
     return NULL;

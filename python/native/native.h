@@ -12,9 +12,10 @@
 #define NATIVE_POOL "satu.pool"
 #define NATIVE_SESSION "satu.session"
 #define NATIVE_TENSOR "satu.tensor"
+#define NATIVE_TRAINER "satu.trainer"
 
 extern PyMethodDef native_model_methods[], native_session_methods[], native_tensor_methods[], native_image_methods[],
-    native_outline_methods[], native_trainer_methods[];
+    native_outline_methods[], native_trainer_methods[], native_inspect_methods[], native_export_methods[];
 
 // Raises satu.Error and returns NULL.
 PyObject *native_raise(satu_status status, const char *text);
@@ -25,12 +26,22 @@ PyObject *native_result(satu_status status, const satu_error *error);
 // Text from a model need not be UTF-8. NULL gives None.
 PyObject *native_text(const char *text);
 
+// A tuple of what `convert` makes of each item of a C array, and some converters.
+typedef PyObject *native_item_fn(const void *items, size_t index);
+PyObject *native_list(size_t count, const void *items, native_item_fn *convert);
+native_item_fn native_text_at, native_int64_at;
+
 // A capsule that keeps `owner` (which may be NULL) alive until `destroy` calls native_release_owner.
 PyObject *native_capsule(void *pointer, const char *kind, PyObject *owner, PyCapsule_Destructor destroy);
 void native_release_owner(PyObject *capsule);
 
-// Raises if the session is inside a call, as it is when one of its custom operators reaches back to it.
-bool native_session_idle(PyObject *session);
+// Raises and returns NULL if the session is inside a call, as it is when one of its custom operators reaches back to
+// it.
+satu_session *native_idle_session(PyObject *capsule);
+
+// Calls `function` on two sessions without the GIL. Returns None, or raises.
+typedef satu_status native_pair_fn(satu_session *first, satu_session *second, void *context, satu_error *error);
+PyObject *native_call_on_pair(PyObject *first, PyObject *second, native_pair_fn *function, void *context);
 
 // A tensor of `session`, or of a custom operator's call if that is NULL. A NULL tensor gives None.
 PyObject *native_tensor_capsule(satu_tensor *tensor, PyObject *session);

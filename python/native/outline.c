@@ -26,22 +26,9 @@ static PyObject *native_outline_open(PyObject *module, PyObject *args) {
   return capsule;
 }
 
+static PyObject *native_int_at(const void *items, size_t index) { return PyLong_FromLong(((const int *)items)[index]); }
 static PyObject *native_outline_indices(satu_outline_list list) {
-  PyObject *indices = PyTuple_New((Py_ssize_t)list.count);
-  for (size_t i = 0; indices && i < list.count; i++) {
-    PyObject *index = PyLong_FromLong(list.indices[i]);
-    if (!index || PyTuple_SetItem(indices, (Py_ssize_t)i, index) < 0) Py_CLEAR(indices);
-  }
-  return indices;
-}
-
-static PyObject *native_outline_texts(const char *const *items, size_t count) {
-  PyObject *texts = PyTuple_New((Py_ssize_t)count);
-  for (size_t i = 0; texts && i < count; i++) {
-    PyObject *text = native_text(items[i]);
-    if (!text || PyTuple_SetItem(texts, (Py_ssize_t)i, text) < 0) Py_CLEAR(texts);
-  }
-  return texts;
+  return native_list(list.count, list.indices, native_int_at);
 }
 
 // The four below take (outline, index) or (outline, graph, index), and give None for an index out of range.
@@ -62,8 +49,8 @@ static PyObject *native_outline_entry(PyObject *module, PyObject *args) {
   if (!entry) Py_RETURN_NONE;
   const satu_outline_graph *graph = satu_outline_get_graph(outline, entry->graph);
   return Py_BuildValue("NnNN", native_text(entry->signature), (Py_ssize_t)entry->graph,
-                       native_outline_texts(entry->input_aliases, graph->inputs.count),
-                       native_outline_texts(entry->output_aliases, graph->outputs.count));
+                       native_list(graph->inputs.count, (const void *)entry->input_aliases, native_text_at),
+                       native_list(graph->outputs.count, (const void *)entry->output_aliases, native_text_at));
 }
 
 static PyObject *native_outline_graph(PyObject *module, PyObject *args) {

@@ -20,7 +20,10 @@ static native_session *native_session_of(PyObject *capsule) {
   return NULL;
 }
 
-bool native_session_idle(PyObject *session) { return native_session_of(session) != NULL; }
+satu_session *native_idle_session(PyObject *capsule) {
+  const native_session *self = native_session_of(capsule);
+  return self ? self->session : NULL;
+}
 
 static void native_session_enter(native_session *self) {
   self->busy = true;
@@ -33,6 +36,22 @@ static PyObject *native_session_leave(native_session *self, satu_status status, 
   PyEval_RestoreThread(self->caller);
   self->busy = false;
   return self->interrupted ? NULL : native_result(status, error);
+}
+
+PyObject *native_call_on_pair(PyObject *first, PyObject *second, native_pair_fn *function, void *context) {
+  native_session *a = native_session_of(first), *b = a ? native_session_of(second) : NULL;
+  if (!b) return NULL;
+  b->busy = true;
+  b->interrupted = false;
+  b->signals_due = 0;
+  b->caller = PyThreadState_Get();
+  satu_error error;
+  native_session_enter(a);
+  const satu_status status = function(a->session, b->session, context, &error);
+  a->interrupted |= b->interrupted;
+  PyObject *result = native_session_leave(a, status, &error);
+  b->busy = false;
+  return result;
 }
 
 // Lets Python's signal handlers run during a long call, so that Ctrl-C ends it.

@@ -16,7 +16,7 @@ satu_tensor *native_tensor_of(PyObject *capsule) {
     return NULL;
   }
   PyObject *session = PyCapsule_GetContext(capsule);
-  if (session && !native_session_idle(session)) return NULL;
+  if (session && !native_idle_session(session)) return NULL;
   return PyCapsule_GetPointer(capsule, NATIVE_TENSOR);
 }
 

@@ -6,8 +6,6 @@
 
 #include "satu/train.h"
 
-#define NATIVE_TRAINER "satu.trainer"
-
 // Runs a call of train.h without the GIL, and returns from the function. The call may name `error`.
 #define NATIVE_RETURN_RELEASED(call)             \
   do {                                           \

@@ -6,36 +6,54 @@ session = satu.load("model.tflite").session()
 
 from . import _native
 from . import lite as lite
+from ._compare import Comparison, Difference, compare
 from ._custom import CustomCall, CustomOp
+from ._detections import Detection, read_detections
 from ._error import Error, Status
+from ._export import BoardNeeds, ExportSizes, export_c, plan_board
 from ._image import ImageTransform, write_image
 from ._metadata import Metadata, PortMetadata
 from ._model import Model, Pool, convert, load
+from ._profile import StepProfile
+from ._report import PlacedOperator, Report, inspect
 from ._session import Outputs, Session
 from ._tensor import Tensor
 from ._trainer import Epoch, Metrics, Trainer
 from ._watch import Watch, Watched
 
 __all__ = [
+    "BoardNeeds",
+    "Comparison",
     "CustomCall",
     "CustomOp",
+    "Detection",
+    "Difference",
     "Epoch",
     "Error",
+    "ExportSizes",
     "ImageTransform",
     "Metadata",
     "Metrics",
     "Model",
     "Outputs",
+    "PlacedOperator",
     "Pool",
     "PortMetadata",
+    "Report",
     "Session",
     "Status",
+    "StepProfile",
     "Tensor",
     "Trainer",
     "Watch",
     "Watched",
+    "compare",
     "convert",
+    "export_c",
+    "inspect",
     "load",
+    "plan_board",
+    "read_detections",
     "write_image",
 ]
 __version__: str = _native.version

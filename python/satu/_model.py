@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 import os
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from . import _native
+from ._arguments import Backends, Placement, Source, backend_order, checked_threads, model_source, placement_rules
 from ._custom import CustomOp, native_entry
 from ._error import Error
 from ._metadata import Metadata, read_metadata
@@ -24,7 +25,7 @@ class Pool:
 
     def __init__(self, threads: int, spin_microseconds: int | None = None) -> None:
         spin = 0 if spin_microseconds is None else spin_microseconds or -1  # In C, zero asks for the default.
-        self._handle = _native.pool_create(_checked_threads(threads), spin)
+        self._handle = _native.pool_create(checked_threads(threads), spin)
 
 
 class Model:
@@ -93,7 +94,7 @@ class Model:
             raise Error("give a session threads or a pool, not both")
         if memory_limit is not None and memory_limit < 1:
             raise Error(f"memory_limit must be at least 1, not {memory_limit}")
-        threads = self._threads if threads is None else _checked_threads(threads)
+        threads = self._threads if threads is None else checked_threads(threads)
         limits = min(memory_limit or 0, 2**63), checked_timeout(timeout)
         handle = _native.session_create(self._handle, threads, pool._handle if pool else None, executor, *limits)
         session = Session(self, handle, timeout)
@@ -103,11 +104,11 @@ class Model:
 
 
 def load(
-    path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    path_or_bytes: Source,
     threads: int = 1,
-    backends: str | Sequence[str | os.PathLike[str]] | None = None,
+    backends: Backends = None,
     *,
-    placement: str | Mapping[Any, str] | None = None,
+    placement: Placement = None,
     isa: str | None = None,
     precision: str | None = None,
     custom_ops: Iterable[CustomOp] = (),
@@ -123,10 +124,10 @@ def load(
     precision: "bf16" lets float matrix products round their operands, and "f16" lets a plug-in use float16.
     allow_native_code: load the custom operator libraries that a package carries.
     """
-    threads = _checked_threads(threads)
-    source, is_path = _source(path_or_bytes)
-    order = backends if backends is None or isinstance(backends, str) else ",".join(map(_backend_text, backends))
-    custom_ops, rules = tuple(custom_ops), _rules(placement)
+    threads = checked_threads(threads)
+    source, is_path = model_source(path_or_bytes)
+    order = backend_order(backends)
+    custom_ops, rules = tuple(custom_ops), placement_rules(placement)
     entries = tuple(native_entry(op) for op in custom_ops)
     handle = _native.model_open(source, is_path, order, isa, precision, entries, allow_native_code, rules)
     arguments = {
@@ -141,19 +142,9 @@ def load(
     return Model(handle, entries, arguments)
 
 
-def convert(
-    path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview, output: str | os.PathLike[str]
-) -> None:
+def convert(path_or_bytes: Source, output: str | os.PathLike[str]) -> None:
     """Writes a model or package as one .tflite or .circle file, by the extension of `output`."""
-    _native.convert(*_source(path_or_bytes), os.fsencode(output))
-
-
-def _source(path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview) -> tuple[bytes, bool]:
-    """The model's bytes or its path's, and whether it is a path."""
-    if isinstance(path_or_bytes, str | os.PathLike):
-        return os.fsencode(path_or_bytes), True
-    # A buffer that could change under the model is copied.
-    return path_or_bytes if isinstance(path_or_bytes, bytes) else memoryview(path_or_bytes).tobytes(), False
+    _native.convert(*model_source(path_or_bytes), os.fsencode(output))
 
 
 def compile_outline(outline: Outline, threads: int, backends: str) -> Model:
@@ -164,20 +155,3 @@ def compile_outline(outline: Outline, threads: int, backends: str) -> Model:
 
 def _unpickle(data: bytes, arguments: dict[str, Any]) -> Model:
     return load(data, **arguments)
-
-
-def _backend_text(backend: str | os.PathLike[str]) -> str:
-    return backend if isinstance(backend, str) else os.path.abspath(backend)
-
-
-def _rules(placement: str | Mapping[Any, str] | None) -> str | None:
-    if placement is None or isinstance(placement, str):
-        return placement
-    keys = (":".join(map(str, key)) if isinstance(key, tuple) else key for key in placement)
-    return ",".join(f"{key}={backend}" for key, backend in zip(keys, placement.values(), strict=True))
-
-
-def _checked_threads(threads: int) -> int:
-    if threads < 1:
-        raise Error(f"threads must be at least 1, not {threads}")
-    return min(threads, 2**31 - 1)

@@ -124,3 +124,32 @@ def trainer_fit(
     restart: bool,
     /,
 ) -> None: ...
+def report(
+    outline: OutlineHandle,
+    threads: int,
+    backends: str | None,
+    placement: str | None,
+    isa: str | None,
+    precision: str | None,
+    /,
+) -> tuple[tuple[tuple[str, int], ...], tuple[tuple[int, int, str, str, str], ...], tuple[Any, ...]]: ...
+def session_arena_bytes(session: SessionHandle, /) -> int: ...
+def session_profile(session: SessionHandle, on: bool, /) -> tuple[tuple[Any, ...], ...]: ...
+def compare(
+    first: SessionHandle, second: SessionHandle, two_models: bool, all: bool, tolerance: float | None, /
+) -> tuple[tuple[tuple[Any, ...], ...], tuple[int, int, int], bool, bool]: ...
+def read_detections(
+    session: SessionHandle,
+    roles: bytes,
+    order: tuple[int, ...],
+    threshold: float,
+    transform: tuple[float, ...],
+    size: tuple[int, int],
+    /,
+) -> tuple[tuple[int, float, tuple[float, float, float, float]], ...]: ...
+def export_c(
+    source: OutlineHandle | TrainerHandle, folder: bytes, name: str, signature: str | None, /
+) -> tuple[int, int]: ...
+def board_plan(
+    outline: OutlineHandle, target: str, signature: str | None, arena: int, capacity: int, /
+) -> tuple[int, int, int, tuple[str, ...], tuple[str, ...]]: ...

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._error import Error
+from ._profile import StepProfile, profiling
 from ._tensor import Tensor
 from ._watch import Watch, watching
 
@@ -71,6 +72,12 @@ class Session:
         with self._lock:
             return self._wrap(_native.session_state(self._handle))
 
+    @property
+    def arena_bytes(self) -> int:
+        """The memory that it holds now for tensors, scratch and state, which is what `memory_limit` bounds."""
+        with self._lock:
+            return _native.session_arena_bytes(self._handle)
+
     def run(self, /, *arrays: ArrayLike, **named: ArrayLike) -> Outputs:
         """Takes every input, in graph order or by name, and returns fresh arrays. Another shape resizes an input."""
         return self._run(arrays, named, False)
@@ -121,6 +128,10 @@ class Session:
         all: also see inside fused steps, through a second, unfused pass. Default: if tensors are given.
         """
         return watching(self, tensors, bool(tensors) if all is None else all)
+
+    def profile(self) -> AbstractContextManager[list[StepProfile]]:
+        """Times each step of the runs inside a `with` block. The list is filled when the block ends."""
+        return profiling(self)
 
     def trace(self, on: bool = True) -> None:
         """Starts a new trace of later runs, for `dump("trace")`, or stops adding to it."""

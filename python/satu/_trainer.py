@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._error import Error, Status
+from ._export import ExportSizes
 from ._image import _choice, _three
 from ._metadata import Fit, Layout
 from ._tensor import Tensor
@@ -279,6 +280,11 @@ class Trainer:
         """
         with self._lock:
             _native.trainer_export(self._handle, os.fsencode(path), settings)
+
+    def export_c(self, folder: _Path, name: str = "model") -> ExportSizes:
+        """Writes a training step as a folder of C, which starts from the present weights."""
+        with self._lock:
+            return ExportSizes(*_native.export_c(self._handle, os.fsencode(folder), name, None))
 
     def _options(self) -> tuple[tuple[float, ...], bytes]:
         with self._lock:

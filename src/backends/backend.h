@@ -7,9 +7,9 @@
 #include "graph/graph.h"
 #include "os/pool.h"
 #include "satu/backend.h"
+#include "satu/inspect.h"
 
-// The arithmetic that a step's multiply-adds use, and so the peak to hold it against.
-typedef enum { SATU_UNIT_FLOAT32, SATU_UNIT_INT8, SATU_UNIT_BF16, SATU_UNIT_COUNT } satu_unit;
+enum { SATU_UNIT_COUNT = SATU_UNIT_BF16 + 1 };
 
 // The options of SATU_OP_REGISTERED.
 typedef struct {

@@ -37,11 +37,13 @@ satu_multiplier satu_fixed_inverse_sqrt(int32_t x);
 typedef struct {
   int16_t knots[513];
 } satu_lut16;
+SATU_RECORD(satu_lut16, SATU_OF(int16_t, knots));
 
 typedef struct {
   float scale;
   int32_t zero_point;
 } satu_encoding;
+SATU_RECORD(satu_encoding, SATU_OF(float, scale), SATU_OF(int32_t, zero_point));
 
 // Of `out.zero_point` only its effect on the rounding of the output range counts: the output is symmetric.
 // `function` must give the same value on every target: see base/real.h. An infinity stands for that end of the range.

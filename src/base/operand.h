@@ -2,7 +2,7 @@
 #ifndef SATU_BASE_OPERAND_H
 #define SATU_BASE_OPERAND_H
 
-#include "base/arith.h"
+#include "base/record.h"
 #include "base/status.h"
 
 // No dimension exceeds INT32_MAX, and the non-zero dimensions of a tensor multiply to at most this.

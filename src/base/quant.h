@@ -2,13 +2,14 @@
 #ifndef SATU_BASE_QUANT_H
 #define SATU_BASE_QUANT_H
 
-#include "base/arith.h"
+#include "base/record.h"
 
 // The real number mantissa * 2^(shift - 31), with the mantissa 0 or of magnitude in [2^30, 2^31).
 typedef struct {
   int32_t mantissa;
   int32_t shift; // -31 to 30.
 } satu_multiplier;
+SATU_RECORD(satu_multiplier, SATU_OF(int32_t, mantissa, shift));
 
 // `real` is finite. Factors too small to matter become 0, and those past 2^30 saturate.
 satu_multiplier satu_multiplier_from(double real);

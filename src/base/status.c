@@ -2,7 +2,7 @@
 
 const char *satu_version(void) { return SATU_VERSION; }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>

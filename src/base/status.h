@@ -2,6 +2,7 @@
 #ifndef SATU_BASE_STATUS_H
 #define SATU_BASE_STATUS_H
 
+#include "base/target.h"
 #include "satu/satu.h"
 
 #define SATU_TRY(call)                    \
@@ -15,7 +16,7 @@
 
 // satu_fail sets the text and satu_wrap prefixes it. Both yield the status, take a NULL `err`, and never allocate.
 // A freestanding build keeps the status and drops the text.
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 void satu_error_set(satu_error *err, const char *format, ...) SATU_PRINTF(2);
 void satu_error_prefix(satu_error *err, const char *format, ...) SATU_PRINTF(2);
 void satu_error_append(satu_error *err, const char *format, ...) SATU_PRINTF(2);

@@ -102,7 +102,7 @@ static satu_status image_plan(satu_tensor *input, image_job *job, satu_error *er
   const satu_image_shape *shape = &job->shape;
   satu_normalised how;
   SATU_TRY(image_complete(&job->image, err));
-  SATU_TRY(satu_image_settle(input, SATU_SPELL_FIELDS, options, &job->shape, &how, err));
+  SATU_TRY(satu_image_settle(input, options, &job->shape, &how, err));
   if (options->batch_index >= shape->batch)
     return image_fail(err, "there is no picture %zu in a batch of %zu", options->batch_index, shape->batch);
   satu_image_fill_table(input, shape, options, &job->table);

@@ -8,24 +8,12 @@
 
 enum { SATU_IMAGE_MAX_SIDE = 1 << 20 };
 
-typedef struct {
-  size_t batch, width, height, channels;
-  int height_axis; // The width is the next axis.
-  bool planar;     // Channels come first.
-} satu_image_shape;
-
-satu_status satu_image_shape_of(const satu_tensor *input, satu_image_layout layout, satu_image_shape *shape,
-                                satu_error *err);
-
 bool satu_image_is_plain(const satu_tensor *input); // Integers without a scale.
 satu_status satu_image_check_type(const satu_tensor *input, const satu_image_shape *shape, satu_error *err);
 
-typedef enum { SATU_NORMALISED_AS_GIVEN, SATU_NORMALISED_AS_STATED, SATU_NORMALISED_BY_TYPE } satu_normalised;
-
-// Fills in what `options` leaves open, so that `metadata` has no more to say, and tells where `mean` and `std` came
-// from. If nothing tells those, the message asks for them in `spelling`.
-satu_status satu_image_settle(const satu_tensor *input, satu_spelling spelling, satu_image_options *options,
-                              satu_image_shape *shape, satu_normalised *how, satu_error *err);
+// As satu_image_settle_options, for options of this release. `metadata` then has no more to say.
+satu_status satu_image_settle(const satu_tensor *input, satu_image_options *options, satu_image_shape *shape,
+                              satu_normalised *how, satu_error *err);
 
 satu_status satu_image_check_options(const satu_image_options *options, size_t channels, satu_error *err); // Settled.
 

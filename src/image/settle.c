@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/options.h"
 #include "image/image.h"
 
 static void settle_placement(satu_image_options *options) {
@@ -17,8 +18,8 @@ static void settle_placement(satu_image_options *options) {
     memcpy(options->bars, stated->bars, sizeof options->bars);
 }
 
-static satu_status settle_normalisation(const satu_tensor *input, size_t channels, satu_spelling spelling,
-                                        satu_image_options *options, satu_normalised *how, satu_error *err) {
+static satu_status settle_normalisation(const satu_tensor *input, size_t channels, satu_image_options *options,
+                                        satu_normalised *how, satu_error *err) {
   *how = SATU_NORMALISED_AS_GIVEN;
   for (int c = 0; c < 3; c++)
     if (options->mean[c] != 0 || options->std[c] != 0) return SATU_OK;
@@ -27,7 +28,7 @@ static satu_status settle_normalisation(const satu_tensor *input, size_t channel
   const size_t stated = port && (port->picture || !satu_image_is_plain(input)) ? port->normalisation_count : 0;
   *how = stated > 0 ? SATU_NORMALISED_AS_STATED : SATU_NORMALISED_BY_TYPE;
   if (stated == 0 && !satu_image_infer_normalisation(input, channels, options)) {
-    const satu_status status = satu_image_ask_normalisation(input, channels, spelling, err);
+    const satu_status status = satu_image_ask_normalisation(input, channels, err);
     return port ? status : satu_wrap(err, status, "`metadata` is NULL, so as far as this call knows, ");
   }
   if (stated > 1 && stated != channels)
@@ -52,11 +53,21 @@ satu_status satu_image_check_options(const satu_image_options *options, size_t c
   return SATU_OK;
 }
 
-satu_status satu_image_settle(const satu_tensor *input, satu_spelling spelling, satu_image_options *options,
-                              satu_image_shape *shape, satu_normalised *how, satu_error *err) {
+satu_status satu_image_settle(const satu_tensor *input, satu_image_options *options, satu_image_shape *shape,
+                              satu_normalised *how, satu_error *err) {
   settle_placement(options);
   SATU_TRY(satu_image_shape_of(input, options->layout, shape, err));
   SATU_TRY(satu_image_check_type(input, shape, err));
-  SATU_TRY(settle_normalisation(input, shape->channels, spelling, options, how, err));
+  SATU_TRY(settle_normalisation(input, shape->channels, options, how, err));
   return satu_image_check_options(options, shape->channels, err);
+}
+
+satu_status satu_image_settle_options(const satu_tensor *input, satu_image_options *options, satu_normalised *how,
+                                      satu_error *err) {
+  satu_image_options settled;
+  satu_image_shape shape;
+  SATU_TRY(satu_copy_options(&settled, sizeof settled, options, err));
+  SATU_TRY(satu_image_settle(input, &settled, &shape, how, err));
+  memcpy(options, &settled, satu_min_size(options->size, sizeof settled));
+  return SATU_OK;
 }

@@ -78,19 +78,11 @@ bool satu_image_infer_normalisation(const satu_tensor *input, size_t channels, s
   return false;
 }
 
-static void usual_append_values(const char *name, const float values[3], satu_spelling spelling, satu_error *err) {
-  const double first = values[0], second = values[1], third = values[2];
-  if (spelling == SATU_SPELL_FIELDS)
-    satu_error_append(err, ".%s = {%g, %g, %g}", name, first, second, third);
-  else if (usual_is_uniform(values))
-    satu_error_append(err, "--%s %g", name, first);
-  else
-    satu_error_append(err, "--%s %g,%g,%g", name, first, second, third);
+static void usual_append_values(const char *name, const float values[3], satu_error *err) {
+  satu_error_append(err, ".%s = {%g, %g, %g}", name, (double)values[0], (double)values[1], (double)values[2]);
 }
 
-satu_status satu_image_ask_normalisation(const satu_tensor *input, size_t channels, satu_spelling spelling,
-                                         satu_error *err) {
-  const bool flags = spelling == SATU_SPELL_FLAGS;
+satu_status satu_image_ask_normalisation(const satu_tensor *input, size_t channels, satu_error *err) {
   satu_error_set(err, "the model does not state how its pixels are normalised");
   usual_range range;
   if (usual_stored_range(input, &range))
@@ -99,10 +91,10 @@ satu_status satu_image_ask_normalisation(const satu_tensor *input, size_t channe
   for (const usual_choice *choice = usual_choices; choice < usual_choices + SATU_COUNT(usual_choices); choice++) {
     if (channels != 3 && !usual_is_uniform(choice->mean)) continue;
     satu_error_append(err, "\n  %-24s ", choice->meaning);
-    usual_append_values("mean", choice->mean, spelling, err);
-    satu_error_append(err, flags ? " " : ", ");
-    usual_append_values("std", choice->std, spelling, err);
-    if (choice->bgr) satu_error_append(err, flags ? " --bgr" : ", .bgr = true");
+    usual_append_values("mean", choice->mean, err);
+    satu_error_append(err, ", ");
+    usual_append_values("std", choice->std, err);
+    if (choice->bgr) satu_error_append(err, ", .bgr = true");
   }
   return SATU_INVALID_ARGUMENT;
 }

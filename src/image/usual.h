@@ -8,11 +8,8 @@
 // Sets `mean` and `std` if the input's type or quantized range shows them.
 bool satu_image_infer_normalisation(const satu_tensor *input, size_t channels, satu_image_options *options);
 
-typedef enum { SATU_SPELL_FIELDS, SATU_SPELL_FLAGS } satu_spelling;
-
 // The failure for an input whose normalisation nothing states. It lists the usual choices, ready to paste. Python
-// rewrites the fields as its keywords.
-satu_status satu_image_ask_normalisation(const satu_tensor *input, size_t channels, satu_spelling spelling,
-                                         satu_error *err);
+// and the command rewrite the fields as their keywords and flags.
+satu_status satu_image_ask_normalisation(const satu_tensor *input, size_t channels, satu_error *err);
 
 #endif

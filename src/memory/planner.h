@@ -1,54 +1,55 @@
-// From lifetimes to offsets: buffers that are never needed at the same time share memory.
+// From lifetimes to offsets: buffers that are never needed at the same time share memory. The runtime, the interpreter
+// and exported code all plan with it, so it needs no memory beyond the buffers' own records.
 #ifndef SATU_MEMORY_PLANNER_H
 #define SATU_MEMORY_PLANNER_H
 
 #include "base/arith.h"
 
-#define SATU_MOST_BUFFERS_BY_SIZE 4096 // More are placed by a quicker rule, which may leave larger gaps.
+#if SATU_ON_HOST
+typedef int satu_step_time;
+#else
+typedef uint16_t satu_step_time;
+#endif
 
 typedef struct satu_buffer satu_buffer;
 struct satu_buffer {
+  satu_buffer *next; // The caller's list, in order of `first`.
+  union {
+    satu_buffer *over[2];      // Inputs of its first step, at whose offset it may start if they end there.
+    struct {                   // While it is placed:
+      satu_buffer *overwriter; // The buffer that takes its offset next.
+      satu_buffer *higher;     // The next placed one by offset.
+    };
+  };
   size_t bytes;
-  int first, last; // The first and last step that touches it.
-  bool pinned;     // It lives outside the arena and outlasts the steps, so nothing may overwrite it.
-  // Results. With a parent, it lies `offset` bytes into that buffer; otherwise that far into its region.
-  satu_buffer *parent;
-  size_t offset;
-  int region;
-  satu_buffer *next; // The caller's list of buffers to place.
+  union {
+    size_t in_place_bytes; // What the shared place must hold; 0 for an element-wise step, which needs no more.
+    size_t offset;         // The result: a multiple of 16, and of any power of two that divides all the sizes.
+  };
+  satu_step_time first, last; // The steps that touch it.
+  bool slow;                  // The result: it lies in the second region.
+  bool settled;               // It has a place, or will get that of another.
 };
 
-// The buffer that holds this one's bytes, and where in it they start.
-satu_buffer *satu_buffer_root(satu_buffer *buffer, size_t *offset);
-
-// Makes `view` the bytes of `source` from `offset` on, so that no copy is needed. Returns false if it cannot be.
-// Call this and satu_buffer_overwrite in the order of the steps.
-bool satu_buffer_alias(satu_buffer *view, satu_buffer *source, size_t offset);
-
-// Puts `output` over `input` if nothing needs the input after the step that makes the output.
-bool satu_buffer_overwrite(satu_buffer *output, satu_buffer *input);
-
+// For steps that do not run in the order of their numbers. Those that touch one buffer must still be ordered among
+// themselves as their numbers are; where they are not, its `last` is the step at which they join.
 typedef struct {
-  size_t capacity;
-  size_t used; // Result.
-} satu_memory_region;
-
-typedef struct {
-  size_t alignment;
-  satu_memory_region *regions; // A buffer goes to the first in which it fits.
-  int region_count;
-  // Whether step a always ends before step b starts. NULL when steps run in the order of their numbers. Otherwise the
-  // steps that touch a buffer, or any buffer inside it, must be ordered among themselves as their numbers are; where
-  // they are not, its `last` is the step at which they join.
-  bool (*precedes)(const void *context, int a, int b);
+  bool (*precedes)(const void *context, int a, int b); // Whether step a always ends before step b starts.
   const void *context;
-} satu_memory_layout;
+} satu_step_order;
 
-// Whether the list is past SATU_MOST_BUFFERS_BY_SIZE. With `precedes`, the time then grows with its square.
-bool satu_buffers_are_many(const satu_buffer *list);
+// Gives the largest buffers their places first, each the lowest gap. What would end past `capacity` goes to the second
+// region, and `used` receives the size of each. `order` may be NULL. The time grows with the square of the list.
+void satu_place_buffers(satu_buffer *list, size_t capacity, const satu_step_order *order, size_t used[2]);
 
-// Places the buffers of the list that are neither pinned nor inside another, and takes the list apart.
-// Returns false if one fits no region.
-bool satu_place_buffers(satu_buffer *list, const satu_memory_layout *layout);
+// Keeps what a loop reads from before its start alive through all its turns.
+void satu_buffers_span_loop(satu_buffer *list, satu_step_time start, satu_step_time end);
+
+// size_classes.c
+
+#define SATU_MANY_BUFFERS 4096 // Past this, satu_place_buffers takes too long.
+
+// A quicker rule, which may leave larger gaps and ignores `over`. Returns the bytes used, or SIZE_MAX past `capacity`.
+size_t satu_place_many_buffers(satu_buffer *list, size_t capacity);
 
 #endif

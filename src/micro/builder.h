@@ -2,12 +2,13 @@
 #ifndef SATU_MICRO_BUILDER_H
 #define SATU_MICRO_BUILDER_H
 
+#include "memory/planner.h"
 #include "micro/interpreter.h"
-#include "micro/placement.h"
 
 // What a host may add to satu_micro_configure. All zero adds nothing.
 typedef struct {
-  const satu_micro_board *board; // Only plan, and count as this board would. The arena need only hold the plan.
+  const satu_micro_board *board; // Count as this board would, and not as the host.
+  bool only_plans;               // The arena then need only hold the plan.
   size_t board_arena_size;       // If not 0, the board has a slow arena for what does not fit in this.
   const satu_operand *inputs;    // Their shapes, in place of the stored ones.
   // Is told of each row in use. The family is -1 if the run may need any.
@@ -22,8 +23,8 @@ satu_status satu_micro_configure_on(const satu_micro_host *host, const satu_micr
 // address of this.
 typedef struct satu_micro_value satu_micro_value;
 struct satu_micro_value {
-  satu_micro_buffer buffer; // Of a view, only `offset` counts.
-  satu_micro_value *root;   // Whose buffer holds it. NULL if it lies at `data`.
+  satu_buffer buffer;     // Of a view, only `offset` counts.
+  satu_micro_value *root; // Whose buffer holds it. NULL if it lies at `data`.
   void *data;
   satu_micro_shape *shape; // satu_micro_handle_shape if `data` is a satu_micro_variable.
   uint8_t join;            // Its bit in `dynamic_joins`.
@@ -31,6 +32,7 @@ struct satu_micro_value {
   bool dynamic;            // Its shape depends on data.
   bool shared;             // It has another name too.
 };
+SATU_OPAQUE_RECORD(satu_micro_value, 44);
 
 extern const satu_micro_shape satu_micro_handle_shape;
 static inline bool satu_micro_is_handle(const satu_micro_value *value) {
@@ -44,6 +46,7 @@ typedef struct {
   uint16_t *order;           // Of the operators, or NULL if they are sorted.
   size_t index;
 } satu_micro_scope;
+SATU_OPAQUE_RECORD(satu_micro_scope, 60);
 
 struct satu_micro_builder {
   satu_micro *micro;
@@ -55,7 +58,7 @@ struct satu_micro_builder {
   satu_micro_scope *scope;
   int32_t subgraph, node; // Being configured.
   satu_micro_step_record **tail;
-  satu_micro_buffer *buffers, **buffers_tail;
+  satu_buffer *buffers, **buffers_tail;
   struct satu_micro_variable *variables;
   size_t buffer_bytes, work_left;
   uint16_t time, buffer_count; // `time` is that of the latest step.
@@ -67,7 +70,7 @@ struct satu_micro_builder {
 };
 
 static inline const satu_micro_host *satu_micro_host_of(const satu_micro_builder *b) {
-  return __STDC_HOSTED__ ? b->host : NULL;
+  return SATU_ON_HOST ? b->host : NULL;
 }
 
 static inline void satu_micro_note_row(const satu_micro_builder *b, const satu_micro_op *row, satu_family family) {

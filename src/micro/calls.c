@@ -8,6 +8,7 @@ typedef struct {
   satu_micro_value *value;
   satu_type type;
 } micro_argument;
+SATU_OPAQUE_RECORD(micro_argument, 8);
 
 typedef struct {
   micro_argument *items;
@@ -142,7 +143,7 @@ static satu_status calls_while(satu_micro_builder *b, const int32_t *graphs, sat
   SATU_TRY(calls_assign(b, outputs, results, joins));
   SATU_TRY(satu_micro_add_step(b, NULL, (void *)top, 0, 0, &repeat));
   leave->params = (void *)b->tail;
-  satu_micro_span_loop(b->buffers, start, b->time);
+  satu_buffers_span_loop(b->buffers, start, b->time);
   return SATU_OK;
 }
 

@@ -66,7 +66,7 @@ static void configure_resolve(const satu_micro_memory *memory, uint8_t *const re
   const size_t from_top = (uintptr_t)memory->base + memory->size - (uintptr_t)*port;
   if (from_top == 0 || from_top > memory->temporary.bytes) return;
   const satu_micro_value *value = *port;
-  const satu_micro_buffer *home = &value->root->buffer;
+  const satu_buffer *home = &value->root->buffer;
   *port = regions[home->slow] + home->offset + (value->root == value ? 0 : value->buffer.offset);
 }
 
@@ -75,12 +75,12 @@ static size_t configure_padding(const void *arena) { return -(uintptr_t)arena % 
 static satu_status configure_memory(satu_micro_builder *b, const satu_micro_options *options,
                                     satu_micro_report *report) {
   const satu_micro_host *host = satu_micro_host_of(b);
-  const bool planning = host && host->board;
+  const bool planning = host && host->only_plans;
   const size_t padding = configure_padding(options->arena), slow_padding = configure_padding(options->slow_arena);
   const size_t start = padding + satu_round_up(b->memory.kept.counted, SATU_MICRO_ALIGNMENT);
   const size_t limit = planning ? host->board_arena_size : options->slow_arena ? options->arena_size : 0;
   size_t used[2];
-  satu_micro_place(b->buffers, limit == 0 ? SIZE_MAX : limit - satu_min_size(start, limit), used);
+  satu_place_buffers(b->buffers, limit == 0 ? SIZE_MAX : limit - satu_min_size(start, limit), NULL, used);
   report->arena_size = satu_max_size(report->arena_size, start + used[0]);
   report->slow_arena_size = used[1] ? slow_padding + used[1] : 0;
   report->at_least = false;
@@ -134,7 +134,7 @@ satu_status satu_micro_configure_on(const satu_micro_host *host, const satu_micr
         .node = -1,
         .work_left = satu_min_size(options.model_size, 1 << 28) + (1 << 18),
         .dynamic_joins = dynamic_joins};
-    if (__STDC_HOSTED__ && host) b.memory.board = host->board;
+    if (SATU_ON_HOST && host) b.memory.board = host->board;
     status = configure_steps(&b, &options);
   } while (b.dynamic_joins != dynamic_joins);
   // Eight bytes more than planning takes, so that with one byte less it can still tell the size.

@@ -6,11 +6,14 @@ typedef struct {
   satu_vector bytes;
 } micro_custom_options;
 
+SATU_OPAQUE_RECORD(satu_micro_tensor, 56);
+
 typedef struct {
   const satu_micro_custom_op *op;
   satu_micro_call call;
   satu_micro_tensor tensors[];
 } micro_custom_params;
+SATU_OPAQUE_RECORD(micro_custom_params, 28, SATU_ENDS_IN(satu_micro_tensor, tensors));
 
 // The parameters are made here already, since `infer` needs the same description.
 static satu_status micro_custom_infer(satu_op_view *op, satu_error *err) {

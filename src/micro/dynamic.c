@@ -9,6 +9,7 @@ typedef struct {
   size_t subgraph, node, work_bytes;
   satu_micro_shape *shapes[]; // Per input and output.
 } micro_dynamic_params;
+SATU_OPAQUE_RECORD(micro_dynamic_params, 16, SATU_ENDS_IN(satu_pointer, shapes));
 
 // The caller writes the bytes of a string input, and operators trust its offsets.
 static satu_status dynamic_measure_strings(satu_operand *x, satu_error *err) {

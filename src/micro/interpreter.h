@@ -12,6 +12,7 @@ typedef struct {
   int32_t dim[SATU_MAX_RANK];
   uint32_t bytes, capacity;
 } satu_micro_shape;
+SATU_OPAQUE_RECORD(satu_micro_shape, 44);
 
 typedef struct satu_micro_step_record satu_micro_step_record;
 struct satu_micro_step_record {
@@ -21,6 +22,7 @@ struct satu_micro_step_record {
   uint16_t subgraph, node, in_count, out_count;
   void *ports[]; // The inputs, the outputs, scratch and state.
 };
+SATU_OPAQUE_RECORD(satu_micro_step_record, 20, SATU_ENDS_IN(satu_pointer, ports));
 
 typedef struct satu_micro_state satu_micro_state;
 struct satu_micro_state {
@@ -31,11 +33,13 @@ struct satu_micro_state {
   const void *key;     // What in the file it stands for, if several steps may ask for it.
   uint8_t fill;
 };
+SATU_OPAQUE_RECORD(satu_micro_state, 24);
 
 typedef struct {
   void *data;
   satu_micro_shape *shape;
 } satu_micro_port;
+SATU_OPAQUE_RECORD(satu_micro_port, 8);
 
 struct satu_micro {
   const void *model;
@@ -48,6 +52,7 @@ struct satu_micro {
   size_t input_count, output_count;
   satu_micro_port *ports; // The inputs, then the outputs.
 };
+SATU_OPAQUE_RECORD(satu_micro, 48);
 
 // One operator of the file, while it is configured or, if its shapes depend on data, while it runs.
 struct satu_micro_node {

@@ -5,6 +5,7 @@ typedef struct {
   const satu_micro_shape *from;
   satu_micro_shape *to;
 } micro_move_params;
+SATU_OPAQUE_RECORD(micro_move_params, 8);
 
 static satu_status moves_run(const void *params, const satu_buffers *io, satu_error *err) {
   const micro_move_params *p = params;

@@ -4,12 +4,15 @@
 
 enum { NODE_MAX_PORTS = 1024 };
 
+SATU_OPAQUE_RECORD(satu_operand, 104);
+SATU_OPAQUE_RECORD(satu_op_options, 96);
+
 static void *node_allocate(void *context, size_t bytes) {
   satu_micro_node *node = context;
-  const char *type = NULL;
-#if __STDC_HOSTED__
-  type = node->view.params_type;
-  node->view.params_type = NULL;
+  const satu_record *type = NULL;
+#if SATU_ON_HOST
+  type = node->view.params_record;
+  node->view.params_record = NULL;
 #endif
   return satu_micro_take(node->memory, &node->memory->kept, bytes, type);
 }

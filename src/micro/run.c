@@ -15,7 +15,7 @@ SATU_MICRO_OWN_FRAME satu_status satu_micro_blame(const satu_micro *micro, int32
     report->node = node;
     report->code = source.code;
   }
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
   const char *builtin = satu_code_name(source.code);
   const satu_string name =
       source.code == SATU_CODE_CUSTOM ? source.custom_name : satu_string_of(builtin ? builtin : "unknown");

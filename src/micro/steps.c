@@ -49,8 +49,8 @@ static void steps_offer_inputs(satu_micro_builder *b, const satu_micro_node *nod
   const satu_op_view *view = &node->view;
   const bool elementwise = view->op->flags & SATU_IN_PLACE;
   if (!elementwise && (node->in_place_bytes == 0 || node->in_place_bytes >= SATU_MICRO_MAX_BYTES)) return;
-  satu_micro_buffer *output = &satu_micro_port_value(b, node, view->in_count)->buffer;
-  output->in_place_bytes = elementwise ? 0 : (uint32_t)node->in_place_bytes;
+  satu_buffer *output = &satu_micro_port_value(b, node, view->in_count)->buffer;
+  output->in_place_bytes = elementwise ? 0 : node->in_place_bytes;
   for (int i = 0; i <= elementwise && i < view->in_count; i++) {
     const satu_micro_value *input = satu_micro_port_value(b, node, i);
     bool fits = input && input->root && (input->root == input || input->buffer.offset == 0);
@@ -70,7 +70,7 @@ static bool steps_alias(const satu_micro_builder *b, const satu_micro_node *node
   if (!source || !source->root || view->out_count != 1 || view->view_offset % SATU_MICRO_ALIGNMENT != 0) return false;
   satu_micro_value *value = satu_micro_port_value(b, node, view->in_count);
   value->root = source->root;
-  value->buffer.offset = (source->root == source ? 0 : source->buffer.offset) + (uint32_t)view->view_offset;
+  value->buffer.offset = (source->root == source ? 0 : source->buffer.offset) + view->view_offset;
   value->shared = source->shared = true;
   return true;
 }
@@ -178,7 +178,7 @@ satu_status satu_micro_enter(satu_micro_builder *b, size_t subgraph) {
   if (source->operators.offsets.count > UINT16_MAX)
     return satu_fail(b->err, SATU_UNSUPPORTED, "subgraph %zu passes the limit of 65535 operators", subgraph);
   SATU_TRY(satu_micro_charge(b, source->tensors.offsets.count + source->inputs.count + source->outputs.count));
-  scope->values = SATU_MICRO_BORROW(&b->memory, satu_micro_value *, source->tensors.offsets.count);
+  scope->values = (satu_micro_value **)SATU_MICRO_BORROW(&b->memory, satu_pointer, source->tensors.offsets.count);
   if (!scope->values) return satu_no_memory(b->err);
   const satu_micro_op *sorter = satu_micro_feature(b->micro, SATU_MICRO_UNSORTED_CODE);
   return sorter ? sorter->build(b, NULL) : SATU_OK;

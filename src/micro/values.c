@@ -132,7 +132,7 @@ satu_status satu_micro_plan(satu_micro_builder *b, satu_micro_value *value, size
                      SATU_MICRO_MAX_BUFFERS);
   b->buffer_bytes += bytes;
   value->root = value;
-  value->buffer.bytes = (uint32_t)bytes;
+  value->buffer.bytes = bytes;
   value->buffer.first = value->buffer.last = b->time;
   *b->buffers_tail = &value->buffer;
   b->buffers_tail = &value->buffer.next;

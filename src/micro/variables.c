@@ -10,6 +10,7 @@ struct satu_micro_variable {
   satu_micro_value *join; // From its first use on.
   satu_type type;
 };
+SATU_OPAQUE_RECORD(satu_micro_variable, 28);
 
 static satu_status variables_define_handle(satu_micro_builder *b, const satu_micro_node *node) {
   const satu_resource_options *options = SATU_OPTIONS(&node->view, satu_resource_options);
@@ -35,7 +36,7 @@ static satu_status variables_define_handle(satu_micro_builder *b, const satu_mic
 static satu_status variables_place(satu_micro_builder *b, satu_micro_variable *variable,
                                    const satu_micro_shape *shape) {
   SATU_TRY(satu_micro_add_join(b, shape, &variable->join));
-  satu_micro_buffer *buffer = &variable->join->buffer, **tail = b->buffers_tail;
+  satu_buffer *buffer = &variable->join->buffer, **tail = b->buffers_tail;
   SATU_TRY(satu_micro_plan(b, variable->join, shape->capacity));
   buffer->first = 0;
   buffer->last = SATU_MICRO_END;

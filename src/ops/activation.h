@@ -12,12 +12,14 @@ typedef enum {
   SATU_ACTIVATION_TANH, // Only recurrent operators have these two.
   SATU_ACTIVATION_SIGN_BIT,
 } satu_activation;
+SATU_ENUM_RECORD(satu_activation);
 
 // An activation that clamps: as real values, infinite where open, and as stored values of a quantized output.
 typedef struct {
   float low, high;
   int32_t stored_low, stored_high;
 } satu_bounds;
+SATU_RECORD(satu_bounds, SATU_OF(float, low, high), SATU_OF(int32_t, stored_low, stored_high));
 
 // That of an operator whose row says SATU_HAS_ACTIVATION.
 static inline satu_activation satu_fused_activation(const void *options) { return *(const satu_activation *)options; }

@@ -2,7 +2,7 @@
 
 #include "ops/activation.h"
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 #include <assert.h>
 #include <stdio.h>
 

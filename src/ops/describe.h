@@ -4,7 +4,7 @@
 
 #include "ops/op.h"
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 #define SATU_MAX_DESCRIBED 48
 
 typedef struct {

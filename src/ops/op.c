@@ -1,13 +1,12 @@
 #include "ops/op.h"
 
 // Firmware has a table of its own, with only what it uses.
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 #include <assert.h>
 
-#define SATU_UNWRAP(...) __VA_ARGS__
 #define SATU_RUN(families, function) {families, function},
 #define SATU_ROW(row_id, row_name, row_code, row_methods, arity, fields, ...)                          \
-  {SATU_OP_##row_id,        row_name, row_code, &(row_methods), SATU_UNWRAP arity, SATU_UNWRAP fields, \
+  {SATU_OP_##row_id,        row_name, row_code, &(row_methods), SATU_UNPACK arity, SATU_UNPACK fields, \
    .runs = {__VA_ARGS__{0}}},
 static const satu_op op_table[] = {
 #include "ops/rows.inc"
@@ -39,7 +38,7 @@ const void *satu_checked_options(const satu_op *op, const void *options, const c
 }
 
 const void *satu_checked_params(const satu_op_view *op, const char *type) {
-  assert(op->params_type && __builtin_strcmp(op->params_type, type) == 0);
+  assert(op->params_record && __builtin_strcmp(op->params_record->name, type) == 0);
   return op->params;
 }
 

@@ -64,8 +64,8 @@ struct satu_op_view {
   void *params; // From satu_op_params.
   void *(*allocate)(void *allocator, size_t bytes);
   void *allocator;
-#if __STDC_HOSTED__
-  const char *params_type; // The name of the parameters' struct, by which a host lays them out for a board.
+#if SATU_ON_HOST
+  const satu_record *params_record; // NULL for a tuned kernel's, which are the same bytes on every target.
 #endif
 };
 
@@ -82,7 +82,7 @@ typedef struct {
   const satu_options_layout *options; // NULL if it has none. Those that it is given are then zero.
   satu_status (*infer)(satu_op_view *op, satu_error *err);
   satu_status (*prepare)(satu_op_view *op, satu_error *err); // Follows a successful `infer` on the same view.
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
   // All of these may be NULL. The first is as the operator defines them, however a kernel does the work.
   uint64_t (*multiply_adds)(const satu_op_view *op);
   // For an operator that can take much longer than its tensors and multiply-adds suggest: rough arithmetic operations
@@ -111,7 +111,7 @@ enum {
 #define SATU_MANY INT32_MAX // As a maximum count: variadic.
 #define SATU_IN(index) (UINT64_C(1) << (index))
 #define SATU_INS(first, last) (2 * SATU_IN(last) - SATU_IN(first))
-#define SATU_MAX_RUNS (__STDC_HOSTED__ ? 12 : 1) // The rows of firmware name their own.
+#define SATU_MAX_RUNS (SATU_ON_HOST ? 12 : 1) // The rows of firmware name their own.
 
 // A row is SATU_OP(NAME, methods, arity, fields, runs) for the builtin code NAME, SATU_CUSTOM_OP(ID, "name", ...) for a
 // custom operator that is built in, or SATU_INTERNAL_OP(ID, ...) for one that only passes create.
@@ -149,10 +149,14 @@ struct satu_op {
 };
 #define SATU_NO_CODE INT32_MIN
 
-#define SATU_RUN(families, function) satu_run_fn function;
+#define SATU_RUN(families, function) SATU_DECLARED satu_run_fn function;
+#ifdef SATU_EXPORTED // There a declaration is static, and GCC would keep the methods in a build without optimization.
+#define SATU_ROW(id, name, code, methods, arity, fields, runs) runs
+#else
 #define SATU_ROW(id, name, code, methods, arity, fields, runs) \
   extern const satu_op_methods methods;                        \
   runs
+#endif
 #include "ops/rows.inc"
 #undef SATU_RUN
 
@@ -169,13 +173,14 @@ static inline void *satu_op_params(satu_op_view *op, size_t bytes) {
   return op->params;
 }
 
-#if __STDC_HOSTED__
-#define SATU_NAME_PARAMS(op, type) ((op)->params_type = #type)
+#if SATU_ON_HOST
+#define SATU_NAME_PARAMS(op, type) ((op)->params_record = SATU_RECORD_OF(type))
 #else
 #define SATU_NAME_PARAMS(op, type) ((void)0)
 #endif
 
 // Declares `name` as the new parameters, with `extra` bytes for a flexible array, or returns from `prepare`.
+// The type has a record: see base/record.h.
 #define SATU_NEW_PARAMS(type, name, op, extra, err)                                                 \
   SATU_NAME_PARAMS(op, type);                                                                       \
   type *name = satu_op_params(op, sizeof(type) + (extra)); /* NOLINT(bugprone-macro-parentheses) */ \
@@ -183,7 +188,7 @@ static inline void *satu_op_params(satu_op_view *op, size_t bytes) {
 
 // The options of a view and the parameters of a prepared one, for code outside the operator's own files. An operator
 // may have other parameters for each form of its weights, so a debug build checks the struct's name.
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 const void *satu_checked_options(const satu_op *op, const void *options, const char *type);
 const void *satu_checked_params(const satu_op_view *op, const char *type);
 #define SATU_OPTIONS(view, type) ((const type *)satu_checked_options((view)->op, (view)->options, #type))

@@ -106,7 +106,7 @@ satu_status satu_read_struct_options(const satu_options_layout *layout, const sa
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 int64_t satu_option_integer(const satu_option *field, const void *options) {
   const uint8_t *member = (const uint8_t *)options + field->offset;
   if (field->size == sizeof(int8_t)) return (*member ^ 0x80) - 0x80;

@@ -57,7 +57,7 @@ struct satu_options_layout {
   const satu_option *fields;
   size_t count;
   satu_status (*check)(void *options, satu_error *err); // May be NULL. It may derive further members.
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
   const char *type; // The struct's name.
 #endif
 };
@@ -77,7 +77,7 @@ static inline satu_status satu_read_options(const satu_options_layout *layout, c
   return layout->check ? layout->check(options, err) : SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 // Leaves out of firmware what only a host needs. It ends an initializer, with no comma after it.
 #define SATU_ON_HOSTS(...) __VA_ARGS__
 #else
@@ -119,7 +119,7 @@ static inline bool satu_option_is_word(const satu_option *field) {
   return field->kind >= SATU_OPTION_INPUT_COUNT && field->kind <= SATU_OPTION_SUBGRAPH;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 // Whether the field is both in the file and in the struct.
 static inline bool satu_option_is_stated(const satu_option *field) {
   return field->slot != SATU_NO_SLOT && field->size > 0;

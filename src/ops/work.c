@@ -1,6 +1,6 @@
 #include "ops/work.h"
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 uint64_t satu_layer_multiply_adds(const satu_op_view *op) {
   const satu_operand *out = &op->out[0];
   return satu_elements(out) / (uint64_t)satu_max(satu_last_dim(out), 1) * satu_elements(&op->in[1]);

@@ -4,7 +4,7 @@
 
 #include "ops/op.h"
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 // Work is counted in doubles, which no product of sizes overflows.
 static inline double satu_amount(const satu_operand *x) { return (double)satu_elements(x); }
 static inline double satu_lesser(double a, double b) { return a < b ? a : b; }

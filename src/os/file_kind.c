@@ -36,6 +36,6 @@ const char *satu_file_kind_name(satu_file_kind kind) {
   static const char *const names[] = {
       [SATU_FILE_OTHER] = "other data",        [SATU_FILE_MODEL] = "a model",  [SATU_FILE_ZIP] = "a zip archive",
       [SATU_FILE_CHECKPOINT] = "a checkpoint", [SATU_FILE_ARRAY] = "an array", [SATU_FILE_PICTURE] = "a picture",
-      [SATU_FILE_PROGRAM] = "native code"};
+      [SATU_FILE_PROGRAM] = "native code",     [SATU_FILE_FOLDER] = "a folder"};
   return names[kind];
 }

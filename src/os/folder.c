@@ -18,21 +18,6 @@ bool satu_same_file(const char *a, const char *b) {
   return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev && left.st_ino == right.st_ino;
 }
 
-static struct timespec folder_change_time(const struct stat *facts) {
-#ifdef __APPLE__
-  return facts->st_mtimespec;
-#else
-  return facts->st_mtim;
-#endif
-}
-
-bool satu_changed_since(const char *a, const char *b) {
-  struct stat left, right;
-  if (stat(a, &left) != 0 || stat(b, &right) != 0) return false;
-  const struct timespec x = folder_change_time(&left), y = folder_change_time(&right);
-  return x.tv_sec > y.tv_sec || (x.tv_sec == y.tv_sec && x.tv_nsec >= y.tv_nsec);
-}
-
 satu_status satu_real_path(satu_region *region, const char *path, const char **real, satu_error *err) {
   char resolved[PATH_MAX];
   *real = NULL;

@@ -14,9 +14,6 @@ char *satu_join_path(satu_region *region, const char *folder, const char *name);
 // Whether both paths lead to one file or folder that exists.
 bool satu_same_file(const char *a, const char *b);
 
-// Whether both files exist, and `a` was last written no earlier than `b`.
-bool satu_changed_since(const char *a, const char *b);
-
 // The names of a folder's entries, in no particular order.
 satu_status satu_list_folder(satu_region *region, const char *path, const char ***names, size_t *count,
                              satu_error *err);

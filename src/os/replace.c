@@ -174,13 +174,14 @@ satu_status satu_replace_file(const char *path, const satu_piece *pieces, size_t
 
 static satu_status replace_stage_next(satu_region *region, const satu_new_file *file, replacement *group, size_t index,
                                       satu_error *err) {
+  const satu_piece contents = {file->data, file->size};
   group[index].descriptor = -1;
   SATU_TRY(satu_make_parent_folders(file->path, err));
-  SATU_TRY(replace_locate(region, file->path, file->contents, &group[index], err));
+  SATU_TRY(replace_locate(region, file->path, contents, &group[index], err));
   for (size_t i = 0; i < index; i++) // It would wait for its own lock.
     if (strcmp(group[i].partial, group[index].partial) == 0)
       return satu_fail(err, SATU_IO_ERROR, "%.500s and %.500s are one file", group[i].path, file->path);
-  return replace_stage(&group[index], file->path, &file->contents, 1, err);
+  return replace_stage(&group[index], file->path, &contents, 1, err);
 }
 
 satu_status satu_replace_files(const satu_new_file *files, size_t count, satu_error *err) {
@@ -193,6 +194,17 @@ satu_status satu_replace_files(const satu_new_file *files, size_t count, satu_er
       status = replace_stage_next(&region, &files[next++], group, staged++, err);
     for (size_t i = 0; i < staged; i++) status = replace_finish(&group[i], status, err);
   }
+  satu_region_free(&region);
+  return status;
+}
+
+satu_status satu_locate_output(const char *path, char *target, size_t capacity, satu_error *err) {
+  SATU_TRY(satu_make_parent_folders(path, err));
+  satu_region region = {0};
+  const char *resolved;
+  satu_status status = satu_resolve_output(&region, path, &resolved, err);
+  if (status == SATU_OK && (size_t)snprintf(target, capacity, "%s", resolved) >= capacity)
+    status = replace_fail(path, ENAMETOOLONG, err);
   satu_region_free(&region);
   return status;
 }

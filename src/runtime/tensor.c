@@ -139,6 +139,12 @@ satu_status satu_tensor_read(const satu_tensor *tensor, void *data, size_t bytes
   return SATU_OK;
 }
 
+bool satu_tensor_holds_reals(const satu_tensor *tensor) {
+  const satu_type type = satu_tensor_type(tensor);
+  const bool integer = type == SATU_INT8 || type == SATU_UINT8 || type == SATU_INT16 || type == SATU_INT32;
+  return type == SATU_FLOAT32 || type == SATU_FLOAT16 || (integer && satu_tensor_scale(tensor, 0) > 0);
+}
+
 static satu_status tensor_check_real(const satu_tensor *tensor, bool write, size_t count, satu_error *err) {
   const satu_operand *x = &tensor->operand;
   SATU_TRY(tensor_check_access(tensor, write, count, (size_t)satu_tensor_elements(tensor), "elements", err));
@@ -241,4 +247,30 @@ satu_status satu_tensor_bind(satu_tensor *tensor, void *buffer, size_t capacity,
   tensor->bound_capacity = capacity;
   tensor->data = buffer;
   return SATU_OK;
+}
+
+double satu_number_at(const satu_operand *x, size_t index) {
+  switch (x->type) {
+    case SATU_BFLOAT16: return satu_bf16_to_float(satu_read_u16(x->data, index));
+    case SATU_FLOAT32:
+    case SATU_COMPLEX64: return satu_read_f32(x->data, index);
+    case SATU_FLOAT64:
+    case SATU_COMPLEX128: return satu_read_f64(x->data, index);
+    case SATU_RESOURCE: return satu_read_i32(x->data, index);
+    case SATU_UINT64: return (double)(uint64_t)satu_read_i64(x->data, index);
+    default: return (double)satu_integer_at(x, index);
+  }
+}
+
+satu_status satu_tensor_copy_reals(const satu_tensor *tensor, satu_region *region, satu_operand *copy,
+                                   satu_error *err) {
+  const bool reals = satu_tensor_holds_reals(tensor);
+  *copy = tensor->operand;
+  if (reals) copy->type = SATU_FLOAT32;
+  void *data = satu_region_take(region, satu_bytes(copy), 1);
+  copy->data = data;
+  if (!data) return satu_no_memory(err);
+  if (tensor->shaped && satu_elements(copy) == 0) return SATU_OK;
+  return reals ? satu_tensor_read_floats(tensor, data, satu_elements(copy), err)
+               : satu_tensor_read(tensor, data, satu_bytes(copy), err);
 }

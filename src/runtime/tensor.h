@@ -45,4 +45,10 @@ satu_status satu_tensor_assign(satu_tensor *tensor, const satu_operand *shape, c
 // Reshapes, and fills with zero bytes or empty strings. State of type int8 gets its zero point.
 satu_status satu_tensor_clear(satu_tensor *tensor, const satu_operand *shape, satu_error *err);
 
+// The tensor's shape and elements in `region`, as float32 if it is quantized or float16.
+satu_status satu_tensor_copy_reals(const satu_tensor *tensor, satu_region *region, satu_operand *copy, satu_error *err);
+
+// An element of such a copy, unless it holds strings. A complex element counts as two.
+double satu_number_at(const satu_operand *x, size_t index);
+
 #endif

@@ -48,7 +48,8 @@ static void fit_report(fitter *f, satu_phase phase, size_t done, size_t total) {
 
 static satu_status fit_load(const fitter *f, size_t sample, size_t row) {
   const satu_training *t = &f->trainer->training;
-  for (int i = 0; i < t->input_count + t->output_count; i++) f->places[i] = satu_sample_at(t->inputs[i], row);
+  satu_trainer_point_at_row(f->trainer, row);
+  for (int i = 0; i < t->input_count + t->output_count; i++) f->places[i] = t->sample_rows[i].data;
   satu_error cause;
   cause.text[0] = '\0';
   const satu_status status = f->o.load(f->o.context, sample, f->places, f->places + t->input_count, &cause);
@@ -71,7 +72,8 @@ static void fit_exchange(const fitter *f, uint8_t *cached, size_t row, bool stor
   }
 }
 
-size_t satu_trainer_feature_bytes(const satu_trainer *trainer) {
+// What `cache_features` keeps of each sample. 0 if it cannot.
+static size_t fit_feature_bytes(const satu_trainer *trainer) {
   const satu_training *t = &trainer->training;
   if (t->feature_count == 0) return 0;
   const satu_module *module = &trainer->model->module;
@@ -82,8 +84,8 @@ size_t satu_trainer_feature_bytes(const satu_trainer *trainer) {
   return bytes / (size_t)t->options.batch_size;
 }
 
-size_t satu_trainer_cached_samples(const satu_trainer *trainer, const satu_fit_options *o) {
-  const size_t bytes = satu_trainer_feature_bytes(trainer), total = o->samples + o->validation_samples;
+static size_t fit_cached_samples(const satu_trainer *trainer, const satu_fit_options *o) {
+  const size_t bytes = fit_feature_bytes(trainer), total = o->samples + o->validation_samples;
   if (!o->cache_features || bytes == 0) return 0;
   return o->cache_bytes > 0 && o->cache_bytes / bytes < total ? (size_t)(o->cache_bytes / bytes) : total;
 }
@@ -92,8 +94,8 @@ static satu_status fit_cache_features(fitter *f) {
   const satu_training *t = &f->trainer->training;
   const size_t total = f->o.samples + f->o.validation_samples, batch = (size_t)t->options.batch_size;
   SATU_TRY(satu_trainer_enter(f->trainer, SATU_ENTRY_FEATURES, f->err));
-  f->record_bytes = satu_trainer_feature_bytes(f->trainer);
-  f->cached = satu_trainer_cached_samples(f->trainer, &f->o);
+  f->record_bytes = fit_feature_bytes(f->trainer);
+  f->cached = fit_cached_samples(f->trainer, &f->o);
   f->cache = satu_region_take(&f->region, f->cached + (f->cached < total ? 2 * batch : 0), f->record_bytes);
   if (!f->cache)
     return satu_fail(f->err, SATU_NO_MEMORY, "out of memory for %zu samples of %zu bytes", f->cached, f->record_bytes);
@@ -173,7 +175,8 @@ static bool fit_save_is_due(const fitter *f) {
 
 static satu_status fit_save(fitter *f) {
   const satu_trainer *trainer = f->trainer;
-  const bool early = trainer->spares_checkpoint && !fit_save_is_due(f) && trainer->epoch_count < fit_epochs(f);
+  const bool early =
+      (f->o.flags & SATU_SPARE_CHECKPOINT) && !fit_save_is_due(f) && trainer->epoch_count < fit_epochs(f);
   if (f->foreign_checkpoint && early) return SATU_OK;
   if (f->foreign_checkpoint) SATU_TRY(satu_set_checkpoint_aside(f->o.checkpoint, f->err));
   f->foreign_checkpoint = false;
@@ -229,6 +232,7 @@ static satu_status fit_check(const fitter *f) {
     return satu_fail(f->err, SATU_INVALID_ARGUMENT, "there are no samples to train on");
   if (o->epochs < 0 || !(o->checkpoint_seconds >= 0))
     return satu_fail(f->err, SATU_INVALID_ARGUMENT, "the epochs and the seconds between checkpoints must be positive");
+  if (o->flags & ~(uint64_t)SATU_SPARE_CHECKPOINT) return satu_fail(f->err, SATU_INVALID_ARGUMENT, "unknown flags");
   if (p->done > 0 && p->samples != o->samples)
     return satu_fail(f->err, SATU_INVALID_ARGUMENT,
                      "training stands inside an epoch of %llu samples, but now there are %zu",
@@ -248,7 +252,7 @@ static satu_status fit_run(fitter *f) {
   if (!f->order || !f->places) return satu_no_memory(f->err);
   if (f->o.checkpoint_seconds == 0) f->o.checkpoint_seconds = 60;
   if (f->o.checkpoint) SATU_TRY(satu_trainer_check_checkpoint(f->trainer, &f->o, &f->foreign_checkpoint, f->err));
-  if (satu_trainer_cached_samples(f->trainer, &f->o) > 0) SATU_TRY(fit_cache_features(f));
+  if (fit_cached_samples(f->trainer, &f->o) > 0) SATU_TRY(fit_cache_features(f));
   if (f->stopped) return fit_save(f);
   f->saved_ns = satu_now_ns();
   while (f->trainer->epoch_count < epochs && !f->stopped) SATU_TRY(fit_epoch(f));
@@ -263,6 +267,16 @@ satu_status satu_trainer_fit(satu_trainer *trainer, const satu_fit_options *opti
   const satu_status status = fit_run(&f);
   satu_region_free(&f.region);
   return status;
+}
+
+satu_status satu_trainer_check_fit(const satu_trainer *trainer, const satu_fit_options *given, size_t *cached_bytes,
+                                   bool *foreign_checkpoint, satu_error *err) {
+  satu_fit_options options;
+  SATU_TRY(satu_trainer_expect_prepared(trainer, err));
+  SATU_TRY(satu_copy_options(&options, sizeof options, given, err));
+  *cached_bytes = fit_cached_samples(trainer, &options) * fit_feature_bytes(trainer);
+  *foreign_checkpoint = false;
+  return options.checkpoint ? satu_trainer_check_checkpoint(trainer, &options, foreign_checkpoint, err) : SATU_OK;
 }
 
 size_t satu_trainer_epoch_count(const satu_trainer *trainer) { return trainer->epoch_count; }

@@ -135,7 +135,7 @@ static size_t samples_strided(const samples_query *q) {
 
 static size_t samples_gather(const samples_query *q) {
   // A table of quantized rows has other parameters, and is always a constant that is gathered along its first axis.
-  const bool plain = strcmp(q->view->params_type, "satu_gather_params") == 0;
+  const bool plain = strcmp(q->view->params_record->name, "satu_gather_params") == 0;
   const int indices = q->node->op->code == SATU_CODE_GATHER;
   if (!plain)
     return samples_only_in(q, indices) ? samples_by_rows(q, indices, satu_elements(&q->view->in[indices]))

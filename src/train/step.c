@@ -1,5 +1,5 @@
 // Single steps, and the tensors that they read and write.
-#include "runtime/inspect/report.h"
+#include "satu/inspect.h"
 #include "train/trainer.h"
 
 static satu_status step_list_ports(satu_trainer *trainer, bool outputs, satu_tensor ***list, satu_error *err) {
@@ -25,12 +25,37 @@ static satu_status step_shape_outputs(satu_session *session, satu_error *err) {
   return SATU_OK;
 }
 
+void satu_trainer_point_at_row(satu_trainer *trainer, size_t row) {
+  const satu_training *t = &trainer->training;
+  for (int i = 0; i < t->input_count + t->output_count; i++) {
+    const satu_tensor *batch = t->inputs[i];
+    t->sample_rows[i] = (satu_tensor){.operand = batch->operand,
+                                      .data = satu_sample_at(batch, row),
+                                      .shaped = true,
+                                      .name = batch->name,
+                                      .alias = batch->alias};
+    t->sample_rows[i].operand.dim[0] = 1;
+  }
+}
+
+satu_tensor *satu_trainer_sample_input(satu_trainer *trainer, size_t index) {
+  return index < satu_trainer_input_count(trainer) ? &trainer->training.sample_rows[index] : NULL;
+}
+
+satu_tensor *satu_trainer_sample_target(satu_trainer *trainer, size_t index) {
+  const satu_training *t = &trainer->training;
+  return index < satu_trainer_output_count(trainer) ? &t->sample_rows[(size_t)t->input_count + index] : NULL;
+}
+
 static satu_status step_connect(satu_trainer *trainer, satu_train_entry entry, satu_error *err) {
   satu_training *t = &trainer->training;
   if (entry == SATU_ENTRY_STEP || entry == SATU_ENTRY_FEATURES) SATU_TRY(step_shape_outputs(t->session, err));
   if (entry == SATU_ENTRY_STEP) {
     t->session_bytes = satu_session_arena_bytes(t->session);
     SATU_TRY(step_list_ports(trainer, false, &t->inputs, err));
+    t->sample_rows = SATU_TAKE(&trainer->model->module.region, satu_tensor, (size_t)(t->input_count + t->output_count));
+    if (!t->sample_rows) return satu_no_memory(err);
+    satu_trainer_point_at_row(trainer, 0);
     return step_list_ports(trainer, true, &t->outputs, err);
   }
   const bool from_features = entry == SATU_ENTRY_STEP_FROM_FEATURES || entry == SATU_ENTRY_EVALUATE_FROM_FEATURES;

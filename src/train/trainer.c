@@ -93,6 +93,10 @@ const satu_train_options *satu_trainer_options(const satu_trainer *trainer) {
   return trainer->training.session ? &trainer->training.options : NULL;
 }
 
+bool satu_trainer_is_unrolled(const satu_trainer *trainer) {
+  return trainer->training.session && trainer->training.unrolled;
+}
+
 satu_status satu_trainer_expect_prepared(const satu_trainer *trainer, satu_error *err) {
   return trainer->training.session ? SATU_OK : satu_fail(err, SATU_INVALID_ARGUMENT, "the trainer is not prepared");
 }

@@ -57,6 +57,7 @@ typedef struct {
   int feature_count; // 0 if features cannot be cached, and then there are only two entries.
   satu_session *session;
   satu_tensor **inputs, **outputs; // Of SATU_ENTRY_STEP. The other entries are bound to the same memory.
+  satu_tensor *sample_rows;        // Of each input and target: see satu_trainer_sample_input.
   satu_tensor **features;          // The outputs of SATU_ENTRY_FEATURES, once it has been entered.
   uint8_t *spare_rows;             // Room for the inputs, whose unused rows a short batch borrows.
   bool entered[SATU_ENTRY_COUNT];
@@ -70,8 +71,6 @@ struct satu_trainer {
   satu_image_options *pictures;    // NULL, or per input how pictures become it, unless its `size` is 0.
   uint32_t *checkpoints;           // The checksums of those that this trainer has saved or restored.
   size_t checkpoint_count;
-  // A fit leaves the checkpoint of another run alone until it is done, or has `checkpoint_seconds` of work to lose.
-  bool spares_checkpoint;
   satu_piece head_labels; // One to a line. Empty unless the head is new.
   bool changed;           // The module is no longer as it was imported.
   size_t operator_count;
@@ -101,21 +100,10 @@ satu_status satu_trainer_expect_fresh(satu_trainer *trainer, satu_error *err); /
 // step.c
 satu_status satu_trainer_enter(satu_trainer *trainer, satu_train_entry entry, satu_error *err); // Plans and selects it.
 satu_status satu_trainer_run(satu_trainer *trainer, satu_train_entry entry, size_t samples, satu_error *err);
+void satu_trainer_point_at_row(satu_trainer *trainer, size_t row); // Sets `sample_rows`.
 satu_status satu_trainer_check_tensors(satu_trainer *trainer, satu_error *err);
 satu_status satu_trainer_check_sample(const satu_trainer *trainer, size_t row, size_t number, satu_error *err);
 satu_status satu_trainer_expect_finite(satu_trainer *trainer, satu_error *err); // The weights and their moments.
-
-// fit.c: what `cache_features` keeps of each sample. 0 if it cannot.
-size_t satu_trainer_feature_bytes(const satu_trainer *trainer);
-size_t satu_trainer_cached_samples(const satu_trainer *trainer, const satu_fit_options *options); // How many fit.
-
-// export/trained.c: fails unless CIRCLE_TRAINING can hold the settings.
-satu_status satu_trainer_check_storable(const satu_trainer *trainer, satu_error *err);
-
-// export/trained.c: what an export to the path will be, and whether it can be written there.
-typedef enum { SATU_EXPORT_AS_MODEL, SATU_EXPORT_AS_ZIP, SATU_EXPORT_AS_FOLDER } satu_export_form;
-satu_status satu_trainer_check_export(const satu_trainer *trainer, const char *path, satu_export_form *form,
-                                      satu_error *err);
 
 // checkpoint.c: fails unless a fit with these options may save to their checkpoint. *foreign tells whether the file
 // there is from another run, and must first be set aside.

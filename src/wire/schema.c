@@ -2,7 +2,7 @@
 
 #include "wire/slots.h"
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 const char *satu_code_name(int32_t code) {
   switch (code) {
 #define SATU_CODE(name, code, tag) \
@@ -39,7 +39,7 @@ static satu_type schema_tensor_type(bool circle, int number) {
   return satu_type_from_file(number);
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 bool satu_type_to_file(bool circle, satu_type type, int *number) {
   for (*number = INT8_MIN; *number <= INT8_MAX; ++*number)
     if (type != SATU_TYPE_NONE && schema_tensor_type(circle, *number) == type) return true;
@@ -263,7 +263,7 @@ satu_status satu_schema_read_operator(const satu_schema *schema, const satu_sche
   const int32_t word = satu_field_i32(code, OPCODE_WORD, 0);
   *op = (satu_schema_operator){
       .code = word != 0 ? word : satu_field_i8(code, OPCODE_BYTE, 0),
-      .version = __STDC_HOSTED__ ? satu_field_i32(code, OPCODE_VERSION, 1) : 0,
+      .version = SATU_ON_HOST ? satu_field_i32(code, OPCODE_VERSION, 1) : 0,
       .custom_name = satu_field_string(code, OPCODE_CUSTOM_NAME),
       .inputs = satu_field_vector(table, OPERATOR_INPUTS, 4),
       .outputs = satu_field_vector(table, OPERATOR_OUTPUTS, 4),

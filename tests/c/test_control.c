@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "mock_plugin.h"
-#include "runtime/inspect/report.h"
+#include "satu/inspect.h"
 #include "support.h"
 
 static satu_session *open_with(const char *path, const satu_plugin *plugin, satu_session_options options) {

@@ -2,9 +2,10 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/arith.h"
 #include "heap.h"
 #include "mock_plugin.h"
-#include "runtime/inspect/report.h"
+#include "satu/inspect.h"
 #include "simulated_clock.h"
 #include "support.h"
 
@@ -81,9 +82,12 @@ static void expect_same_outputs(satu_session *got, satu_session *want, const cha
 }
 
 static size_t count_operators(const char *path) {
-  satu_report *report;
+  satu_outline *outline;
+  const satu_report *report;
   size_t count = 0;
-  assert_ok(satu_report_create(path, NULL, &report, &test_error));
+  assert_ok(satu_outline_open(path, &outline, &test_error));
+  assert_ok(satu_report_create(outline, NULL, 1, &report, &test_error));
+  satu_outline_close(outline);
   for (size_t i = 0; i < report->operator_count; i++) count += report->operators[i].count;
   satu_report_destroy(report);
   return count;

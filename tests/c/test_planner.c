@@ -1,7 +1,7 @@
 // Plans random programs, then plays them with one label per byte: every read must find what was written.
 #include <string.h>
 
-#include "memory/planner.h"
+#include "memory/sharing.h"
 #include "support.h"
 
 enum { MOST_STEPS = 40, MOST_BYTES = 200, ARENA_BYTES = MOST_STEPS * 256, LANES = 3 };
@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
   planned_step steps[MOST_STEPS];
-  satu_buffer buffers[MOST_STEPS];
+  satu_storage buffers[MOST_STEPS];
   int count;
   int labels[MOST_STEPS][MOST_BYTES]; // What each buffer should hold.
   int regions[2][ARENA_BYTES], outside[MOST_STEPS][MOST_BYTES];
@@ -40,15 +40,16 @@ static void make_program(planned_program *p, int lanes, uint64_t *seed) {
     size_t bytes = (size_t)test_between(seed, 0, MOST_BYTES);
     for (int r = 0; r < 2; r++) {
       step->reads[r] = pick_read(p, i, seed);
-      if (step->reads[r] >= 0) p->buffers[step->reads[r]].last = i;
+      if (step->reads[r] >= 0) p->buffers[step->reads[r]].buffer.last = i;
     }
     const int64_t kind = step->reads[0] < 0 ? 0 : test_between(seed, 0, 3);
-    if (kind > 0) bytes = p->buffers[step->reads[0]].bytes;
+    if (kind > 0) bytes = p->buffers[step->reads[0]].buffer.bytes;
     step->wants_in_place = kind == 1;
     step->wants_view = kind > 1;
     if (kind == 3) step->view_offset = (size_t)test_between(seed, 0, (int64_t)bytes);
-    p->buffers[i] = (satu_buffer){bytes - step->view_offset, i, i, .pinned = test_between(seed, 0, 7) == 0,
-                                  .next = i > 0 ? &p->buffers[i - 1] : NULL};
+    p->buffers[i] = (satu_storage){.buffer = {.bytes = bytes - step->view_offset, .first = i, .last = i},
+                                   .pinned = test_between(seed, 0, 7) == 0};
+    if (i > 0) p->buffers[i - 1].buffer.next = &p->buffers[i].buffer;
   }
 }
 
@@ -57,31 +58,31 @@ static int share_buffers(planned_program *p) {
   for (int i = 0; i < p->count; i++) {
     planned_step *step = &p->steps[i];
     if (step->wants_view)
-      step->is_view = satu_buffer_alias(&p->buffers[i], &p->buffers[step->reads[0]], step->view_offset);
+      step->is_view = satu_storage_alias(&p->buffers[i], &p->buffers[step->reads[0]], step->view_offset);
     shared += step->is_view;
-    if (step->wants_in_place) shared += satu_buffer_overwrite(&p->buffers[i], &p->buffers[step->reads[0]]);
+    if (step->wants_in_place) shared += satu_storage_overwrite(&p->buffers[i], &p->buffers[step->reads[0]]);
   }
   return shared;
 }
 
 static int *cells_of(planned_program *p, int buffer) {
   size_t offset;
-  const satu_buffer *root = satu_buffer_root(&p->buffers[buffer], &offset);
-  return (root->pinned ? p->outside[root - p->buffers] : p->regions[root->region] + root->offset) + offset;
+  const satu_storage *root = satu_storage_root(&p->buffers[buffer], &offset);
+  return (root->pinned ? p->outside[root - p->buffers] : p->regions[root->buffer.slow] + root->buffer.offset) + offset;
 }
 
 static void expect_intact(planned_program *p, int buffer) {
-  assert_int_equal(memcmp(cells_of(p, buffer), p->labels[buffer], p->buffers[buffer].bytes * sizeof(int)), 0);
+  assert_int_equal(memcmp(cells_of(p, buffer), p->labels[buffer], p->buffers[buffer].buffer.bytes * sizeof(int)), 0);
 }
 
 static void play_step(planned_program *p, int i) {
   const planned_step *step = &p->steps[i];
   for (int r = 0; r < 2; r++)
     if (step->reads[r] >= 0) expect_intact(p, step->reads[r]);
-  for (size_t at = 0; at < p->buffers[i].bytes; at++)
+  for (size_t at = 0; at < p->buffers[i].buffer.bytes; at++)
     p->labels[i][at] = step->wants_view ? p->labels[step->reads[0]][step->view_offset + at] : i * MOST_BYTES + (int)at;
   if (step->is_view) return;
-  memcpy(cells_of(p, i), p->labels[i], p->buffers[i].bytes * sizeof(int));
+  memcpy(cells_of(p, i), p->labels[i], p->buffers[i].buffer.bytes * sizeof(int));
   // Only a step that works in place may write over what it reads.
   for (int r = 0; r < 2 && !step->wants_in_place; r++)
     if (step->reads[r] >= 0) expect_intact(p, step->reads[r]);
@@ -109,17 +110,16 @@ static void check_random_programs(int lanes) {
     uint64_t seed = round;
     make_program(&p, lanes, &seed);
     shared += share_buffers(&p);
-    satu_memory_region regions[2] = {{(size_t)test_between(&seed, 0, 600)}, {ARENA_BYTES}};
-    const size_t alignment = (size_t)1 << test_between(&seed, 0, 6);
-    const satu_memory_layout layout = {alignment, regions, 2, lanes > 1 ? step_precedes : NULL, p.steps};
-    assert_true(satu_place_buffers(&p.buffers[p.count - 1], &layout));
-    for (const satu_buffer *buffer = p.buffers; buffer < p.buffers + p.count; buffer++) {
-      if (buffer->pinned || buffer->parent) continue;
-      assert_int_equal(buffer->offset % alignment, 0);
-      assert_true(buffer->offset + buffer->bytes <= regions[buffer->region].used);
-      spilled += buffer->region;
+    const size_t capacity = (size_t)test_between(&seed, 0, 600);
+    size_t count, used[2];
+    satu_buffer *roots = satu_storage_roots(&p.buffers[0].buffer, &count);
+    satu_place_buffers(roots, capacity, lanes > 1 ? &(satu_step_order){step_precedes, p.steps} : NULL, used);
+    for (const satu_buffer *buffer = roots; buffer; buffer = buffer->next, count--) {
+      assert_int_equal(buffer->offset % 16, 0);
+      assert_true(buffer->offset + buffer->bytes <= used[buffer->slow]);
+      spilled += buffer->slow;
     }
-    assert_true(regions[0].used <= regions[0].capacity);
+    assert_true(count == 0 && used[0] <= capacity && used[1] <= ARENA_BYTES);
     play_program(&p, &seed);
   }
   assert_true(shared > 1000 && spilled > 1000);
@@ -128,35 +128,45 @@ static void check_random_programs(int lanes) {
 static void buffers_that_coexist_never_overlap(void **state) { check_random_programs(1); }
 static void nor_do_they_under_a_partial_order(void **state) { check_random_programs(LANES); }
 
+static satu_buffer *link_buffers(satu_buffer *buffers, int count) {
+  for (int i = 1; i < count; i++) buffers[i - 1].next = &buffers[i];
+  return buffers;
+}
+
 static void a_chain_of_any_length_needs_two_buffers(void **state) {
-  static satu_buffer chain[50 * SATU_MOST_BUFFERS_BY_SIZE];
+  static satu_buffer chain[50 * SATU_MANY_BUFFERS];
   static const int lengths[] = {10, SATU_COUNT(chain)};
   for (size_t n = 0; n < SATU_COUNT(lengths); n++) {
-    for (int i = 0; i < lengths[n]; i++) chain[i] = (satu_buffer){64, i, i + 1, .next = i > 0 ? &chain[i - 1] : NULL};
-    satu_memory_region region = {128};
-    assert_true(satu_place_buffers(&chain[lengths[n] - 1], &(satu_memory_layout){16, &region, 1}));
+    for (int i = 0; i < lengths[n]; i++) chain[i] = (satu_buffer){.bytes = 64, .first = i, .last = i + 1};
+    size_t used[2] = {0};
+    if (lengths[n] > SATU_MANY_BUFFERS)
+      used[0] = satu_place_many_buffers(link_buffers(chain, lengths[n]), 128);
+    else
+      satu_place_buffers(link_buffers(chain, lengths[n]), 128, NULL, used);
+    assert_true(used[0] == 128 && used[1] == 0);
     for (int i = 1; i < lengths[n]; i++) assert_int_equal(chain[i - 1].offset + chain[i].offset, 64);
   }
 }
 
 static void many_buffers_placed_in_order_of_time_never_overlap(void **state) {
-  enum { COUNT = 2 * SATU_MOST_BUFFERS_BY_SIZE, LONGEST_LIFE = 20 };
+  enum { COUNT = 2 * SATU_MANY_BUFFERS, LONGEST_LIFE = 20 };
   static satu_buffer buffers[COUNT];
   uint64_t seed = 1;
   for (int i = 0; i < COUNT; i++)
-    buffers[i] = (satu_buffer){(size_t)test_between(&seed, 1, 999), i / 2,
-                               i / 2 + (int)test_between(&seed, 0, LONGEST_LIFE), .next = i ? &buffers[i - 1] : NULL};
-  satu_memory_region region = {SIZE_MAX / 2};
-  assert_true(satu_place_buffers(&buffers[COUNT - 1], &(satu_memory_layout){1, &region, 1}));
-  for (const satu_buffer *a = buffers; a < buffers + COUNT; a++)
+    buffers[i] = (satu_buffer){.bytes = 64 * (size_t)test_between(&seed, 0, 99),
+                               .first = i / 2,
+                               .last = i / 2 + (int)test_between(&seed, 0, LONGEST_LIFE)};
+  const size_t used = satu_place_many_buffers(link_buffers(buffers, COUNT), SIZE_MAX / 2);
+  for (const satu_buffer *a = buffers; a < buffers + COUNT; a++) {
+    assert_true(a->offset % 64 == 0 && a->offset + a->bytes <= used);
     for (const satu_buffer *b = a + 1; b < buffers + COUNT && b->first <= a->last; b++)
       assert_true(a->offset + a->bytes <= b->offset || b->offset + b->bytes <= a->offset);
+  }
 }
 
-static void a_buffer_that_fits_nowhere_fails(void **state) {
-  satu_buffer second = {60, 0, 1}, first = {60, 1, 2, .next = &second};
-  satu_memory_region regions[2] = {{59}, {119}};
-  assert_false(satu_place_buffers(&first, &(satu_memory_layout){1, regions, 2}));
+static void many_buffers_past_the_capacity_fail(void **state) {
+  satu_buffer pair[] = {{.bytes = 64, .first = 0, .last = 1}, {.bytes = 64, .first = 1, .last = 2}};
+  assert_int_equal(satu_place_many_buffers(link_buffers(pair, 2), 127), SIZE_MAX);
 }
 
 int main(void) {
@@ -165,7 +175,7 @@ int main(void) {
       cmocka_unit_test(nor_do_they_under_a_partial_order),
       cmocka_unit_test(a_chain_of_any_length_needs_two_buffers),
       cmocka_unit_test(many_buffers_placed_in_order_of_time_never_overlap),
-      cmocka_unit_test(a_buffer_that_fits_nowhere_fails),
+      cmocka_unit_test(many_buffers_past_the_capacity_fail),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,13 +3,13 @@
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  const satu_string file = {(const char *)data, size};
-  satu_region region = {.allowance = &(satu_allowance){1 << 20}}; // Larger pictures only take longer.
+  const cli_string file = {(const char *)data, size};
+  cli_region region = {.limit = 1 << 20}; // Larger pictures only take longer.
   satu_error error = {""};
   satu_image image;
   cli_other_picture_format(file);
   if (cli_is_picture(file) && fuzz_ok(cli_picture_decode(file, &region, &image, &error), &error))
     fuzz_read(image.pixels, image.width * image.height * (image.format == SATU_PIXELS_GREY ? 1 : 3));
-  satu_region_free(&region);
+  cli_region_free(&region);
   return 0;
 }

@@ -1,22 +1,61 @@
-#include "export/c/board.h"
-
+// What the interpreter needs on a board, found on the host by planning with the board's sizes.
+#include "base/options.h"
+#include "export/c/export.h"
+#include "export/c/records.h"
 #include "micro/builder.h"
 
 enum { BOARD_MAX_ROWS = 2 * SATU_OP_COUNT };
 #define BOARD_ANY UINT32_MAX
 
+static const satu_micro_board board_arm = {.bytes = satu_c_board_bytes, .short_enums = true};
+static const satu_micro_board board_riscv = {.bytes = satu_c_board_bytes};
+
+static const struct {
+  const char *name;
+  const satu_micro_board *board; // NULL for the host.
+} board_targets[] = {{"cortex-m0", &board_arm},
+                     {"cortex-m0plus", &board_arm},
+                     {"cortex-m3", &board_arm},
+                     {"cortex-m4", &board_arm},
+                     {"cortex-m7", &board_arm},
+                     {"cortex-m23", &board_arm},
+                     {"cortex-m33", &board_arm},
+                     {"cortex-m55", &board_arm},
+                     {"cortex-m85", &board_arm},
+                     {"rv32", &board_riscv},
+                     {"host", NULL}};
+
+static satu_status board_find(const char *name, const satu_micro_board **board, satu_error *err) {
+  for (size_t i = 0; i < SATU_COUNT(board_targets); i++) {
+    *board = board_targets[i].board;
+    if (strcmp(name ? name : "host", board_targets[i].name) == 0) return SATU_OK;
+  }
+  satu_error_set(err, "unknown target \"%.100s\": the choices are", name);
+  for (size_t i = 0; i < SATU_COUNT(board_targets); i++)
+    satu_error_append(err, "%s %s", i > 0 ? "," : "", board_targets[i].name);
+  return SATU_INVALID_ARGUMENT;
+}
+
+satu_status satu_c_check_target(const char *name, satu_error *err) {
+  const satu_micro_board *board;
+  return board_find(name, &board, err);
+}
+
 typedef struct {
-  satu_c_layouts layouts;
-  satu_status status; // Of the first type that could not be laid out.
-  satu_error error;
+  satu_board_needs needs; // First, so that its address is the planner's.
+  satu_region region;
+  const satu_micro_board *board;
   uint32_t families[BOARD_MAX_ROWS]; // Those in use, per row of satu_micro_all_ops.
 } board_planner;
 
-static size_t board_bytes(void *context, const char *type, size_t bytes) {
-  board_planner *planner = context;
-  if (planner->status == SATU_OK)
-    planner->status = satu_c_target_bytes(&planner->layouts, type, bytes, &bytes, &planner->error);
-  return bytes;
+static satu_status board_append(satu_region *region, const char *const **list, size_t *count, const char *text,
+                                satu_error *err) {
+  const char **grown = (const char **)satu_region_grow(region, (void *)*list, *count, sizeof *grown);
+  const char *copy = satu_region_text(region, text, strlen(text));
+  if (!grown || !copy) return satu_no_memory(err);
+  grown[(*count)++] = copy;
+  *list = grown;
+  return SATU_OK;
 }
 
 static void board_note_row(void *context, const satu_micro_op *row, satu_family family) {
@@ -29,20 +68,18 @@ static void board_note_row(void *context, const satu_micro_op *row, satu_family 
       planner->families[i] = BOARD_ANY;
 }
 
-static satu_status board_add_row(satu_module *module, const satu_op *op, const char *form, satu_board_needs *needs,
-                                 satu_error *err) {
+static satu_status board_add_row(board_planner *planner, const satu_op *op, const char *form, satu_error *err) {
   static const char *const ids[] = {
 #define SATU_ROW(id, ...) #id,
 #include "ops/rows.inc"
   };
   char text[96];
   (void)snprintf(text, sizeof text, "%s, %s", op->id < SATU_OP_COUNT ? ids[op->id] : op->name, form);
-  const char **row = (const char **)SATU_APPEND(module, needs->rows, needs->row_count);
-  return row ? satu_module_name(module, satu_string_of(text), row, err) : satu_no_memory(err);
+  return board_append(&planner->region, &planner->needs.rows, &planner->needs.row_count, text, err);
 }
 
-static satu_status board_list_row(satu_module *module, const satu_micro_op *row, uint32_t families,
-                                  satu_board_needs *needs, satu_error *err) {
+static satu_status board_list_row(board_planner *planner, const satu_micro_op *row, uint32_t families,
+                                  satu_error *err) {
   static const struct {
     uint32_t family;
     const char *form;
@@ -50,33 +87,33 @@ static satu_status board_list_row(satu_module *module, const satu_micro_op *row,
                {SATU_I16, "int16"},   {SATU_I32, "int32"}, {SATU_HYBRID, "hybrid"}};
   uint32_t others = families;
   for (size_t i = 0; i < SATU_COUNT(forms); i++) others &= ~forms[i].family;
-  if (row->tuned || others) return board_add_row(module, row->op, row->tuned ? "tuned" : "any", needs, err);
+  if (row->tuned || others) return board_add_row(planner, row->op, row->tuned ? "tuned" : "any", err);
   for (size_t i = 0; i < SATU_COUNT(forms); i++)
-    if (families & forms[i].family) SATU_TRY(board_add_row(module, row->op, forms[i].form, needs, err));
+    if (families & forms[i].family) SATU_TRY(board_add_row(planner, row->op, forms[i].form, err));
   return SATU_OK;
 }
 
 static satu_status board_never_run(void *context, const satu_micro_call *call) { return SATU_UNSUPPORTED; }
 
 // Stands in for each custom operator that satu lacks.
-static satu_status board_list_customs(satu_module *module, satu_board_needs *needs,
+static satu_status board_list_customs(board_planner *planner, const satu_module *module,
                                       const satu_micro_custom_op *const **result, satu_error *err) {
+  satu_board_needs *needs = &planner->needs;
   for (const satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++)
     for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
       if (node->op && node->op->id != SATU_OP_REGISTERED) continue;
       bool listed = !node->op && !strstr(node->problem, "not registered");
-      for (int i = 0; i < needs->custom_count && !listed; i++) listed = strcmp(needs->customs[i], node->name) == 0;
-      if (listed || needs->custom_count == BOARD_MAX_ROWS) continue;
-      const char **name = (const char **)SATU_APPEND(module, needs->customs, needs->custom_count);
-      if (!name) return satu_no_memory(err);
-      *name = node->name;
+      for (size_t i = 0; i < needs->custom_op_count && !listed; i++)
+        listed = strcmp(needs->custom_ops[i], node->name) == 0;
+      if (listed || needs->custom_op_count == BOARD_MAX_ROWS) continue;
+      SATU_TRY(board_append(&planner->region, &needs->custom_ops, &needs->custom_op_count, node->name, err));
     }
-  const size_t count = (size_t)needs->custom_count;
-  const satu_micro_custom_op **table = SATU_TAKE(&module->region, const satu_micro_custom_op *, count + 1);
-  satu_micro_custom_op *ops = SATU_TAKE(&module->region, satu_micro_custom_op, count);
+  const size_t count = needs->custom_op_count;
+  const satu_micro_custom_op **table = SATU_TAKE(&planner->region, const satu_micro_custom_op *, count + 1);
+  satu_micro_custom_op *ops = SATU_TAKE(&planner->region, satu_micro_custom_op, count);
   if (!table || !ops) return satu_no_memory(err);
   for (size_t i = 0; i < count; i++) {
-    ops[i] = (satu_micro_custom_op){.name = needs->customs[i], .run = board_never_run};
+    ops[i] = (satu_micro_custom_op){.name = needs->custom_ops[i], .run = board_never_run};
     table[i] = &ops[i];
   }
   *result = table;
@@ -85,7 +122,8 @@ static satu_status board_list_customs(satu_module *module, satu_board_needs *nee
 
 static satu_status board_plan(board_planner *planner, satu_micro_options options, size_t arena_limit,
                               satu_micro_report *report) {
-  const satu_micro_host host = {.board = &(satu_micro_board){board_bytes, planner},
+  const satu_micro_host host = {.board = planner->board,
+                                .only_plans = true,
                                 .board_arena_size = arena_limit,
                                 .uses = board_note_row,
                                 .context = planner};
@@ -99,39 +137,58 @@ static satu_status board_plan(board_planner *planner, satu_micro_options options
     status = satu_micro_configure_on(&host, &options, &micro, report);
   }
   satu_allocation_free(&arena);
-  if (planner->status != SATU_OK) return satu_fail(options.error, planner->status, "%s", planner->error.text);
   if (status == SATU_NO_MEMORY) return satu_no_memory(options.error);
   if (status != SATU_OK || arena_limit == 0 || report->arena_size <= arena_limit) return status;
   return satu_fail(options.error, SATU_NO_MEMORY, "the arena needs %zu bytes even with a slow one", report->arena_size);
 }
 
-satu_status satu_plan_for_board(satu_model *model, const satu_board_request *request, satu_board_needs *needs,
-                                satu_error *err) {
-  satu_module *module = &model->module;
-  satu_c_index *index = SATU_TAKE(&module->region, satu_c_index, 1);
-  board_planner *planner = SATU_TAKE(&module->region, board_planner, 1);
-  if (!index || !planner) return satu_no_memory(err);
-  planner->layouts = (satu_c_layouts){.index = index, .target = request->target};
-  *needs = (satu_board_needs){0};
+static satu_status board_fill(board_planner *planner, const satu_model *model, const satu_board_options *given,
+                              satu_error *err) {
+  satu_board_options request;
+  int entry;
+  SATU_TRY(satu_copy_options(&request, sizeof request, given, err));
+  SATU_TRY(board_find(request.target, &planner->board, err));
+  SATU_TRY(satu_model_find_entry(model, request.signature, &entry, err));
+  planner->needs.subgraph = (size_t)model->module.entries[entry].graph;
   satu_micro_options options = {.size = sizeof options,
                                 .ops = satu_micro_all_ops,
-                                .least_capacity = request->least_capacity,
-                                .subgraph = request->subgraph,
+                                .least_capacity = request.least_capacity,
+                                .subgraph = planner->needs.subgraph,
                                 .error = err};
-  SATU_TRY(board_list_customs(module, needs, &options.custom_ops, err));
+  SATU_TRY(board_list_customs(planner, &model->module, &options.custom_ops, err));
+  SATU_TRY(satu_source_keep(model->source, err));
   satu_allocation copy = {0};
   satu_vector file = {0};
   satu_micro_report report = {0};
   satu_status status = satu_model_micro_file(model, &copy, &file, err);
   options.model = file.data;
   options.model_size = file.count;
-  if (status == SATU_OK) status = satu_c_index_read(index, request->sources, err);
-  if (status == SATU_OK) status = board_plan(planner, options, request->arena_limit, &report);
+  if (status == SATU_OK) status = board_plan(planner, options, request.arena_limit, &report);
   satu_allocation_free(&copy);
-  satu_region_free(&index->region);
-  needs->arena_bytes = report.arena_size;
-  needs->slow_arena_bytes = report.slow_arena_size;
-  for (size_t i = 0; status == SATU_OK && satu_micro_all_ops[i]; i++)
-    if (planner->families[i]) status = board_list_row(module, satu_micro_all_ops[i], planner->families[i], needs, err);
+  if (status != SATU_OK)
+    return satu_wrap(err, status, "it cannot run on %s: ", request.target ? request.target : "host");
+  planner->needs.arena_bytes = report.arena_size;
+  planner->needs.slow_arena_bytes = report.slow_arena_size;
+  for (size_t i = 0; satu_micro_all_ops[i]; i++)
+    if (planner->families[i]) SATU_TRY(board_list_row(planner, satu_micro_all_ops[i], planner->families[i], err));
+  return SATU_OK;
+}
+
+satu_status satu_board_plan(const satu_outline *outline, const satu_board_options *options,
+                            const satu_board_needs **needs, satu_error *err) {
+  *needs = NULL;
+  board_planner *planner = satu_allocate_zeroed(sizeof *planner);
+  if (!planner) return satu_no_memory(err);
+  const satu_status status = board_fill(planner, satu_outline_model(outline), options, err);
+  if (status == SATU_OK)
+    *needs = &planner->needs;
+  else
+    satu_board_needs_destroy(&planner->needs);
   return status;
+}
+
+void satu_board_needs_destroy(const satu_board_needs *needs) {
+  board_planner *planner = (board_planner *)needs;
+  if (planner) satu_region_free(&planner->region);
+  satu_free(planner);
 }

@@ -2,13 +2,16 @@
 
 #include <stdlib.h>
 
+#include "base/options.h"
 #include "export/c/bands.h"
 #include "export/c/print.h"
 #include "os/path.h"
 #include "runtime/run/session.h"
+#include "train/trainer.h"
 
 enum { EXPORT_MAX_NAME = 48 };
 
+#define EXPORT_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define EXPORT_SEAL "// A new export replaces this file only while it is unedited. Checksum: "
 #define EXPORT_LIBRARY                              \
   "  add_library($ STATIC $.c)\n"                   \
@@ -55,10 +58,9 @@ static const struct {
      "paragraph=\ncategory=Data Processing\nurl=\narchitectures=*\nincludes=$.h\n"},
 };
 
-satu_status satu_c_check_name(const char *name, satu_error *err) {
-  satu_string text = satu_string_of(name);
-  const satu_string token = satu_c_next(&text);
-  if (!satu_c_is_name(token) || token.size != strlen(name) || token.size > EXPORT_MAX_NAME || name[0] == '_')
+static satu_status export_check_name(const char *name, satu_error *err) {
+  const size_t length = strspn(name, EXPORT_LETTERS "0123456789_");
+  if (strspn(name, EXPORT_LETTERS) == 0 || name[length] != '\0' || length > EXPORT_MAX_NAME)
     return satu_fail(err, SATU_INVALID_ARGUMENT,
                      "the name \"%.100s\" is not a letter and up to %d letters, digits and underscores", name,
                      EXPORT_MAX_NAME - 1);
@@ -70,22 +72,13 @@ satu_status satu_c_check_name(const char *name, satu_error *err) {
   return SATU_OK;
 }
 
-// What each slot holds after a reset, so after the model's initializers.
-static satu_status export_read_slots(satu_model *model, satu_operand *slots, satu_error *err) {
-  satu_module *module = &model->module;
-  if (module->slot_count == 0) return SATU_OK;
-  satu_session *session;
-  SATU_TRY(satu_session_create(model, NULL, &session, err));
-  bool copied = true;
+static void export_read_slots(satu_session *session, satu_operand *slots) {
   for (size_t i = 0; i < satu_session_state_count(session); i++) {
     const satu_tensor *state = satu_session_state(session, i);
     if (!state->shaped) continue;
     slots[i] = state->operand;
-    slots[i].data = satu_region_copy(&module->region, state->data, satu_bytes(&state->operand));
-    copied &= slots[i].data != NULL;
+    slots[i].data = state->data;
   }
-  satu_session_destroy(session);
-  return copied ? SATU_OK : satu_no_memory(err);
 }
 
 // Prints with `print`, or else the text for satu_c_say.
@@ -143,9 +136,7 @@ static satu_status export_add_file(satu_c_printer *p, const char *path, satu_c_p
   return file->generated ? export_seal(&p->program->module->region, &file->text, err) : SATU_OK;
 }
 
-static satu_status export_add_files(satu_c_printer *p, const satu_c_source *sources, satu_c_folder *folder,
-                                    satu_error *err) {
-  SATU_TRY(satu_c_index_read(p->layouts.index, sources, err));
+static satu_status export_add_files(satu_c_printer *p, satu_c_folder *folder, satu_error *err) {
   SATU_TRY(export_add_file(p, "$.h", satu_c_print_header, NULL, folder, err));
   SATU_TRY(export_add_file(p, "$.c", satu_c_print_code, NULL, folder, err));
   for (size_t i = 0; i < SATU_COUNT(export_extras); i++) {
@@ -156,26 +147,74 @@ static satu_status export_add_files(satu_c_printer *p, const satu_c_source *sour
   return SATU_OK;
 }
 
-satu_status satu_export_c(satu_model *model, const satu_c_options *options, satu_c_folder *folder, satu_error *err) {
-  satu_module *module = &model->module;
-  SATU_TRY(satu_c_check_name(options->name, err));
+satu_status satu_c_make_folder(const satu_model *model, satu_session *session, int entry, const char *name,
+                               satu_c_folder *folder, satu_error *err) {
+  *folder = (satu_c_folder){.module = model->module, .name = name};
+  satu_module *module = &folder->module;
+  module->region = (satu_region){0};
   satu_operand *slots = SATU_TAKE(&module->region, satu_operand, (size_t)module->slot_count);
-  satu_c_index *index = SATU_TAKE(&module->region, satu_c_index, 1);
-  if (!slots || !index) return satu_no_memory(err);
-  SATU_TRY(export_read_slots(model, slots, err));
+  if (!slots) return satu_no_memory(err);
+  if (session) export_read_slots(session, slots);
   satu_c_program program = {.module = module};
-  SATU_TRY(satu_c_lower(&program, &module->entries[options->entry], slots, err));
+  SATU_TRY(satu_c_lower(&program, &module->entries[entry], slots, err));
   SATU_TRY(satu_c_run_in_bands(&program, err));
   SATU_TRY(satu_c_plan(&program, err));
-  *folder = (satu_c_folder){.arena_bytes = program.arena_bytes, .state_bytes = program.state_bytes};
+  folder->sizes = (satu_export_sizes){.arena_bytes = program.arena_bytes, .state_bytes = program.state_bytes};
 
   char upper_name[EXPORT_MAX_NAME + 1] = {0};
-  for (size_t i = 0; options->name[i]; i++)
-    upper_name[i] = (char)(options->name[i] - (options->name[i] >= 'a' ? 'a' - 'A' : 0));
-  satu_c_printer printer = {
-      .program = &program, .name = options->name, .upper_name = upper_name, .layouts = {.index = index}};
-  SATU_TRY(satu_c_find_target("host", &printer.layouts.target, err));
-  const satu_status status = export_add_files(&printer, options->sources, folder, err);
-  satu_region_free(&index->region);
+  for (size_t i = 0; name[i]; i++) upper_name[i] = (char)(name[i] - (name[i] >= 'a' ? 'a' - 'A' : 0));
+  return export_add_files(&(satu_c_printer){.program = &program, .name = name, .upper_name = upper_name}, folder, err);
+}
+
+static satu_status export_read_options(const satu_export_options *given, const char *path, satu_export_options *options,
+                                       satu_error *err) {
+  SATU_TRY(satu_copy_options(options, sizeof *options, given, err));
+  if (!satu_c_sources[0].path)
+    return satu_fail(err, SATU_UNSUPPORTED, "export to C was left out of this build (SATU_CORE_ONLY)");
+  if (!path || !*path) return satu_fail(err, SATU_INVALID_ARGUMENT, "no folder was given");
+  if (!options->name) options->name = "model";
+  SATU_TRY(export_check_name(options->name, err));
+  return satu_c_check_target(options->target, err);
+}
+
+static satu_status export_model(const satu_model *model, satu_session *session, int entry, const char *name,
+                                const char *path, satu_export_sizes *sizes, satu_error *err) {
+  satu_c_folder folder;
+  satu_status status = satu_c_make_folder(model, session, entry, name, &folder, err);
+  if (status == SATU_OK) status = satu_c_save_folder(&folder, path, err);
+  if (status == SATU_OK && sizes) *sizes = folder.sizes;
+  satu_region_free(&folder.module.region);
   return status;
+}
+
+satu_status satu_export_c(const satu_outline *outline, const char *path, const satu_export_options *given,
+                          satu_export_sizes *sizes, satu_error *err) {
+  satu_export_options options;
+  SATU_TRY(export_read_options(given, path, &options, err));
+  int entry;
+  SATU_TRY(satu_model_find_entry(satu_outline_model(outline), options.signature, &entry, err));
+  satu_model *model;
+  satu_session *session = NULL;
+  const satu_model_options plain = {.size = sizeof plain, .backends = "reference"};
+  SATU_TRY(satu_outline_compile(outline, &plain, &model, err));
+  satu_status status = model->module.slot_count > 0 ? satu_session_create(model, NULL, &session, err) : SATU_OK;
+  if (status == SATU_OK) status = export_model(model, session, entry, options.name, path, sizes, err);
+  satu_session_destroy(session);
+  satu_model_close(model);
+  return status;
+}
+
+satu_status satu_trainer_export_c(satu_trainer *trainer, const char *path, const satu_export_options *given,
+                                  satu_export_sizes *sizes, satu_error *err) {
+  satu_export_options options;
+  SATU_TRY(export_read_options(given, path, &options, err));
+  SATU_TRY(satu_trainer_check_tensors(trainer, err));
+  SATU_TRY(satu_trainer_expect_finite(trainer, err));
+  if (options.signature)
+    return satu_fail(err, SATU_INVALID_ARGUMENT, "a trainer has only the main graph, and no signature");
+  if (trainer->training.own_slot_count > 0)
+    return satu_fail(err, SATU_UNSUPPORTED, "the model has state of its own, which would carry over between samples");
+  if (trainer->training.options.optimizer == SATU_OPTIMIZER_NONE)
+    return satu_fail(err, SATU_UNSUPPORTED, "an exported step needs an optimizer");
+  return export_model(trainer->model, trainer->training.session, SATU_ENTRY_STEP, options.name, path, sizes, err);
 }

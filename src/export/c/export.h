@@ -1,17 +1,12 @@
-// Compiles a model ahead of time into a folder of C that needs nothing of satu. docs/micro.md describes the result.
+// Compiles a model ahead of time into a folder of C: lower.h, bands.h and plan.c make a program, print.h its files, and
+// folder.c saves them.
 #ifndef SATU_EXPORT_C_EXPORT_H
 #define SATU_EXPORT_C_EXPORT_H
 
-#include "export/c/layout.h"
 #include "runtime/model/model.h"
+#include "satu/export.h"
 
 #define SATU_C_MARK "Made by satu export-c" // In the first line of every file.
-
-typedef struct {
-  const char *name; // The prefix of files, functions and macros.
-  const satu_c_source *sources;
-  int entry;
-} satu_c_options;
 
 typedef struct {
   const char *path; // Inside the folder.
@@ -22,18 +17,25 @@ typedef struct {
 } satu_c_file;
 
 typedef struct {
+  satu_module module; // A shallow copy of the model's, whose own region holds all that the export makes.
+  const char *name;
   satu_c_file *files;
   int file_count;
-  size_t arena_bytes, state_bytes;
+  satu_export_sizes sizes;
 } satu_c_folder;
+
+// Makes the files for an entry of a compiled model, whose nodes keep their order. Its state starts as the session's is
+// now; without state, that may be NULL. Free the folder's region even on failure.
+satu_status satu_c_make_folder(const satu_model *model, satu_session *session, int entry, const char *name,
+                               satu_c_folder *folder, satu_error *err);
 
 // Whether a generated file differs from what was exported, by the checksum in its last line.
 bool satu_c_was_edited(satu_string text);
 
-// Fails unless the text can be the name of an export.
-satu_status satu_c_check_name(const char *name, satu_error *err);
+// folder.c
+satu_status satu_c_save_folder(satu_c_folder *folder, const char *path, satu_error *err);
 
-// The model is compiled and has no blockers. Its nodes keep their order. The folder lives as long as the model.
-satu_status satu_export_c(satu_model *model, const satu_c_options *options, satu_c_folder *folder, satu_error *err);
+// board.c: fails with the list of targets unless the name is one, or NULL.
+satu_status satu_c_check_target(const char *name, satu_error *err);
 
 #endif

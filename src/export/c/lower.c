@@ -1,7 +1,8 @@
 #include "export/c/lower.h"
 
 #include "graph/view.h"
-#include "micro/placement.h"
+#include "memory/planner.h"
+#include "micro/memory.h"
 #include "micro/row.h"
 
 enum { LOWER_MOST_FOLDED_BYTES = 4096 };
@@ -100,9 +101,7 @@ static satu_status lower_prepare(satu_op_view *view, satu_c_call *call, bool *pa
   call->function = lower_run_name(view);
   if (!call->function)
     return satu_fail(err, SATU_UNSUPPORTED, "a custom operator cannot be exported: use the interpreter");
-  SATU_TRY(view->op->methods->prepare(view, err));
-  if (view->params && !view->params_type) return satu_fail(err, SATU_UNSUPPORTED, "its parameters have no named type");
-  return SATU_OK;
+  return view->op->methods->prepare(view, err);
 }
 
 // Shapes that are made from shapes are known here, as is all that follows from them and constants.
@@ -213,7 +212,7 @@ static satu_status lower_node(const satu_c_scope *s, const satu_node *node, satu
   call->in_place_bytes = prepared.in_place_bytes;
   call->params = view->params;
   call->params_bytes = allocator->bytes;
-  call->params_type = view->params_type;
+  call->params_record = view->params_record;
   call->view = view;
   return lower_connect(s, view, packed, call, err);
 }

@@ -1,24 +1,25 @@
 // Plans the arena of exported code, as the interpreter plans its own.
 #include "export/c/program.h"
-#include "micro/placement.h"
+#include "memory/planner.h"
+#include "micro/memory.h"
 
 typedef struct {
   satu_c_program *program;
-  satu_micro_buffer *records; // Per buffer.
-  satu_micro_buffer *list, **tail;
+  satu_buffer *records; // Per buffer.
+  satu_buffer *list, **tail;
   size_t count, bytes;
   uint16_t time;
 } export_planner;
 
-static satu_micro_buffer *export_touch(export_planner *p, satu_c_place place) {
+static satu_buffer *export_touch(export_planner *p, satu_c_place place) {
   if (place.buffer == SATU_NONE) return NULL;
   satu_c_buffer *buffer = &p->program->buffers[place.buffer];
-  satu_micro_buffer *record = &p->records[place.buffer];
+  satu_buffer *record = &p->records[place.buffer];
   const bool first = !buffer->used;
   buffer->used = true;
   if (buffer->home != SATU_C_ARENA) return NULL;
   if (first) {
-    *record = (satu_micro_buffer){.bytes = (uint32_t)buffer->bytes, .first = p->time};
+    *record = (satu_buffer){.bytes = buffer->bytes, .first = p->time};
     *p->tail = record;
     p->tail = &record->next;
     p->count++;
@@ -28,9 +29,9 @@ static satu_micro_buffer *export_touch(export_planner *p, satu_c_place place) {
   return record;
 }
 
-static void export_offer_inputs(const export_planner *p, const satu_c_call *call, satu_micro_buffer *output) {
+static void export_offer_inputs(const export_planner *p, const satu_c_call *call, satu_buffer *output) {
   if (!output || output->first != p->time || call->in_place_bytes >= SATU_MICRO_MAX_BYTES) return;
-  output->in_place_bytes = call->overwritable ? 0 : (uint32_t)call->in_place_bytes;
+  output->in_place_bytes = call->overwritable ? 0 : call->in_place_bytes;
   const uint64_t offered = call->overwritable ? call->overwritable : call->in_place_bytes > 0;
   for (int i = 0; i < 2 && i < call->in_count; i++) {
     const satu_c_place input = call->in[i];
@@ -55,7 +56,7 @@ static satu_status export_find_lifetimes(export_planner *p, satu_error *err) {
     export_touch(p, call->scratch);
     if (call->kind == SATU_C_LABEL) label_times[call->label] = p->time;
     if (call->kind == SATU_C_JUMP && label_times[call->label])
-      satu_micro_span_loop(p->list, label_times[call->label], p->time);
+      satu_buffers_span_loop(p->list, label_times[call->label], p->time);
   }
   p->time = SATU_MICRO_END;
   for (int i = 0; i < program->output_count; i++) export_touch(p, program->outputs[i].place);
@@ -66,12 +67,12 @@ static satu_status export_find_lifetimes(export_planner *p, satu_error *err) {
 
 satu_status satu_c_plan(satu_c_program *program, satu_error *err) {
   export_planner p = {.program = program,
-                      .records = SATU_TAKE(&program->module->region, satu_micro_buffer, (size_t)program->buffer_count)};
+                      .records = SATU_TAKE(&program->module->region, satu_buffer, (size_t)program->buffer_count)};
   if (!p.records) return satu_no_memory(err);
   p.tail = &p.list;
   SATU_TRY(export_find_lifetimes(&p, err));
   size_t used[2];
-  satu_micro_place(p.list, SIZE_MAX, used);
+  satu_place_buffers(p.list, SIZE_MAX, NULL, used);
   program->arena_bytes = satu_round_up(satu_max_size(used[0], 1), 16);
   for (int i = 0; i < program->buffer_count; i++) {
     satu_c_buffer *buffer = &program->buffers[i];

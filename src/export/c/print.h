@@ -4,11 +4,11 @@
 
 #include "export/c/export.h"
 #include "export/c/program.h"
+#include "export/c/sources.h"
 
 typedef struct {
   const satu_c_program *program;
   const char *name, *upper_name;
-  satu_c_layouts layouts;
   FILE *out;
 } satu_c_printer;
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "export/c/print.h"
+#include "export/c/records.h"
 
 static void code_print_words(const satu_c_printer *p, const char *stem, int number, const uint8_t *data, size_t bytes) {
   satu_c_say(p, "static const _Alignas(8) uint32_t $_%s_%d[] = {", stem, number);
@@ -20,7 +21,7 @@ static int code_uniform_byte(const satu_c_buffer *buffer) {
   return memcmp(data, data + 1, buffer->bytes - 1) == 0 ? data[0] : -1;
 }
 
-static satu_status code_print_constants(satu_c_printer *p, satu_error *err) {
+static void code_print_constants(const satu_c_printer *p) {
   const satu_c_program *program = p->program;
   for (int i = 0; i < program->buffer_count; i++) {
     const satu_c_buffer *buffer = &program->buffers[i];
@@ -30,17 +31,14 @@ static satu_status code_print_constants(satu_c_printer *p, satu_error *err) {
   int number = 0;
   for (const satu_c_call *call = program->calls; call; number += call->kind != SATU_C_LABEL, call = call->next) {
     if (call->kind != SATU_C_RUN || !call->params) continue;
-    if (!call->params_type) {
+    if (!call->params_record) {
       code_print_words(p, "params", number, call->params, call->params_bytes);
       continue;
     }
-    satu_c_say(p, "__extension__ static const %s $_params_%d = ", call->params_type, number);
-    const satu_status status =
-        satu_c_print_struct(&p->layouts, call->params_type, call->params, call->params_bytes, p->out, err);
-    if (status != SATU_OK) return satu_node_wrap(call->node, status, err);
+    satu_c_say(p, "__extension__ static const %s $_params_%d = ", call->params_record->name, number);
+    satu_c_print_record(call->params_record, call->params, call->params_bytes, p->out);
     satu_c_say(p, ";\n");
   }
-  return SATU_OK;
 }
 
 static void code_print_place(const satu_c_printer *p, satu_c_place place, const char *after) {
@@ -146,54 +144,72 @@ static void code_print_ports(const satu_c_printer *p, const char *kind, const ch
   satu_c_say(p, "  return 0;\n}\n");
 }
 
-static satu_status code_use_kernels(const satu_c_printer *p, satu_error *err) {
-  satu_c_index *index = p->layouts.index;
-  satu_c_use(index, satu_string_of("satu_run_fn"));
+// The endings of the functions that an export defines. The kernels' files may have such a name for something else.
+static const char *const code_own_endings[] = {"run",       "step",    "call",        "reset",
+                                               "input",     "output",  "input_bytes", "output_bytes",
+                                               "run_until", "predict", "evaluate",    "train"};
+
+static satu_status code_want_kernels(const satu_c_printer *p, satu_c_source_state *sources, satu_error *err) {
+  satu_text own;
+  (void)snprintf(own.text, sizeof own.text, "%s_run", p->name);
   for (const satu_c_call *call = p->program->calls; call; call = call->next) {
     if (call->kind != SATU_C_RUN) continue;
-    if (!satu_c_find_kind(index, satu_string_of(call->function), SATU_C_DEFINITION))
+    const satu_c_call *first = p->program->calls;
+    while (first->function != call->function) first = first->next;
+    if (first != call) continue;
+    if (strcmp(call->function, own.text) == 0)
+      return satu_fail(err, SATU_INVALID_ARGUMENT, "a kernel has the name %s already: choose another prefix", own.text);
+    if (!satu_c_want_function(sources, call->function))
       return satu_fail(err, SATU_UNSUPPORTED, "the kernel %s is not among those that can be exported", call->function);
-    satu_c_use(index, satu_string_of(call->function));
-    if (call->params_type) satu_c_use(index, satu_string_of(call->params_type));
-  }
-  static const char *const suffixes[] = {"run",   "step",   "call",        "reset",
-                                         "input", "output", "input_bytes", "output_bytes"};
-  for (size_t i = 0; i < SATU_COUNT(suffixes); i++) {
-    char name[128];
-    (void)snprintf(name, sizeof name, "%s_%s", p->name, suffixes[i]);
-    const satu_c_name *taken = satu_c_find(index, satu_string_of(name), NULL);
-    if (taken && index->items[taken->item].used)
-      return satu_fail(err, SATU_INVALID_ARGUMENT, "a kernel has the name %s already: choose another prefix", name);
   }
   return SATU_OK;
 }
 
+static void code_print_kernels(const satu_c_printer *p, satu_c_source_state *sources) {
+  satu_c_say(p, "\n// The kernels' own names stay out of the model's way.\n");
+  for (size_t i = 0; i < SATU_COUNT(code_own_endings); i++)
+    satu_c_say(p, "#define $_%s satu_own_$_%s\n", code_own_endings[i], code_own_endings[i]);
+  satu_c_print_sources(sources, p->out);
+  satu_c_say(p, "\n// ==== The model ====\n\n");
+  for (size_t i = 0; i < SATU_COUNT(code_own_endings); i++) satu_c_say(p, "#undef $_%s\n", code_own_endings[i]);
+}
+
 satu_status satu_c_print_code(satu_c_printer *p, satu_error *err) {
   const satu_c_program *program = p->program;
-  SATU_TRY(code_use_kernels(p, err));
-  satu_c_say(p, "// " SATU_C_MARK " " SATU_VERSION ". The kernels are copied from satu, under the Apache License 2.0.\n"
-                "#include \"$.h\"\n\n"
-                "#if __SIZEOF_INT__ < 4\n"
-                "#error \"this code needs a 32-bit or 64-bit processor\"\n"
-                "#endif\n\n"
-                "// Fused or reordered arithmetic would change integer results that pass through floats.\n"
-                "#if defined(__clang__) && defined(__FAST_MATH__)\n"
-                "#error \"build this file without -ffast-math\"\n"
-                "#elif defined(__clang__)\n"
-                "#pragma STDC FP_CONTRACT OFF\n"
-                "#elif defined(__FAST_MATH__)\n"
-                "#pragma GCC optimize(\"no-fast-math\", \"fp-contract=off\")\n"
-                "#else\n"
-                "#pragma GCC optimize(\"fp-contract=off\")\n"
-                "#endif\n"
-                "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
-                "#pragma GCC diagnostic ignored \"-Wunused-const-variable\"\n"
-                "#pragma GCC diagnostic ignored \"-Wmissing-braces\"\n"
-                "#pragma GCC diagnostic ignored \"-Wunused-parameter\"\n"
-                "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n");
-  satu_c_print_used(p->layouts.index, p->out);
-  satu_c_say(p, "\n// ---- The model ----\n\n#include <string.h>\n\n");
-  SATU_TRY(code_print_constants(p, err));
+  satu_c_source_state *sources = satu_c_no_sources(&program->module->region);
+  if (!sources) return satu_no_memory(err);
+  SATU_TRY(code_want_kernels(p, sources, err));
+  satu_c_say(
+      p, "// " SATU_C_MARK " " SATU_VERSION ". The kernels are copied from satu, under the Apache License 2.0.\n"
+         "#include \"$.h\"\n\n"
+         "#if __SIZEOF_INT__ < 4\n"
+         "#error \"this code needs a 32-bit or 64-bit processor\"\n"
+         "#endif\n\n"
+         "// Fused or reordered arithmetic would change integer results that pass through floats.\n"
+         "#if defined(__clang__) && defined(__FAST_MATH__)\n"
+         "#error \"build this file without -ffast-math\"\n"
+         "#elif defined(__clang__)\n"
+         "#pragma STDC FP_CONTRACT OFF\n"
+         "#elif defined(__FAST_MATH__)\n"
+         "#pragma GCC optimize(\"no-fast-math\", \"fp-contract=off\")\n"
+         "#else\n"
+         "#pragma GCC optimize(\"fp-contract=off\")\n"
+         "#endif\n"
+         "#if !defined(__clang__) && !defined(__OPTIMIZE__) // Otherwise GCC keeps all that the model does not use.\n"
+         "#pragma GCC optimize(\"Og\", \"toplevel-reorder\")\n"
+         "#define SATU_DROPPABLE _Pragma(\"GCC optimize(\\\"toplevel-reorder\\\")\") // Each function undoes it for "
+         "data.\n"
+         "#else\n"
+         "#define SATU_DROPPABLE\n"
+         "#endif\n"
+         "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
+         "#pragma GCC diagnostic ignored \"-Wunused-const-variable\"\n"
+         "#pragma GCC diagnostic ignored \"-Wmissing-braces\"\n"
+         "#pragma GCC diagnostic ignored \"-Wunused-parameter\"\n"
+         "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n");
+  code_print_kernels(p, sources);
+  satu_c_say(p, "\n");
+  code_print_constants(p);
   code_print_steps(p);
   code_print_reset(p);
   code_print_ports(p, "input", "", program->inputs, program->input_count);

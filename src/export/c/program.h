@@ -35,10 +35,10 @@ typedef struct satu_c_call satu_c_call;
 struct satu_c_call {
   satu_c_call *next;
   satu_c_kind kind;
-  const char *function; // A satu_run_fn in the freestanding sources. It and all that it refers to are copied out.
+  const char *function; // A satu_run_fn in the freestanding sources. The files that it needs are copied out.
   const void *params;
   size_t params_bytes;
-  const char *params_type; // The name of its struct, to be printed field by field. NULL: the same bytes on all targets.
+  const satu_record *params_record;       // By which they are printed. NULL: the same bytes on all targets.
   satu_c_place *in, *out, scratch, state; // A buffer in the arena lives from the first call that names it to the last.
   int in_count, out_count;
   uint64_t overwritable; // Bit i: output 0 may be the very buffer of input i.

@@ -2,7 +2,7 @@
 
 #ifdef SATU_CORE_ONLY
 
-satu_status satu_write_package(const satu_trainer *trainer, satu_piece model, const char *path, satu_export_form form,
+satu_status satu_write_package(const satu_trainer *trainer, satu_piece model, const char *path, satu_file_kind form,
                                satu_error *err) {
   return satu_fail(err, SATU_UNSUPPORTED, "nnpackages were left out of this build (SATU_CORE_ONLY)");
 }
@@ -28,7 +28,7 @@ typedef struct {
 static satu_status writer_add(package_writer *w, const char *name, satu_piece contents) {
   w->files = satu_region_grow(&w->source.region, w->files, w->count, sizeof *w->files);
   if (!w->files) return satu_no_memory(w->err);
-  w->files[w->count++] = (satu_new_file){.path = name, .contents = contents};
+  w->files[w->count++] = (satu_new_file){.path = name, .data = contents.data, .size = contents.size};
   return SATU_OK;
 }
 
@@ -115,7 +115,7 @@ static satu_status writer_save_archive(package_writer *w, satu_piece old, size_t
   zip_source_keep(source);
   bool filled = !old.data || writer_put_entry(archive, NULL, model_entry, w->model);
   for (size_t i = 0; i < w->count && filled; i++)
-    filled = writer_put_entry(archive, w->files[i].path, 0, w->files[i].contents);
+    filled = writer_put_entry(archive, w->files[i].path, 0, (satu_piece){w->files[i].data, w->files[i].size});
   satu_status status;
   if (filled && zip_close(archive) == 0) {
     status = writer_save_source(w, source, path);
@@ -151,13 +151,12 @@ static satu_status writer_save_folder(package_writer *w, const char *path) {
   return satu_replace_files(w->files, w->count, w->err);
 }
 
-static satu_status writer_run(package_writer *w, const char *path, satu_export_form form) {
+static satu_status writer_run(package_writer *w, const char *path, satu_file_kind form) {
   const satu_model *model = w->trainer->model;
   const char *folder = w->trainer->package_folder;
   satu_piece old_archive = {0};
   size_t model_entry = 0;
-  SATU_TRY(form == SATU_EXPORT_AS_ZIP ? satu_check_replaceable(path, SATU_FILE_ZIP, w->err)
-                                      : writer_check_folder(w, path));
+  SATU_TRY(form == SATU_FILE_ZIP ? satu_check_replaceable(path, SATU_FILE_ZIP, w->err) : writer_check_folder(w, path));
   if (folder) {
     const satu_package_file *file;
     SATU_TRY(satu_package_files_open_folder(&w->source, folder, w->err));
@@ -172,14 +171,13 @@ static satu_status writer_run(package_writer *w, const char *path, satu_export_f
     old_archive = (satu_piece){model->source->file.data, model->source->file.size};
     SATU_TRY(satu_package_files_open_zip(&w->source, old_archive.data, old_archive.size, w->err));
     SATU_TRY(writer_find_model_entry(w, &model_entry));
-    if (form == SATU_EXPORT_AS_FOLDER) SATU_TRY(writer_gather_archive(w, model_entry));
+    if (form == SATU_FILE_FOLDER) SATU_TRY(writer_gather_archive(w, model_entry));
   }
   if (!w->model.data) return SATU_OK;
-  return form == SATU_EXPORT_AS_ZIP ? writer_save_archive(w, old_archive, model_entry, path)
-                                    : writer_save_folder(w, path);
+  return form == SATU_FILE_ZIP ? writer_save_archive(w, old_archive, model_entry, path) : writer_save_folder(w, path);
 }
 
-satu_status satu_write_package(const satu_trainer *trainer, satu_piece model, const char *path, satu_export_form form,
+satu_status satu_write_package(const satu_trainer *trainer, satu_piece model, const char *path, satu_file_kind form,
                                satu_error *err) {
   package_writer w = {.trainer = trainer, .model = model, .err = err};
   const satu_status status = writer_run(&w, path, form);

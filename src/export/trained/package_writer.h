@@ -6,7 +6,7 @@
 #include "train/trainer.h"
 
 // With a `model` of no data, it only checks that the package could be written. The form is a folder or a zip archive.
-satu_status satu_write_package(const satu_trainer *trainer, satu_piece model, const char *path, satu_export_form form,
+satu_status satu_write_package(const satu_trainer *trainer, satu_piece model, const char *path, satu_file_kind form,
                                satu_error *err);
 
 #endif

@@ -126,7 +126,7 @@ static satu_status trained_store_weights(satu_trainer *trainer, satu_model_edit 
   return edit->writer.status;
 }
 
-satu_status satu_trainer_check_storable(const satu_trainer *trainer, satu_error *err) {
+static satu_status trained_check_storable(const satu_trainer *trainer, satu_error *err) {
   const satu_train_options *o = &trainer->training.options;
   const bool known_loss = o->loss == SATU_LOSS_MEAN_SQUARED_ERROR || o->loss >= SATU_LOSS_CATEGORICAL_CROSS_ENTROPY;
   if (known_loss && o->momentum == 0 && o->optimizer != SATU_OPTIMIZER_NONE) return SATU_OK;
@@ -136,7 +136,6 @@ satu_status satu_trainer_check_storable(const satu_trainer *trainer, satu_error 
 }
 
 static satu_status trained_store_settings(const satu_trainer *trainer, satu_model_edit *edit) {
-  SATU_TRY(satu_trainer_check_storable(trainer, edit->writer.err));
   const satu_train_options *o = &trainer->training.options;
   const bool adam = o->optimizer == SATU_OPTIMIZER_ADAM;
   const int loss = o->loss == SATU_LOSS_SPARSE_CROSS_ENTROPY        ? 0
@@ -172,7 +171,7 @@ satu_status satu_trainer_describe_input(satu_trainer *trainer, size_t index, con
   sample.operand.dim[0] = 1;
   SATU_TRY(satu_copy_options(&settled, sizeof settled, options, err));
   settled.size = sizeof settled;
-  SATU_TRY(satu_image_settle(&sample, SATU_SPELL_FIELDS, &settled, &shape, &how, err));
+  SATU_TRY(satu_image_settle(&sample, &settled, &shape, &how, err));
   settled.metadata = NULL;
   satu_piece trial; // What cannot be recorded fails now, and not once training is done.
   SATU_TRY(
@@ -195,28 +194,38 @@ static satu_status trained_describe_inputs(const satu_trainer *trainer, satu_pie
   return SATU_OK;
 }
 
-static satu_export_form trained_choose_form(const satu_trainer *trainer, const char *path) {
-  if (!trainer->model->source->package || !path || !*path) return SATU_EXPORT_AS_MODEL;
-  if (satu_is_folder(path) || satu_name_ends_in(path, "/")) return SATU_EXPORT_AS_FOLDER;
+static satu_file_kind trained_choose_form(const satu_trainer *trainer, const char *path) {
+  if (!trainer->model->source->package || !path || !*path) return SATU_FILE_MODEL;
+  if (satu_is_folder(path) || satu_name_ends_in(path, "/")) return SATU_FILE_FOLDER;
   const satu_file_kind there = satu_kind_of_file(path);
-  if (there == SATU_FILE_ZIP || satu_name_ends_in(path, ".zip")) return SATU_EXPORT_AS_ZIP;
+  if (there == SATU_FILE_ZIP || satu_name_ends_in(path, ".zip")) return SATU_FILE_ZIP;
   if (there == SATU_FILE_MODEL || satu_name_ends_in(path, ".tflite") || satu_name_ends_in(path, ".circle"))
-    return SATU_EXPORT_AS_MODEL;
-  return trainer->package_folder ? SATU_EXPORT_AS_FOLDER : SATU_EXPORT_AS_ZIP;
+    return SATU_FILE_MODEL;
+  return trainer->package_folder ? SATU_FILE_FOLDER : SATU_FILE_ZIP;
 }
 
-satu_status satu_trainer_check_export(const satu_trainer *trainer, const char *path, satu_export_form *form,
-                                      satu_error *err) {
-  *form = trained_choose_form(trainer, path);
-  return *form == SATU_EXPORT_AS_MODEL ? satu_check_replaceable(path, SATU_FILE_MODEL, err)
-                                       : satu_write_package(trainer, (satu_piece){0}, path, *form, err);
+static satu_status trained_read_flags(const satu_trainer *trainer, const char *path, unsigned flags,
+                                      satu_file_kind *form, satu_error *err) {
+  if (flags & ~(unsigned)(SATU_EXPORT_SETTINGS | SATU_EXPORT_MODEL_ONLY))
+    return satu_fail(err, SATU_INVALID_ARGUMENT, "unknown flags %#x", flags);
+  *form = flags & SATU_EXPORT_MODEL_ONLY ? SATU_FILE_MODEL : trained_choose_form(trainer, path);
+  return flags & SATU_EXPORT_SETTINGS ? trained_check_storable(trainer, err) : SATU_OK;
+}
+
+satu_status satu_trainer_check_export(const satu_trainer *trainer, const char *path, unsigned flags,
+                                      satu_file_kind *kind, const char **member, satu_error *err) {
+  SATU_TRY(satu_trainer_expect_prepared(trainer, err));
+  SATU_TRY(trained_read_flags(trainer, path, flags, kind, err));
+  *member = *kind == SATU_FILE_MODEL ? NULL : trainer->model->source->package->models[0].path;
+  return *kind == SATU_FILE_MODEL ? satu_check_replaceable(path, SATU_FILE_MODEL, err)
+                                  : satu_write_package(trainer, (satu_piece){0}, path, *kind, err);
 }
 
 satu_status satu_trainer_export(satu_trainer *trainer, const char *path, unsigned flags, satu_error *err) {
   SATU_TRY(satu_trainer_check_tensors(trainer, err));
   SATU_TRY(satu_trainer_expect_finite(trainer, err));
-  if (flags & ~(unsigned)(SATU_EXPORT_SETTINGS | SATU_EXPORT_MODEL_ONLY))
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "unknown flags %#x", flags);
+  satu_file_kind form;
+  SATU_TRY(trained_read_flags(trainer, path, flags, &form, err));
   satu_model_edit edit;
   satu_piece file = {0};
   satu_status status = satu_edit_open(&edit, trainer->file.data, trainer->file.size, err);
@@ -224,11 +233,9 @@ satu_status satu_trainer_export(satu_trainer *trainer, const char *path, unsigne
   if (status == SATU_OK && (flags & SATU_EXPORT_SETTINGS)) status = trained_store_settings(trainer, &edit);
   if (status == SATU_OK) status = satu_edit_finish(&edit, &file);
   if (status == SATU_OK) status = trained_describe_inputs(trainer, &file, err);
-  const satu_export_form form =
-      flags & SATU_EXPORT_MODEL_ONLY ? SATU_EXPORT_AS_MODEL : trained_choose_form(trainer, path);
   if (status == SATU_OK)
-    status = form == SATU_EXPORT_AS_MODEL ? satu_replace_file(path, &file, 1, err)
-                                          : satu_write_package(trainer, file, path, form, err);
+    status = form == SATU_FILE_MODEL ? satu_replace_file(path, &file, 1, err)
+                                     : satu_write_package(trainer, file, path, form, err);
   satu_free((void *)file.data);
   satu_edit_close(&edit);
   return status;

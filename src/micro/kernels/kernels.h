@@ -29,9 +29,9 @@
 // that input and the buffer has this many bytes, which is at least the size of either. SATU_IN_PLACE still holds too.
 typedef satu_status satu_micro_prepare_fn(satu_op_view *op, size_t *in_place_bytes, satu_error *err);
 
-#define SATU_MICRO_DECLARE_KERNEL(op, stem)          \
-  satu_micro_prepare_fn satu_micro_##stem##_prepare; \
-  satu_run_fn satu_micro_##stem##_run;
+#define SATU_MICRO_DECLARE_KERNEL(op, stem)                        \
+  SATU_DECLARED satu_micro_prepare_fn satu_micro_##stem##_prepare; \
+  SATU_DECLARED satu_run_fn satu_micro_##stem##_run;
 SATU_MICRO_KERNELS(SATU_MICRO_DECLARE_KERNEL)
 
 // For exported code, after a kernel's `prepare`. If the node is a layer whose filter and bias are constants, this makes

@@ -1,4 +1,4 @@
-// The inner loops of the microcontroller kernels. helium.c, dsp.c or plain.c defines them, as the target allows.
+// The inner loops of the microcontroller kernels. One of the loops_*.c files defines them, as the target allows.
 #ifndef SATU_MICRO_KERNELS_LOOPS_H
 #define SATU_MICRO_KERNELS_LOOPS_H
 

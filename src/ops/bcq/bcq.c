@@ -22,6 +22,7 @@ typedef struct {
   int axis;
   satu_bounds bounds;
 } bcq_params;
+SATU_RECORD(bcq_params, SATU_OF(size_t, rows, columns, words, count), SATU_OF(int, axis), SATU_OF(satu_bounds, bounds));
 
 // Where the matrix is among the inputs. The signs follow the scales.
 typedef struct {
@@ -138,7 +139,7 @@ satu_status satu_bcq_fully_connected_run(const void *params, const satu_buffers 
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 // A row is found by walking the clusters, each of which is a number of planes and a number of rows.
 static double bcq_work(const satu_op_view *op, const satu_operand *clusters, double weights_per_output) {
   int64_t planes = 0;

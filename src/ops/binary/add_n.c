@@ -7,6 +7,7 @@ typedef struct {
   int32_t inputs;
   satu_type type;
 } add_n_params;
+SATU_RECORD(add_n_params, SATU_OF(size_t, count), SATU_OF(int32_t, inputs), SATU_OF(satu_type, type));
 
 static satu_status add_n_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *first = &op->in[0];
@@ -47,7 +48,7 @@ satu_status satu_add_n_integers(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double add_n_work(const satu_op_view *op) { return satu_amount(op->out) * op->in_count; }
 #endif
 

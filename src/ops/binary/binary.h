@@ -28,6 +28,10 @@ typedef struct {
   satu_multiplier a_multiplier, b_multiplier, out_multiplier;
   uint32_t relation; // Comparisons only.
 } satu_binary_params;
+SATU_RECORD(satu_binary_params, SATU_OF(satu_broadcast, plan), SATU_OF(size_t, b_count),
+            SATU_OF(satu_type, a_type, b_type, out_type), SATU_OF(satu_bounds, bounds),
+            SATU_OF(int32_t, a_zero_point, b_zero_point, out_zero_point, left_shift),
+            SATU_OF(satu_multiplier, a_multiplier, b_multiplier, out_multiplier), SATU_OF(uint32_t, relation));
 
 // One type throughout, and shapes that broadcast. Scales play no part.
 satu_status satu_binary_infer(satu_op_view *op, satu_error *err);

@@ -12,6 +12,7 @@ typedef struct {
   uint8_t rank;              // At least 1.
   uint8_t spans[3];          // Bit k is set if that array has axis k, and clear if it repeats along it.
 } satu_broadcast;
+SATU_RECORD(satu_broadcast, SATU_OF(size_t, rows, dim), SATU_OF(uint8_t, rank, spans));
 
 // Each of the `count` arrays broadcasts to `full`.
 void satu_broadcast_plan(satu_broadcast *plan, const satu_operand *full, const satu_operand *arrays, int count);

@@ -6,6 +6,7 @@ typedef struct {
   satu_broadcast plan;
   size_t element_size;
 } select_params;
+SATU_RECORD(select_params, SATU_OF(satu_broadcast, plan), SATU_OF(size_t, element_size));
 
 // In SELECT, a vector of conditions picks along the first axis. This gives it the rank at which it broadcasts so.
 static satu_operand select_condition(const satu_op_view *op) {

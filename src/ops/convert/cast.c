@@ -7,6 +7,7 @@ typedef struct {
   size_t count;
   satu_type type, out_type;
 } cast_params;
+SATU_RECORD(cast_params, SATU_OF(size_t, count), SATU_OF(satu_type, type, out_type));
 
 typedef struct {
   double real, imaginary;

@@ -7,6 +7,7 @@ typedef struct {
   size_t count;
   float low, high, scale;
 } fake_quant_params;
+SATU_RECORD(fake_quant_params, SATU_OF(size_t, count), SATU_OF(float, low, high, scale));
 
 typedef struct {
   float low, high;

@@ -11,5 +11,7 @@ typedef struct {
   satu_type type, out_type;
   satu_encoding encodings[]; // One for each channel.
 } satu_quantize_params;
+SATU_FLEXIBLE_RECORD(satu_quantize_params, SATU_ENDS_IN(satu_encoding, encodings),
+                     SATU_OF(size_t, outer, channels, inner), SATU_OF(satu_type, type, out_type));
 
 #endif

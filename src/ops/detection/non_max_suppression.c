@@ -10,6 +10,7 @@ typedef struct {
   size_t boxes, most;
   bool soft; // V5, which has a sigma and also yields the scores.
 } nms_params;
+SATU_RECORD(nms_params, SATU_OF(size_t, boxes, most), SATU_OF(bool, soft));
 
 typedef struct {
   float overlap_threshold, score_threshold;
@@ -118,7 +119,7 @@ satu_status satu_non_max_suppression_run(const void *params, const satu_buffers 
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double nms_work(const satu_op_view *op) {
   return satu_suppression_work(satu_amount(&op->in[1]), satu_amount(op->out));
 }

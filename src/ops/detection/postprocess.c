@@ -14,6 +14,8 @@ typedef struct {
   float score_threshold, overlap_threshold;
   float divisors[4]; // Of y, x, height and width.
 } detect_options;
+SATU_RECORD(detect_options, SATU_OF(int32_t, classes, most, most_per_class, classes_per_box), SATU_OF(bool, regular),
+            SATU_OF(float, score_threshold, overlap_threshold, divisors));
 
 // An input, as one row per box.
 typedef struct {
@@ -22,12 +24,16 @@ typedef struct {
   float scale;
   size_t first, stride;
 } detect_table;
+SATU_RECORD(detect_table, SATU_OF(satu_type, type), SATU_OF(int32_t, zero_point), SATU_OF(float, scale),
+            SATU_OF(size_t, first, stride));
 
 typedef struct {
   detect_options options;
   detect_table tables[DETECT_INPUTS];
   size_t boxes, slots;
 } detect_params;
+SATU_RECORD(detect_params, SATU_OF(detect_options, options), SATU_OF(detect_table, tables),
+            SATU_OF(size_t, boxes, slots));
 
 // One round of suppression.
 typedef struct {
@@ -257,7 +263,7 @@ satu_status satu_detection_postprocess_run(const void *params, const satu_buffer
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double detect_work(const satu_op_view *op) {
   const satu_operand *scores = &op->in[DETECT_IN_SCORES];
   return (double)scores->dim[2] * satu_suppression_work((double)scores->dim[1], satu_amount(op->out) / 4);

@@ -183,7 +183,7 @@ satu_status satu_concatenation_run_packed(const void *params, const satu_buffers
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static void concatenation_describe(const satu_op_view *op, satu_description *description) {
   satu_describe_activation(op, description);
   satu_describe(description, "outer", (double)((const satu_concatenation_params *)op->params)->rows);

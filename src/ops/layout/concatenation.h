@@ -14,6 +14,8 @@ typedef struct {
   bool rescaled;       // Then a stored value becomes round(value * scale + bias) + zero_point.
   float scale, bias;
 } satu_concatenation_part;
+SATU_RECORD(satu_concatenation_part, SATU_OF(size_t, offset, span), SATU_OF(bool, rescaled),
+            SATU_OF(float, scale, bias));
 
 typedef struct {
   satu_type type;
@@ -24,5 +26,8 @@ typedef struct {
   int part_count;
   satu_concatenation_part parts[];
 } satu_concatenation_params;
+SATU_FLEXIBLE_RECORD(satu_concatenation_params, SATU_ENDS_IN(satu_concatenation_part, parts), SATU_OF(satu_type, type),
+                     SATU_OF(size_t, rows, span), SATU_OF(bool, copies_only), SATU_OF(satu_bounds, bounds),
+                     SATU_OF(int32_t, zero_point), SATU_OF(int, part_count));
 
 #endif

@@ -5,6 +5,7 @@
 typedef struct {
   size_t bytes;
 } copy_params;
+SATU_RECORD(copy_params, SATU_OF(size_t, bytes));
 
 static satu_status identity_infer(satu_op_view *op, satu_error *err) {
   SATU_TRY(satu_expect_types(&op->out[0], "the output", SATU_SET(op->in[0].type), err));

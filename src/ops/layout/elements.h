@@ -14,6 +14,7 @@ static inline bool satu_is_packed(satu_type type) { return (SATU_PACKED & SATU_S
 typedef struct {
   uint8_t bytes[16];
 } satu_element;
+SATU_RECORD(satu_element, SATU_OF(uint8_t, bytes));
 
 satu_element satu_real_zero(const satu_operand *x); // The zero point, if it is quantized.
 void satu_fill_elements(void *out, size_t count, const void *element, size_t size);

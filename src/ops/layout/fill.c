@@ -8,6 +8,7 @@ typedef struct {
   size_t count;
   satu_element zero; // For ZEROS_LIKE.
 } fill_params;
+SATU_RECORD(fill_params, SATU_OF(satu_type, type), SATU_OF(size_t, count), SATU_OF(satu_element, zero));
 
 static void fill_append(satu_appender *out, const void *value, size_t count) {
   for (size_t i = 0; i < count; i++) satu_append(out, value, 0, 1);
@@ -63,6 +64,7 @@ typedef struct {
   satu_type index_type;
   size_t outer, depth, inner, element_size;
 } one_hot_params;
+SATU_RECORD(one_hot_params, SATU_OF(satu_type, index_type), SATU_OF(size_t, outer, depth, inner, element_size));
 
 typedef struct {
   int32_t axis;

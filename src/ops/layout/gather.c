@@ -1,6 +1,7 @@
 // GATHER, GATHER_ND and EMBEDDING_LOOKUP.
 #include "ops/layout/gather.h"
 
+#include "base/fixed.h"
 #include "ops/describe.h"
 #include "ops/layout/indices.h"
 #include "ops/nn/blocks.h"
@@ -77,7 +78,7 @@ static satu_status gather_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status gather_prepare(satu_op_view *op, satu_error *err) {
-  if (satu_is_ggml(op->in[0].type)) return satu_block_lookup.prepare(op, err);
+  if (satu_is_ggml(op->in[0].type)) return satu_block_lookup_prepare(op, err);
   SATU_NEW_PARAMS(satu_gather_params, p, op, 0, err);
   return gather_plan(op, p, err);
 }
@@ -92,11 +93,10 @@ satu_status satu_gather_run(const void *params, const satu_buffers *io, satu_err
 typedef struct {
   satu_gather_params rows;
   bool half, per_row;
-  struct {
-    float scale;
-    int32_t zero_point;
-  } encodings[];
+  satu_encoding encodings[];
 } embedding_params;
+SATU_FLEXIBLE_RECORD(embedding_params, SATU_ENDS_IN(satu_encoding, encodings), SATU_OF(satu_gather_params, rows),
+                     SATU_OF(bool, half, per_row));
 
 static satu_status embedding_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *table = &op->in[1];
@@ -152,6 +152,7 @@ typedef struct {
   satu_type type;
   satu_tuples tuples;
 } gather_nd_params;
+SATU_RECORD(gather_nd_params, SATU_OF(satu_type, type), SATU_OF(satu_tuples, tuples));
 
 static satu_status gather_nd_append(const satu_tuples *tuples, const void *x, const void *indices, satu_appender *out,
                                     satu_error *err) {
@@ -189,7 +190,7 @@ satu_status satu_gather_nd_run(const void *params, const satu_buffers *io, satu_
   return gather_nd_append(&p->tuples, io->in[0], io->in[1], &out, err);
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 // The size of a string output is found by going through every run of elements.
 static double gather_inference_work(const satu_op_view *op) {
   enum { WORK_PER_RUN = 32 };

@@ -10,5 +10,7 @@ typedef struct {
   int source; // Which input holds the elements. The other holds the indices.
   size_t batches, outer, size, picks, span;
 } satu_gather_params;
+SATU_RECORD(satu_gather_params, SATU_OF(satu_type, type, index_type), SATU_OF(int, source),
+            SATU_OF(size_t, batches, outer, size, picks, span));
 
 #endif

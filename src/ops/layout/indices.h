@@ -20,6 +20,7 @@ typedef struct {
   size_t count, depth, span;
   size_t dim[SATU_MAX_RANK];
 } satu_tuples;
+SATU_RECORD(satu_tuples, SATU_OF(satu_type, type), SATU_OF(size_t, count, depth, span, dim));
 
 static inline satu_tuples satu_tuples_into(const satu_operand *x, satu_type type, size_t count, int depth) {
   satu_tuples tuples = {

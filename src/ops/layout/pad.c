@@ -124,6 +124,8 @@ typedef struct {
   ptrdiff_t step[SATU_MAX_RANK]; // Of the output.
   ptrdiff_t gap;                 // 1 if the mirror image leaves out the edge, else 0.
 } mirror_pad_params;
+SATU_RECORD(mirror_pad_params, SATU_OF(satu_pad_params, pad), SATU_OF(int, rank), SATU_OF(size_t, dim),
+            SATU_OF(ptrdiff_t, step, gap));
 
 // A reflection leaves out the element on the edge, which a symmetric copy repeats.
 typedef enum { MIRROR_REFLECT, MIRROR_SYMMETRIC } mirror_mode;
@@ -196,7 +198,7 @@ satu_status satu_mirror_pad_run(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static void mirror_pad_describe(const satu_op_view *op, satu_description *description) {
   satu_describe(description, "reflect", mirror_pad_reflects(op));
 }

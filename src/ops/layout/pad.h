@@ -12,6 +12,8 @@ typedef struct {
   satu_element value;                                 // The filler otherwise.
   satu_strided interior;
 } satu_pad_params;
+SATU_RECORD(satu_pad_params, SATU_OF(size_t, before, after, elements, element_size), SATU_OF(bool, value_is_input),
+            SATU_OF(satu_element, value), SATU_OF(satu_strided, interior));
 
 // Checks a [rows, 2] tensor of amounts before and after, none of them negative.
 satu_status satu_expect_margins(const satu_operand *margins, const char *what, int rows, satu_error *err);

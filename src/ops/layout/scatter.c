@@ -7,6 +7,8 @@ typedef struct {
   bool one_value; // SPARSE_TO_DENSE may put the same value everywhere.
   satu_tuples tuples;
 } scatter_params;
+SATU_RECORD(scatter_params, SATU_OF(satu_type, type), SATU_OF(size_t, elements), SATU_OF(bool, one_value),
+            SATU_OF(satu_tuples, tuples));
 
 static satu_status scatter_nd_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *updates = &op->in[1];

@@ -39,6 +39,7 @@ typedef struct {
   int rank;
   size_t elements, index_size, dim[SATU_MAX_RANK];
 } where_params;
+SATU_RECORD(where_params, SATU_OF(satu_type, type), SATU_OF(int, rank), SATU_OF(size_t, elements, index_size, dim));
 
 static satu_status where_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
@@ -81,6 +82,7 @@ typedef struct {
   satu_type type;
   size_t count, index_size;
 } unique_params;
+SATU_RECORD(unique_params, SATU_OF(satu_type, type), SATU_OF(size_t, count, index_size));
 
 typedef struct {
   satu_type type;
@@ -166,6 +168,7 @@ typedef struct {
   satu_type type;
   size_t rows, columns, k, index_size;
 } top_k_params;
+SATU_RECORD(top_k_params, SATU_OF(satu_type, type), SATU_OF(size_t, rows, columns, k, index_size));
 
 typedef struct {
   int64_t key;
@@ -237,7 +240,7 @@ satu_status satu_top_k_run(const void *params, const satu_buffers *io, satu_erro
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 // Each block of the input that may hold a new value is compared with all that precedes it.
 static double unique_work(const satu_op_view *op) {
   const satu_operand *x = &op->in[0];

@@ -5,6 +5,7 @@ typedef struct {
   size_t bytes;
   uint8_t values[];
 } shape_params;
+SATU_FLEXIBLE_RECORD(shape_params, SATU_ENDS_IN(uint8_t, values), SATU_OF(size_t, bytes));
 
 static satu_status shape_infer_list(satu_op_view *op, int rank, int64_t count, satu_error *err) {
   SATU_TRY(satu_expect_types(&op->out[0], "the output", SATU_I32 | SATU_I64, err));

@@ -7,6 +7,7 @@ typedef struct {
   ptrdiff_t size;                   // In the space tensor.
   ptrdiff_t space_step, batch_step; // In elements.
 } batch_block_axis;
+SATU_RECORD(batch_block_axis, SATU_OF(ptrdiff_t, block, before, size, space_step, batch_step));
 
 typedef struct {
   satu_type type;
@@ -18,6 +19,9 @@ typedef struct {
   satu_element zero;
   batch_block_axis axes[SATU_MAX_RANK - 1];
 } batch_block_params;
+SATU_RECORD(batch_block_params, SATU_OF(satu_type, type), SATU_OF(bool, to_batch), SATU_OF(int, axis_count),
+            SATU_OF(size_t, phases, span, output_elements, images), SATU_OF(ptrdiff_t, space_image, batch_image),
+            SATU_OF(satu_element, zero), SATU_OF(batch_block_axis, axes));
 
 static satu_status batch_block_check(const satu_op_view *op, const char *margins, int64_t *phases, satu_error *err) {
   const satu_operand *x = &op->in[0], *blocks = &op->in[1];

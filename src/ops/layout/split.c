@@ -134,7 +134,7 @@ satu_status satu_split_run_packed(const void *params, const satu_buffers *io, sa
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static void split_describe(const satu_op_view *op, satu_description *description) {
   satu_describe(description, "outer", (double)((const satu_split_params *)op->params)->rows);
 }

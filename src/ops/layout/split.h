@@ -11,5 +11,7 @@ typedef struct {
   size_t rows, span;   // In elements,
   size_t part_spans[]; // as are these.
 } satu_split_params;
+SATU_FLEXIBLE_RECORD(satu_split_params, SATU_ENDS_IN(size_t, part_spans), SATU_OF(satu_type, type),
+                     SATU_OF(int, source, part_count), SATU_OF(size_t, rows, span));
 
 #endif

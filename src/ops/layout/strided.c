@@ -138,7 +138,7 @@ satu_status satu_strided_run_packed(const void *params, const satu_buffers *io, 
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 void satu_rearrange_describe(const satu_op_view *op, satu_description *description) {
   const satu_strided *plan = op->params;
   const double unit = satu_is_packed(plan->type) ? 1 : (double)satu_type_size(plan->type);

@@ -12,6 +12,7 @@ typedef struct {
   size_t count;       // At least 2.
   ptrdiff_t from, to; // The steps on each side. `from` may be zero or negative.
 } satu_strided_axis;
+SATU_RECORD(satu_strided_axis, SATU_OF(size_t, count), SATU_OF(ptrdiff_t, from, to));
 
 // Offsets, steps and the run count bytes, or elements for the packed types.
 typedef struct {
@@ -21,6 +22,8 @@ typedef struct {
   ptrdiff_t from, to;                        // Where the first run lies.
   satu_strided_axis axes[SATU_STRIDED_RANK]; // The innermost loop first.
 } satu_strided;
+SATU_RECORD(satu_strided, SATU_OF(satu_type, type), SATU_OF(int, rank), SATU_OF(size_t, run),
+            SATU_OF(ptrdiff_t, from, to), SATU_OF(satu_strided_axis, axes));
 
 // Building: start with one element, then add loops from the inside out. These take their arguments in elements.
 satu_strided satu_strided_start(satu_type type);
@@ -46,16 +49,16 @@ satu_status satu_rearrange_prepare(satu_op_view *op, satu_rearrange_fn *rearrang
 void satu_rearrange_describe(const satu_op_view *op, satu_description *description);
 
 // Defines the methods satu_NAME from the function NAME_plan.
-#define SATU_REARRANGEMENT(name, layout)                                 \
-  static satu_status name##_infer(satu_op_view *op, satu_error *err) {   \
-    return satu_rearrange_infer(op, name##_plan, err);                   \
-  }                                                                      \
-  static satu_status name##_prepare(satu_op_view *op, satu_error *err) { \
-    return satu_rearrange_prepare(op, name##_plan, err);                 \
-  }                                                                      \
-  const satu_op_methods satu_##name = {.options = (layout),              \
-                                       .infer = name##_infer,            \
-                                       .prepare = name##_prepare,        \
-                                       SATU_ON_HOSTS(.describe = satu_rearrange_describe)}
+#define SATU_REARRANGEMENT(name, layout)                                       \
+  static satu_status name##_infer(satu_op_view *op, satu_error *err) {         \
+    return satu_rearrange_infer(op, name##_plan, err);                         \
+  }                                                                            \
+  static satu_status name##_prepare(satu_op_view *op, satu_error *err) {       \
+    return satu_rearrange_prepare(op, name##_plan, err);                       \
+  }                                                                            \
+  SATU_DEFINED const satu_op_methods satu_##name = {.options = (layout),       \
+                                                    .infer = name##_infer,     \
+                                                    .prepare = name##_prepare, \
+                                                    SATU_ON_HOSTS(.describe = satu_rearrange_describe)}
 
 #endif

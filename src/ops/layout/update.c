@@ -17,6 +17,9 @@ typedef struct {
   ptrdiff_t step[SATU_MAX_RANK];
   satu_strided update; // As if it started at the origin.
 } update_slice_params;
+SATU_RECORD(update_slice_params, SATU_OF(satu_type, index_type), SATU_OF(int, rank), SATU_OF(size_t, bytes),
+            SATU_OF(bool, replaces_all), SATU_OF(int64_t, last_start), SATU_OF(ptrdiff_t, step),
+            SATU_OF(satu_strided, update));
 
 static satu_status update_slice_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0], *update = &op->in[1];
@@ -63,6 +66,7 @@ typedef struct {
   size_t bytes;
   satu_strided diagonal;
 } set_diag_params;
+SATU_RECORD(set_diag_params, SATU_OF(size_t, bytes), SATU_OF(satu_strided, diagonal));
 
 static satu_status set_diag_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
@@ -97,6 +101,8 @@ typedef struct {
   int64_t rows, columns;
   satu_element zero;
 } band_part_params;
+SATU_RECORD(band_part_params, SATU_OF(satu_type, lower_type, upper_type), SATU_OF(size_t, elements, element_size),
+            SATU_OF(int64_t, rows, columns), SATU_OF(satu_element, zero));
 
 static satu_status band_part_infer(satu_op_view *op, satu_error *err) {
   SATU_TRY(update_keep_shape(op, 2, err));
@@ -147,6 +153,8 @@ typedef struct {
   int rank, sequence_axis, batch_axis;
   size_t bytes, dim[SATU_MAX_RANK];
 } reverse_sequence_params;
+SATU_RECORD(reverse_sequence_params, SATU_OF(satu_type, type, length_type),
+            SATU_OF(int, rank, sequence_axis, batch_axis), SATU_OF(size_t, bytes, dim));
 
 static const satu_option reverse_sequence_fields[] = {
     SATU_FIELD(reverse_sequence_options, sequence_axis, INT32, 0, "seq_dim"),

@@ -175,7 +175,7 @@ SATU_NN_RUN(satu_batch_matmul_run_i8, matmul_batch, SATU_INT8)
 SATU_NN_RUN(satu_batch_matmul_run_i16, matmul_batch, SATU_INT16)
 SATU_NN_RUN(satu_batch_matmul_run_hybrid, matmul_batch, SATU_DYNAMIC_RANGE)
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 // Either way round, the right operand's matrices hold depth times columns.
 static uint64_t matmul_multiply_adds(const satu_op_view *op) {
   const satu_operand *right = &op->in[1], *out = &op->out[0];

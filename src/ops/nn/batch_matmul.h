@@ -8,6 +8,7 @@ typedef struct {
   bool adj_x, adj_y; // The left matrices are stored [depth, rows]; the right ones [columns, depth].
   bool asymmetric_input;
 } satu_batch_matmul_options;
+SATU_RECORD(satu_batch_matmul_options, SATU_OF(bool, adj_x, adj_y, asymmetric_input));
 
 typedef struct {
   size_t batch, rows, depth, columns;
@@ -21,6 +22,11 @@ typedef struct {
   // Dynamic range: one per column. Each left row, after any transposition, is one row for satu_quantize_row.
   float right_scale[];
 } satu_batch_matmul_params;
+SATU_FLEXIBLE_RECORD(satu_batch_matmul_params, SATU_ENDS_IN(float, right_scale),
+                     SATU_OF(size_t, batch, rows, depth, columns), SATU_OF(int, batch_rank),
+                     SATU_OF(size_t, batch_dim, left_step, right_step), SATU_OF(satu_batch_matmul_options, options),
+                     SATU_OF(satu_type, right_type, output_type), SATU_OF(int32_t, left_zero, right_zero, output_zero),
+                     SATU_OF(satu_multiplier, multiplier));
 
 // Which matrix of an operand goes into output matrix `index`. `steps` is p->left_step or p->right_step.
 static inline size_t satu_batch_matmul_source(const satu_batch_matmul_params *p, const size_t *steps, size_t index) {

@@ -146,7 +146,7 @@ static satu_status blocks_embedding_infer(satu_op_view *op, satu_error *err) {
   return satu_infer_block_lookup(op, 0, 0, err);
 }
 
-static satu_status blocks_lookup_prepare(satu_op_view *op, satu_error *err) {
+satu_status satu_block_lookup_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(satu_block_lookup_params, p, op, 0, err);
   const bool embedding = blocks_is_embedding(op);
   *p = (satu_block_lookup_params){.table = blocks_matrix_of(&op->in[embedding], embedding ? &op->in[2] : NULL),
@@ -175,4 +175,4 @@ satu_status satu_block_lookup_run(const void *params, const satu_buffers *io, sa
   return SATU_OK;
 }
 
-const satu_op_methods satu_block_lookup = {.infer = blocks_embedding_infer, .prepare = blocks_lookup_prepare};
+const satu_op_methods satu_block_lookup = {.infer = blocks_embedding_infer, .prepare = satu_block_lookup_prepare};

@@ -12,6 +12,7 @@ typedef struct {
   satu_type type;
   size_t rows, depth, block;
 } satu_block_matrix;
+SATU_RECORD(satu_block_matrix, SATU_OF(satu_type, type), SATU_OF(size_t, rows, depth, block));
 
 // FULLY_CONNECTED. With GGML weights each block of the input is rounded to int8 by satu_block_quant_for. With LiteRT's,
 // each row of it is, asymmetrically.
@@ -20,6 +21,8 @@ typedef struct {
   size_t batch;
   satu_bounds bounds;
 } satu_block_layer_params;
+SATU_RECORD(satu_block_layer_params, SATU_OF(satu_block_matrix, weights), SATU_OF(size_t, batch),
+            SATU_OF(satu_bounds, bounds));
 
 // GATHER and EMBEDDING_LOOKUP, which give rows as floats.
 typedef struct {
@@ -28,6 +31,8 @@ typedef struct {
   int source; // Which input is the table. The other of the first two holds the indices.
   size_t picks;
 } satu_block_lookup_params;
+SATU_RECORD(satu_block_lookup_params, SATU_OF(satu_block_matrix, table), SATU_OF(satu_type, index_type),
+            SATU_OF(int, source), SATU_OF(size_t, picks));
 
 // Both count through the whole tensor. For GGML's types the integers are one whole block.
 void satu_read_block_integers(satu_type type, const void *data, size_t first, size_t count, int8_t *integers);
@@ -51,5 +56,8 @@ static inline bool satu_is_block_layer(const satu_op_view *op) {
 satu_status satu_check_block_layer(satu_op_view *op, satu_error *err);
 satu_status satu_prepare_block_layer(satu_op_view *op, satu_activation activation, satu_error *err);
 satu_status satu_infer_block_lookup(satu_op_view *op, int32_t axis, int32_t batch_dims, satu_error *err);
+
+// The `prepare` of a lookup of rows in blocks, which GATHER shares.
+satu_status satu_block_lookup_prepare(satu_op_view *op, satu_error *err);
 
 #endif

@@ -121,7 +121,7 @@ static satu_status conv_prepare(satu_op_view *op, satu_error *err) {
   return satu_prepare_layer(op, &layer, o->activation, op->family == SATU_UINT8, err);
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static void conv_describe(const satu_op_view *op, satu_description *description) {
   const satu_conv_params *p = op->params;
   satu_describe_window(description, &p->y, &p->x);

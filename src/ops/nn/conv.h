@@ -9,6 +9,7 @@ typedef enum {
   SATU_WEIGHTS_SHUFFLED_4X16,       // Blocks of 4 outputs by 16 inputs, as int8 in a uint8 tensor.
   SATU_WEIGHTS_SHUFFLED_16X1 = 127, // Blocks of 16 outputs by 1 input, float.
 } satu_weights_format;
+SATU_ENUM_RECORD(satu_weights_format);
 
 typedef struct {
   satu_activation activation;
@@ -17,6 +18,12 @@ typedef struct {
   satu_type bias_type; // As in satu_window_options.
   satu_vector quant_spec;
 } satu_fully_connected_options;
+
+typedef union {
+  satu_multiplier multiplier; // Quantized: from the sum to the output.
+  float filter_scale;         // Dynamic range.
+} satu_conv_channel;
+SATU_RECORD(satu_conv_channel, SATU_OF(satu_multiplier, multiplier)); // The larger member stands for both.
 
 // FULLY_CONNECTED is a 1x1 window over `batch` single pixels. A depthwise convolution has a group per input channel.
 typedef struct {
@@ -36,11 +43,14 @@ typedef struct {
   // Dynamic range: each of the `batch` items is one row for satu_quantize_row, and an output is
   // sum * (the row's scale * filter_scale) + bias.
   bool asymmetric_input;
-  union {
-    satu_multiplier multiplier; // Quantized: from the sum to the output.
-    float filter_scale;         // Dynamic range.
-  } channel[];                  // One per output channel, unless the layer is all float.
+  satu_conv_channel channel[]; // One per output channel, unless the layer is all float.
 } satu_conv_params;
+SATU_FLEXIBLE_RECORD(satu_conv_params, SATU_ENDS_IN(satu_conv_channel, channel), SATU_OF(size_t, batch),
+                     SATU_OF(int32_t, in_channels, out_channels, groups), SATU_OF(satu_window_axis, y, x),
+                     SATU_OF(satu_bounds, bounds), SATU_OF(int32_t, input_zero, filter_zero, output_zero),
+                     SATU_OF(satu_type, filter_type, bias_type, output_type),
+                     SATU_OF(satu_weights_format, weights_format), SATU_OF(uint8_t, input_index, bias_index),
+                     SATU_OF(bool, depthwise, transposed, wide_sums, asymmetric_input));
 
 // What the operators share. `layer` comes with its geometry, indices and weights format.
 

@@ -15,6 +15,8 @@ typedef struct {
   satu_bounds bounds;
   bool transposed; // The filter ends in [out, in], not [in, out], and the inputs are the shape, filter, input and bias.
 } conv_3d_params;
+SATU_RECORD(conv_3d_params, SATU_OF(size_t, batch, in_channels, out_channels), SATU_OF(satu_window_axis, axis),
+            SATU_OF(satu_bounds, bounds), SATU_OF(bool, transposed));
 
 static const satu_option conv_3d_fields[] = {
     SATU_FIELD(conv_3d_options, padding, PADDING, 0, "padding"),
@@ -120,7 +122,7 @@ satu_status satu_conv_3d_run(const void *params, const satu_buffers *io, satu_er
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double conv_3d_transpose_work(const satu_op_view *op) {
   return satu_transposed_work(&op->in[2], &op->in[1], op->out);
 }

@@ -24,6 +24,8 @@ typedef struct {
   bool nothing_to_sum;
   satu_loop loop[EINSUM_MAX_LOOPS];
 } einsum_params;
+SATU_RECORD(einsum_params, SATU_OF(int, operands, kept, count), SATU_OF(bool, nothing_to_sum),
+            SATU_OF(satu_loop, loop));
 
 // A label's loop. The axes under an ellipsis have the labels 1, 2 and so on, counted from the right.
 typedef struct {
@@ -150,7 +152,7 @@ static satu_status einsum_prepare(satu_op_view *op, satu_error *err) {
   return einsum_plan(op, p, err);
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double einsum_work(const satu_op_view *op) {
   einsum_params p = {0};
   double products = einsum_plan(op, &p, NULL) == SATU_OK;

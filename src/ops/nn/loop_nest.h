@@ -7,6 +7,7 @@
 typedef struct {
   size_t size, stride[2];
 } satu_loop;
+SATU_RECORD(satu_loop, SATU_OF(size_t, size, stride));
 
 // Moves `counters` and `offsets` to the next position, the last loop fastest. After the last position they are back at
 // their starting values, and the result is false. No loop may be empty.

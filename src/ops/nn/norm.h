@@ -11,12 +11,15 @@ typedef struct {
   int32_t input_zero; // L2
   size_t gamma_step;  // RMS: 0 when one gamma serves every position, else 1.
 } satu_row_norm_params;
+SATU_RECORD(satu_row_norm_params, SATU_OF(size_t, rows, depth), SATU_OF(float, epsilon), SATU_OF(int32_t, input_zero),
+            SATU_OF(size_t, gamma_step));
 
 // LOCAL_RESPONSE_NORMALIZATION: x * (bias + alpha * the sum of squares within `radius` on the last axis) ^ -beta.
 typedef struct {
   size_t rows, depth, radius;
   float bias, alpha, beta;
 } satu_local_norm_params;
+SATU_RECORD(satu_local_norm_params, SATU_OF(size_t, rows, depth, radius), SATU_OF(float, bias, alpha, beta));
 
 // INSTANCE_NORM and FusedBatchNormV3. The input is [groups, outer, channels, inner], and each channel of each group is
 // normalized over `outer` and `inner`.
@@ -28,6 +31,9 @@ typedef struct {
   bool given_moments; // The mean and the variance are inputs 3 and 4.
   int moment_outputs; // How many outputs after the first receive moments.
 } satu_channel_norm_params;
+SATU_RECORD(satu_channel_norm_params, SATU_OF(size_t, groups, outer, channels, inner, gamma_step, beta_step),
+            SATU_OF(float, epsilon), SATU_OF(satu_bounds, bounds), SATU_OF(bool, given_moments),
+            SATU_OF(int, moment_outputs));
 
 typedef struct {
   float epsilon;

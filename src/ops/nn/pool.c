@@ -122,7 +122,7 @@ POOL_RUN(satu_max_pool_run_u8, POOL_MAX, SATU_UINT8)
 POOL_RUN(satu_max_pool_run_i16, POOL_MAX, SATU_INT16)
 POOL_RUN(satu_l2_pool_run_f32, POOL_L2, SATU_FLOAT32)
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 double satu_pool_work(const satu_op_view *op) {
   const satu_window_options *o = op->options;
   const satu_operand *x = &op->in[0];

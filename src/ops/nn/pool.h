@@ -9,6 +9,8 @@ typedef struct {
   satu_window_axis y, x; // Every window holds at least one input.
   satu_bounds bounds;
 } satu_pool_params;
+SATU_RECORD(satu_pool_params, SATU_OF(size_t, batch, channels), SATU_OF(satu_window_axis, y, x),
+            SATU_OF(satu_bounds, bounds));
 
 // The inputs [begin, end) under the window of one output position.
 typedef struct {

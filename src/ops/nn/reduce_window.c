@@ -4,6 +4,7 @@
 #include "ops/work.h"
 
 typedef enum { WINDOW_ADD = 1, WINDOW_MUL, WINDOW_MINIMUM, WINDOW_MAXIMUM, WINDOW_ALL, WINDOW_ANY } window_function;
+SATU_ENUM_RECORD(window_function);
 
 typedef struct {
   window_function function;
@@ -15,6 +16,8 @@ typedef struct {
   int rank;
   satu_loop output[SATU_MAX_RANK], window[SATU_MAX_RANK];
 } reduce_window_params;
+SATU_RECORD(reduce_window_params, SATU_OF(window_function, function), SATU_OF(satu_type, type), SATU_OF(int, rank),
+            SATU_OF(satu_loop, output, window));
 
 static satu_status reduce_window_check(void *options, satu_error *err) {
   const reduce_window_options *o = options;
@@ -115,7 +118,7 @@ satu_status satu_reduce_window_run_integer(const void *params, const satu_buffer
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double reduce_window_work(const satu_op_view *op) {
   double work = satu_amount(&op->out[0]);
   for (size_t axis = 0; axis < satu_elements(&op->in[2]); axis++) work *= (double)satu_integer_at(&op->in[2], axis);

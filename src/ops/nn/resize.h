@@ -7,16 +7,20 @@
 typedef struct {
   bool align_corners, half_pixel_centers;
 } satu_resize_options;
+SATU_RECORD(satu_resize_options, SATU_OF(bool, align_corners, half_pixel_centers));
 
 typedef struct {
   int32_t in, out;
 } satu_resize_axis;
+SATU_RECORD(satu_resize_axis, SATU_OF(int32_t, in, out));
 
 typedef struct {
   size_t batch, channels, element_size;
   satu_resize_axis y, x;
   satu_resize_options options;
 } satu_resize_params;
+SATU_RECORD(satu_resize_params, SATU_OF(size_t, batch, channels, element_size), SATU_OF(satu_resize_axis, y, x),
+            SATU_OF(satu_resize_options, options));
 
 // Two input positions and the weight of the second. The weight can leave [0, 1] only where they are the same.
 typedef struct {

@@ -160,7 +160,7 @@ satu_status satu_local_norm_run(const void *params, const satu_buffers *io, satu
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double local_norm_work(const satu_op_view *op) {
   const double radius = ((const local_norm_options *)op->options)->radius;
   return satu_amount(op->out) * satu_lesser(2 * radius + 1, (double)satu_last_dim(op->out));

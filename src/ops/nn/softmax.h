@@ -19,6 +19,9 @@ typedef struct {
   int32_t least_difference; // 8 bits: smaller ones give the lowest output.
   satu_lut16 tables[];      // int16 input: exp on [-10, 0], and 1 / (1 + x) on [0, 1].
 } satu_softmax_params;
+SATU_FLEXIBLE_RECORD(satu_softmax_params, SATU_ENDS_IN(satu_lut16, tables), SATU_OF(size_t, rows, depth),
+                     SATU_OF(float, beta), SATU_OF(satu_type, output_type), SATU_OF(satu_multiplier, multiplier),
+                     SATU_OF(int32_t, least_difference));
 
 // 8-bit SOFTMAX in three steps. First the Q0 exponential of each difference, which is -255 to 0.
 static inline int32_t satu_softmax_exp(const satu_softmax_params *p, int32_t difference) {

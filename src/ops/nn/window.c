@@ -52,7 +52,7 @@ satu_status satu_window_onto(const satu_window_axis_options *options, satu_paddi
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 void satu_describe_window(satu_description *description, const satu_window_axis *y, const satu_window_axis *x) {
   satu_describe(description, "kernel_y", y->kernel);
   satu_describe(description, "kernel_x", x->kernel);

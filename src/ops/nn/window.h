@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
   int32_t in, out, kernel, stride, dilation, pad;
 } satu_window_axis;
+SATU_RECORD(satu_window_axis, SATU_OF(int32_t, in, out, kernel, stride, dilation, pad));
 
 // The first three fields of every 2-D window's options, and the members of one that has no dilation.
 #define SATU_WINDOW_FIELDS                                             \
@@ -33,7 +34,7 @@ typedef struct {
 #define SATU_UNDILATED_FIELDS \
   SATU_FIXED(satu_window_options, x.dilation, INT32, 1), SATU_FIXED(satu_window_options, y.dilation, INT32, 1)
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 void satu_describe_window(satu_description *description, const satu_window_axis *y, const satu_window_axis *x);
 #endif
 

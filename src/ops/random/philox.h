@@ -7,6 +7,7 @@
 typedef struct {
   uint64_t key, stream; // The stream is the upper half of the counter.
 } satu_philox;
+SATU_RECORD(satu_philox, SATU_OF(uint64_t, key, stream));
 
 typedef struct {
   uint32_t word[4];

@@ -12,12 +12,15 @@ typedef struct {
   size_t count;
   satu_type seed_type; // Of the stateless form.
 } random_params;
+SATU_RECORD(random_params, SATU_OF(satu_philox, generator), SATU_OF(size_t, count), SATU_OF(satu_type, seed_type));
 
 typedef struct {
   satu_philox generator;
   size_t rows, classes, samples;
   bool wide; // The output is int64.
 } multinomial_params;
+SATU_RECORD(multinomial_params, SATU_OF(satu_philox, generator), SATU_OF(size_t, rows, classes, samples),
+            SATU_OF(bool, wide));
 
 typedef struct {
   int64_t seed, seed2;

@@ -9,12 +9,15 @@ typedef struct {
   size_t outer, length, inner;
   int axis;
 } satu_along;
+SATU_RECORD(satu_along, SATU_OF(size_t, outer, length, inner), SATU_OF(int, axis));
 
 typedef struct {
   satu_along along;
   satu_type type, out_type;
   bool smallest;
 } satu_arg_max_params;
+SATU_RECORD(satu_arg_max_params, SATU_OF(satu_along, along), SATU_OF(satu_type, type, out_type),
+            SATU_OF(bool, smallest));
 
 static inline satu_status satu_along_axis(const satu_op_view *op, satu_along *along, satu_error *err) {
   const satu_operand *x = &op->in[0];

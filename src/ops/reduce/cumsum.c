@@ -5,12 +5,14 @@
 typedef struct {
   bool exclusive, reverse;
 } cumsum_options;
+SATU_RECORD(cumsum_options, SATU_OF(bool, exclusive, reverse));
 
 typedef struct {
   satu_along along;
   satu_type type;
   cumsum_options options;
 } cumsum_params;
+SATU_RECORD(cumsum_params, SATU_OF(satu_along, along), SATU_OF(satu_type, type), SATU_OF(cumsum_options, options));
 
 static const satu_option cumsum_fields[] = {
     SATU_FIELD(cumsum_options, exclusive, BOOL, 0, "exclusive"),

@@ -19,5 +19,8 @@ typedef struct {
   int32_t zero_point, out_zero_point;
   satu_multiplier multiplier; // MEAN's includes 1 / terms, which can take the mantissa down to 2^29.
 } satu_reduce_params;
+SATU_RECORD(satu_reduce_params, SATU_OF(satu_broadcast, plan), SATU_OF(size_t, outputs, terms, inner),
+            SATU_OF(satu_type, type), SATU_OF(int32_t, zero_point, out_zero_point),
+            SATU_OF(satu_multiplier, multiplier));
 
 #endif

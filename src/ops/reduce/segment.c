@@ -4,12 +4,15 @@
 #include "ops/elements.h"
 
 typedef enum { SEGMENT_ADD, SEGMENT_MUL, SEGMENT_MAX, SEGMENT_MIN } segment_kind;
+SATU_ENUM_RECORD(segment_kind);
 
 typedef struct {
   size_t rows, segments, length;
   satu_type type, id_type;
   segment_kind kind;
 } segment_params;
+SATU_RECORD(segment_params, SATU_OF(size_t, rows, segments, length), SATU_OF(satu_type, type, id_type),
+            SATU_OF(segment_kind, kind));
 
 // The ids' shape is the start of the data's, and the segments take its place in the output's.
 static satu_status segment_shape(satu_op_view *op, int64_t segments, satu_error *err) {

@@ -23,6 +23,7 @@ typedef struct {
   size_t width, depth, capacity; // Of a token, of a head, and of the caches in tokens.
   satu_type position_type;
 } attention_params;
+SATU_RECORD(attention_params, SATU_OF(size_t, width, depth, capacity), SATU_OF(satu_type, position_type));
 
 static satu_status attention_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *in = op->in, *keys = &in[ATTENTION_KEYS];

@@ -16,6 +16,8 @@ typedef struct {
   int32_t weight_zero_point;
   satu_multiplier factor;
 } basic_lstm_params;
+SATU_RECORD(basic_lstm_params, SATU_OF(size_t, batch, features, cells), SATU_OF(int32_t, weight_zero_point),
+            SATU_OF(satu_multiplier, factor));
 
 static satu_status basic_lstm_check(void *options, satu_error *err) {
   const satu_recurrent_options *o = options;

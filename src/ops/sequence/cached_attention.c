@@ -95,7 +95,7 @@ satu_status satu_cached_attention_run(const void *params, const satu_buffers *io
 
 static const satu_options_layout cached_attention_layout = SATU_OWN_LAYOUT(satu_cached_attention_options);
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double cached_attention_work(const satu_op_view *op) {
   return 2 * satu_amount(op->out) * (double)op->in[SATU_CACHED_KEY_CACHE].dim[0];
 }

@@ -23,6 +23,8 @@ typedef struct {
   float scale;
   bool halves; // The caches are float16.
 } satu_cached_attention_params;
+SATU_RECORD(satu_cached_attention_params, SATU_OF(size_t, tokens, heads, groups, depth, context), SATU_OF(float, scale),
+            SATU_OF(bool, halves));
 
 // Fails unless all the tokens fit in the context.
 satu_status satu_cached_position(const satu_cached_attention_params *p, const satu_buffers *io, size_t *position,

@@ -16,6 +16,8 @@ typedef struct {
   bool every_step;
   satu_weights input, bias, recurrent, recurrent_bias;
 } gru_params;
+SATU_RECORD(gru_params, SATU_OF(satu_layer_pass, pass), SATU_OF(bool, every_step),
+            SATU_OF(satu_weights, input, bias, recurrent, recurrent_bias));
 
 static satu_status gru_check(void *options, satu_error *err) {
   const gru_options *o = options;

@@ -17,6 +17,9 @@ typedef struct {
   satu_multiplier input_factor, recurrent_factor, peephole_factor, norm_factor;
   int32_t least_variance;
 } satu_lstm_gate;
+SATU_RECORD(satu_lstm_gate, SATU_OF(satu_weights, input, aux, recurrent, peephole, bias, norm, norm_bias),
+            SATU_OF(satu_multiplier, input_factor, recurrent_factor, peephole_factor, norm_factor),
+            SATU_OF(int32_t, least_variance));
 
 typedef struct {
   satu_layer_pass pass;
@@ -33,12 +36,20 @@ typedef struct {
   int32_t stored_cell_clip, stored_projection_clip; // INT32_MAX when there is none.
   satu_multiplier hidden_factor, projection_factor;
 } satu_lstm_layer;
+SATU_RECORD(satu_lstm_layer, SATU_OF(satu_layer_pass, pass), SATU_OF(size_t, cells), SATU_OF(int, state),
+            SATU_OF(satu_activation, activation), SATU_OF(float, cell_clip, projection_clip),
+            SATU_OF(satu_lstm_gate, gates), SATU_OF(satu_weights, projection, projection_bias),
+            SATU_OF(int32_t, input_zero_point, state_zero_point, hidden_zero_point, cell_bits, stored_cell_clip,
+                    stored_projection_clip),
+            SATU_OF(satu_multiplier, hidden_factor, projection_factor));
 
 typedef struct {
   bool asymmetric;
   int count; // Of directions.
   satu_lstm_layer layers[];
 } satu_lstm_params;
+SATU_FLEXIBLE_RECORD(satu_lstm_params, SATU_ENDS_IN(satu_lstm_layer, layers), SATU_OF(bool, asymmetric),
+                     SATU_OF(int, count));
 
 // Finishes a step of one sequence: updates its `cell` state and writes the `hidden` values, both of layer->cells.
 // `gates` is [SATU_LSTM_GATES, cells] and is overwritten. Each row comes in as bias + input, auxiliary and recurrent

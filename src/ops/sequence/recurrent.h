@@ -24,6 +24,9 @@ typedef struct {
   size_t width;                  // Of its own part of an output row,
   size_t out_offset, out_stride; // which may be merged with the other direction's.
 } satu_layer_pass;
+SATU_RECORD(satu_layer_pass, SATU_OF(size_t, steps, batch), SATU_OF(bool, time_major, backward),
+            SATU_OF(int, input, aux_input, output),
+            SATU_OF(size_t, features, aux_features, width, out_offset, out_stride));
 
 static inline size_t satu_pass_row(const satu_layer_pass *pass, size_t sequence, size_t step) {
   const size_t time = pass->backward ? pass->steps - 1 - step : step;

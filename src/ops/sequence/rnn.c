@@ -11,6 +11,8 @@ typedef struct {
   int state;
   satu_weights input, aux, recurrent, bias;
 } rnn_layer;
+SATU_RECORD(rnn_layer, SATU_OF(satu_layer_pass, pass), SATU_OF(int, state),
+            SATU_OF(satu_weights, input, aux, recurrent, bias));
 
 typedef struct {
   satu_activation activation;
@@ -18,6 +20,8 @@ typedef struct {
   int count;
   rnn_layer layers[];
 } rnn_params;
+SATU_FLEXIBLE_RECORD(rnn_params, SATU_ENDS_IN(rnn_layer, layers), SATU_OF(satu_activation, activation),
+                     SATU_OF(bool, asymmetric), SATU_OF(int, count));
 
 static const satu_option rnn_fields[] = {
     SATU_FIELD(satu_recurrent_options, activation, ACTIVATION, 0, "fused_activation_function"),

@@ -8,6 +8,7 @@ typedef enum {
   SATU_ROPE_HALVES,    // GPT_NEOX: element i turns with element i + depth / 2.
   SATU_ROPE_NEIGHBOURS // GPT_J: element 2i turns with element 2i + 1.
 } satu_rope_mode;
+SATU_ENUM_RECORD(satu_rope_mode);
 
 typedef struct {
   satu_rope_mode mode;
@@ -15,6 +16,8 @@ typedef struct {
   size_t rows, depth;
   size_t dims[SATU_MAX_RANK], table_strides[2][SATU_MAX_RANK];
 } satu_rope_params;
+SATU_RECORD(satu_rope_params, SATU_OF(satu_rope_mode, mode), SATU_OF(int, outer_rank),
+            SATU_OF(size_t, rows, depth, dims, table_strides));
 
 // The sines (table 0) or the cosines (table 1) for a row of the input.
 const float *satu_rope_table_row(const satu_rope_params *p, const satu_buffers *io, int table, size_t row);

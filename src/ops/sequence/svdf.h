@@ -12,6 +12,7 @@ typedef struct {
   satu_activation activation;
   bool asymmetric;
 } satu_svdf_options;
+SATU_RECORD(satu_svdf_options, SATU_OF(int32_t, rank), SATU_OF(satu_activation, activation), SATU_OF(bool, asymmetric));
 
 typedef struct {
   satu_svdf_options options;
@@ -23,6 +24,10 @@ typedef struct {
   int32_t input_zero_point, state_zero_point, output_zero_point;
   satu_multiplier feature_factor, time_factor;
 } satu_svdf_params;
+SATU_RECORD(satu_svdf_params, SATU_OF(satu_svdf_options, options),
+            SATU_OF(size_t, batch, features, filters, memory, units), SATU_OF(satu_weights, feature, time, bias),
+            SATU_OF(bool, narrow), SATU_OF(int32_t, input_zero_point, state_zero_point, output_zero_point),
+            SATU_OF(satu_multiplier, feature_factor, time_factor));
 
 // Every memory moves down by one. The last place of each is then to be filled.
 void satu_svdf_age(const satu_svdf_params *p, void *state, size_t element_size);

@@ -16,6 +16,8 @@ typedef struct {
   float scale;
   int32_t rows, columns;
 } satu_weights;
+SATU_RECORD(satu_weights, SATU_OF(uint8_t, input), SATU_OF(bool, present, quantized), SATU_OF(float, scale),
+            SATU_OF(int32_t, rows, columns));
 
 // Checks and describes an input, which may be absent. Float weights that are quantized make the operator's family
 // SATU_DYNAMIC_RANGE.

@@ -20,6 +20,8 @@ typedef struct {
   // Each used bin's place among the filters, where filter f peaks at f + 1. Then the DCT, [coefficients, filters].
   double tables[];
 } mfcc_params;
+SATU_FLEXIBLE_RECORD(mfcc_params, SATU_ENDS_IN(double, tables),
+                     SATU_OF(size_t, frames, bins, filters, coefficients, first_bin, used_bins));
 
 static satu_status mfcc_check(void *options, satu_error *err) {
   const mfcc_options *o = options;
@@ -110,7 +112,7 @@ satu_status satu_mfcc_run(const void *params, const satu_buffers *io, satu_error
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double mfcc_work(const satu_op_view *op) {
   enum { FRAMES_PER_TABLE = 32 }; // What filling the table of cosines costs.
   return (satu_amount(op->out) + FRAMES_PER_TABLE * (double)satu_last_dim(op->out)) * MFCC_MAX_FILTERS;

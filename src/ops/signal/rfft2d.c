@@ -7,6 +7,8 @@ typedef struct {
   size_t planes, in_height, in_width, height, width;
   satu_complex twiddles[];
 } rfft_params;
+SATU_FLEXIBLE_RECORD(rfft_params, SATU_ENDS_IN(satu_complex, twiddles),
+                     SATU_OF(size_t, planes, in_height, in_width, height, width));
 
 static satu_status rfft_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0], *lengths = &op->in[1];

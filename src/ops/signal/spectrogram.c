@@ -15,6 +15,8 @@ typedef struct {
   bool squared;
   double tables[]; // The window's weights, then the twiddles.
 } spectrogram_params;
+SATU_FLEXIBLE_RECORD(spectrogram_params, SATU_ENDS_IN(double, tables),
+                     SATU_OF(size_t, channels, frames, window, stride, length), SATU_OF(bool, squared));
 
 static satu_status spectrogram_check(void *options, satu_error *err) {
   const spectrogram_options *o = options;

@@ -6,11 +6,13 @@
 
 enum { BAG_IDS, BAG_POSITIONS, BAG_SHAPE, BAG_WEIGHTS, BAG_TABLE };
 typedef enum { BAG_SUM, BAG_MEAN, BAG_ROOT_OF_SQUARES } bag_combiner;
+SATU_ENUM_RECORD(bag_combiner);
 
 typedef struct {
   bag_combiner combiner;
   size_t ids, bags, rank, table_rows, width;
 } bag_params;
+SATU_RECORD(bag_params, SATU_OF(bag_combiner, combiner), SATU_OF(size_t, ids, bags, rank, table_rows, width));
 
 typedef struct {
   float weight; // The sum of the weights, or of their squares.
@@ -103,7 +105,7 @@ satu_status satu_embedding_lookup_sparse_run(const void *params, const satu_buff
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double bag_work(const satu_op_view *op) {
   const satu_operand *table = &op->in[BAG_TABLE];
   return satu_amount(&op->in[BAG_IDS]) * (double)satu_dims_product(table, 1, table->rank);

@@ -7,6 +7,7 @@ enum { KEYED_QUERIES, KEYED_KEYS, KEYED_VALUES };
 typedef struct {
   size_t queries, keys, row_bytes;
 } keyed_lookup_params;
+SATU_RECORD(keyed_lookup_params, SATU_OF(size_t, queries, keys, row_bytes));
 
 // The row, or `count` if there is none.
 static size_t keyed_lookup_find(const int32_t *keys, size_t count, int32_t query) {

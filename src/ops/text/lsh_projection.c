@@ -10,6 +10,7 @@ typedef struct {
   size_t functions, bits, items, item_bytes;
   bool dense;
 } lsh_params;
+SATU_RECORD(lsh_params, SATU_OF(size_t, functions, bits, items, item_bytes), SATU_OF(bool, dense));
 
 typedef struct {
   lsh_type type;
@@ -82,7 +83,7 @@ satu_status satu_lsh_projection_run(const void *params, const satu_buffers *io, 
   return SATU_OK;
 }
 
-#if __STDC_HOSTED__
+#if SATU_ON_HOST
 static double lsh_work(const satu_op_view *op) {
   const satu_operand *seeds = &op->in[0], *items = &op->in[1];
   return satu_amount(seeds) * ((double)satu_bytes(items) + 8 * (double)items->dim[0]);

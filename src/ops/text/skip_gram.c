@@ -8,11 +8,13 @@ typedef struct {
   int32_t words, most_skipped;
   bool shorter_too;
 } gram_options;
+SATU_RECORD(gram_options, SATU_OF(int32_t, words, most_skipped), SATU_OF(bool, shorter_too));
 
 typedef struct {
   gram_options options;
   size_t count;
 } gram_params;
+SATU_RECORD(gram_params, SATU_OF(gram_options, options), SATU_OF(size_t, count));
 
 typedef struct {
   size_t number, begin, end; // Its place among the words, and its bytes.

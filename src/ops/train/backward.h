@@ -23,7 +23,7 @@ satu_status satu_backward_infer(satu_op_view *op, satu_error *err);
     memcpy(p, ((const satu_backward_options *)op->options)->params, sizeof *p); \
     return SATU_OK;                                                             \
   }                                                                             \
-  const satu_op_methods satu_##name = {                                         \
+  SATU_DEFINED const satu_op_methods satu_##name = {                            \
       .options = &satu_backward_layout, .infer = satu_backward_infer, .prepare = name##_prepare}
 
 // The gradients, with g for that of the forward operator's output:
@@ -49,6 +49,8 @@ typedef struct {
   uint8_t kind;
   bool sums, with_gradient;
 } satu_loss_params;
+SATU_RECORD(satu_loss_params, SATU_OF(uint32_t, batch, rows, columns), SATU_OF(uint8_t, kind),
+            SATU_OF(bool, sums, with_gradient));
 
 // Updates happen in place. Their output is one byte that means nothing, since an operator needs one.
 //   SGD_UPDATE (weights, gradient, rate, optional velocity)   velocity = beta1 * velocity + gradient
@@ -58,6 +60,7 @@ typedef struct {
   uint32_t count;
   float beta1, beta2, epsilon;
 } satu_update_params;
+SATU_RECORD(satu_update_params, SATU_OF(uint32_t, count), SATU_OF(float, beta1, beta2, epsilon));
 
 // A moment that decays below this becomes 0. It would end as a subnormal number, which is slow on many processors.
 #define SATU_LEAST_MOMENT 1e-35F

@@ -6,6 +6,8 @@ typedef struct {
   satu_type type;
   float boundaries[];
 } bucketize_params;
+SATU_FLEXIBLE_RECORD(bucketize_params, SATU_ENDS_IN(float, boundaries), SATU_OF(size_t, count, boundary_count),
+                     SATU_OF(satu_type, type));
 
 typedef struct {
   satu_vector boundaries;

@@ -8,6 +8,7 @@ typedef struct {
   bool magnitude;
   uint8_t part; // Otherwise 0 for the real part and 1 for the imaginary one.
 } complex_params;
+SATU_RECORD(complex_params, SATU_OF(size_t, count), SATU_OF(bool, magnitude), SATU_OF(uint8_t, part));
 
 static satu_status complex_infer(satu_op_view *op, satu_error *err) {
   SATU_TRY(satu_expect_types(&op->in[0], "the input", SATU_C64 | SATU_C128, err));

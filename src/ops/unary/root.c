@@ -7,6 +7,7 @@ typedef struct {
   satu_unary_params unary;
   float scale, out_scale;
 } sqrt_params;
+SATU_RECORD(sqrt_params, SATU_OF(satu_unary_params, unary), SATU_OF(float, scale, out_scale));
 
 // An integer output has no NaN with which to answer a negative input.
 static satu_status root_check(const satu_unary_params *p, const void *x, satu_error *err) {

@@ -9,6 +9,7 @@ typedef struct {
   satu_unary_params unary;
   int32_t multiplier, shift;
 } sigmoid16_params;
+SATU_RECORD(sigmoid16_params, SATU_OF(satu_unary_params, unary), SATU_OF(int32_t, multiplier, shift));
 
 // About 65536 * logistic(i / 24). These are LiteRT's knots, which no formula gives exactly.
 static const uint16_t sigmoid16_knots[256] = {

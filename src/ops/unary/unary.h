@@ -11,6 +11,7 @@ typedef struct {
   float alpha;      // LEAKY_RELU's slope below zero.
   bool approximate; // GELU goes through tanh.
 } satu_unary_options;
+SATU_RECORD(satu_unary_options, SATU_OF(float, alpha), SATU_OF(bool, approximate));
 
 // All that floats and plain integers need. The parameters of quantized forms start with it.
 typedef struct {
@@ -20,24 +21,30 @@ typedef struct {
   satu_unary_options options;
   satu_bounds bounds; // Open, except in the RELU family.
 } satu_unary_params;
+SATU_RECORD(satu_unary_params, SATU_OF(size_t, count), SATU_OF(satu_type, type, out_type),
+            SATU_OF(int32_t, zero_point, out_zero_point), SATU_OF(satu_unary_options, options),
+            SATU_OF(satu_bounds, bounds));
 
 // For satu_slopes_run: y = bound(out_zero_point + satu_rescale(x - zero_point, slope on that side)).
 typedef struct {
   satu_unary_params unary;
   satu_multiplier below, above;
 } satu_slopes_params;
+SATU_RECORD(satu_slopes_params, SATU_OF(satu_unary_params, unary), SATU_OF(satu_multiplier, below, above));
 
 // For satu_table8_run: the output byte for each input byte.
 typedef struct {
   satu_unary_params unary;
   uint8_t table[256];
 } satu_table8_params;
+SATU_RECORD(satu_table8_params, SATU_OF(satu_unary_params, unary), SATU_OF(uint8_t, table));
 
 // For satu_table16_run.
 typedef struct {
   satu_unary_params unary;
   satu_lut16 table;
 } satu_table16_params;
+SATU_RECORD(satu_table16_params, SATU_OF(satu_unary_params, unary), SATU_OF(satu_lut16, table));
 
 // The output has the input's type and shape, and 8- and 16-bit integers have scales.
 satu_status satu_unary_infer(satu_op_view *op, satu_error *err);

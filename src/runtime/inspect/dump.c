@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "ops/nn/window.h"
+#include "runtime/inspect/placed.h"
 #include "runtime/run/session.h"
 
 enum { DUMP_NAME_BYTES = 200 };
@@ -304,7 +305,7 @@ static dumper dump_begin(FILE *out, bool dot) {
   return (dumper){.out = out, .dot = dot};
 }
 
-satu_status satu_dump_graphs(const satu_module *module, bool dot, FILE *out, satu_error *err) {
+static satu_status dump_graphs(const satu_module *module, bool dot, FILE *out, satu_error *err) {
   dumper d = dump_begin(out, dot);
   for (int i = 0; i < module->graph_count; i++)
     if (!dump_graph(&d, module, i, NULL, NULL)) return satu_no_memory(err);
@@ -340,7 +341,7 @@ static satu_status dump_placed(void *context, const satu_placed_operator *placed
 static satu_status dump_file(const satu_model *model, bool dot, FILE *out, satu_error *err) {
   satu_model *copy;
   satu_status status = satu_model_read_again(model, &copy, err);
-  if (status == SATU_OK) status = satu_dump_graphs(&copy->module, dot, out, err);
+  if (status == SATU_OK) status = dump_graphs(&copy->module, dot, out, err);
   satu_model_close(copy);
   return status;
 }
@@ -357,15 +358,30 @@ static satu_status dump_choose(const satu_session *session, satu_dump what, FILE
   }
 }
 
+// Closes a stream from open_memstream. *text is NULL on failure.
+static satu_status dump_finish(FILE *out, satu_status status, char **text, satu_error *err) {
+  const bool failed = ferror(out);
+  if (fclose(out) != 0 || failed || !*text) status = satu_no_memory(err);
+  if (status == SATU_OK) return SATU_OK;
+  free(*text);
+  *text = NULL;
+  return status;
+}
+
 satu_status satu_session_dump(satu_session *session, satu_dump what, const char **text, satu_error *err) {
   free(session->dump);
   *text = session->dump = NULL;
   size_t size;
   FILE *out = open_memstream(&session->dump, &size);
   if (!out) return satu_no_memory(err);
-  const satu_status status = dump_choose(session, what, out, err);
-  const bool failed = ferror(out);
-  if (fclose(out) != 0 || failed || !session->dump) return satu_no_memory(err);
-  if (status == SATU_OK) *text = session->dump;
-  return status;
+  SATU_TRY(dump_finish(out, dump_choose(session, what, out, err), &session->dump, err));
+  *text = session->dump;
+  return SATU_OK;
+}
+
+satu_status satu_outline_dump(const satu_outline *outline, bool dot, char **text, satu_error *err) {
+  *text = NULL;
+  size_t size;
+  FILE *out = open_memstream(text, &size);
+  return out ? dump_finish(out, dump_file(satu_outline_model(outline), dot, out, err), text, err) : satu_no_memory(err);
 }

@@ -18,16 +18,23 @@ void satu_profile_destroy(struct satu_profile *profile) {
   satu_free(profile);
 }
 
-satu_status satu_session_profile_start(satu_session *session, satu_error *err) {
+satu_status satu_session_profile(satu_session *session, bool on, satu_error *err) {
   satu_profile_destroy(session->observer.profile);
-  session->observer.profile = satu_allocate_zeroed(sizeof *session->observer.profile);
+  session->observer.profile = on ? satu_allocate_zeroed(sizeof *session->observer.profile) : NULL;
   satu_observer_update(&session->observer);
-  return session->observer.profile ? SATU_OK : satu_no_memory(err);
+  return session->observer.profile || !on ? SATU_OK : satu_no_memory(err);
 }
 
-const satu_step_profile *satu_session_profile(const satu_session *session, size_t *count) {
-  *count = session->observer.profile ? session->observer.profile->count : 0;
-  return session->observer.profile ? session->observer.profile->rows : NULL;
+const satu_step_profile *satu_session_get_step(const satu_session *session, size_t index) {
+  const struct satu_profile *profile = session->observer.profile;
+  return profile && index < profile->count ? &profile->rows[index] : NULL;
+}
+
+// A step's texts go with it when the session plans again.
+static bool profile_keep_text(struct satu_profile *profile, const char *text, const char **kept) {
+  const char *copy = strcmp(*kept, text) == 0 ? *kept : satu_region_text(&profile->region, text, strlen(text));
+  if (copy) *kept = copy;
+  return copy != NULL;
 }
 
 static satu_step_profile *profile_find_row(struct satu_profile *profile, profile_key key) {
@@ -43,8 +50,11 @@ static satu_step_profile *profile_find_row(struct satu_profile *profile, profile
   profile->rows = rows;
   profile->keys = keys;
   keys[profile->count] = key;
-  rows[profile->count] = (satu_step_profile){
-      .subgraph = key.node->source_graph, .source_index = key.node->source_index, .kernel = "", .best_ns = UINT64_MAX};
+  rows[profile->count] = (satu_step_profile){.subgraph = key.node->source_graph,
+                                             .operator_index = key.node->source_index,
+                                             .operators = "",
+                                             .kernel = "",
+                                             .best_ns = UINT64_MAX};
   return &rows[profile->count++];
 }
 
@@ -54,15 +64,17 @@ satu_status satu_profile_step(const satu_plan *plan, const satu_segment_plan *pl
   const int value = step->write_count > 0 ? step->writes[0] : SATU_NONE;
   satu_step_profile *row = profile_find_row(profile, (profile_key){step->main->node, value});
   if (!row) return satu_no_memory(err);
-  if (strcmp(row->kernel, step->kernel) != 0) { // A plug-in's text goes with its step.
-    const char *kernel = satu_region_text(&profile->region, step->kernel, strlen(step->kernel));
-    if (!kernel) return satu_no_memory(err);
-    row->kernel = kernel;
-  }
-  memcpy(row->operators, step->operators, sizeof row->operators);
+  if (!profile_keep_text(profile, step->kernel, &row->kernel) ||
+      !profile_keep_text(profile, step->operators, &row->operators))
+    return satu_no_memory(err);
   row->backend = satu_step_backend(plan, step);
   row->tuned = step->tuned;
-  if (value != SATU_NONE) row->output = *satu_plan_operand(plan, planned, value);
+  if (value != SATU_NONE) {
+    const satu_operand *output = satu_plan_operand(plan, planned, value);
+    row->type = output->type;
+    row->rank = output->rank;
+    memcpy(row->dims, output->dim, sizeof row->dims);
+  }
   row->live_bytes = step->live_bytes;
   row->multiply_adds = step->multiply_adds;
   row->unit = step->unit;

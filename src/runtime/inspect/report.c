@@ -1,6 +1,7 @@
+// What a model holds and costs, and why it cannot run.
 #include <stdlib.h>
 
-#include "graph/view.h"
+#include "runtime/inspect/placed.h"
 #include "runtime/run/session.h"
 
 typedef struct {
@@ -12,16 +13,16 @@ typedef struct {
 #define REPORT_SECONDS 60 // For the model's initializers, which need not end.
 
 static int report_compare_names(const void *a, const void *b) {
-  return strcmp(((const satu_report_operator *)a)->name, ((const satu_report_operator *)b)->name);
+  return strcmp(((const satu_operator_count *)a)->name, ((const satu_operator_count *)b)->name);
 }
 
 static int report_compare_counts(const void *a, const void *b) {
-  const size_t left = ((const satu_report_operator *)a)->count, right = ((const satu_report_operator *)b)->count;
+  const size_t left = ((const satu_operator_count *)a)->count, right = ((const satu_operator_count *)b)->count;
   return left != right ? (left < right) - (left > right) : report_compare_names(a, b);
 }
 
 static satu_status report_count_operators(satu_module *module, satu_report *report, satu_error *err) {
-  satu_report_operator *list = SATU_TAKE(&module->region, satu_report_operator, (size_t)module->stored_operator_count);
+  satu_operator_count *list = SATU_TAKE(&module->region, satu_operator_count, (size_t)module->stored_operator_count);
   if (!list) return satu_no_memory(err);
   for (int i = 0; i < module->stored_operator_count; i++) list[i].name = module->stored_operators[i];
   qsort(list, (size_t)module->stored_operator_count, sizeof *list, report_compare_names);
@@ -36,78 +37,7 @@ static satu_status report_count_operators(satu_module *module, satu_report *repo
   return SATU_OK;
 }
 
-static satu_report_port *report_ports(satu_module *module, const satu_graph *graph, const satu_port *ports, int count,
-                                      const char *const *aliases) {
-  satu_report_port *list = SATU_TAKE(&module->region, satu_report_port, (size_t)count);
-  for (int i = 0; list && i < count; i++) {
-    const satu_value *value = &graph->values[ports[i].value];
-    list[i] = (satu_report_port){
-        .name = ports[i].name, .alias = aliases[i], .operand = value->operand, .open_dims = value->open_dims};
-  }
-  return list;
-}
-
-static satu_status report_entries(satu_module *module, satu_report *report, satu_error *err) {
-  satu_report_entry *list = SATU_TAKE(&module->region, satu_report_entry, (size_t)module->entry_count);
-  if (!list) return satu_no_memory(err);
-  for (int i = 0; i < module->entry_count; i++) {
-    const satu_entry *entry = &module->entries[i];
-    const satu_graph *graph = &module->graphs[entry->graph];
-    list[i] = (satu_report_entry){
-        .name = entry->name,
-        .inputs = report_ports(module, graph, graph->inputs, graph->input_count, entry->input_aliases),
-        .outputs = report_ports(module, graph, graph->outputs, graph->output_count, entry->output_aliases),
-        .input_count = (size_t)graph->input_count,
-        .output_count = (size_t)graph->output_count};
-    if (!list[i].inputs || !list[i].outputs) return satu_no_memory(err);
-  }
-  report->entries = list;
-  report->entry_count = (size_t)module->entry_count;
-  return SATU_OK;
-}
-
 size_t satu_session_arena_bytes(const satu_session *session) { return (size_t)session->budget->used; }
-
-static satu_status report_list_segment(const satu_plan *plan, int index, satu_placement_fn *visit, void *context,
-                                       satu_error *err) {
-  const satu_segment *segment = &plan->schedule->segments[index];
-  const satu_segment_plan *planned = &plan->segments[index];
-  const satu_bound_node **bound = satu_allocate_zeroed((size_t)(segment->end - segment->first) * sizeof(void *));
-  if (!bound) return satu_no_memory(err);
-  const satu_node *nodes = plan->graph->nodes + segment->first;
-  for (int i = 0; planned->planned && i < planned->node_count; i++)
-    bound[planned->nodes[i].node - nodes] = &planned->nodes[i];
-  satu_status status = SATU_OK;
-  for (int i = 0; i < segment->end - segment->first && status == SATU_OK; i++) {
-    satu_error why;
-    satu_placed_operator placed = {.subgraph = nodes[i].source_graph,
-                                   .index = nodes[i].source_index,
-                                   .name = nodes[i].name,
-                                   .backend = SATU_RUNTIME_NAME};
-    if (bound[i]) {
-      satu_explain_backend(plan, bound[i], &why);
-      placed.backend = plan->session->model->backends[bound[i]->backend].name;
-    }
-    placed.why = bound[i]                                          ? why.text
-                 : segment->hosted                                 ? "control flow or a resource"
-                 : satu_node_is_derived(plan->schedule, &nodes[i]) ? "evaluated while planning"
-                 : planned->planned                                ? "its outputs are empty"
-                                                                   : "placed in the run, when its shapes are known";
-    status = visit(context, &placed, err);
-  }
-  satu_free((void *)bound);
-  return status;
-}
-
-satu_status satu_session_list_placement(const satu_session *session, satu_placement_fn *visit, void *context,
-                                        satu_error *err) {
-  for (int i = 0; i < satu_session_plan_count(session); i++) {
-    const satu_plan *plan = satu_session_plan(session, i);
-    for (int segment = 0; plan && segment < plan->schedule->segment_count; segment++)
-      SATU_TRY(report_list_segment(plan, segment, visit, context, err));
-  }
-  return SATU_OK;
-}
 
 static satu_status report_add_placed(void *context, const satu_placed_operator *placed, satu_error *err) {
   report_holder *holder = context;
@@ -154,27 +84,25 @@ static satu_status report_try_model(satu_model *model, satu_report *report, satu
   return SATU_OK;
 }
 
-static satu_status report_fill(const char *path, const satu_model_options *options, report_holder *holder,
+static satu_status report_fill(const satu_outline *outline, const satu_model_options *options, report_holder *holder,
                                satu_error *err) {
-  SATU_TRY(satu_model_read(path, NULL, 0, options, &holder->model, err));
+  SATU_TRY(satu_model_read_outlined(outline, options, &holder->model, err));
   satu_module *module = &holder->model->module;
   holder->report = (satu_report){.format = module->format,
                                  .description = module->description,
                                  .file_bytes = holder->model->source->bytes,
-                                 .weight_bytes = module->weight_bytes,
-                                 .subgraph_count = (size_t)module->graph_count};
+                                 .weight_bytes = module->weight_bytes};
   SATU_TRY(report_count_operators(module, &holder->report, err));
-  SATU_TRY(report_entries(module, &holder->report, err));
   return report_try_model(holder->model, &holder->report, err);
 }
 
-satu_status satu_report_for_threads(const char *path, const satu_model_options *options, int threads,
-                                    satu_report **report, satu_error *err) {
+satu_status satu_report_create(const satu_outline *outline, const satu_model_options *options, int threads,
+                               const satu_report **report, satu_error *err) {
   *report = NULL;
   report_holder *holder = satu_allocate_zeroed(sizeof *holder);
   if (!holder) return satu_no_memory(err);
   holder->threads = threads;
-  const satu_status status = report_fill(path, options, holder, err);
+  const satu_status status = report_fill(outline, options, holder, err);
   if (status == SATU_OK)
     *report = &holder->report;
   else
@@ -182,12 +110,8 @@ satu_status satu_report_for_threads(const char *path, const satu_model_options *
   return status;
 }
 
-satu_status satu_report_create(const char *path, const satu_model_options *options, satu_report **report,
-                               satu_error *err) {
-  return satu_report_for_threads(path, options, 1, report, err);
-}
-
-void satu_report_destroy(satu_report *report) {
-  if (report) satu_model_close(((report_holder *)report)->model);
-  satu_free(report);
+void satu_report_destroy(const satu_report *report) {
+  report_holder *holder = (report_holder *)report;
+  if (holder) satu_model_close(holder->model);
+  satu_free(holder);
 }

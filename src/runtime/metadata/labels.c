@@ -1,7 +1,8 @@
 #include "runtime/metadata/labels.h"
-#include "os/path.h"
 
 #include <stdlib.h>
+
+#include "os/path.h"
 
 #define labels_fail(err, ...) satu_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 #define LABELS_DIGITS "0123456789"
@@ -138,6 +139,29 @@ satu_status satu_parse_labels(satu_string text, satu_region *region, satu_label_
   }
   SATU_TRY(labels_split(rest, region, &file->lines, err));
   return labels_read_numbers(region, file, err);
+}
+
+typedef struct {
+  satu_label_file shown;
+  satu_region region;
+} labels_owner;
+
+satu_status satu_label_file_parse(const char *text, size_t size, const satu_label_file **file, satu_error *err) {
+  *file = NULL;
+  labels_owner *owner = satu_allocate_zeroed(sizeof *owner);
+  if (!owner) return satu_no_memory(err);
+  const satu_status status = satu_parse_labels((satu_string){text, size}, &owner->region, &owner->shown, err);
+  if (status == SATU_OK)
+    *file = &owner->shown;
+  else
+    satu_label_file_destroy(&owner->shown);
+  return status;
+}
+
+void satu_label_file_destroy(const satu_label_file *file) {
+  labels_owner *owner = (labels_owner *)file;
+  if (owner) satu_region_free(&owner->region);
+  satu_free(owner);
 }
 
 // ---- Matching them to an output ----

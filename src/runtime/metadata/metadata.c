@@ -103,6 +103,11 @@ satu_status satu_metadata_read(const satu_model *model, const char *signature, c
   return status;
 }
 
+satu_status satu_outline_read_metadata(const satu_outline *outline, const char *signature,
+                                       const satu_metadata **metadata, satu_error *err) {
+  return satu_metadata_read(satu_outline_model(outline), signature, metadata, err);
+}
+
 void satu_metadata_destroy(const satu_metadata *metadata) {
   metadata_owner *owner = (metadata_owner *)metadata;
   if (owner) satu_region_free(&owner->region);

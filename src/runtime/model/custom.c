@@ -50,7 +50,8 @@ static satu_status custom_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status custom_prepare(satu_op_view *op, satu_error *err) {
-  SATU_NEW_PARAMS(custom_params, p, op, 0, err);
+  custom_params *p = satu_op_params(op, sizeof *p); // With no record, since it never goes to a board.
+  if (!p) return satu_no_memory(err);
   p->op = SATU_OPTIONS(op, satu_registered_options)->op;
   return custom_make_call(op, SATU_ROLE_INTERNAL, &p->call, err);
 }

@@ -222,3 +222,15 @@ const char *satu_model_config(const satu_model *model, const char *key) {
     if (strcmp(package->settings[i].key, key) == 0) return package->settings[i].value;
   return NULL;
 }
+
+satu_status satu_model_find_entry(const satu_model *model, const char *signature, int *entry, satu_error *err) {
+  for (*entry = 0; *entry < model->module.entry_count; ++*entry) {
+    const char *name = model->module.entries[*entry].name;
+    if (!signature || (name && strcmp(name, signature) == 0)) return SATU_OK;
+  }
+  const size_t count = satu_model_signature_count(model);
+  satu_error_set(err, "there is no signature \"%.200s\": the model has%s", signature, count == 0 ? " none" : "");
+  for (size_t i = 0; i < count; i++)
+    satu_error_append(err, "%s \"%s\"", i > 0 ? "," : "", satu_model_signature_name(model, i));
+  return SATU_INVALID_ARGUMENT;
+}

@@ -67,6 +67,11 @@ satu_status satu_model_read_like(const satu_model *like, const satu_model_option
 satu_status satu_model_read_outlined(const satu_outline *outline, const satu_model_options *given, satu_model **result,
                                      satu_error *err);
 
+const satu_model *satu_outline_model(const satu_outline *outline); // It has been read, and is never compiled.
+
+// The index of a signature's entry; 0 for NULL.
+satu_status satu_model_find_entry(const satu_model *model, const char *signature, int *entry, satu_error *err);
+
 // Compiles a model for which reading gave `status`, and refuses blockers. On failure it is closed, and set to NULL.
 satu_status satu_model_finish(satu_status status, satu_model **model, satu_error *err);
 

@@ -81,12 +81,11 @@ static satu_status outline_describe(satu_model *model, satu_outline **result, sa
   return SATU_OK;
 }
 
-static satu_status outline_open(const char *path, const void *data, size_t size, satu_outline **outline,
-                                satu_error *err) {
+static satu_status outline_open(const char *path, const void *data, size_t size, const satu_model_options *options,
+                                satu_outline **outline, satu_error *err) {
   *outline = NULL;
   satu_model *model;
-  const satu_model_options options = {.size = sizeof options, .backends = "reference"};
-  satu_status status = satu_model_read(path, data, size, &options, &model, err);
+  satu_status status = satu_model_read(path, data, size, options, &model, err);
   if (status == SATU_OK) status = outline_describe(model, outline, err);
   if (status == SATU_OK)
     satu_model_return_files(model);
@@ -95,13 +94,22 @@ static satu_status outline_open(const char *path, const void *data, size_t size,
   return status;
 }
 
+static const satu_model_options outline_plain_options = {.size = sizeof outline_plain_options, .backends = "reference"};
+
+satu_status satu_outline_open_with(const char *path, const satu_model_options *options, satu_outline **outline,
+                                   satu_error *err) {
+  return outline_open(path, NULL, 0, options, outline, err);
+}
+
 satu_status satu_outline_open(const char *path, satu_outline **outline, satu_error *err) {
-  return outline_open(path, NULL, 0, outline, err);
+  return outline_open(path, NULL, 0, &outline_plain_options, outline, err);
 }
 
 satu_status satu_outline_open_memory(const void *data, size_t size, satu_outline **outline, satu_error *err) {
-  return outline_open(NULL, data, size, outline, err);
+  return outline_open(NULL, data, size, &outline_plain_options, outline, err);
 }
+
+const satu_model *satu_outline_model(const satu_outline *outline) { return outline->model; }
 
 satu_status satu_model_read_outlined(const satu_outline *outline, const satu_model_options *given, satu_model **result,
                                      satu_error *err) {

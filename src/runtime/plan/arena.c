@@ -8,7 +8,7 @@ typedef struct {
 } value_place;
 
 struct satu_step_places {
-  satu_buffer scratch;
+  satu_storage scratch;
   value_place *edges; // The reads, then the writes.
   void **addresses;
 };
@@ -20,8 +20,8 @@ typedef struct {
   satu_buffer *list;
 } arena_job;
 
-static satu_buffer *arena_buffer(const arena_job *p, int value) {
-  return &satu_plan_value(p->plan, p->planned, value)->buffer;
+static satu_storage *arena_storage(const arena_job *p, int value) {
+  return &satu_plan_value(p->plan, p->planned, value)->storage;
 }
 
 // Lists a buffer for every value that a step touches, with its lifetime.
@@ -30,25 +30,39 @@ static void arena_list_buffers(arena_job *p) {
   const satu_segment_plan *planned = p->planned;
   for (const satu_step *step = planned->steps; step; step = step->next)
     for (int i = 0; i < satu_step_edge_count(step); i++)
-      if (satu_step_edge(step, i) != SATU_NONE) arena_buffer(p, satu_step_edge(step, i))->first = UNSEEN;
+      if (satu_step_edge(step, i) != SATU_NONE) arena_storage(p, satu_step_edge(step, i))->buffer.first = UNSEEN;
+  satu_buffer **tail = &p->list;
   for (const satu_step *step = planned->steps; step; step = step->next) {
     for (int i = 0; i < satu_step_edge_count(step); i++) {
       const int value = satu_step_edge(step, i);
       if (value == SATU_NONE) continue;
-      satu_buffer *buffer = arena_buffer(p, value);
+      satu_storage *storage = arena_storage(p, value);
+      satu_buffer *buffer = &storage->buffer;
       if (buffer->first == UNSEEN) {
-        *buffer = (satu_buffer){.bytes = satu_bytes(satu_plan_operand(p->plan, planned, value)),
-                                .first = step->time,
-                                .last = step->time,
-                                .pinned = value < p->plan->graph->value_count && p->plan->schedule->lasting[value],
-                                .next = p->list};
-        p->list = buffer;
+        *storage = (satu_storage){.pinned = value < p->plan->graph->value_count && p->plan->schedule->lasting[value]};
+        buffer->bytes = satu_bytes(satu_plan_operand(p->plan, planned, value));
+        buffer->first = buffer->last = step->time;
+        *tail = buffer;
+        tail = &buffer->next;
       }
-      if (!buffer->pinned) buffer->last = satu_dataflow_join(planned->dataflow, buffer->last, step->time);
+      if (!storage->pinned) buffer->last = satu_dataflow_join(planned->dataflow, buffer->last, step->time);
       if (i < step->read_count) continue;
-      if (!buffer->pinned) buffer->first = satu_dataflow_fork(planned->dataflow, buffer->first, step->time);
+      if (!storage->pinned) buffer->first = satu_dataflow_fork(planned->dataflow, buffer->first, step->time);
       satu_plan_value(p->plan, planned, value)->last_writer = step->time;
     }
+  }
+}
+
+// Puts each step's scratch into the list, after the values that start by then.
+static void arena_list_scratch(arena_job *p) {
+  satu_buffer **link = &p->list;
+  struct satu_step_places *places = p->planned->places;
+  for (const satu_step *step = p->planned->steps; step; step = step->next, places++) {
+    if (step->scratch_bytes == 0) continue;
+    while (*link && (*link)->first <= step->time) link = &(*link)->next;
+    places->scratch.buffer =
+        (satu_buffer){.next = *link, .bytes = step->scratch_bytes, .first = step->time, .last = step->time};
+    *link = &places->scratch.buffer;
   }
 }
 
@@ -57,25 +71,25 @@ static bool arena_alias(const arena_job *p, const satu_step *step) {
   const int from = step->reads[step->main->view.view_of], to = step->writes[0];
   const satu_value *source = &p->plan->graph->values[from], *view = &p->plan->graph->values[to];
   size_t offset;
-  satu_buffer *root = satu_buffer_root(arena_buffer(p, from), &offset);
-  const int last = satu_dataflow_join(p->planned->dataflow, root->last, arena_buffer(p, to)->last);
+  satu_storage *root = satu_storage_root(arena_storage(p, from), &offset);
+  const int last = satu_dataflow_join(p->planned->dataflow, root->buffer.last, arena_storage(p, to)->buffer.last);
   if (!satu_value_steady(source) || !satu_value_steady(view) ||
       satu_type_bits(source->operand.type) != satu_type_bits(view->operand.type) ||
-      !satu_buffer_alias(arena_buffer(p, to), arena_buffer(p, from), step->main->view.view_offset))
+      !satu_storage_alias(arena_storage(p, to), arena_storage(p, from), step->main->view.view_offset))
     return false;
-  root->last = last;
+  root->buffer.last = last;
   return true;
 }
 
 // Every read that lies in the same memory must allow it.
 static bool arena_may_overwrite(const arena_job *p, const satu_step *step, int read) {
   size_t offset;
-  const satu_buffer *root = satu_buffer_root(arena_buffer(p, step->reads[read]), &offset);
+  const satu_storage *root = satu_storage_root(arena_storage(p, step->reads[read]), &offset);
   for (int i = 0; i < step->read_count; i++)
-    if (step->reads[i] != SATU_NONE && satu_buffer_root(arena_buffer(p, step->reads[i]), &offset) == root &&
+    if (step->reads[i] != SATU_NONE && satu_storage_root(arena_storage(p, step->reads[i]), &offset) == root &&
         (i >= 64 || !(step->overwritable & SATU_IN(i))))
       return false;
-  return root->last == step->time;
+  return root->buffer.last == step->time;
 }
 
 // Returns how many steps are left. A twin keeps them all, to show their outputs.
@@ -93,7 +107,7 @@ static size_t arena_share_buffers(const arena_job *p) {
     }
     for (int i = 0; i < step->read_count && i < 64; i++)
       if ((step->overwritable & SATU_IN(i)) && arena_may_overwrite(p, step, i) &&
-          satu_buffer_overwrite(arena_buffer(p, step->writes[0]), arena_buffer(p, step->reads[i])))
+          satu_storage_overwrite(arena_storage(p, step->writes[0]), arena_storage(p, step->reads[i])))
         break;
     link = &step->next;
     count++;
@@ -105,7 +119,6 @@ static satu_status arena_count_live_bytes(const arena_job *p, satu_error *err) {
   size_t *changes = SATU_TAKE(&p->planned->region, size_t, (size_t)p->step_count + 2);
   if (!changes) return satu_no_memory(err);
   for (const satu_buffer *buffer = p->list; buffer; buffer = buffer->next) {
-    if (buffer->pinned || buffer->parent) continue;
     changes[satu_max(buffer->first, 0)] += buffer->bytes;
     changes[buffer->last + 1] -= buffer->bytes;
   }
@@ -126,7 +139,7 @@ static void arena_mark_checks(const arena_job *p) {
   for (satu_step *step = p->planned->steps; step; step = step->next) {
     uint64_t own = step->ordered || step->forms ? WORK_PER_CHECK : step->multiply_adds;
     for (int i = 0; i < satu_step_edge_count(step); i++)
-      if (satu_step_edge(step, i) != SATU_NONE) own += arena_buffer(p, satu_step_edge(step, i))->bytes;
+      if (satu_step_edge(step, i) != SATU_NONE) own += arena_storage(p, satu_step_edge(step, i))->buffer.bytes;
     step->checks = work + own >= WORK_PER_CHECK;
     work = own + (step->checks ? 0 : work);
     if (!step->is_long) continue;
@@ -135,20 +148,25 @@ static void arena_mark_checks(const arena_job *p) {
   }
 }
 
-// With too many buffers to compare each pair, only those of different stretches share memory.
-static satu_memory_layout arena_layout(const arena_job *p, satu_memory_region *arena) {
+// Returns the size of the arena, or SIZE_MAX if it cannot be addressed.
+static size_t arena_place(const arena_job *p, size_t count) {
+  const size_t capacity = SIZE_MAX / 2;
   const satu_dataflow *flow = p->planned->dataflow;
-  if (flow && !satu_buffers_are_many(p->list))
-    return (satu_memory_layout){.alignment = SATU_ALIGNMENT,
-                                .regions = arena,
-                                .region_count = 1,
-                                .precedes = satu_dataflow_precedes,
-                                .context = flow};
-  for (satu_buffer *buffer = p->list; flow && buffer; buffer = buffer->next) {
-    buffer->first = buffer->first / SATU_DATAFLOW_STRETCH;
-    buffer->last = buffer->last / SATU_DATAFLOW_STRETCH;
+  for (satu_buffer *buffer = p->list; buffer; buffer = buffer->next) {
+    if (buffer->bytes > capacity - SATU_ALIGNMENT) return SIZE_MAX;
+    buffer->bytes = satu_round_up(buffer->bytes, SATU_ALIGNMENT);
   }
-  return (satu_memory_layout){.alignment = SATU_ALIGNMENT, .regions = arena, .region_count = 1};
+  if (count <= SATU_MANY_BUFFERS) {
+    size_t used[2];
+    satu_place_buffers(p->list, capacity, flow ? &(satu_step_order){satu_dataflow_precedes, flow} : NULL, used);
+    return used[1] > 0 ? SIZE_MAX : used[0];
+  }
+  // The quicker rule knows no partial order, so only buffers of different stretches share memory.
+  for (satu_buffer *buffer = p->list; flow && buffer; buffer = buffer->next) {
+    buffer->first /= SATU_DATAFLOW_STRETCH;
+    buffer->last /= SATU_DATAFLOW_STRETCH;
+  }
+  return satu_place_many_buffers(p->list, capacity);
 }
 
 static satu_status arena_record(satu_plan *plan, satu_segment_plan *planned, satu_error *err) {
@@ -162,10 +180,10 @@ static satu_status arena_record(satu_plan *plan, satu_segment_plan *planned, sat
     for (int i = 0; i < satu_step_edge_count(step); i++) {
       if (satu_step_edge(step, i) == SATU_NONE) continue;
       size_t offset;
-      const satu_buffer *root =
-          satu_buffer_root(&satu_plan_value(plan, planned, satu_step_edge(step, i))->buffer, &offset);
+      const satu_storage *root =
+          satu_storage_root(&satu_plan_value(plan, planned, satu_step_edge(step, i))->storage, &offset);
       places->edges[i] = root->pinned ? (value_place){(int)((const satu_planned_value *)root - plan->values), offset}
-                                      : (value_place){SATU_NONE, root->offset + offset};
+                                      : (value_place){SATU_NONE, root->buffer.offset + offset};
     }
   }
   return SATU_OK;
@@ -181,21 +199,18 @@ satu_status satu_lay_out_arena(satu_plan *plan, satu_segment_plan *planned, satu
   arena_mark_checks(&p);
 
   planned->thread_scratch_bytes = 0;
-  struct satu_step_places *places = planned->places;
-  for (const satu_step *step = planned->steps; step; step = step->next, places++) {
+  for (const satu_step *step = planned->steps; step; step = step->next) {
     const size_t per_thread = satu_round_up(step->thread_scratch_bytes, SATU_ALIGNMENT);
     planned->thread_scratch_bytes = satu_max_size(planned->thread_scratch_bytes, per_thread);
-    if (step->scratch_bytes == 0) continue;
-    places->scratch =
-        (satu_buffer){.bytes = step->scratch_bytes, .first = step->time, .last = step->time, .next = p.list};
-    p.list = &places->scratch;
   }
+  arena_list_scratch(&p);
+  size_t count;
+  p.list = satu_storage_roots(p.list, &count);
   SATU_TRY(arena_count_live_bytes(&p, err));
-  satu_memory_region arena = {.capacity = SIZE_MAX / 2};
-  const satu_memory_layout layout = arena_layout(&p, &arena);
-  if (planned->thread_scratch_bytes > SIZE_MAX / 4096 || !satu_place_buffers(p.list, &layout))
+  const size_t bytes = arena_place(&p, count);
+  if (planned->thread_scratch_bytes > SIZE_MAX / 4096 || bytes == SIZE_MAX)
     return satu_fail(err, SATU_NO_MEMORY, "the tensors need more memory than can be addressed");
-  planned->arena_bytes = arena.used;
+  planned->arena_bytes = bytes;
   return arena_record(plan, planned, err);
 }
 
@@ -207,7 +222,7 @@ void satu_resolve_segment(const satu_plan *plan, const satu_segment_plan *planne
       if (satu_step_edge(step, i) != SATU_NONE)
         places->addresses[i] = (at.value == SATU_NONE ? arena : (uint8_t *)plan->tensors[at.value]->data) + at.offset;
     }
-    step->io.scratch = arena + places->scratch.offset;
+    step->io.scratch = arena + places->scratch.buffer.offset;
     const int slot = step->main->node->slot;
     step->io.state = slot == SATU_NONE ? NULL : plan->session->state[slot].data;
   }

@@ -25,7 +25,7 @@ typedef struct satu_dataflow {
 // Sets planned->dataflow, or leaves it NULL if the steps can run in only one order.
 satu_status satu_dataflow_build(satu_plan *plan, satu_segment_plan *planned, int count, satu_error *err);
 
-// For satu_memory_layout. Times -1 and `count` stand for before and after the run.
+// For satu_step_order. Times -1 and `count` stand for before and after the run.
 bool satu_dataflow_precedes(const void *flow, int a, int b);
 
 // A time that is or follows both, and one that is or precedes both. A NULL flow is the linear order.

@@ -3,7 +3,7 @@
 #define SATU_RUNTIME_PLAN_PLAN_H
 
 #include "backends/backend.h"
-#include "memory/planner.h"
+#include "memory/sharing.h"
 #include "runtime/model/schedule.h"
 #include "runtime/tensor.h"
 
@@ -15,8 +15,8 @@ typedef struct {
 
 // What planning works out for a value.
 typedef struct {
-  satu_buffer buffer; // First, so that a buffer's address is its value's.
-  int last_writer;    // The time of the step that completes it.
+  satu_storage storage; // First, so that a storage's address is its value's.
+  int last_writer;      // The time of the step that completes it.
   struct satu_toucher *touchers;
 } satu_planned_value;
 

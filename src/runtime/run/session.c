@@ -57,17 +57,10 @@ satu_status satu_session_select_entry(satu_session *session, int index, satu_err
 }
 
 satu_status satu_session_select(satu_session *session, const char *signature, satu_error *err) {
-  const satu_model *model = session->model;
+  int entry;
   SATU_TRY(satu_session_begin(session, err));
-  for (int i = 0; i < model->module.entry_count; i++) {
-    const char *name = model->module.entries[i].name;
-    if (!signature || (name && strcmp(name, signature) == 0)) return satu_session_select_entry(session, i, err);
-  }
-  const size_t count = satu_model_signature_count(model);
-  satu_error_set(err, "there is no signature \"%.200s\": the model has%s", signature, count == 0 ? " none" : "");
-  for (size_t i = 0; i < count; i++)
-    satu_error_append(err, "%s \"%s\"", i > 0 ? "," : "", satu_model_signature_name(model, i));
-  return SATU_INVALID_ARGUMENT;
+  SATU_TRY(satu_model_find_entry(session->model, signature, &entry, err));
+  return satu_session_select_entry(session, entry, err);
 }
 
 static satu_status session_choose_executor(satu_session *session, const char *name, satu_error *err) {

@@ -3,7 +3,6 @@
 
 #include "os/worker.h"
 #include "runtime/inspect/observer.h"
-#include "runtime/inspect/report.h"
 #include "runtime/model/model.h"
 #include "runtime/plan/plan.h"
 
@@ -60,8 +59,5 @@ satu_status satu_session_expect_whole(const satu_session *session, satu_error *e
 
 // deadline.c: fails if work that planning is about to do cannot end in time, or if the run should stop.
 satu_status satu_admit_planning(satu_session *session, double work, satu_error *err);
-
-// dump.c
-satu_status satu_dump_graphs(const satu_module *module, bool dot, FILE *out, satu_error *err);
 
 #endif
