@@ -1,6 +1,6 @@
 // The two passes of a resize, for each instruction set.
 #include "image/resample.h"
-#include "os/cpu.h"
+#include "simd/sets.h"
 #include "simd/simd.h"
 
 enum {
@@ -157,11 +157,17 @@ static void blend_columns_neon(const int16_t *band, size_t pitch, size_t channel
 }
 #endif
 
-satu_resample_kernels satu_resample_kernels_for(unsigned cpu_features) {
+static const satu_resample_kernels blend_kernels[SATU_SET_COUNT] = {
+    [SATU_SET_PORTABLE] = {.blend_rows = blend_rows_portable, .blend_columns = blend_columns_portable},
 #ifdef __x86_64__
-  if (cpu_features & SATU_CPU_AVX2) return (satu_resample_kernels){blend_rows_avx2, blend_columns_avx2};
+    [SATU_SET_AVX2] = {.blend_rows = blend_rows_avx2, .blend_columns = blend_columns_avx2},
 #elif defined(__aarch64__)
-  if (cpu_features & SATU_CPU_NEON) return (satu_resample_kernels){blend_rows_neon, blend_columns_neon};
+    [SATU_SET_NEON] = {.blend_rows = blend_rows_neon, .blend_columns = blend_columns_neon},
 #endif
-  return (satu_resample_kernels){blend_rows_portable, blend_columns_portable};
+};
+
+satu_resample_kernels satu_resample_kernels_for(unsigned cpu_features) {
+  satu_kernel_set set = satu_choose_set(cpu_features);
+  while (!blend_kernels[set].blend_rows) set = satu_set_base(set);
+  return blend_kernels[set];
 }

@@ -1,5 +1,8 @@
-// The primitives of 256-bit x86, all but v_dot.
+// The primitives of 256-bit x86, all but the products of integers. Every processor with AVX2 also has F16C.
 #define SATU_LANES 8
+#define SATU_TILE_ROWS 6
+#define SATU_TILE_VECS 2
+#define SATU_ATTENTION_VECS 3
 #include "simd/types.inc"
 
 SATU_INLINE vf32 v_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
@@ -70,6 +73,31 @@ SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
     index -= 16;
   }
   return (vu8)_mm256_blendv_epi8(lower, upper, (__m256i)x);
+}
+
+SATU_INLINE vi32 v_larger(vi32 a, vi32 b) { return (vi32)_mm256_max_epi32((__m256i)a, (__m256i)b); }
+SATU_INLINE vf32 v_from_halves(const void *address) { return _mm256_cvtph_ps(_mm_loadu_si128(address)); }
+
+SATU_INLINE int32_t v_largest_lane(vi32 x) {
+  __m128i most = _mm_max_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
+  most = _mm_max_epi32(most, _mm_shuffle_epi32(most, 0x4e));
+  return _mm_cvtsi128_si32(_mm_max_epi32(most, _mm_shuffle_epi32(most, 0xb1)));
+}
+
+SATU_INLINE uint32_t v_sum_lanes(vu32 x) {
+  __m128i sum = _mm_add_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
+  sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4e));
+  return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xb1)));
+}
+
+SATU_INLINE void v_store_halves(void *address, vf32 x) {
+  _mm_storeu_si128(address, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+SATU_INLINE void v_store_block(int8_t *address, const vu32 *steps) {
+  const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32((__m256i)steps[0], (__m256i)steps[1]),
+                                           _mm256_packs_epi32((__m256i)steps[2], (__m256i)steps[3]));
+  v_store(address, (vu32)_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
 }
 
 #include "simd/plain.inc"

@@ -1,8 +1,11 @@
 // The primitives of AArch64, all but the products of integers.
-#define SATU_NEON
+#define SATU_MAX_KEEPS_NAN
+#define SATU_HAS_ROUND_AWAY
+#define SATU_HAS_INTERLEAVE // Or the set has a kernel of its own for it.
 #define SATU_LANES 4
 #define SATU_TILE_ROWS 6 // 24 sums, 6 inputs and 2 vectors of weights fill the registers.
 #define SATU_TILE_VECS 4
+#define SATU_ATTENTION_VECS 4
 #include "simd/types.inc"
 
 SATU_INLINE vf32 v_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
@@ -10,6 +13,7 @@ SATU_INLINE vf32 v_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
 SATU_INLINE vf32 v_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
 SATU_INLINE vf32 v_sqrt(vf32 x) { return vsqrtq_f32(x); }
 SATU_INLINE vf32 v_round(vf32 x) { return vrndnq_f32(x); }
+SATU_INLINE vu32 v_round_away(vf32 x) { return (vu32)vcvtaq_s32_f32(x); }
 SATU_INLINE vu32 v_min_unsigned(vu32 a, vu32 b) { return vminq_u32(a, b); }
 SATU_INLINE bool v_any_below(vu32 a, vu32 b) { return vmaxvq_u32(vcltq_u32(a, b)) != 0; }
 SATU_INLINE vu8 v_max_bytes(vu8 a, vu8 b) { return vmaxq_u8(a, b); }
@@ -74,6 +78,21 @@ SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
   vu8 found = vqtbl4q_u8(table->quarters[0], x);
   SATU_EACH(i, 3) found = vqtbx4q_u8(found, table->quarters[i + 1], x ^ (uint8_t)(64 * (i + 1)));
   return found;
+}
+
+SATU_INLINE vf32 v_from_halves(const void *address) { return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(address))); }
+SATU_INLINE vi32 v_larger(vi32 a, vi32 b) { return vmaxq_s32(a, b); }
+SATU_INLINE int32_t v_largest_lane(vi32 x) { return vmaxvq_s32(x); }
+SATU_INLINE uint32_t v_sum_lanes(vu32 x) { return vaddvq_u32(x); }
+SATU_INLINE void v_store_halves(uint16_t *address, vf32 x) { vst1_u16(address, vreinterpret_u16_f16(vcvt_f16_f32(x))); }
+
+SATU_INLINE void v_store_block(int8_t *address, const vu32 *steps) {
+  SATU_EACH(i, 2) {
+    const vu32 *four = steps + 4 * (size_t)i;
+    const int16x8_t first = vuzp1q_s16((int16x8_t)four[0], (int16x8_t)four[1]);
+    const int16x8_t second = vuzp1q_s16((int16x8_t)four[2], (int16x8_t)four[3]);
+    vst1q_s8(address + 16 * (size_t)i, vuzp1q_s8((int8x16_t)first, (int8x16_t)second));
+  }
 }
 
 #include "simd/plain.inc"

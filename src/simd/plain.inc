@@ -12,6 +12,7 @@ SATU_INLINE void v_store_span(void *address, vu32 x, size_t first, size_t bytes)
 }
 
 SATU_INLINE void v_store_part(void *address, vu32 x, size_t bytes) { v_store_span(address, x, 0, bytes); }
+SATU_INLINE vu32 v_fma_in_order(vu32 sum, vu32 a, vu32 w) { return v_fma_words(sum, a, w); }
 SATU_INLINE vu64 v_odd_lanes(vu32 x) { return (vu64)x >> 32; }
 SATU_INLINE vu32 v_less_one_above(vu32 x, vi32 a, vi32 b) { return x + (vu32)(a > b); }
 
@@ -21,7 +22,7 @@ SATU_INLINE vf32 v_scale(vf32 x, vf32 n) {
   return x * (vf32)((half + 127) << 23) * (vf32)((whole - half + 127) << 23);
 }
 
-#ifndef SATU_NEON
+#ifndef SATU_HAS_INTERLEAVE
 SATU_INLINE void v_interleave(const uint8_t *const *rows, size_t offset, vu32 words[4]) {
   SATU_EACH(v, 4) {
     words[v] = (vu32){0};

@@ -1,14 +1,21 @@
 // The vocabulary of the kernel bodies (*.inc), which are compiled once per instruction set.
 //
-// An instruction set's file defines for_isa, which appends its name to another, and the sizes below. It includes
-// types.inc, defines the primitives listed here, and includes all.inc. Plain arithmetic is written with the
-// operators of the compiler's vector types.
+// An instruction set's file defines for_isa, which appends its name to another, and includes its family's primitives:
+// portable.inc, avx2.inc, avx512.inc or neon.inc. Between them they define what is listed here, and these sizes.
+// Plain arithmetic is written with the operators of the compiler's vector types.
 //
-//   SATU_LANES, SATU_TILE_ROWS, SATU_TILE_VECS, SATU_WORD_INTEGERS
+//   SATU_LANES                      Words in a vector.
+//   SATU_WORD_INTEGERS              The integers in a word that v_dot multiplies.
+//   SATU_TILE_ROWS, SATU_TILE_VECS  The sums that a matrix kernel keeps in registers.
+//   SATU_PRODUCT_ROWS               The rows of those, with weights in blocks.
+//   SATU_ATTENTION_VECS             The vectors of queries that attend at once.
+//
+// A body asks what a set can do, through the SATU_HAS_ macros, and never which set it is.
 #ifndef SATU_SIMD_SIMD_H
 #define SATU_SIMD_SIMD_H
 
 #include "base/operand.h"
+#include "simd/rescaling.h"
 #include "simd/word.h"
 
 #ifdef __aarch64__
@@ -54,6 +61,7 @@
 #endif
 
 #define SATU_VECTOR ((size_t)SATU_LANES * SATU_WORD) // Bytes.
+#define SATU_BLOCK_VECS (32 / SATU_LANES)            // The vectors of floats that make a block of quantized values.
 
 // Vectors of float, int32, uint32, uint64, int16 and uint8.
 #define vf32 for_isa(vf32)
@@ -69,7 +77,7 @@
 #define v_store_span for_isa(v_store_span)         // (address, vector, first byte, bytes)
 #define v_fma for_isa(v_fma)                       // (a, b, c): a * b + c
 #define v_fma_words for_isa(v_fma_words)           // (sum, a, w): the same on the words that hold the floats
-#define v_max for_isa(v_max)                       // (a, b): NaN if b is. If only a is, b, except with SATU_NEON
+#define v_max for_isa(v_max)                       // (a, b): NaN if b is. If only a is, b, unless SATU_MAX_KEEPS_NAN
 #define v_min for_isa(v_min)                       // (a, b): likewise
 #define v_sqrt for_isa(v_sqrt)                     // (x)
 #define v_round for_isa(v_round)                   // (x): to the nearest whole number, for magnitudes below 2^22
@@ -91,13 +99,32 @@
 #define v_table for_isa(v_table)                   // A table of 256 bytes, in the form that v_look_up wants
 #define v_load_table for_isa(v_load_table)         // (address)
 #define v_look_up for_isa(v_look_up)               // (table, bytes)
+#define v_larger for_isa(v_larger)                 // (a, b): of signed integers
+#define v_largest_lane for_isa(v_largest_lane)     // (integers)
+#define v_sum_lanes for_isa(v_sum_lanes)           // (integers)
+#define v_from_halves for_isa(v_from_halves)       // (address): float16
+#define v_store_halves for_isa(v_store_halves)     // (address, vector)
+#define v_store_block for_isa(v_store_block)       // (address, SATU_BLOCK_VECS vectors): as int8
+#define v_fma_in_order \
+  for_isa(v_fma_in_order) // As v_fma_words, for a loop whose sums fit the registers only as written
+
+// Those that only some sets have. Where products have an unsigned side, it is `a`.
+#define v_dot_in_order for_isa(v_dot_in_order)           // As v_dot on four bytes, likewise
+#define v_dot_narrow for_isa(v_dot_narrow)               // (sum, a, w): adds pairs of products of bytes to 16-bit sums
+#define v_add_pairs for_isa(v_add_pairs)                 // (sums, factor): each pair of those, added and multiplied
+#define v_round_away for_isa(v_round_away)               // (x): as satu_round_to_int within +-2^20. SATU_HAS_ROUND_AWAY
+#define v_fraction for_isa(v_fraction)                   // (x): x less its floor. SATU_HAS_ROUNDING_MODES
+#define v_rescale_in_floats for_isa(v_rescale_in_floats) // (sum, columns, in_full). Likewise
+#define v_dot_bf16 for_isa(v_dot_bf16)                   // (sum, a, w). SATU_HAS_BF16
+#define v_narrow_bf16 for_isa(v_narrow_bf16)             // (first, second). Likewise
+#define v_permute_bytes for_isa(v_permute_bytes)         // As v_look_up. SATU_HAS_BYTE_PERMUTE
 
 // AArch64 has these in place of v_mul_even and v_high_halves. The first two take one word of `a` for all lanes.
 #define v_fma_lane for_isa(v_fma_lane)       // (sum, a, word, w)
 #define v_dot_lane for_isa(v_dot_lane)       // (sum, a, word, part, w): with two integers to a word, each is a part
 #define v_split_words for_isa(v_split_words) // (words)
 
-// From types.inc and math.inc.
+// Built on those, in types.inc, rescaling.inc and the bodies.
 #define v_load for_isa(v_load)
 #define v_store for_isa(v_store)
 #define v_load_some for_isa(v_load_some)
@@ -118,7 +145,6 @@
 #define v_exp2 for_isa(v_exp2)
 #define v_logistic for_isa(v_logistic)
 #define v_tanh for_isa(v_tanh)
-#define v_round_away for_isa(v_round_away)
 #define v_rescaling for_isa(v_rescaling)
 #define v_load_rescaling for_isa(v_load_rescaling)
 #define v_splat_rescaling for_isa(v_splat_rescaling)
@@ -130,6 +156,12 @@
 #define v_store_byte_rows for_isa(v_store_byte_rows)
 #define v_dynamic for_isa(v_dynamic)
 #define v_widen_four for_isa(v_widen_four)
+#define v_floats for_isa(v_floats)
+#define v_power_of_two for_isa(v_power_of_two)
+#define v_block_sums for_isa(v_block_sums)
+#define v_of_rows for_isa(v_of_rows)
+#define v_of_columns for_isa(v_of_columns)
+#define v_row_half for_isa(v_row_half)
 
 // Copies fewer than 64 bytes without a call.
 SATU_INLINE void satu_copy_small(void *to, const void *from, size_t bytes) {

@@ -3,21 +3,8 @@
 
 #include "backends/cpu/weights/blocks.h"
 #include "kernel_sets.h"
-#include "os/cpu.h"
 
 enum { MOST_BLOCKS = 5 };
-
-static unsigned blocks_features(void) {
-  unsigned features;
-  assert_int_equal(satu_cpu_features(test_kernels()->name, &features, NULL), SATU_OK);
-  return features;
-}
-
-static satu_block_kernels blocks_kernels(void) {
-  satu_kernels kernels;
-  satu_choose_kernels(blocks_features(), &kernels);
-  return kernels.blocks;
-}
 
 static float *blocks_floats(size_t count, float reach) {
   float *x = test_guarded(count * sizeof *x);
@@ -64,7 +51,7 @@ static double blocks_dot(const satu_block_weights *w, size_t col, const satu_inp
 }
 
 static void blocks_check_product(satu_type type, satu_block_scaling scaling, size_t rows) {
-  const satu_block_kernels kernels = blocks_kernels();
+  const satu_kernels *kernels = test_kernels();
   const size_t cols = test_size(1, 70), blocks = test_size(1, MOST_BLOCKS), depth = blocks * SATU_BLOCK;
   test_start_case("%s, scaling %d, %zux%zux%zu", satu_type_name(type), scaling, rows, cols, depth);
   satu_value value = {{type, 2, {(int64_t)cols, (int64_t)depth}, {blocks_floats(cols, 1), .count = (int32_t)cols}}};
@@ -75,7 +62,7 @@ static void blocks_check_product(satu_type type, satu_block_scaling scaling, siz
     if (satu_is_ggml(type)) memcpy(data + i * satu_ggml_block_bytes(type), &scales[i], sizeof *scales);
   }
   value.operand.data = data;
-  satu_block_weights w = {kernels.product, &value, {type, cols, depth, SATU_BLOCK}, scaling, scales};
+  satu_block_weights w = {&kernels->product, &value, {type, cols, depth, SATU_BLOCK}, scaling, scales};
   satu_cpu cpu = {0};
   satu_weight_cache_init(&cpu.cache);
   satu_partition partition = {.graph = &(satu_graph){.values = &value}, .region = &(satu_region){0}};
@@ -94,12 +81,12 @@ static void blocks_check_product(satu_type type, satu_block_scaling scaling, siz
     float *x = inputs + r * depth;
     x[0] = (float)test_int(-2, 2);
     if (scaling == SATU_SCALED_BLOCKS)
-      kernels.floats->quantize_blocks(x, blocks, offset, row->blocks);
+      kernels->language.quantize_blocks(x, blocks, offset, row->blocks);
     else
-      kernels.floats->quantize_row(x, blocks, true, scaling == SATU_SCALED_WHOLE, offset, row);
+      kernels->language.quantize_row(x, blocks, true, scaling == SATU_SCALED_WHOLE, offset, row);
     blocks_check_row(row, x, depth, scaling, offset);
   }
-  kernels.product->multiply(&job);
+  kernels->product.multiply(&job);
   for (size_t r = 0; r < rows; r++)
     for (size_t c = 0; c < cols; c++) // Any wrong integer moves a sum by more than this, but for the smallest scales.
       test_expect_near(job.out[r * job.out_step + c], blocks_dot(&w, c, (const void *)(job.in + r * job.in_stride)),
@@ -118,7 +105,7 @@ static void products(void **state) {
 
 static void gates_and_halves(void **state) {
   enum { COUNT = 8 * SATU_BLOCK };
-  const satu_float_kernels *kernels = blocks_kernels().floats;
+  const satu_language_kernels *kernels = &test_kernels()->language;
   test_start_case("gates");
   float *gates = blocks_floats(COUNT, 10), *values = test_guarded(COUNT * sizeof(float));
   for (size_t i = 0; i < COUNT; i++) values[i] = 2, gates[i] *= i % 2 ? 1 : 30;
@@ -150,7 +137,7 @@ static void blocks_check_head(const satu_attention_job *job, const float *query,
   for (size_t d = 0; d < job->depth; d++) test_expect_near(got[d], sums[d] / total, 1e-5, (float)d);
 }
 
-static const uint8_t *blocks_cache(const satu_float_kernels *kernels, size_t count, bool halves) {
+static const uint8_t *blocks_cache(const satu_language_kernels *kernels, size_t count, bool halves) {
   const float *x = blocks_floats(count, 1);
   if (!halves) return (const uint8_t *)x;
   uint16_t *narrow = test_guarded(count * sizeof *narrow);
@@ -159,7 +146,7 @@ static const uint8_t *blocks_cache(const satu_float_kernels *kernels, size_t cou
 }
 
 static void attention(void **state) {
-  const satu_float_kernels *kernels = blocks_kernels().floats;
+  const satu_language_kernels *kernels = &test_kernels()->language;
   for (size_t heads = 1; heads <= 7; heads++) {
     const size_t depth = 16 * test_size(1, 5), width = heads * depth, part = depth + kernels->lanes;
     const size_t queries = test_size(1, kernels->tile_queries), tokens = satu_ceil_div(queries, heads);

@@ -4,11 +4,10 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-SATU_BEGIN_TARGET("avx2,fma")
+SATU_BEGIN_TARGET("avx2,fma,f16c")
 #define for_isa(name) name##_avx2
 #define SATU_ISA_NAME "avx2"
-#define SATU_TILE_ROWS 6
-#define SATU_TILE_VECS 2
+#define SATU_PRODUCT_ROWS 4  // The totals wait in memory.
 #define SATU_WORD_INTEGERS 2 // The instruction for bytes saturates its 16-bit sums, so it cannot be exact.
 #include "simd/avx2.inc"
 
@@ -19,11 +18,20 @@ SATU_INLINE vu32 v_dot(vu32 sum, vu32 a, vu32 w) {
   return sum;
 }
 
+SATU_INLINE vu32 v_dot_narrow(vu32 sum, vu32 a, vu32 w) {
+  vu32 products;
+  __asm__ volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(w));
+  return sum;
+}
+
+SATU_INLINE vu32 v_add_pairs(vu32 x, int16_t factor) {
+  return (vu32)_mm256_madd_epi16((__m256i)x, _mm256_set1_epi16(factor));
+}
+
+#include "backends/cpu/kernels/blocks/sums_nibbles.inc"
+
 #include "backends/cpu/kernels/all.inc"
 SATU_END_TARGET
 
-void satu_kernels_avx2(satu_kernels *kernels) {
-  *kernels = table_avx2;
-  kernels->blocks = (satu_block_kernels){.product = &satu_products_avx2, .floats = &satu_floats_avx2};
-}
+void satu_kernels_avx2(satu_kernels *kernels) { *kernels = table_avx2(); }
 #endif

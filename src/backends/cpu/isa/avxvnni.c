@@ -9,11 +9,10 @@
 #define SATU_AVXVNNI_ENCODING "%{vex%} "
 #endif
 
-SATU_BEGIN_TARGET("avx2,fma")
+SATU_BEGIN_TARGET("avx2,fma,f16c")
 #define for_isa(name) name##_avxvnni
 #define SATU_ISA_NAME "avxvnni"
-#define SATU_TILE_ROWS 6
-#define SATU_TILE_VECS 2
+#define SATU_PRODUCT_ROWS 5 // The totals wait in memory.
 #define SATU_WORD_INTEGERS 4
 #include "simd/avx2.inc"
 
@@ -22,11 +21,15 @@ SATU_INLINE vu32 v_dot(vu32 sum, vu32 a, vu32 w) {
   return sum;
 }
 
+SATU_INLINE vu32 v_dot_in_order(vu32 sum, vu32 a, vu32 w) {
+  __asm__ volatile(SATU_AVXVNNI_ENCODING "vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(w));
+  return sum;
+}
+
+#include "backends/cpu/kernels/blocks/sums_words.inc"
+
 #include "backends/cpu/kernels/all.inc"
 SATU_END_TARGET
 
-void satu_kernels_avxvnni(satu_kernels *kernels) {
-  *kernels = table_avxvnni;
-  kernels->blocks = (satu_block_kernels){.product = &satu_products_avxvnni, .floats = &satu_floats_avx2};
-}
+void satu_kernels_avxvnni(satu_kernels *kernels) { *kernels = table_avxvnni(); }
 #endif

@@ -6,6 +6,7 @@
 SATU_BEGIN_ARM_TARGET("dotprod")
 #define for_isa(name) name##_dotprod
 #define SATU_WORD_INTEGERS 4
+#define SATU_PRODUCT_ROWS 5 // 10 integer sums, 10 totals, 5 inputs and the weights.
 #define SATU_SIGNED_INPUTS
 #define SATU_GEMM_SUM "backends/cpu/kernels/gemm_lanes.inc"
 #include "simd/neon.inc"
@@ -29,6 +30,23 @@ static void dotprod_interleave(const uint8_t *const *rows, size_t count, uint8_t
   }
 }
 
+#include "backends/cpu/kernels/blocks/sums_arm.inc"
+
+SATU_INLINE void v_block_sums(vu32 sums[][2], const uint8_t *w, const uint8_t *const *a, const int rows,
+                              const bool wide) {
+  SATU_EACH(part, 2) {
+    vu32 x[SATU_PRODUCT_ROWS], halves[2];
+    SATU_EACH(r, rows) x[r] = v_load(a[r] + (size_t)part * SATU_VECTOR);
+    SATU_EACH(word, 4) {
+      for_isa(block_halves)(w, 4 * part + word, wide, halves);
+      SATU_EACH(r, rows)
+        SATU_EACH(v, 2) sums[r][v] = v_dot_lane(sums[r][v], x[r], word, 0, halves[v]);
+    }
+  }
+}
+
+#include "backends/cpu/kernels/blocks/product.inc"
+
 #include "backends/cpu/kernels/math.inc"
 
 #include "backends/cpu/kernels/gemm.inc"
@@ -44,7 +62,7 @@ SATU_END_TARGET
 void satu_kernels_add_dotprod(satu_kernels *kernels) {
   satu_kernels_take_signed_bytes(kernels);
   kernels->name = "dotprod";
-  kernels->blocks.product = &satu_products_dotprod;
+  kernels->product = products_dotprod;
   kernels->arrange = NULL;
   kernels->interleave = dotprod_interleave;
   kernels->gemm[SATU_UNIT_INT8] = gemm_integers_dotprod;

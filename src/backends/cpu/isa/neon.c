@@ -6,6 +6,7 @@
 #define for_isa(name) name##_neon
 #define SATU_ISA_NAME "neon"
 #define SATU_WORD_INTEGERS 2
+#define SATU_PRODUCT_ROWS 3 // Each row has 4 partial sums, 2 sums and 2 totals.
 #define SATU_GEMM_SUM "backends/cpu/kernels/gemm_lanes.inc"
 #include "simd/neon.inc"
 
@@ -36,11 +37,48 @@ SATU_INLINE vu32 v_dot_lane(vu32 sum, vu32 a, int word, int part, vu32 w) {
   return sum;
 }
 
+#include "backends/cpu/kernels/blocks/sums_arm.inc"
+
+// Adds the products of signed bytes to two vectors, each for two columns. A block of nibbles cannot overflow 16 bits,
+// but two products of whole bytes can. It is volatile for the same reason as SATU_BY_LANE.
+SATU_INLINE void for_isa(add_products)(vu32 parts[2], vu32 w, vu32 a, bool wide) {
+  vu32 low, high;
+  if (wide)
+    __asm__ volatile("smull %2.8h, %4.8b, %5.8b\n\tsmull2 %3.8h, %4.16b, %5.16b\n\t"
+                     "sadalp %0.4s, %2.8h\n\tsadalp %1.4s, %3.8h"
+                     : "+w"(parts[0]), "+w"(parts[1]), "=&w"(low), "=&w"(high)
+                     : "w"(w), "w"(a));
+  else
+    __asm__ volatile("smlal %0.8h, %2.8b, %3.8b\n\tsmlal2 %1.8h, %2.16b, %3.16b"
+                     : "+&w"(parts[0]), "+w"(parts[1])
+                     : "w"(w), "w"(a));
+}
+
+SATU_INLINE void v_block_sums(vu32 sums[][2], const uint8_t *w, const uint8_t *const *a, const int rows,
+                              const bool wide) {
+  vu32 parts[SATU_PRODUCT_ROWS][2][2], halves[2];
+  SATU_EACH(r, rows)
+    SATU_EACH(v, 2) parts[r][v][0] = parts[r][v][1] = (vu32){0};
+  SATU_EACH(k, SATU_BLOCK / 4) {
+    __asm__ volatile("" ::: "memory"); // Or GCC loads the whole block first, and runs out of registers.
+    for_isa(block_halves)(w, k, wide, halves);
+    SATU_EACH(r, rows) {
+      const vu32 x = v_splat_int(satu_read_u32(a[r], (size_t)k));
+      SATU_EACH(v, 2) for_isa(add_products)(parts[r][v], halves[v], x, wide);
+    }
+  }
+  SATU_EACH(r, rows)
+    SATU_EACH(v, 2) {
+      const vu32 low = parts[r][v][0], high = parts[r][v][1];
+      sums[r][v] = wide ? sums[r][v] + vpaddq_u32(low, high)
+                        : (vu32)vpadalq_s16((vi32)sums[r][v], vpaddq_s16((vi16)low, (vi16)high));
+    }
+}
+
 #include "backends/cpu/kernels/all.inc"
 
 void satu_kernels_neon(satu_kernels *kernels) {
-  *kernels = table_neon;
-  kernels->blocks = (satu_block_kernels){.product = &satu_products_neon, .floats = &satu_floats_neon};
+  *kernels = table_neon();
   kernels->arrange = neon_arrange;
 }
 

@@ -19,6 +19,11 @@
 #include "backends/cpu/kernels/arg_max.inc"
 #include "backends/cpu/kernels/training.inc"
 
+#include "backends/cpu/kernels/blocks/product.inc"
+#include "backends/cpu/kernels/blocks/rows.inc"
+
+#include "backends/cpu/kernels/blocks/attention.inc"
+
 SATU_GEMM(floats, SATU_UNIT_FLOAT32, 1)
 SATU_GEMM(integers, SATU_UNIT_INT8, SATU_WORD_INTEGERS)
 #ifdef SATU_HAS_BF16
@@ -27,52 +32,66 @@ SATU_GEMM(bf16, SATU_UNIT_BF16, 2)
 SATU_DEPTHWISE(depthwise_floats, SATU_UNIT_FLOAT32)
 SATU_DEPTHWISE(depthwise_integers, SATU_UNIT_INT8)
 
-static const satu_kernels for_isa(table) = {
-    .name = SATU_ISA_NAME,
-    .lanes = SATU_LANES,
-    .tile_rows = SATU_TILE_ROWS,
-    .panel_cols = (size_t)SATU_TILE_VECS * SATU_LANES,
-    .word_integers = SATU_WORD_INTEGERS,
-    .input_offset = SATU_INPUT_OFFSET,
-    .gemm = {for_isa(gemm_floats), for_isa(gemm_integers)},
-    .depthwise_floats = for_isa(depthwise_floats),
-    .depthwise_integers = for_isa(depthwise_integers),
-    .depthwise_pixel = {for_isa(pixel_floats), for_isa(pixel_integers)},
-    .stage = {for_isa(stage_floats), for_isa(stage_integers)},
-    .copy_bytes = for_isa(copy_bytes),
-    .interleave = for_isa(interleave),
-    .transpose = for_isa(transpose),
+static satu_kernels for_isa(table)(void) {
+  return (satu_kernels){
+      .name = SATU_ISA_NAME,
+      .lanes = SATU_LANES,
+      .tile_rows = SATU_TILE_ROWS,
+      .panel_cols = (size_t)SATU_TILE_VECS * SATU_LANES,
+      .word_integers = SATU_WORD_INTEGERS,
+      .input_offset = SATU_INPUT_OFFSET,
+      .gemm = {for_isa(gemm_floats), for_isa(gemm_integers)},
+      .depthwise_floats = for_isa(depthwise_floats),
+      .depthwise_integers = for_isa(depthwise_integers),
+      .depthwise_pixel = {for_isa(pixel_floats), for_isa(pixel_integers)},
+      .stage = {for_isa(stage_floats), for_isa(stage_integers)},
+      .copy_bytes = for_isa(copy_bytes),
+      .interleave = for_isa(interleave),
+      .transpose = for_isa(transpose),
 #define SATU_FLOAT_MAP(kind) [SATU_MAP_##kind] = for_isa(map_##kind),
-    .map = {[SATU_MAP_ADD_BYTES] = for_isa(map_add_bytes),
-            [SATU_MAP_MUL_BYTES] = for_isa(map_mul_bytes),
-            [SATU_MAP_TABLE] = for_isa(map_table),
-            [SATU_MAP_QUANTIZE] = for_isa(map_quantize),
-            [SATU_MAP_DEQUANTIZE] = for_isa(map_dequantize),
-            SATU_FLOAT_MAPS(SATU_FLOAT_MAP)},
+      .map = {[SATU_MAP_ADD_BYTES] = for_isa(map_add_bytes),
+              [SATU_MAP_MUL_BYTES] = for_isa(map_mul_bytes),
+              [SATU_MAP_TABLE] = for_isa(map_table),
+              [SATU_MAP_QUANTIZE] = for_isa(map_quantize),
+              [SATU_MAP_DEQUANTIZE] = for_isa(map_dequantize),
+              SATU_FLOAT_MAPS(SATU_FLOAT_MAP)},
 #undef SATU_FLOAT_MAP
-    .window = {for_isa(window_max_floats), for_isa(window_sum_floats), for_isa(window_max_bytes),
-               for_isa(window_average_bytes), for_isa(window_rescale_bytes)},
-    .range = for_isa(row_range),
-    .quantize_row = for_isa(row_quantize),
-    .sum = for_isa(row_sum),
-    .softmax = for_isa(row_softmax),
-    .winograd_input = for_isa(winograd_input),
-    .winograd_output = for_isa(winograd_output),
-    .combine = for_isa(combine),
-    .stretch = for_isa(stretch),
-    .stretch_between = for_isa(stretch_between),
-    .blend = for_isa(blend),
-    .arg_max = for_isa(arg_max),
-    .cell_floats = for_isa(cell_floats),
-    .cell_integers = for_isa(cell_integers),
-    .row_moments = for_isa(row_moments),
-    .column_moments = for_isa(column_moments),
-    .normalize = for_isa(normalize),
-    .training = {.dense_sums = for_isa(dense_sums),
-                 .depthwise_sums = for_isa(depthwise_sums),
-                 .tap_sums = for_isa(tap_sums),
-                 .update = for_isa(update)},
-    .burn = {for_isa(burn_floats), for_isa(burn_integers)},
-};
+      .window = {for_isa(window_max_floats), for_isa(window_sum_floats), for_isa(window_max_bytes),
+                 for_isa(window_average_bytes), for_isa(window_rescale_bytes)},
+      .range = for_isa(row_range),
+      .quantize_row = for_isa(row_quantize),
+      .sum = for_isa(row_sum),
+      .softmax = for_isa(row_softmax),
+      .winograd_input = for_isa(winograd_input),
+      .winograd_output = for_isa(winograd_output),
+      .combine = for_isa(combine),
+      .stretch = for_isa(stretch),
+      .stretch_between = for_isa(stretch_between),
+      .blend = for_isa(blend),
+      .arg_max = for_isa(arg_max),
+      .cell_floats = for_isa(cell_floats),
+      .cell_integers = for_isa(cell_integers),
+      .row_moments = for_isa(row_moments),
+      .column_moments = for_isa(column_moments),
+      .normalize = for_isa(normalize),
+      .training = {.dense_sums = for_isa(dense_sums),
+                   .depthwise_sums = for_isa(depthwise_sums),
+                   .tap_sums = for_isa(tap_sums),
+                   .update = for_isa(update)},
+      .product = for_isa(products),
+      .language = {.lanes = SATU_LANES,
+                   .tile_queries = (size_t)SATU_ATTENTION_VECS * SATU_LANES,
+                   .quantize_blocks = for_isa(quantize_blocks),
+                   .quantize_row = for_isa(quantize_row),
+                   .finish = for_isa(finish_rows),
+                   .gate = for_isa(gate),
+                   .rotate = for_isa(rotate),
+                   .to_halves = for_isa(to_halves),
+                   .attend_tile = for_isa(attend_tile),
+                   .attend_keys = for_isa(attend_keys),
+                   .attend_merge = for_isa(attend_merge)},
+      .burn = {for_isa(burn_floats), for_isa(burn_integers)},
+  };
+}
 
 #include "simd/end.inc"

@@ -12,7 +12,7 @@ SATU_INLINE void for_isa(contest_enter)(bool floats, for_isa(contest) * c, vu32 
   }
   const vi32 better = (vf32)x < (vf32)c->best;
   c->winner = (vu32)v_select(better, (vf32)v_splat_int((uint32_t)position), (vf32)c->winner);
-#ifdef SATU_NEON
+#ifdef SATU_MAX_KEEPS_NAN
   c->best = position == 0 ? x : (vu32)v_select(better, (vf32)x, (vf32)c->best);
 #else
   c->best = position == 0 ? x : (vu32)v_min((vf32)x, (vf32)c->best);

@@ -2,7 +2,7 @@
 
 SATU_INLINE vu32 for_isa(multiply_add)(satu_unit unit, vu32 sum, vu32 a, vu32 w) {
 #ifdef SATU_HAS_BF16
-  if (unit == SATU_UNIT_BF16) return avx512_dot_bf16(sum, a, w);
+  if (unit == SATU_UNIT_BF16) return v_dot_bf16(sum, a, w);
 #endif
   return unit == SATU_UNIT_INT8 ? v_dot(sum, a, w) : v_fma_words(sum, a, w);
 }

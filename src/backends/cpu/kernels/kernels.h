@@ -9,6 +9,7 @@
 #include "backends/cpu/kernels/blocks/kernels.h"
 #include "backends/cpu/kernels/training.h"
 #include "ops/nn/dynamic_range.h"
+#include "simd/rescaling.h"
 #include "simd/word.h"
 
 #define SATU_MAX_LANES 16
@@ -41,43 +42,6 @@ typedef struct {
   satu_byte_range bytes;
   bool shifts_left; // Some column's multiplier is 1 or more.
 } satu_finish;
-
-// For each vector of columns, a kernel's `columns` hold these vectors. Float kernels have only the first.
-enum {
-  SATU_COLUMN_START, // What the sum starts from.
-#ifdef __aarch64__
-  // Rescaling, as the processor has it: the sum is shifted left and multiplied by the mantissa in FACTOR. RIGHT is the
-  // other shift, negated.
-  SATU_COLUMN_FACTOR,
-  SATU_COLUMN_RIGHT,
-  SATU_COLUMN_LEFT,
-#else
-  // Rescaling. With u the sum, shifted left and offset by 2^31, the result is the high half of u * FACTOR + the 64-bit
-  // addend, less one if u as a signed number exceeds SIGN, shifted right.
-  SATU_COLUMN_FACTOR,
-  SATU_COLUMN_EVEN_ADDENDS,
-  SATU_COLUMN_ODD_ADDENDS,
-  SATU_COLUMN_RIGHT,
-  SATU_COLUMN_LEFT,
-  SATU_COLUMN_SIGN,
-#endif
-  SATU_COLUMN_VECTORS,
-  // Dynamic range, in place of rescaling.
-  SATU_COLUMN_WEIGHT_SUM = SATU_COLUMN_FACTOR,
-  SATU_COLUMN_SCALE,
-  SATU_COLUMN_BIAS,
-  // Rescaling in floats: the two parts of the multiplier, and what rounding adds to a positive and a negative sum.
-  SATU_COLUMN_COARSE = SATU_COLUMN_FACTOR,
-  SATU_COLUMN_FINE,
-  SATU_COLUMN_POSITIVE,
-  SATU_COLUMN_NEGATIVE,
-};
-
-#ifdef __aarch64__
-#define SATU_RESCALING_OFFSET UINT32_C(0)
-#else
-#define SATU_RESCALING_OFFSET (UINT32_C(1) << 31)
-#endif
 
 // Rows are pixels, which come in lines: after the last of a line, both sides move on by an extra `skip`.
 typedef struct {
@@ -153,13 +117,6 @@ typedef enum {
   SATU_MAP_DEQUANTIZE,
   SATU_MAP_COUNT
 } satu_map_kind;
-
-// One lane of the rescaling columns.
-typedef struct {
-  uint32_t start, factor;
-  uint64_t addend;
-  int32_t right, left, sign;
-} satu_rescaling;
 
 typedef struct {
   satu_map_kind kind;
@@ -365,7 +322,8 @@ typedef struct {
   void (*normalize)(const satu_norm *norm, const satu_rows *rows);
 
   satu_training_kernels training;
-  satu_block_kernels blocks;
+  satu_product_kernels product; // With weights in blocks.
+  satu_language_kernels language;
 
   // Does independent multiply-adds `rounds` times over, and returns how many.
   uint64_t (*burn[SATU_UNIT_COUNT])(size_t rounds);

@@ -128,7 +128,7 @@ static void for_isa(map_mul_bytes)(const satu_map *map, const satu_rows *rows) {
   }
 SATU_TABLE_MAP(map_table, v_look_up)
 #ifdef SATU_HAS_BYTE_PERMUTE
-SATU_TABLE_MAP(map_table_permuted, avx512_permute_bytes)
+SATU_TABLE_MAP(map_table_permuted, v_permute_bytes)
 #endif
 
 // Dynamic-range rows multiply by the inverse scale, and QUANTIZE divides by the scale.

@@ -1,4 +1,5 @@
 // Vector arithmetic built on the primitives.
+#include "simd/rescaling.inc"
 
 SATU_INLINE vu32 v_load_some(const void *address, size_t bytes) {
   return bytes >= SATU_VECTOR ? v_load(address) : v_load_part(address, bytes);
@@ -13,7 +14,7 @@ SATU_INLINE void v_store_some(void *address, vu32 x, size_t bytes) {
 
 // NaN passes through both.
 SATU_INLINE vf32 v_clamp(vf32 x, vf32 low, vf32 high) { return v_min(high, v_max(low, x)); }
-#ifdef SATU_NEON
+#ifdef SATU_MAX_KEEPS_NAN
 SATU_INLINE vf32 v_max_or_nan(vf32 a, vf32 b) { return v_max(a, b); }
 #else
 SATU_INLINE vf32 v_max_or_nan(vf32 a, vf32 b) { return v_select(v_is_nan(a), a, v_max(a, b)); }
@@ -39,10 +40,10 @@ SATU_INLINE void v_exp2_parts(vf32 x, vf32 *whole, vf32 *rest, vf32 *slope) {
 }
 
 #ifdef SATU_HAS_ROUNDING_MODES
-// AVX-512 takes a number's fraction in one instruction, and scales by its floor in another, whatever its size.
+// Such a set takes a number's fraction in one instruction, and scales by its floor in another, whatever its size.
 SATU_INLINE vf32 v_exp2_bounded(vf32 x) {
   static const float fit[] = {1, 0.693151295F, 0.240164444F, 0.0557999127F, 0.00901702885F, 0.00186713052F};
-  return v_scale(v_polynomial(avx512_fraction(x), fit, 6), x);
+  return v_scale(v_polynomial(v_fraction(x), fit, 6), x);
 }
 
 SATU_INLINE vf32 v_exp2(vf32 x) { return v_exp2_bounded(x); }
@@ -70,90 +71,12 @@ SATU_INLINE vf32 v_tanh(vf32 x) {
   return less_one / (less_one + 2);
 }
 
-// As satu_round_to_int, within +-2^20.
+#ifndef SATU_HAS_ROUND_AWAY
 SATU_INLINE vu32 v_round_away(vf32 x) {
-#ifdef SATU_NEON
-  return (vu32)vcvtaq_s32_f32(x);
-#else
   const vf32 number = v_clamp(v_select(v_is_nan(x), v_splat(0), x), v_splat(-0x1p20F), v_splat(0x1p20F));
   return v_to_int(number + (vf32)(((vu32)number & 0x80000000) | satu_float_bits(0.49999997F)));
-#endif
-}
-
-#ifdef __aarch64__
-typedef struct {
-  vi32 mantissas, right;
-  vu32 left;
-} v_rescaling;
-
-SATU_INLINE v_rescaling v_load_rescaling(const uint32_t *columns) {
-  return (v_rescaling){(vi32)v_load(columns + (size_t)SATU_COLUMN_FACTOR * SATU_LANES),
-                       (vi32)v_load(columns + (size_t)SATU_COLUMN_RIGHT * SATU_LANES),
-                       v_load(columns + (size_t)SATU_COLUMN_LEFT * SATU_LANES)};
-}
-
-SATU_INLINE v_rescaling v_splat_rescaling(const satu_rescaling *r) {
-  return (v_rescaling){(vi32)v_splat_int(r->factor), (vi32)v_splat_int((uint32_t)r->right),
-                       v_splat_int((uint32_t)r->left)};
-}
-
-// Both instructions round ties upward. For the second to round them away from zero, negative numbers first lose one.
-SATU_INLINE vu32 v_rescale(vu32 sum, const v_rescaling *r, bool in_full) {
-  vi32 high = vqrdmulhq_s32((vi32)sum, r->mantissas);
-  if (in_full) high = vsraq_n_s32(high, high & r->right, 31);
-  return (vu32)vrshlq_s32(high, r->right);
-}
-#else
-typedef struct {
-  vu64 even_factors, odd_factors, even_addends, odd_addends;
-  vi32 right, sign;
-  vu32 left;
-} v_rescaling;
-
-SATU_INLINE v_rescaling v_load_rescaling(const uint32_t *columns) {
-  const vu64 factors = (vu64)v_load(columns + (size_t)SATU_COLUMN_FACTOR * SATU_LANES);
-  return (v_rescaling){.even_factors = factors,
-                       .odd_factors = factors >> 32,
-                       .even_addends = (vu64)v_load(columns + (size_t)SATU_COLUMN_EVEN_ADDENDS * SATU_LANES),
-                       .odd_addends = (vu64)v_load(columns + (size_t)SATU_COLUMN_ODD_ADDENDS * SATU_LANES),
-                       .right = (vi32)v_load(columns + (size_t)SATU_COLUMN_RIGHT * SATU_LANES),
-                       .sign = (vi32)v_load(columns + (size_t)SATU_COLUMN_SIGN * SATU_LANES),
-                       .left = v_load(columns + (size_t)SATU_COLUMN_LEFT * SATU_LANES)};
-}
-
-SATU_INLINE v_rescaling v_splat_rescaling(const satu_rescaling *r) {
-  const vu64 factors = (vu64)v_splat_int(r->factor), addends = r->addend + (vu64){0};
-  return (v_rescaling){.even_factors = factors,
-                       .odd_factors = factors,
-                       .even_addends = addends,
-                       .odd_addends = addends,
-                       .right = (vi32)v_splat_int((uint32_t)r->right),
-                       .sign = (vi32)v_splat_int((uint32_t)r->sign),
-                       .left = v_splat_int((uint32_t)r->left)};
-}
-
-// Both roundings of satu_rescale in one multiply-add. `sum` includes the rescaling's start, and is shifted left.
-SATU_INLINE vu32 v_rescale(vu32 sum, const v_rescaling *r, bool in_full) {
-  vu32 high = v_high_halves(v_mul_even((vu64)sum, r->even_factors) + r->even_addends,
-                            v_mul_even(v_odd_lanes(sum), r->odd_factors) + r->odd_addends);
-  if (in_full) high = v_less_one_above(high, (vi32)sum, r->sign);
-  return (vu32)((vi32)high >> r->right);
 }
 #endif
-
-#ifdef SATU_HAS_ROUNDING_MODES
-#define SATU_IN_FLOATS true
-#else
-#define SATU_IN_FLOATS false
-#endif
-
-SATU_INLINE vu32 v_rescale_by_columns(vu32 sum, const uint32_t *columns, bool in_full, bool in_floats) {
-#ifdef SATU_HAS_ROUNDING_MODES
-  if (in_floats) return avx512_rescale_in_floats(sum, columns, in_full);
-#endif
-  const v_rescaling rescaling = v_load_rescaling(columns);
-  return v_rescale(sum, &rescaling, in_full);
-}
 
 typedef struct {
   vi16 zero;

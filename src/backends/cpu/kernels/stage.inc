@@ -41,7 +41,7 @@ static void for_isa(stage_bf16)(const satu_rows *rows, uint8_t flip) {
       const uint8_t *from = r.a + row * r.a_stride + i * SATU_WORD;
       const size_t bytes = (r.cols - i) * SATU_WORD;
       const vu32 second = bytes > SATU_VECTOR ? v_load_some(from + SATU_VECTOR, bytes - SATU_VECTOR) : (vu32){0};
-      v_store_some(r.out + row * r.out_stride + 2 * i, avx512_narrow_bf16(v_load_some(from, bytes), second), bytes / 2);
+      v_store_some(r.out + row * r.out_stride + 2 * i, v_narrow_bf16(v_load_some(from, bytes), second), bytes / 2);
     }
 }
 #endif

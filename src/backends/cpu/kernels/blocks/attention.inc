@@ -1,7 +1,7 @@
 // Attention over a cache. The scores of a few keys at a time are folded into a running maximum and sum, so the matrix
 // of all scores never exists, and each key and value is read once for all the heads of its group.
 
-#define SATU_QUERIES ((size_t)SATU_TILE_VECS * SATU_LANES)
+#define SATU_QUERIES ((size_t)SATU_ATTENTION_VECS * SATU_LANES)
 
 // Memory that is fetched for later, a little at a time, since a burst of requests stalls the arithmetic.
 typedef struct {
@@ -30,15 +30,15 @@ SATU_INLINE void for_isa(attention_load)(const satu_attention_job *job, const ui
 }
 
 // sums[r] += the sum over k of a[r * a_row + k * a_step] * b[k * b_step ...]
-SATU_INLINE void for_isa(attention_multiply)(vu32 sums[][SATU_TILE_VECS], const int rows, const int vecs, size_t count,
-                                             const float *a, size_t a_row, size_t a_step, const float *b,
+SATU_INLINE void for_isa(attention_multiply)(vu32 sums[][SATU_ATTENTION_VECS], const int rows, const int vecs,
+                                             size_t count, const float *a, size_t a_row, size_t a_step, const float *b,
                                              size_t b_step) {
   for (size_t k = 0; k < count; k++, a += a_step, b += b_step) {
-    vu32 w[SATU_TILE_VECS];
+    vu32 w[SATU_ATTENTION_VECS];
     SATU_EACH(v, vecs) w[v] = v_load(b + (size_t)v * SATU_LANES);
     SATU_EACH(r, rows) {
       const vu32 x = (vu32)v_splat(a[(size_t)r * a_row]);
-      SATU_EACH(v, vecs) sums[r][v] = v_fma_words(sums[r][v], x, w[v]);
+      SATU_EACH(v, vecs) sums[r][v] = v_fma_in_order(sums[r][v], x, w[v]);
     }
   }
 }
@@ -55,21 +55,21 @@ SATU_INLINE void for_isa(attention_transpose)(vu32 x[SATU_LANES]) {
 typedef struct {
   size_t offsets[SATU_QUERIES]; // Of each query. Lanes past the last repeat it.
   int32_t limits[SATU_QUERIES]; // The last key that it sees.
-  vf32 largest[SATU_TILE_VECS], total[SATU_TILE_VECS], decay[SATU_TILE_VECS];
+  vf32 largest[SATU_ATTENTION_VECS], total[SATU_ATTENTION_VECS], decay[SATU_ATTENTION_VECS];
   float *queries, *out, *weights; // [depth], [depth] and [keys], each by SATU_QUERIES.
   float *rows;                    // [keys][depth]
 } for_isa(attention_tile);
 
 SATU_INLINE void for_isa(attention_score)(for_isa(attention_tile) * t, size_t depth, size_t first_key, size_t keys) {
-  vf32 largest[SATU_TILE_VECS];
-  SATU_EACH(v, SATU_TILE_VECS) largest[v] = t->largest[v];
+  vf32 largest[SATU_ATTENTION_VECS];
+  SATU_EACH(v, SATU_ATTENTION_VECS) largest[v] = t->largest[v];
   for (size_t key = 0; key < keys; key += 4) {
-    vu32 sums[4][SATU_TILE_VECS] = {0};
-    for_isa(attention_multiply)(sums, 4, SATU_TILE_VECS, depth, t->rows + key * depth, depth, 1, t->queries,
+    vu32 sums[4][SATU_ATTENTION_VECS] = {0};
+    for_isa(attention_multiply)(sums, 4, SATU_ATTENTION_VECS, depth, t->rows + key * depth, depth, 1, t->queries,
                                 SATU_QUERIES);
     const bool masked = first_key + key + 3 > (size_t)t->limits[0];
     SATU_EACH(r, 4)
-      SATU_EACH(v, SATU_TILE_VECS) {
+      SATU_EACH(v, SATU_ATTENTION_VECS) {
         vf32 score = (vf32)sums[r][v];
         if (masked)
           score = v_select(v_splat_int((uint32_t)(first_key + key + (size_t)r)) >
@@ -79,7 +79,7 @@ SATU_INLINE void for_isa(attention_score)(for_isa(attention_tile) * t, size_t de
         v_store(t->weights + (key + (size_t)r) * SATU_QUERIES + (size_t)v * SATU_LANES, (vu32)score);
       }
   }
-  SATU_EACH(v, SATU_TILE_VECS) {
+  SATU_EACH(v, SATU_ATTENTION_VECS) {
     t->decay[v] = v_power_of_two(t->largest[v] - largest[v]);
     t->largest[v] = largest[v];
     vf32 total = t->total[v] * t->decay[v];
@@ -94,15 +94,15 @@ SATU_INLINE void for_isa(attention_score)(for_isa(attention_tile) * t, size_t de
 
 SATU_INLINE void for_isa(attention_mix)(const for_isa(attention_tile) * t, size_t depth, size_t keys) {
   for (size_t d = 0; d < depth; d += 4) {
-    vu32 sums[4][SATU_TILE_VECS];
+    vu32 sums[4][SATU_ATTENTION_VECS];
     float *out = t->out + d * SATU_QUERIES;
     SATU_EACH(r, 4)
-      SATU_EACH(v, SATU_TILE_VECS) {
+      SATU_EACH(v, SATU_ATTENTION_VECS) {
         sums[r][v] = (vu32)(v_floats(out + (size_t)r * SATU_QUERIES + (size_t)v * SATU_LANES) * t->decay[v]);
       }
-    for_isa(attention_multiply)(sums, 4, SATU_TILE_VECS, keys, t->rows + d, 1, depth, t->weights, SATU_QUERIES);
+    for_isa(attention_multiply)(sums, 4, SATU_ATTENTION_VECS, keys, t->rows + d, 1, depth, t->weights, SATU_QUERIES);
     SATU_EACH(r, 4)
-      SATU_EACH(v, SATU_TILE_VECS) v_store(out + (size_t)r * SATU_QUERIES + (size_t)v * SATU_LANES, sums[r][v]);
+      SATU_EACH(v, SATU_ATTENTION_VECS) v_store(out + (size_t)r * SATU_QUERIES + (size_t)v * SATU_LANES, sums[r][v]);
   }
 }
 
@@ -117,7 +117,7 @@ static void for_isa(attend_tile)(const satu_attention_job *job, size_t first, si
     t.offsets[i] = token * job->query_step + query % job->group_heads * depth;
     t.limits[i] = (int32_t)(position + token);
   }
-  SATU_EACH(v, SATU_TILE_VECS) t.largest[v] = v_splat(-FLT_MAX);
+  SATU_EACH(v, SATU_ATTENTION_VECS) t.largest[v] = v_splat(-FLT_MAX);
   memset(t.out, 0, depth * SATU_QUERIES * sizeof(float));
   vu32 x[SATU_LANES];
   for (size_t lane = 0; lane < SATU_QUERIES; lane += SATU_LANES)
@@ -154,7 +154,7 @@ SATU_INLINE vf32 for_isa(attention_dots)(const float *query, const float *keys, 
   vu32 sums[SATU_LANES] = {0};
   for (size_t d = 0; d < depth; d += SATU_LANES) {
     for_isa(attention_advance)(fetch);
-    SATU_EACH(i, SATU_LANES) sums[i] = v_fma_words(sums[i], v_load(query + d), v_load(keys + (size_t)i * depth + d));
+    SATU_EACH(i, SATU_LANES) sums[i] = v_fma_in_order(sums[i], v_load(query + d), v_load(keys + (size_t)i * depth + d));
   }
   SATU_EACH(round, __builtin_ctz(SATU_LANES))
     SATU_EACH(i, SATU_LANES / 2 >> round) {
@@ -194,7 +194,7 @@ SATU_INLINE void for_isa(attention_weigh)(const satu_attention_job *job, const f
 
 SATU_INLINE void for_isa(attention_sum)(const float *weights, const float *values, size_t count, size_t depth,
                                         float *out, const int heads, const int vecs) {
-  vu32 sums[4][SATU_TILE_VECS] = {0};
+  vu32 sums[4][SATU_ATTENTION_VECS] = {0};
   for_isa(attention_multiply)(sums, heads, vecs, count, weights, SATU_ATTENTION_KEYS, 1, values, depth);
   SATU_EACH(r, heads)
     SATU_EACH(v, vecs) v_store(out + (size_t)r * (depth + SATU_LANES) + (size_t)v * SATU_LANES, sums[r][v]);
@@ -219,7 +219,7 @@ static void for_isa(attend_keys)(const satu_attention_job *job, size_t count) {
       if (heads != (size_t)(4 - less)) continue;
       size_t d = 0;
       for (; d + SATU_QUERIES <= depth; d += SATU_QUERIES)
-        for_isa(attention_sum)(weights, rows + d, count, depth, out + d, 4 - less, SATU_TILE_VECS);
+        for_isa(attention_sum)(weights, rows + d, count, depth, out + d, 4 - less, SATU_ATTENTION_VECS);
       for (; d < depth; d += SATU_LANES) for_isa(attention_sum)(weights, rows + d, count, depth, out + d, 4 - less, 1);
     }
   }
@@ -238,18 +238,4 @@ static void for_isa(attend_merge)(const float *parts, size_t count, size_t step,
   for (size_t d = 0; d < depth; d += SATU_LANES) v_store(out + d, (vu32)(v_floats(out + d) / total));
 }
 
-const satu_float_kernels SATU_FLOAT_KERNELS = {
-    .lanes = SATU_LANES,
-    .tile_queries = SATU_QUERIES,
-    .quantize_blocks = for_isa(quantize_blocks),
-    .quantize_row = for_isa(quantize_row),
-    .finish = for_isa(finish_rows),
-    .gate = for_isa(gate),
-    .rotate = for_isa(rotate),
-    .to_halves = for_isa(to_halves),
-    .attend_tile = for_isa(attend_tile),
-    .attend_keys = for_isa(attend_keys),
-    .attend_merge = for_isa(attend_merge),
-};
-#undef SATU_FLOAT_KERNELS
 #undef SATU_QUERIES

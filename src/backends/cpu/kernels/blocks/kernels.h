@@ -94,15 +94,6 @@ typedef struct {
   void (*attend_keys)(const satu_attention_job *job, size_t count);
   // One head's result from `count` of those, `step` elements apart.
   void (*attend_merge)(const float *parts, size_t count, size_t step, size_t depth, float *out);
-} satu_float_kernels;
-
-typedef struct {
-  const satu_product_kernels *product;
-  const satu_float_kernels *floats;
-} satu_block_kernels;
-
-extern const satu_product_kernels satu_products_portable, satu_products_avx2, satu_products_avxvnni,
-    satu_products_avx512, satu_products_neon, satu_products_dotprod, satu_products_i8mm;
-extern const satu_float_kernels satu_floats_portable, satu_floats_avx2, satu_floats_avx512, satu_floats_neon;
+} satu_language_kernels;
 
 #endif

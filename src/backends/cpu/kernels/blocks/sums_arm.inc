@@ -1,5 +1,5 @@
 // What the Arm sets share. They multiply signed bytes: 8-bit weights have no offset, and nibbles fit as they are.
-SATU_INLINE vf32 v_from_halves(const void *address) { return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(address))); }
+#define SATU_WIDE_OFFSET 0
 
 // Vector `index` of both halves of a block.
 SATU_INLINE void for_isa(block_halves)(const uint8_t *w, int index, bool wide, vu32 halves[2]) {

@@ -1,4 +1,6 @@
-// A block's sums where v_block_dot multiplies four unsigned bytes by four signed ones. Nibbles go in as they are.
+// A block's sums where v_dot multiplies four unsigned bytes by four signed ones. Nibbles go in as they are.
+#define SATU_WIDE_OFFSET 128 // The weights are the unsigned side.
+
 SATU_INLINE void v_block_sums(vu32 sums[][2], const uint8_t *w, const uint8_t *const *a, const int rows,
                               const bool wide) {
   SATU_EACH(k, SATU_BLOCK / 4) {
@@ -7,7 +9,7 @@ SATU_INLINE void v_block_sums(vu32 sums[][2], const uint8_t *w, const uint8_t *c
                             wide ? v_load(w + (size_t)(8 + k) * SATU_VECTOR) : stored >> 4 & 0x0f0f0f0f};
     SATU_EACH(r, rows) {
       const vu32 x = v_splat_int(satu_read_u32(a[r], (size_t)k));
-      SATU_EACH(v, 2) sums[r][v] = v_block_dot(sums[r][v], x, halves[v]);
+      SATU_EACH(v, 2) sums[r][v] = v_dot_in_order(sums[r][v], halves[v], x);
     }
   }
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
   const satu_cached_attention_params *params;
-  const satu_float_kernels *kernels;
+  const satu_language_kernels *kernels;
   size_t tiles;           // Of each group, or 0 to go token by token.
   size_t position, token; // Set in a run's own copy.
 } cached_step;
@@ -83,7 +83,7 @@ static satu_status cached_run(const satu_step *step, const satu_host *host, satu
 satu_status satu_lower_cached_attention(satu_lowering *l, satu_error *err) {
   const satu_node *node = l->node->node;
   const satu_cached_attention_params *p = SATU_PARAMS(&l->node->view, satu_cached_attention_params);
-  const satu_float_kernels *kernels = l->cpu->kernels.blocks.floats;
+  const satu_language_kernels *kernels = &l->cpu->kernels.language;
   if (p->depth % kernels->lanes != 0) return SATU_OK;
   SATU_NEW(l, cached_step, s, 1, err);
   const size_t queries = p->tokens * p->heads / p->groups;

@@ -23,7 +23,7 @@ static bool layers_describe(const satu_lowering *l, const satu_bound_node *node,
   const satu_op_view *view = &node->view;
   const satu_value *values = l->partition->graph->values;
   const int *in = node->node->in;
-  *layer = (satu_block_layer){.weights = {.kernels = l->cpu->kernels.blocks.product, .value = &values[in[1]]},
+  *layer = (satu_block_layer){.weights = {.kernels = &l->cpu->kernels.product, .value = &values[in[1]]},
                               .bias = in[2] == SATU_NONE ? NULL : values[in[2]].operand.data};
   if (!satu_value_constant(&values[in[1]]) || (in[2] != SATU_NONE && !layer->bias)) return false;
   if (satu_is_block_layer(view)) {

@@ -9,7 +9,7 @@ typedef struct {
 typedef struct {
   satu_block_layers all;
   const satu_kernels *plain;
-  const satu_float_kernels *kernels;
+  const satu_language_kernels *kernels;
   size_t rows, staged_per_task, in_stride;
   block_pass gating, output;
   bool spread;
@@ -165,8 +165,7 @@ satu_status satu_add_block_step(satu_lowering *l, const satu_block_layers *all, 
   SATU_NEW(l, int, writes, SATU_MOST_SIBLINGS, err);
   const satu_block_layer *head = satu_first_block_layer(all);
   const size_t depth = head->weights.matrix.depth;
-  *s = (block_step){
-      .all = *all, .plain = &l->cpu->kernels, .kernels = l->cpu->kernels.blocks.floats, .rows = head->rows};
+  *s = (block_step){.all = *all, .plain = &l->cpu->kernels, .kernels = &l->cpu->kernels.language, .rows = head->rows};
   s->in_stride = block_row_bytes(head);
   s->staged_per_task = satu_items_per_task(l, s->rows, s->rows * depth);
   size_t units = 0;

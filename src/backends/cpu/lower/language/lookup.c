@@ -25,8 +25,7 @@ satu_status satu_lower_block_lookup(satu_lowering *l, satu_error *err) {
     return SATU_OK;
   SATU_NEW(l, lookup_step, s, 1, err);
   s->params = SATU_PARAMS(&node->view, satu_block_lookup_params);
-  s->table =
-      (satu_block_weights){.kernels = l->cpu->kernels.blocks.product, .value = table, .matrix = s->params->table};
+  s->table = (satu_block_weights){.kernels = &l->cpu->kernels.product, .value = table, .matrix = s->params->table};
   SATU_TRY(satu_pack_block_weights(l, &s->table, err));
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[1]}, 1}, node->node->out[0], &step, err));

@@ -4,8 +4,8 @@
 typedef struct {
   satu_task_list tasks;
   const satu_rope_params *params;
-  const satu_float_kernels *kernels; // NULL where they do not fit.
-  size_t together;                   // Neighbouring rows that have the same angles, as the heads of a token do.
+  const satu_language_kernels *kernels; // NULL where they do not fit.
+  size_t together;                      // Neighbouring rows that have the same angles, as the heads of a token do.
   size_t rows_per_task;
 } rope_step;
 
@@ -30,7 +30,7 @@ static void rope_task(const satu_task *task, size_t index) {
 satu_status satu_lower_rope(satu_lowering *l, satu_error *err) {
   const satu_node *node = l->node->node;
   const satu_rope_params *p = SATU_PARAMS(&l->node->view, satu_rope_params);
-  const satu_float_kernels *kernels = l->cpu->kernels.blocks.floats;
+  const satu_language_kernels *kernels = &l->cpu->kernels.language;
   SATU_NEW(l, rope_step, s, 1, err);
   s->params = p;
   s->kernels = p->mode == SATU_ROPE_HALVES && p->depth / 2 % kernels->lanes == 0 ? kernels : NULL;
