@@ -22,14 +22,15 @@ static struct {
 static bool kernel_set_choose(unsigned needed, satu_kernels *kernels) {
   unsigned offered = 0;
   if (satu_cpu_features("", &offered, NULL) != SATU_OK) offered = 0;
-  satu_choose_kernels(needed, kernels);
 #ifdef __x86_64__
   if (needed == SATU_CPU_AVX_VNNI && !(offered & needed) && (offered & SATU_CPU_AVX512)) {
     test_kernels_avxvnni_recoded(kernels);
     return true;
   }
 #endif
-  return ((offered | SATU_CPU_NEON_A72) & needed) == needed; // That one is a choice, and any core can run it.
+  if (((offered | SATU_CPU_NEON_A72) & needed) != needed) return false; // That one is a choice: any core can run it.
+  satu_choose_kernels(needed, kernels);
+  return true;
 }
 
 int test_each_kernel_set(const struct CMUnitTest *tests, size_t count) {
