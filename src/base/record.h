@@ -96,9 +96,9 @@ struct satu_record {
 // For the interpreter's own structs, which are never printed: their bytes on a 32-bit board, which its compiler checks.
 // SATU_ENDS_IN may follow.
 #define SATU_OPAQUE_RECORD(type, ...) SATU_CHECKED_OPAQUE(type, __VA_ARGS__, )
-#define SATU_CHECKED_OPAQUE(type, on_board, ...)                                              \
-  _Static_assert(sizeof(void *) != 4 || _Alignof(int64_t) != 8 || sizeof(type) == (on_board), \
-                 "correct the size in the record of " #type);                                 \
+#define SATU_CHECKED_OPAQUE(type, on_board, ...)                                                              \
+  _Static_assert(SATU_ON_HOST || sizeof(void *) != 4 || _Alignof(int64_t) != 8 || sizeof(type) == (on_board), \
+                 "correct the size in the record of " #type);                                                 \
   SATU_DESCRIBE_OPAQUE(type, on_board, __VA_ARGS__)
 
 typedef void *satu_pointer;

@@ -32,8 +32,8 @@ static void i8mm_arrange(uint32_t *weights, size_t taps, size_t words, size_t co
 
 #include "backends/cpu/kernels/blocks/sums_arm.inc"
 
-// In products with blocks, sums[r][v] therefore holds the rows of r's pair, and of half v the first two
-// columns for an even r and the other two for an odd one.
+// SMMLA multiplies two rows by two columns. So with blocks, sums[r][v] holds the rows of r's pair, and of half v the
+// first two columns for an even r and the other two for an odd one.
 #define SATU_PAIRED_ROWS
 
 SATU_INLINE vu32 for_isa(join)(vu32 a, vu32 b, bool high) {
