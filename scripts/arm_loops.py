@@ -39,9 +39,9 @@ def loops() -> Iterator[Loop]:
         yield from (Loop(f"gemm_{unit}_{tile}_{isa}", mnemonic, core) for tile in ("5x4", "4x4", "6x3", "6x2"))
     yield Loop("gemm_integers_6x4_neon", "smlal", "cortex-a72")  # What neon-a72 has to beat.
     for bits, widening in ((4, "smlal"), (8, "smull")):
-        yield Loop(f"product_{bits}_blocks_neon", widening, "cortex-a72")
-        yield Loop(f"product_{bits}_blocks_dotprod", "sdot", "neoverse-n1")
-        yield Loop(f"product_{bits}_blocks_i8mm", "smmla", "neoverse-n2")
+        yield Loop(f"product_{bits}_neon", widening, "cortex-a72")
+        yield Loop(f"product_{bits}_dotprod", "sdot", "neoverse-n1")
+        yield Loop(f"product_{bits}_i8mm", "smmla", "neoverse-n2")
 
 
 def output_of(command: list[str], text: str | None = None) -> str:
