@@ -3,7 +3,8 @@
 // A file brings the headers that it includes, and a header NAME.h brings NAME.c and every NAME_*.c.
 // All that they define becomes static, so that several exports can be linked together and the compiler drops what a
 // model does not use. For that, a line counts as a declaration if it starts with a small letter and is neither a
-// type's nor static already. Macros say SATU_DECLARED and SATU_DEFINED.
+// type's nor static already. Macros say SATU_DECLARED and SATU_DEFINED. A constant also gets SATU_DROPPABLE, which
+// print_code.c defines so that GCC drops an unused one at -O0 too.
 #ifndef SATU_EXPORT_C_SOURCES_H
 #define SATU_EXPORT_C_SOURCES_H
 
