@@ -21,7 +21,7 @@ compile = cmake --preset $(1) --log-level=WARNING $(3) >/dev/null && cmake --bui
 
 .PHONY: all demo test test-full lint format sanitize sanitize-python sanitize-threads bench install clean with-python environment
 .PHONY: amalgamation deb wheel raspberry-pi armv7 macos boards micro-demo bench-micro
-.PHONY: fuzz coverage
+.PHONY: fuzz coverage converters
 .NOTPARALLEL:
 
 all:
@@ -161,6 +161,12 @@ environment:
 $(VENV)/requirements.txt $(VENV)/requirements-full.txt $(VENV)/requirements-llm.txt $(VENV)/requirements-dist.txt: $(VENV)/%: %
 	test -x $(PYTHON) || python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	cp $< $@
+
+converters: .venv-convert/requirements-convert.txt
+.venv-convert/requirements-convert.txt: requirements-convert.txt
+	python3 -m venv .venv-convert
+	.venv-convert/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	cp $< $@
 
 $(VENV)/requirements-peers.txt: requirements-peers.txt

@@ -14,7 +14,7 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's workers would spin beside those being measured.
 
 from bench import executors, latency, machine, opencl, report, scale, scheduling, startup
-from bench.cases import CACHE, Case, folder_cases, suite_cases
+from bench.cases import CACHE, EXPORTS, HELD_OUT, Case, export_cases, folder_cases, suite_cases
 from bench.plan import Plan
 from bench.report import Table
 from bench.runtimes import FURTHER_PEERS, LITERT
@@ -39,6 +39,9 @@ SECTIONS: dict[str, Callable[[Plan], list[Table]]] = {
     "machine": describe_machine,
     "noise": latency.noise,
     "suite": latency.suite,
+    "exports": latency.exports,
+    "held-out": latency.held_out,
+    "operators": latency.operators,
     "folder": latency.folder,
     "opencl": opencl.opencl,
     "avx2": latency.avx2,
@@ -55,7 +58,7 @@ SECTIONS: dict[str, Callable[[Plan], list[Table]]] = {
     "sizes": scale.many_sizes,
     "peers": latency.peers,
 }
-MAIN_SECTIONS = ["machine", "noise", "suite", "folder", "opencl"]
+MAIN_SECTIONS = ["machine", "noise", "suite", "exports", "folder", "opencl"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -97,10 +100,17 @@ def make_plan(arguments: argparse.Namespace) -> Plan:
     def chosen(cases: list[Case]) -> list[Case]:
         return [case for case in cases if any(text in case.name for text in arguments.models)]
 
-    suite, folder = chosen(suite_cases()), chosen(folder_cases(arguments.folder) if arguments.folder else [])
-    if not suite and not folder:
+    plan = Plan(
+        suite=chosen(suite_cases()),
+        exports=chosen(export_cases(EXPORTS)),
+        held_out=chosen(export_cases(HELD_OUT)),
+        folder=chosen(folder_cases(arguments.folder) if arguments.folder else []),
+        threads=arguments.threads,
+        method=Method(arguments.rounds, arguments.seconds),
+    )
+    if not (plan.suite or plan.exports or plan.held_out or plan.folder):
         raise SystemExit(f"no model has {' or '.join(arguments.models)} in its name")
-    return Plan(suite, folder, arguments.threads, Method(arguments.rounds, arguments.seconds))
+    return plan
 
 
 def show(tables: list[Table]) -> None:

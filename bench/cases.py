@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,15 +15,19 @@ CACHE = ROOT / ".cache"
 
 Array = NDArray[Any]
 
-SUITE = {
-    "mobilenet-v1": ("f32", "int8"),
-    "mobilenet-v2": ("f32", "int8"),
-    "mobilenet-v3": ("f32", "int8"),
-    "efficientnet-b0": ("f32", "int8"),
-    "resnet-50": ("f32", "int8"),
-    "inception-v3": ("f32", "int8"),
-    "transformer": ("f32", "dynamic"),
+# Keras networks with seeded weights.
+SUITE = ("mobilenet-v1", "mobilenet-v2", "mobilenet-v3", "efficientnet-b0", "resnet-50", "inception-v3")
+SUITE_FORMS = ("f32", "int8")
+
+# Trained PyTorch networks. No kernel was tuned on those that are held out.
+TRANSFORMERS, HELD_OUT = ("minilm", "dinov2-small", "whisper-tiny"), ("distilbert", "t5-small", "vit-base")
+EXPORTS = (*TRANSFORMERS, "resnet-18")
+EXPORT_FORMS = {
+    **dict.fromkeys(TRANSFORMERS, ("f32", "dynamic", "int4", "weight-only", "int8", "16x8")),
+    "resnet-18": ("f32", "dynamic", "weight-only", "int8", "16x8"),  # Only dense layers have weights in blocks.
+    **dict.fromkeys(HELD_OUT, ("f32", "dynamic", "int4")),
 }
+CONVERTER = ROOT / ".venv-convert" / "bin" / "python"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Case:
     name: str
     path: Path
     group: str  # Cases of one group are averaged together.
+    network: str = ""  # These two are set for a model that is generated.
+    form: str = ""
 
     def stored(self, prefix: str) -> list[Array]:
         """PREFIX_0.npy, PREFIX_1.npy... from a model that has a folder to itself."""
@@ -61,18 +68,30 @@ def seeded_inputs(path: Path) -> list[Array]:
 
 def suite_case(network: str, form: str) -> Case:
     name = f"{network}-{form}"
-    return Case(name, CACHE / "suite" / name / "model.tflite", form)
+    return Case(name, CACHE / "suite" / name / "model.tflite", form, network, form)
 
 
 def suite_cases() -> list[Case]:
-    cases = [suite_case(network, form) for network, forms in SUITE.items() for form in forms]
-    return sorted(cases, key=lambda case: ["f32", "int8", "dynamic"].index(case.group))
+    return [suite_case(network, form) for form in SUITE_FORMS for network in SUITE]
+
+
+def export_case(network: str, form: str) -> Case:
+    name, family = f"{network}-{form}", "transformers" if network in TRANSFORMERS + HELD_OUT else network
+    return Case(name, CACHE / "exports" / name / "model.tflite", f"{family} {form}", network, form)
+
+
+def export_cases(networks: Iterable[str]) -> list[Case]:
+    return [export_case(network, form) for network in networks for form in EXPORT_FORMS[network]]
 
 
 def generated(cases: list[Case]) -> list[Case]:
-    """Generates those that the cache lacks, in a process of its own so that TensorFlow's threads end with it."""
-    if missing := {case.name.removesuffix(f"-{case.group}") for case in cases if not case.path.exists()}:
-        subprocess.run([sys.executable, "-m", "bench.suite", *sorted(missing)], cwd=ROOT, check=True)
+    """Generates those that the cache lacks, in processes of their own so that the converters' threads end with them."""
+    missing = {case.network for case in cases if not case.path.exists()}
+    if networks := missing & set(SUITE):
+        subprocess.run([sys.executable, "-m", "bench.suite", *sorted(networks)], cwd=ROOT, check=True)
+    if networks := missing & set(EXPORT_FORMS):
+        subprocess.run(["make", "--no-print-directory", "converters"], cwd=ROOT, stdout=sys.stderr, check=True)
+        subprocess.run([CONVERTER, "-m", "bench.exports", *sorted(networks)], cwd=ROOT, stdout=sys.stderr, check=True)
     return cases
 
 

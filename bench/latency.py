@@ -4,6 +4,7 @@ import functools
 import platform
 import subprocess
 import sys
+import timeit
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from bench import machine, tflite
-from bench.cases import CACHE, Case, generated
+from bench.cases import CACHE, EXPORT_FORMS, Case, export_case, generated
+from bench.operators import operator_cases
 from bench.plan import Plan
-from bench.reference import reference_for
+from bench.reference import reference_for, rms_error
 from bench.report import Row, Table
 from bench.runtimes import FURTHER_PEERS, LITERT, SATU, Runner, Runtime
 from bench.timing import RATIO_CAP, Method, capped_mean, in_fresh_process, interleave, sample, tenth_percentile
@@ -70,12 +72,12 @@ def compare(cases: list[Case], peer: Runtime, threads: int, method: Method, isa:
     table = Table(peer.name)
     for case in cases:
         try:
-            theirs = peer.open(case.path, case.inputs(), threads)
+            theirs = peer.open(peer.file_for(case), case.inputs(), threads)
         except Exception as error:  # Each peer has exceptions of its own.
             table.skipped.append(f"{case.name}: {peer.name}: {first_line(error)}")
             continue
         if ours := open_checked(case, threads, table, isa=isa):
-            timing = interleave(theirs.invoke, ours.invoke, method)
+            timing = interleave(theirs.invoke, ours.invoke, method.for_call_of(timeit.timeit(theirs.invoke, number=1)))
             peer_ms, satu_ms = net_milliseconds(timing.first, peer), net_milliseconds(timing.second, SATU)
             row = {"Model": case.name, "Threads": threads, f"{peer.name}, ms": peer_ms, "satu, ms": satu_ms}
             table.rows.append(row | {"Ratio": peer_ms / satu_ms} | ({} if timing.steady else {"Note": "unsteady"}))
@@ -145,6 +147,52 @@ def suite(plan: Plan) -> list[Table]:
     return beside_litert("The suite", generated(plan.suite), plan, plan.method)
 
 
+def accuracy(cases: list[Case]) -> Table:
+    note = "The root mean square of the difference from the float original's output, over that of the output."
+    table = Table("Error of the quantized exports", note)
+    for case in (case for case in cases if case.form in ("dynamic", "int4")):
+        ours, theirs = (runtime.open(case.path, case.inputs(), 1).outputs[0] for runtime in (SATU, LITERT))
+        (original,) = reference_for(export_case(case.network, "f32")).outputs
+        errors = {"LiteRT": rms_error(theirs, original), "satu": rms_error(ours, original)}
+        table.rows.append({"Model": case.name, **errors, "satu over LiteRT": errors["satu"] / errors["LiteRT"]})
+    return table
+
+
+def gains_of_integers(timed: Table) -> Table:
+    table = Table("Integer exports beside float32", "satu's time for float32 over its time for the form.")
+    times = {(row["Model"], row["Threads"]): row["satu, ms"] for row in timed.rows}
+    for (model, threads), floats in times.items():
+        network = model.removesuffix("-f32")
+        gains = {
+            form: floats / times[key] for form in ("int8", "16x8") if (key := (f"{network}-{form}", threads)) in times
+        }
+        if network in EXPORT_FORMS and gains:
+            table.rows.append({"Network": network, "Threads": threads, **gains})
+    return table
+
+
+def exports(plan: Plan) -> list[Table]:
+    if not plan.exports:
+        return []
+    tables = beside_litert("PyTorch's exports", generated(plan.exports), plan, plan.method)
+    return [*tables, gains_of_integers(tables[0]), accuracy(plan.exports)]
+
+
+def held_out(plan: Plan) -> list[Table]:
+    if not plan.held_out:
+        return []
+    return [
+        *beside_litert("Held-out exports", generated(plan.held_out), plan, plan.brief_method),
+        accuracy(plan.held_out),
+    ]
+
+
+def operators(plan: Plan) -> list[Table]:
+    return beside_litert(
+        "Single operators", operator_cases(), plan, replace(plan.method, seconds=plan.method.seconds / 5)
+    )
+
+
 def folder(plan: Plan) -> list[Table]:
     if not plan.folder:
         return []
@@ -153,10 +201,10 @@ def folder(plan: Plan) -> list[Table]:
 
 def peers(plan: Plan) -> list[Table]:
     """Each peer and thread count gets a process, as their settings are process-wide and their faults fatal."""
-    cases = generated(plan.suite)
     tables = []
     for peer in FURTHER_PEERS:
-        title = f"The suite beside {peer.name}"
+        cases = generated(plan.suite + [case for case in plan.exports if case.form in peer.export_forms])
+        title = f"The suites beside {peer.name}"
         if not machine.installed_version(peer):
             tables.append(Table(title, skipped=[f"{peer.package} is not installed"]))
             continue
@@ -186,10 +234,10 @@ def avx2_environment() -> dict[str, str]:
 
 
 def avx2(plan: Plan) -> list[Table]:
-    title = "The suite held to AVX2"
+    title = "The suites held to AVX2"
     if platform.machine() != "x86_64" or kernel_set() == "portable":
         return [Table(title, skipped=["this CPU has no AVX2"])]
-    cases, environment = generated(plan.suite), avx2_environment()
+    cases, environment = generated(plan.suite + plan.exports), avx2_environment()
     # satu detects features as XNNPACK does, so its own free choice shows whether the disguise works.
     if in_fresh_process(kernel_set, environment) != "avx2":
         note = "LiteRT cannot be held to AVX2 here, as CPUID cannot be made to fault. The peak is that of AVX2."

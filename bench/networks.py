@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 CALIBRATION_SAMPLES = 8
-TOKENS, WIDTH, HEADS, LAYERS = 128, 384, 12, 6
 
 # Name: constructor, its extra arguments, picture size, and the range of pixels that it expects.
 CLASSIFIERS = {
@@ -59,30 +58,15 @@ def fit_batch_norms(network: keras.Model, samples: Floats) -> None:
     network(samples, training=True)
 
 
-def transformer() -> keras.Model:
-    """A BERT-style encoder over embedded tokens."""
-    x = tokens = keras.Input((TOKENS, WIDTH))
-    for _ in range(LAYERS):
-        attended = keras.layers.MultiHeadAttention(HEADS, WIDTH // HEADS)(x, x)
-        x = keras.layers.LayerNormalization()(x + attended)
-        hidden = keras.layers.Dense(4 * WIDTH, activation="gelu")(x)
-        x = keras.layers.LayerNormalization()(x + keras.layers.Dense(WIDTH)(hidden))
-    return keras.Model(tokens, x)
-
-
 def build(name: str) -> tuple[keras.Model, Floats, Floats]:
     """Returns the network at batch 1, its calibration samples, and one more sample that it has not seen."""
     keras.backend.clear_session()
     keras.utils.set_random_seed(1)
     rng = np.random.default_rng(1)
-    if name == "transformer":
-        network = transformer()
-        samples = rng.standard_normal((CALIBRATION_SAMPLES + 1, TOKENS, WIDTH), np.float32)
-    else:
-        constructor, extra, size, (low, high) = CLASSIFIERS[name]
-        # Logits, because a softmax over 1,000 untrained classes is nearly flat and would hide errors.
-        network = constructor(weights=None, input_shape=(size, size, 3), classifier_activation=None, **extra)
-        samples = low + (high - low) * pictures(rng, CALIBRATION_SAMPLES + 1, size)
+    constructor, extra, size, (low, high) = CLASSIFIERS[name]
+    # Logits, because a softmax over 1,000 untrained classes is nearly flat and would hide errors.
+    network = constructor(weights=None, input_shape=(size, size, 3), classifier_activation=None, **extra)
+    samples = low + (high - low) * pictures(rng, CALIBRATION_SAMPLES + 1, size)
     seed_offsets(network, rng)
     fit_batch_norms(network, samples[1:])
     single = keras.Input(batch_shape=(1, *samples.shape[1:]))
@@ -90,15 +74,14 @@ def build(name: str) -> tuple[keras.Model, Floats, Floats]:
 
 
 def convert(network: keras.Model, form: str, calibration: Floats) -> bytes:
-    """Converts to "f32", "dynamic" (int8 weights) or "int8" (everything, inputs and outputs too)."""
+    """Converts to "f32" or "int8" (everything, inputs and outputs too)."""
 
     def batches() -> Iterator[list[Floats]]:
         return ([sample[None]] for sample in calibration)
 
     converter = tf.lite.TFLiteConverter.from_keras_model(network)
-    if form != "f32":
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if form == "int8":
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.representative_dataset = batches
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         converter.inference_input_type = converter.inference_output_type = tf.int8

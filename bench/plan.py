@@ -9,6 +9,8 @@ from bench.timing import Method
 @dataclass(frozen=True)
 class Plan:
     suite: list[Case]
+    exports: list[Case]
+    held_out: list[Case]
     folder: list[Case]
     threads: list[int]
     method: Method

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -12,9 +13,11 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from bench import tflite
-from bench.cases import CACHE, Array, Case
+from bench.cases import CACHE, EXPORT_FORMS, Array, Case, export_case
+from bench.runtimes import LITERT, SATU
 
 FLOAT_TOLERANCE = 1e-4  # Of the largest expected magnitude in an output.
+ERROR_ALLOWANCE = 1.05  # A quantized export's error from its float original, over XNNPACK's.
 KERNEL_SETS = (OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, OpResolverType.AUTO)
 
 
@@ -31,6 +34,10 @@ def magnitude(array: Array) -> float:
     return float(np.abs(array[np.isfinite(array)].astype(np.float64)).max(initial=0))
 
 
+def rms_error(got: Array, want: Array) -> float:
+    return float(np.linalg.norm(got.astype(np.float64) - want) / np.linalg.norm(want))
+
+
 def tolerance_for(expected: Array) -> float:
     return FLOAT_TOLERANCE * magnitude(expected) if expected.dtype.kind == "f" else 0.0
 
@@ -39,10 +46,11 @@ def tolerance_for(expected: Array) -> float:
 class Reference:
     outputs: list[Array]
     tolerances: list[float]
+    measure: Callable[[Array, Array], float] = distance
 
     def mismatch(self, outputs: list[Array]) -> str | None:
         for index, (got, want, tolerance) in enumerate(zip(outputs, self.outputs, self.tolerances, strict=True)):
-            if (off := distance(got, want)) > tolerance:
+            if not (off := self.measure(got, want)) <= tolerance:
                 return f"output {index} is off by {off:.3g}, and {tolerance:.3g} is allowed"
         return None
 
@@ -119,7 +127,28 @@ def reference_outputs(case: Case, model: Any) -> list[Array]:
     return [exact]
 
 
+def rounds_activations(case: Case) -> bool:
+    return case.network in EXPORT_FORMS and case.form in ("dynamic", "int4")
+
+
+def compute_for_export(case: Case) -> Reference:
+    """Floats are XNNPACK's, and integers those of satu's reference backend, whose operators the tests check one by one.
+
+    LiteRT's fully connected layers are a step off now and then, and a transformer has dozens.
+    """
+    if case.form in ("int8", "16x8"):
+        outputs = SATU.open(case.path, case.inputs(), 1, backends="reference").outputs
+    else:
+        outputs = LITERT.open(case.path, case.inputs(), 1).outputs
+    if not rounds_activations(case):
+        return Reference(outputs, [tolerance_for(output) for output in outputs])
+    (original,) = reference_for(export_case(case.network, "f32")).outputs
+    return Reference([original], [ERROR_ALLOWANCE * rms_error(outputs[0], original)], rms_error)
+
+
 def compute(case: Case) -> Reference:
+    if case.network in EXPORT_FORMS:
+        return compute_for_export(case)
     model = tflite.read(case.path)
     outputs = case.stored("expected") or reference_outputs(case, model)
     tolerances = [tolerance_for(output) for output in outputs]
@@ -147,4 +176,4 @@ def reference_for(case: Case) -> Reference:
         partial.rename(path)
     with np.load(path) as stored:
         tolerances, *outputs = stored.values()
-    return Reference(outputs, tolerances.tolist())
+    return Reference(outputs, tolerances.tolist(), rms_error if rounds_activations(case) else distance)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.cases import Array
+from bench.cases import EXPORT_FORMS, Array, Case, export_case
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Runtime:
     package: str
     module: str
     opener: Callable[..., Runner]
+    export_forms: tuple[str, ...] = ()  # Those of PyTorch's exports that a further peer is timed on.
+    file_for: Callable[[Case], Path] = lambda case: case.path
 
     def load(self) -> ModuleType:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -65,18 +67,6 @@ def open_openvino(openvino: ModuleType, path: Path, inputs: list[Array], threads
     return Runner(outputs, lambda: request.infer(share_outputs=True))
 
 
-def translate_gelu(path: Path) -> None:
-    """tf2onnx leaves GELU under its TFLite name. ONNX Runtime has the exact form, which the suite uses, as its own."""
-    onnx = importlib.import_module("onnx")
-    model = onnx.load(path)
-    for node in model.graph.node:
-        if node.op_type == "TFL_GELU":
-            node.op_type, node.domain = "Gelu", "com.microsoft"
-            del node.attribute[:]
-    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
-    onnx.save(model, path)
-
-
 def converted_to_onnx(path: Path) -> Path:
     """ONNX Runtime cannot read the file itself. The result, or the converter's complaint, is kept beside it."""
     converted, complaint = path.with_suffix(".onnx"), path.with_suffix(".onnx-error")
@@ -85,18 +75,29 @@ def converted_to_onnx(path: Path) -> Path:
         done = subprocess.run([sys.executable, "-m", "tf2onnx.convert", *arguments], capture_output=True, text=True)
         if done.returncode:
             complaint.write_text(done.stderr.splitlines()[-1])
-        else:
-            translate_gelu(converted)
     if complaint.exists():
         raise RuntimeError(f"tf2onnx: {complaint.read_text()}")
     return converted
+
+
+def onnx_file(case: Case) -> Path:
+    """For PyTorch's networks, its own export, and what ONNX Runtime's own dynamic quantizer makes of that."""
+    if case.network not in EXPORT_FORMS:
+        return converted_to_onnx(case.path)
+    path = case.path.with_suffix(".onnx")
+    if not path.exists():
+        onnx, quantization = importlib.import_module("onnx"), importlib.import_module("onnxruntime.quantization")
+        original = onnx.load(export_case(case.network, "f32").path.with_suffix(".onnx"))
+        del original.graph.value_info[:]  # The quantizer transposes some weights, and would trip over their old shapes.
+        quantization.quantize_dynamic(original, path)
+    return path
 
 
 def open_onnxruntime(onnxruntime: ModuleType, path: Path, inputs: list[Array], threads: int) -> Runner:
     onnxruntime.disable_telemetry_events()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(converted_to_onnx(path), settings, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
     feed = {details.name: array for details, array in zip(session.get_inputs(), inputs, strict=True)}
     return Runner(session.run(None, feed), lambda: session.run(None, feed))
 
@@ -111,7 +112,7 @@ def open_onert(onert: ModuleType, path: Path, inputs: list[Array], threads: int)
 SATU = Runtime("satu", "satu", "satu", open_satu)
 LITERT = Runtime("LiteRT", "ai-edge-litert", "ai_edge_litert.interpreter", open_litert)
 FURTHER_PEERS = (
-    Runtime("OpenVINO", "openvino", "openvino", open_openvino),
-    Runtime("ONNX Runtime", "onnxruntime", "onnxruntime", open_onnxruntime),
+    Runtime("OpenVINO", "openvino", "openvino", open_openvino, ("f32", "dynamic", "weight-only", "int8")),
+    Runtime("ONNX Runtime", "onnxruntime", "onnxruntime", open_onnxruntime, ("f32", "dynamic"), onnx_file),
     Runtime("onert", "onert", "onert", open_onert),
 )

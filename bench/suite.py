@@ -12,7 +12,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
-from bench.cases import SUITE, suite_case
+from bench.cases import SUITE, SUITE_FORMS, suite_case
 
 
 def encode(interpreter: Interpreter, sample: NDArray[np.float32]) -> NDArray[np.generic]:
@@ -39,7 +39,7 @@ def require_alive(name: str, interpreter: Interpreter, samples: list[NDArray[np.
 
 
 def generate(network: str) -> None:
-    missing = [form for form in SUITE[network] if not suite_case(network, form).path.exists()]
+    missing = [form for form in SUITE_FORMS if not suite_case(network, form).path.exists()]
     if not missing:
         return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

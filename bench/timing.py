@@ -14,6 +14,7 @@ import numpy as np
 
 RATIO_CAP = 3.0
 AGREEMENT = 1.10  # The most that the ratios from the two halves of a measurement may differ.
+SLOW_CALL_ALLOWANCE = 6
 
 Call = Callable[[], object]
 Rounds = list[list[float]]
@@ -25,6 +26,11 @@ class Method:
     rounds: int = 10
     seconds: float = 0.1  # Of one side in one round.
     attempts: int = 3  # The most sets of rounds that an odd measurement gets.
+
+    def for_call_of(self, seconds: float) -> "Method":
+        """With fewer rounds, where two calls a round would take far longer than the rounds are meant to."""
+        affordable = int(SLOW_CALL_ALLOWANCE * self.rounds * self.seconds / (2 * seconds))
+        return self if affordable >= self.rounds else Method(max(2, affordable), self.seconds, attempts=1)
 
 
 @dataclass(frozen=True)

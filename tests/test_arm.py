@@ -14,6 +14,8 @@ from PIL import Image
 
 import oracle
 import satu
+import test_tuned_attention as attention
+import test_tuned_rows as rows
 from builder import Model, fed
 from command import ROOT, identity_model, satu_command, saved_outputs
 from described import colour_classifier
@@ -168,6 +170,19 @@ def every_way_into_a_product(net):
     net.weights = fed
     yield net.conv(x, channel_count(rng, 40), **window(rng, most=3))
     yield net.depthwise(x, **window(rng))
+
+
+@each_processor
+@pytest.mark.parametrize("form", ["float32", "int8", "int16"])
+def test_parts_of_transformers(processor, form, rng, tmp_path):
+    net = Net(rng, form)
+    net.output(*(attention.attention(net, spelling, most_tokens=48) for spelling in attention.SPELLINGS))
+    net.output(*(y for spelling in rows.NORMS for y in rows.norm(net, spelling)))
+    if form == "int16":
+        net.output(*rows.int16_maps(net), *rows.int16_layers(net))
+    if form == "float32":
+        net.output(rows.volume(net))
+    check_against_host(processor, net, tmp_path)
 
 
 @each_processor

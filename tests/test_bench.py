@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from bench import latency, machine, reference, report, tflite, timing
-from bench.cases import ROOT, Case, folder_cases, generated, suite_cases
+from bench.cases import EXPORTS, ROOT, Case, export_case, export_cases, folder_cases, generated, suite_cases
 from bench.runtimes import SATU
 from hypothesis import given
 from hypothesis import strategies as st
@@ -61,6 +61,11 @@ def test_odd_measurement_is_repeated(monkeypatch):
 def test_measurement_that_keeps_drifting_is_marked(monkeypatch):
     scripted(monkeypatch, [time for step in range(6) for time in (2.0**step, 1.0)])
     assert not timing.interleave("a", "b", timing.Method(rounds=2)).steady
+
+
+def test_slow_calls_get_fewer_rounds():
+    method = timing.Method(rounds=10, seconds=0.1)
+    assert [method.for_call_of(seconds).rounds for seconds in (0.01, 0.5, 30)] == [10, 6, 2]
 
 
 @given(st.integers(-(2**24), 2**24), st.integers(2**30, 2**31 - 1), st.integers(1, 20))
@@ -148,9 +153,22 @@ def test_suite_model_gives_the_reference_outputs(case, isa):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("case", export_cases(EXPORTS), ids=lambda case: case.name)
+def test_export_gives_the_reference_outputs(case):
+    generated([case])
+    assert reference.reference_for(case).mismatch(SATU.open(case.path, case.inputs(), 2).outputs) is None
+
+
+@pytest.mark.full
+def test_whisper_keeps_no_matrix_of_scores():
+    (case,) = generated([export_case("whisper-tiny", "f32")])
+    assert machine.ask("inspect", case.path)["arena_bytes"] < 20e6
+
+
+@pytest.mark.full
 def test_every_section_reports(tmp_path):
     saved = tmp_path / "results.json"
     done = run_bench("--sections", "all", "--models", "mobilenet-v2-f32", "--threads", "2", "--json", saved)
     assert done.returncode == 0, done.stdout + done.stderr
     for section, tables in json.loads(saved.read_text()).items():
-        assert section == "folder" or tables[0]["rows"] or tables[0]["skipped"], section
+        assert section in ("folder", "exports", "held-out") or tables[0]["rows"] or tables[0]["skipped"], section

@@ -142,30 +142,3 @@ def test_batch_matmul(rng):
         y = net.op("BATCH_MATMUL", [left, right], Tensor([batch, rows, cols]), adj_x=adj_x, adj_y=adj_y)
         net.check(net.binary("ADD", y, net.feed(*pick(rng, [cols], [batch, rows, 1], y.shape))))
     assert net.kernels() == ["batch gemm"]
-
-
-def attention(net, weights_are_needed=False):
-    rng = net.rng
-    heads, queries, keys = between(rng, 1, 4), between(rng, 1, pick(rng, 9, 130)), channel_count(rng, 136)
-    depth, width, adj_y = channel_count(rng, 40), channel_count(rng, 72), pick(rng, False, True)
-    key = net.feed(pick(rng, 1, heads), *((keys, depth) if adj_y else (depth, keys)))
-    scores = net.op("BATCH_MATMUL", [net.feed(heads, queries, depth), key], Tensor([heads, queries, keys]), adj_y=adj_y)
-    if rng.random() < 0.7:
-        mask = net.feed(*pick(rng, [keys], [heads, queries, keys]))
-        scores = net.binary("ADD", net.binary("MUL", scores, net.fixed(), "NONE"), mask, "NONE")
-    weights = net.unary("SOFTMAX", scores, beta=pick(rng, 1.0, 0.25))
-    values = pick(rng, net.feed, net.fixed)(pick(rng, 1, heads), keys, width)
-    y = net.op("BATCH_MATMUL", [weights, values], Tensor([heads, queries, width]))
-    return [net.binary("ADD", y, net.feed(*y.shape), "NONE"), *([weights] if weights_are_needed else [])]
-
-
-def test_attention(rng):
-    for net in nets(rng, "float32", 20):
-        net.check(*attention(net))
-    assert net.kernels() == ["attention"]
-
-
-def test_attention_whose_weights_are_an_output(rng):
-    net = Net(rng, "float32")
-    net.check(*attention(net, weights_are_needed=True))
-    assert net.kernels() == ["batch gemm", "softmax", "batch gemm"]

@@ -70,6 +70,8 @@ class Net(Model):
             return {}
         if self.shared_encoding:
             return self.shared_encoding
+        if dtype == "int16":
+            return {"scale": np.float32(self.rng.uniform(2, 6) / 32767), "zero_point": 0}
         least = np.iinfo(dtype).min
         if activation in ("RELU", "RELU6") and self.rng.random() < 0.7:  # As converters leave it: saturation clamps.
             return {"scale": np.float32(self.rng.uniform(3, 6) / 255), "zero_point": least}
@@ -106,7 +108,8 @@ class Net(Model):
             w = self.weights(random_data(rng, shape, "int8", low=-127), scale=scales, axis=axis)
         if self.form == "dynamic":
             return w, self.weights(bias)
-        return w, self.weights((bias / (x.scale * w.scale)).astype(np.int32), scale=x.scale * w.scale)
+        sums = np.int64 if self.form == "int16" else np.int32
+        return w, self.weights((bias / (x.scale * w.scale)).astype(sums), scale=x.scale * w.scale)
 
     def _layer(self, name, inputs, shape, activation, **options):
         activation = activation or self.activation()
@@ -156,6 +159,8 @@ class Net(Model):
         if self.dtype != "float32" and name in ("LOGISTIC", "TANH", "SOFTMAX"):
             y.scale, y.zero_point = (1 / 128, 128) if name == "TANH" else (1 / 256, 0)
             y.zero_point += np.iinfo(self.dtype).min
+            if self.dtype == "int16":
+                y.scale, y.zero_point = 1 / 32768, 0
         return self.op(name, [x], y, **options)
 
     def binary(self, name, a, b, activation=None):
@@ -163,6 +168,19 @@ class Net(Model):
         if name in ("ADD", "SUB", "MUL", "DIV"):
             return self._layer(name, [a, b], shape, activation)
         return self.op(name, [a, b], self.result(shape))
+
+    def reshape(self, x, *shape):
+        shape = np.empty(x.shape, bool).reshape(shape).shape
+        return self.op("RESHAPE", [x, ints(*shape)], like(x, shape))
+
+    def transpose(self, x, *order):
+        return self.op("TRANSPOSE", [x, ints(*order)], like(x, [x.shape[axis] for axis in order]))
+
+    def number(self, value):
+        """A scalar constant, in the middle of its type's range."""
+        if self.dtype == "float32":
+            return constant(np.float32(value))
+        return constant(np.array(100 * np.sign(value), self.dtype), scale=np.float32(abs(value) / 100 or 1))
 
     def concatenate(self, parts, axis=-1):
         shape = list(parts[0].shape)

@@ -78,6 +78,7 @@ typedef struct {
   satu_region *region; // Lives as long as the steps.
   satu_step **tail;    // Where the next step is linked in.
   bool linear;         // No step runs beside another.
+  bool shares_weights; // Another signature may run the same constants on other shapes.
   const satu_custom_op *const *custom_ops;
   uint64_t most_cycles; // The cpu backend's largest estimate for the step at hand.
   int *marks;           // Per value, for a backend to use. All are SATU_NONE between calls.

@@ -31,10 +31,14 @@ static inline int32_t satu_rescale(int32_t x, satu_multiplier m) {
 }
 
 // The form for 48-bit sums, as in 16x8 layers: a 16-bit mantissa and one rounding.
+static inline int32_t satu_wide_mantissa(satu_multiplier m) {
+  return m.mantissa < 0x7fff0000 ? (m.mantissa + (1 << 15)) >> 16 : 0x7fff;
+}
+static inline int satu_wide_shift(satu_multiplier m) { return (int)satu_max(15 - m.shift, 1); }
+
 static inline int32_t satu_rescale_wide(int64_t x, satu_multiplier m) {
-  const int64_t mantissa = m.mantissa < 0x7fff0000 ? (m.mantissa + (1 << 15)) >> 16 : 0x7fff;
-  const int shift = (int)satu_max(15 - m.shift, 1);
-  const int64_t product = satu_add_saturated(satu_mul_saturated(x, mantissa), INT64_C(1) << (shift - 1));
+  const int shift = satu_wide_shift(m);
+  const int64_t product = satu_add_saturated(satu_mul_saturated(x, satu_wide_mantissa(m)), INT64_C(1) << (shift - 1));
   return (int32_t)satu_clamp(product >> shift, INT32_MIN, INT32_MAX);
 }
 

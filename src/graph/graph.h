@@ -119,7 +119,8 @@ typedef struct {
   // may cost is therefore tied to `source_bytes`, the size of the files.
   uint64_t source_bytes, charged_bytes, sparse_bytes, folding_work;
   int item_count;
-  bool keeps_constants; // Folded ones stay in memory, for an owner that reads them as it likes.
+  bool keeps_small_weights; // Only the cpu backend will run it, which has kernels for weight-only layers.
+  bool keeps_constants;     // Folded ones stay in memory, for an owner that reads them as it likes.
 } satu_module;
 
 // Counts work as the bytes that would stand for it in a file whose tables share nothing. Fails past the limit.

@@ -126,6 +126,18 @@ static bool transpose_constant_fits(sink_kind kind, int input, const satu_operan
          (SATU_SET(x->type) & SATU_PLAIN);
 }
 
+// Whether a TRANSPOSE reads another's result through reshapes. The two may well undo each other, which a backend can
+// see once it has the shapes, but only while they stay together.
+static bool transpose_may_undo(const satu_graph *graph, const satu_node *node) {
+  enum { MOST_RESHAPES = 4 };
+  for (int n = 0; n < MOST_RESHAPES && graph->values[node->in[0]].readers == 1; n++) {
+    node = satu_graph_producer(graph, node->in[0], SATU_OP_RESHAPE);
+    if (!node) break;
+    if (satu_graph_producer(graph, node->in[0], SATU_OP_TRANSPOSE)) return graph->values[node->in[0]].readers == 1;
+  }
+  return false;
+}
+
 // Finds the one permutation that all of the node's variable inputs went through, if at least one of those transposes
 // would go away. One that other nodes still need may stay before a reduction, whose result is cheap to transpose.
 static bool transpose_is_worth_sinking(const satu_graph *graph, const satu_node *node, sink_kind kind,
@@ -135,7 +147,8 @@ static bool transpose_is_worth_sinking(const satu_graph *graph, const satu_node 
     if (node->in[i] == SATU_NONE || satu_value_constant(&graph->values[node->in[i]])) continue;
     permutation this_order;
     if ((kind == SINK_PAD || kind == SINK_REDUCTION) && i > 0) return false;
-    if (!transpose_behind(graph, node->in[i], &this_order)) return false;
+    const satu_node *before = transpose_behind(graph, node->in[i], &this_order);
+    if (!before || transpose_may_undo(graph, before)) return false;
     if (found && memcmp(order, &this_order, sizeof *order) != 0) return false;
     *order = this_order;
     found = true;

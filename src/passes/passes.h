@@ -27,9 +27,12 @@ satu_status satu_fuse_caches(satu_module *module, satu_error *err);
 satu_pass satu_inline_calls;      // CALL and STABLEHLO_COMPOSITE become the nodes of their graphs.
 satu_pass satu_remove_identities; // Copies that change nothing.
 satu_pass satu_requantize_moves;  // Layout operators whose output is quantized unlike their input.
+satu_pass
+    satu_keep_small_weights; // Layers read integer weights in place of their DEQUANTIZE, if the module wants that.
 satu_pass satu_fold_constants;
 satu_pass satu_remove_dead_code;
 
+satu_pass satu_sink_reshapes;     // Past operators of one element.
 satu_pass satu_cancel_transposes; // Moves transposes down past element-wise operators and the like until they meet.
 satu_pass satu_fold_pads;         // Into convolutions.
 satu_pass satu_fold_activations;  // Into the operator before.

@@ -31,8 +31,13 @@ static satu_status pipeline_run(satu_module *module, const pipeline_order *order
 }
 
 static satu_status pipeline_compile(satu_module *module, satu_pass *const *improve, satu_error *err) {
-  static satu_pass *const simplify[] = {satu_inline_calls,   satu_remove_identities, satu_requantize_moves,
-                                        satu_fold_constants, satu_remove_dead_code,  NULL};
+  static satu_pass *const simplify[] = {satu_inline_calls,
+                                        satu_remove_identities,
+                                        satu_requantize_moves,
+                                        satu_keep_small_weights,
+                                        satu_fold_constants,
+                                        satu_remove_dead_code,
+                                        NULL};
   for (int i = 0; i < module->entry_count; i++) module->graphs[module->entries[i].graph].entry = true;
   SATU_TRY(satu_fuse_caches(module, err));
   pipeline_order order = {SATU_TAKE(&module->region, int, (size_t)module->graph_count), 0};
@@ -45,12 +50,12 @@ static satu_status pipeline_compile(satu_module *module, satu_pass *const *impro
 }
 
 satu_status satu_optimize(satu_module *module, satu_error *err) {
-  static satu_pass *const improve[] = {satu_order_nodes,
-                                       // A transpose sinks more easily through a swish that is one node.
-                                       satu_fold_activations, satu_find_swishes, satu_remove_dead_code,
-                                       satu_cancel_transposes, satu_fold_constants, satu_remove_dead_code,
-                                       satu_fold_pads, satu_fold_activations, satu_find_swishes, satu_remove_dead_code,
-                                       satu_fold_softmax_scales, satu_order_nodes, satu_isolate_outputs, NULL};
+  static satu_pass *const improve[] = {
+      satu_order_nodes,
+      // A transpose sinks more easily through a swish that is one node.
+      satu_fold_activations, satu_find_swishes, satu_remove_dead_code, satu_sink_reshapes, satu_cancel_transposes,
+      satu_fold_constants, satu_remove_dead_code, satu_fold_pads, satu_fold_activations, satu_find_swishes,
+      satu_remove_dead_code, satu_fold_softmax_scales, satu_order_nodes, satu_isolate_outputs, NULL};
   return pipeline_compile(module, improve, err);
 }
 

@@ -1,4 +1,5 @@
 // The primitives of 256-bit x86, all but the products of integers. Every processor with AVX2 also has F16C.
+#define SATU_HAS_FAST_INT16
 #define SATU_LANES 8
 #define SATU_TILE_ROWS 6
 #define SATU_TILE_VECS 2
@@ -75,6 +76,35 @@ SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
   return (vu8)_mm256_blendv_epi8(lower, upper, (__m256i)x);
 }
 
+// Sixteen entries at a time. A shuffle yields zero for an index of 128 or more, which adding 112 makes of any but 0
+// to 15.
+SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length, vu8 x, vu8 *found) {
+  SATU_EACH(t, count) found[t] = (vu8){0};
+  for (const uint8_t *end = tables + length; tables < end; tables += 16, x -= 16) {
+    const __m256i index = _mm256_adds_epu8((__m256i)x, _mm256_set1_epi8(112));
+    SATU_EACH(t, count) {
+      const __m128i entries = _mm_loadu_si128((const void *)(tables + 256 * (size_t)t));
+      found[t] |= (vu8)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), index);
+    }
+  }
+}
+
+SATU_INLINE vu32 v_add_bytes(vu32 sums, vu8 x) { return sums + (vu32)_mm256_sad_epu8((__m256i)x, (__m256i){0}); }
+SATU_INLINE vu32 v_gather(const void *address, vu32 offsets) {
+  return (vu32)_mm256_i32gather_epi32(address, (__m256i)offsets, 1);
+}
+SATU_INLINE vu32 v_widen_int16(const void *address) { return (vu32)_mm256_cvtepi16_epi32(_mm_loadu_si128(address)); }
+
+SATU_INLINE void v_store_int16(void *address, vu32 x) {
+  _mm_storeu_si128(address,
+                   _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1)));
+}
+
+SATU_INLINE vf64 v_load_as_doubles(const void *address) { return _mm256_cvtepi32_pd(_mm_loadu_si128(address)); }
+SATU_INLINE vi32 v_from_doubles(vf64 first, vf64 second) {
+  return (vi32)_mm256_set_m128i(_mm256_cvttpd_epi32(second), _mm256_cvttpd_epi32(first));
+}
+SATU_INLINE vi32 v_smaller(vi32 a, vi32 b) { return (vi32)_mm256_min_epi32((__m256i)a, (__m256i)b); }
 SATU_INLINE vi32 v_larger(vi32 a, vi32 b) { return (vi32)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 SATU_INLINE vf32 v_from_halves(const void *address) { return _mm256_cvtph_ps(_mm_loadu_si128(address)); }
 

@@ -1,4 +1,6 @@
 // The primitives of AVX-512 with VNNI.
+#define SATU_HAS_DOT_INT16
+#define SATU_HAS_FAST_INT16
 #define SATU_LANES 16
 #define SATU_TILE_ROWS 6
 #define SATU_TILE_VECS 4
@@ -54,6 +56,24 @@ SATU_INLINE vu32 v_dot_in_order(vu32 sum, vu32 a, vu32 w) {
   return sum;
 }
 
+SATU_INLINE vu32 v_dot_int16(vu32 sum, vu32 a, vu32 w) {
+  __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w));
+  return sum;
+}
+
+SATU_INLINE vu32 v_add_bytes(vu32 sums, vu8 x) { return sums + (vu32)_mm512_sad_epu8((__m512i)x, (__m512i){0}); }
+SATU_INLINE vu32 v_gather(const void *address, vu32 offsets) {
+  return (vu32)_mm512_i32gather_epi32((__m512i)offsets, address, 1);
+}
+SATU_INLINE vu32 v_widen_int16(const void *address) { return (vu32)_mm512_cvtepi16_epi32(_mm256_loadu_si256(address)); }
+SATU_INLINE void v_store_int16(void *address, vu32 x) {
+  _mm256_storeu_si256(address, _mm512_cvtepi32_epi16((__m512i)x));
+}
+SATU_INLINE vf64 v_load_as_doubles(const void *address) { return _mm512_cvtepi32_pd(_mm256_loadu_si256(address)); }
+SATU_INLINE vi32 v_from_doubles(vf64 first, vf64 second) {
+  return (vi32)_mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvttpd_epi32(first)), _mm512_cvttpd_epi32(second), 1);
+}
+SATU_INLINE vi32 v_smaller(vi32 a, vi32 b) { return (vi32)_mm512_min_epi32((__m512i)a, (__m512i)b); }
 SATU_INLINE vi32 v_larger(vi32 a, vi32 b) { return (vi32)_mm512_max_epi32((__m512i)a, (__m512i)b); }
 SATU_INLINE int32_t v_largest_lane(vi32 x) { return _mm512_reduce_max_epi32((__m512i)x); }
 SATU_INLINE vf32 v_from_halves(const void *address) { return _mm512_cvtph_ps(_mm256_loadu_si256(address)); }
@@ -136,6 +156,18 @@ SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
     found[odd] = odd ? _mm512_mask_slli_epi16(both, ~second, both, 8) : _mm512_mask_srli_epi16(both, second, both, 8);
   }
   return (vu8)_mm512_mask_blend_epi8(0xaaaaaaaaaaaaaaaa, found[0], found[1]);
+}
+
+// As in avx2.inc.
+SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length, vu8 x, vu8 *found) {
+  SATU_EACH(t, count) found[t] = (vu8){0};
+  for (const uint8_t *end = tables + length; tables < end; tables += 16, x -= 16) {
+    const __m512i index = _mm512_adds_epu8((__m512i)x, _mm512_set1_epi8(112));
+    SATU_EACH(t, count) {
+      const __m128i entries = _mm_loadu_si128((const void *)(tables + 256 * (size_t)t));
+      found[t] |= (vu8)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), index);
+    }
+  }
 }
 
 // See satu_set_float_rescaling. Only AVX-512 can round single instructions downwards.

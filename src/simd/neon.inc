@@ -80,6 +80,27 @@ SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
   return found;
 }
 
+SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length, vu8 x, vu8 *found) {
+  SATU_EACH(t, count) found[t] = (vu8){0};
+  for (const uint8_t *end = tables + length; tables < end; tables += 64, x -= 64)
+    SATU_EACH(t, count) found[t] = vqtbx4q_u8(found[t], vld1q_u8_x4(tables + 256 * (size_t)t), x);
+}
+
+SATU_INLINE vu32 v_gather(const void *address, vu32 offsets) {
+  SATU_EACH(i, 4) offsets[i] = satu_read_u32((const uint8_t *)address + offsets[i], 0);
+  return offsets;
+}
+
+SATU_INLINE vu32 v_add_bytes(vu32 sums, vu8 x) { return vpadalq_u16(sums, vpaddlq_u8(x)); }
+SATU_INLINE vu32 v_widen_int16(const void *address) { return (vu32)vmovl_s16(vreinterpret_s16_u8(vld1_u8(address))); }
+SATU_INLINE void v_store_int16(void *address, vu32 x) { vst1_u8(address, vreinterpret_u8_u16(vmovn_u32(x))); }
+SATU_INLINE vf64 v_load_as_doubles(const void *address) {
+  return vcvtq_f64_s64(vmovl_s32(vreinterpret_s32_u8(vld1_u8(address))));
+}
+SATU_INLINE vi32 v_from_doubles(vf64 first, vf64 second) {
+  return vmovn_high_s64(vmovn_s64(vcvtq_s64_f64(first)), vcvtq_s64_f64(second));
+}
+SATU_INLINE vi32 v_smaller(vi32 a, vi32 b) { return vminq_s32(a, b); }
 SATU_INLINE vf32 v_from_halves(const void *address) { return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(address))); }
 SATU_INLINE vi32 v_larger(vi32 a, vi32 b) { return vmaxq_s32(a, b); }
 SATU_INLINE int32_t v_largest_lane(vi32 x) { return vmaxvq_s32(x); }

@@ -1,4 +1,5 @@
 // The primitives in plain C. The compiler maps these vectors onto whatever the baseline offers.
+#define SATU_HAS_DOT_INT16
 #define SATU_LANES 4
 #define SATU_TILE_ROWS 4
 #define SATU_TILE_VECS 2
@@ -72,6 +73,41 @@ SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
   return x;
 }
 
+SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length, vu8 x, vu8 *found) {
+  SATU_EACH(t, count) found[t] = v_look_up(&(v_table){tables + 256 * (size_t)t}, x);
+}
+
+SATU_INLINE vu32 v_gather(const void *address, vu32 offsets) {
+  SATU_EACH(i, 4) offsets[i] = satu_read_u32((const uint8_t *)address + offsets[i], 0);
+  return offsets;
+}
+
+SATU_INLINE vu32 v_add_bytes(vu32 sums, vu8 x) {
+  const vu32 pairs = ((vu32)x & 0x00ff00ff) + ((vu32)x >> 8 & 0x00ff00ff);
+  return sums + (pairs & 0xffff) + (pairs >> 16);
+}
+
+SATU_INLINE vu32 v_dot_int16(vu32 sum, vu32 a, vu32 w) {
+  return sum + (vu32)(((vi32)(a << 16) >> 16) * ((vi32)(w << 16) >> 16)) + (vu32)(((vi32)a >> 16) * ((vi32)w >> 16));
+}
+
+SATU_INLINE vu32 v_widen_int16(const void *address) {
+  vi32 wide;
+  SATU_EACH(i, 4) wide[i] = (int16_t)satu_read_u16(address, (size_t)i);
+  return (vu32)wide;
+}
+
+SATU_INLINE void v_store_int16(void *address, vu32 x) {
+  memcpy(address, (uint16_t[]){(uint16_t)x[0], (uint16_t)x[1], (uint16_t)x[2], (uint16_t)x[3]}, 4 * sizeof(uint16_t));
+}
+
+SATU_INLINE vf64 v_load_as_doubles(const void *address) {
+  return (vf64){satu_read_i32(address, 0), satu_read_i32(address, 1)};
+}
+SATU_INLINE vi32 v_from_doubles(vf64 first, vf64 second) {
+  return (vi32){(int32_t)first[0], (int32_t)first[1], (int32_t)second[0], (int32_t)second[1]};
+}
+SATU_INLINE vi32 v_smaller(vi32 a, vi32 b) { return (vi32)v_select(a < b, (vf32)a, (vf32)b); }
 SATU_INLINE vi32 v_larger(vi32 a, vi32 b) { return (vi32)v_select(a > b, (vf32)a, (vf32)b); }
 SATU_INLINE int32_t v_largest_lane(vi32 x) { return (int32_t)satu_max(satu_max(x[0], x[1]), satu_max(x[2], x[3])); }
 SATU_INLINE uint32_t v_sum_lanes(vu32 x) { return x[0] + x[1] + x[2] + x[3]; }

@@ -63,8 +63,9 @@
 #define SATU_VECTOR ((size_t)SATU_LANES * SATU_WORD) // Bytes.
 #define SATU_BLOCK_VECS (32 / SATU_LANES)            // The vectors of floats that make a block of quantized values.
 
-// Vectors of float, int32, uint32, uint64, int16 and uint8.
+// Vectors of float, double, int32, uint32, uint64, int16 and uint8.
 #define vf32 for_isa(vf32)
+#define vf64 for_isa(vf64)
 #define vi32 for_isa(vi32)
 #define vu32 for_isa(vu32)
 #define vu64 for_isa(vu64)
@@ -105,6 +106,15 @@
 #define v_from_halves for_isa(v_from_halves)       // (address): float16
 #define v_store_halves for_isa(v_store_halves)     // (address, vector)
 #define v_store_block for_isa(v_store_block)       // (address, SATU_BLOCK_VECS vectors): as int8
+#define v_widen_int16 for_isa(v_widen_int16)       // (address): one int16 per lane
+#define v_store_int16 for_isa(v_store_int16)       // (address, vector): its lanes fit
+#define v_load_as_doubles for_isa(v_load_as_doubles) // (address): half a vector of int32
+#define v_from_doubles for_isa(v_from_doubles)       // (first, second): towards zero
+#define v_gather for_isa(v_gather)                   // (address, offsets): the word at each offset in bytes
+#define v_add_bytes for_isa(v_add_bytes)             // (sums, bytes): adds each unsigned byte to some lane
+#define v_look_up_short \
+  for_isa(v_look_up_short) // (tables, count, length, bytes, found): in `count` tables of 256 bytes, which are zero from
+                           // `length` on
 #define v_fma_in_order \
   for_isa(v_fma_in_order) // As v_fma_words, for a loop whose sums fit the registers only as written
 
@@ -112,12 +122,15 @@
 #define v_dot_in_order for_isa(v_dot_in_order)           // As v_dot on four bytes, likewise
 #define v_dot_narrow for_isa(v_dot_narrow)               // (sum, a, w): adds pairs of products of bytes to 16-bit sums
 #define v_add_pairs for_isa(v_add_pairs)                 // (sums, factor): each pair of those, added and multiplied
+#define v_dot_int16 for_isa(v_dot_int16)                 // As v_dot, on any int16. See below
 #define v_round_away for_isa(v_round_away)               // (x): as satu_round_to_int within +-2^20. SATU_HAS_ROUND_AWAY
 #define v_fraction for_isa(v_fraction)                   // (x): x less its floor. SATU_HAS_ROUNDING_MODES
 #define v_rescale_in_floats for_isa(v_rescale_in_floats) // (sum, columns, in_full). Likewise
 #define v_dot_bf16 for_isa(v_dot_bf16)                   // (sum, a, w). SATU_HAS_BF16
 #define v_narrow_bf16 for_isa(v_narrow_bf16)             // (first, second). Likewise
 #define v_permute_bytes for_isa(v_permute_bytes)         // As v_look_up. SATU_HAS_BYTE_PERMUTE
+
+// SATU_HAS_DOT_INT16 says that v_dot cannot take any int16, and SATU_HAS_FAST_INT16 that v_dot_int16 outruns floats.
 
 // AArch64 has these in place of v_mul_even and v_high_halves. The first two take one word of `a` for all lanes.
 #define v_fma_lane for_isa(v_fma_lane)       // (sum, a, word, w)
@@ -159,6 +172,12 @@
 #define v_floats for_isa(v_floats)
 #define v_power_of_two for_isa(v_power_of_two)
 #define v_block_sums for_isa(v_block_sums)
+#define v_smaller for_isa(v_smaller)
+#define v_load_integers for_isa(v_load_integers)
+#define v_store_some_int16 for_isa(v_store_some_int16)
+#define v_lut16 for_isa(v_lut16)
+#define v_log for_isa(v_log)
+#define v_lanes for_isa(v_lanes)
 #define v_of_rows for_isa(v_of_rows)
 #define v_of_columns for_isa(v_of_columns)
 #define v_row_half for_isa(v_row_half)

@@ -9,6 +9,7 @@ typedef float vf32 __attribute__((vector_size(SATU_LANES * SATU_WORD)));
 typedef int32_t vi32 __attribute__((vector_size(SATU_LANES * SATU_WORD)));
 typedef uint32_t vu32 __attribute__((vector_size(SATU_LANES * SATU_WORD)));
 typedef uint64_t vu64 __attribute__((vector_size(SATU_LANES * SATU_WORD)));
+typedef double vf64 __attribute__((vector_size(SATU_LANES * SATU_WORD)));
 typedef int16_t vi16 __attribute__((vector_size(SATU_LANES * SATU_WORD)));
 typedef uint8_t vu8 __attribute__((vector_size(SATU_LANES * SATU_WORD)));
 typedef uint32_t for_isa(unaligned) __attribute__((vector_size(SATU_LANES * SATU_WORD), aligned(1), may_alias));

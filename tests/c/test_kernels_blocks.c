@@ -83,7 +83,7 @@ static void blocks_check_product(satu_type type, satu_block_scaling scaling, siz
     if (scaling == SATU_SCALED_BLOCKS)
       kernels->language.quantize_blocks(x, blocks, offset, row->blocks);
     else
-      kernels->language.quantize_row(x, blocks, true, scaling == SATU_SCALED_WHOLE, offset, row);
+      kernels->language.quantize_row(x, blocks, scaling == SATU_SCALED_WHOLE, offset, row);
     blocks_check_row(row, x, depth, scaling, offset);
   }
   kernels->product.multiply(&job);
@@ -120,12 +120,12 @@ static void gates_and_halves(void **state) {
   for (size_t i = 0; i < COUNT; i++) assert_true(isnan(wild[i]) || halves[i] == satu_float_to_f16(wild[i]));
 }
 
-static double blocks_cached(const satu_attention_job *job, const uint8_t *cache, size_t key, size_t d) {
+static double blocks_cached(const satu_cached_job *job, const uint8_t *cache, size_t key, size_t d) {
   const uint8_t *row = cache + key * job->cache_stride;
   return job->halves ? satu_f16_to_float(satu_read_u16(row, d)) : satu_read_f32(row, d);
 }
 
-static void blocks_check_head(const satu_attention_job *job, const float *query, size_t keys, const float *got) {
+static void blocks_check_head(const satu_cached_job *job, const float *query, size_t keys, const float *got) {
   double total = 0, sums[128] = {0};
   for (size_t key = 0; key < keys; key++) {
     double score = 0;
@@ -146,31 +146,32 @@ static const uint8_t *blocks_cache(const satu_language_kernels *kernels, size_t 
 }
 
 static void attention(void **state) {
-  const satu_language_kernels *kernels = &test_kernels()->language;
+  const satu_language_kernels *language = &test_kernels()->language;
+  const satu_attention_kernels *kernels = &test_kernels()->attention;
   for (size_t heads = 1; heads <= 7; heads++) {
-    const size_t depth = 16 * test_size(1, 5), width = heads * depth, part = depth + kernels->lanes;
+    const size_t depth = 16 * test_size(1, 5), width = heads * depth, part = depth + language->lanes;
     const size_t queries = test_size(1, kernels->tile_queries), tokens = satu_ceil_div(queries, heads);
     const size_t position = test_size(SATU_ATTENTION_KEYS, 2 * (size_t)SATU_ATTENTION_KEYS - 1);
     const bool halves = heads % 2;
     test_start_case("%zu queries in %zu heads of %zu at %zu", queries, heads, depth, position);
-    satu_attention_job job = {blocks_floats(tokens * width, 2),
-                              test_guarded(tokens * width * sizeof(float)),
-                              blocks_cache(kernels, (position + tokens) * depth, halves),
-                              blocks_cache(kernels, (position + tokens) * depth, halves),
-                              halves,
-                              depth,
-                              heads,
-                              width,
-                              depth * (halves ? 2 : 4),
-                              0.3F,
-                              test_guarded(satu_attention_scratch(depth, kernels->tile_queries) * sizeof(float))};
+    satu_cached_job job = {blocks_floats(tokens * width, 2),
+                           test_guarded(tokens * width * sizeof(float)),
+                           blocks_cache(language, (position + tokens) * depth, halves),
+                           blocks_cache(language, (position + tokens) * depth, halves),
+                           halves,
+                           depth,
+                           heads,
+                           width,
+                           depth * (halves ? 2 : 4),
+                           0.3F,
+                           test_guarded(satu_cached_scratch(depth, kernels->tile_queries) * sizeof(float))};
     kernels->attend_tile(&job, 0, queries, position);
     for (size_t q = 0; q < queries; q++)
       blocks_check_head(&job, job.queries + q * depth, position + q / heads + 1, job.out + q * depth);
 
     float *parts = test_guarded(2 * heads * part * sizeof(float));
     for (size_t i = 0; i < 2; i++) {
-      satu_attention_job some = job;
+      satu_cached_job some = job;
       some.keys += i * SATU_ATTENTION_KEYS * job.cache_stride;
       some.values += i * SATU_ATTENTION_KEYS * job.cache_stride;
       some.out = parts + i * heads * part;

@@ -69,6 +69,7 @@ static float map_exact_value(const satu_map *map, float a, float b) {
     case SATU_MAP_CLAMP: return test_clamp_float(a, map->low, map->high);
     case SATU_MAP_LEAKY_RELU: return a >= 0 ? a : a * map->scalar;
     case SATU_MAP_SQUARE: return a * a;
+    case SATU_MAP_CUBE: return a * a * a;
     case SATU_MAP_SQRT: return sqrtf(a);
     case SATU_MAP_RSQRT: return 1 / sqrtf(a);
     case SATU_MAP_ABS: return fabsf(a);
@@ -102,6 +103,7 @@ static double map_true_value(satu_map_kind kind, double x) {
     case SATU_MAP_TANH: return tanh(x);
     case SATU_MAP_GELU: return x * erfc(-x / M_SQRT2) / 2;
     case SATU_MAP_GELU_TANH: return x / (1 + exp(-2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    case SATU_MAP_LOG: return log(x);
     default: return exp(x);
   }
 }
@@ -111,6 +113,7 @@ static double map_true_value(satu_map_kind kind, double x) {
 static double map_tolerance(satu_map_kind kind, double x, double want) {
   const double size = fabs(want);
   if (kind == SATU_MAP_HARD_SWISH) return 2e-7 * fabs(x) + 1e-36;
+  if (kind == SATU_MAP_LOG) return 4e-7 * size;
   if (kind == SATU_MAP_GELU) return fmin(3e-7 * fabs(x), fmin(1e-5 * size + 3e-8, 3e-3 * size)) + 1e-36;
   const double power = kind == SATU_MAP_SWISH || kind == SATU_MAP_GELU_TANH ? want / x : size;
   const double exponent = kind == SATU_MAP_TANH || want == 0 ? 0 : fabs(log(power));

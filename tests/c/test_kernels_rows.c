@@ -85,13 +85,17 @@ static const uint8_t *window_pixel(const satu_window *w, size_t n, size_t index)
 }
 
 static float window_float_plainly(satu_window_kind kind, const satu_window *w, size_t n, size_t col) {
-  float sum = 0, most = -INFINITY;
+  float sum = 0, most = -INFINITY, least = INFINITY;
   for (size_t i = 0; i < w->height * w->width; i++) {
     const float x = satu_read_f32(window_pixel(w, n, i), col);
     sum += x;
     if (isnan(x) || x > most) most = x;
+    if (isnan(x) || x < least) least = x;
   }
-  return test_clamp_float(kind == SATU_WINDOW_MAX_FLOATS ? most : sum * w->scale, w->low, w->high);
+  return test_clamp_float(kind == SATU_WINDOW_MAX_FLOATS   ? most
+                          : kind == SATU_WINDOW_MIN_FLOATS ? least
+                                                           : sum * w->scale,
+                          w->low, w->high);
 }
 
 static uint8_t window_byte_plainly(satu_window_kind kind, const satu_window *w, satu_multiplier m, size_t n,
@@ -134,7 +138,7 @@ static void check_window(satu_window_kind kind, satu_window w) {
 }
 
 static void test_small_windows(void **state) {
-  for (satu_window_kind kind = 0; kind < SATU_WINDOW_COUNT; kind++)
+  for (satu_window_kind kind = 0; kind <= SATU_WINDOW_RESCALE_BYTES; kind++)
     for (size_t cols = 1; cols <= ROWS_MOST_COLS; cols++) {
       const size_t element = kind <= SATU_WINDOW_SUM_FLOATS ? sizeof(float) : 1;
       satu_window w = {.count = test_size(1, 3), .cols = cols};
@@ -147,7 +151,7 @@ static void test_small_windows(void **state) {
       const size_t count = test_span(w.height, w.line_stride, line) / element;
       test_start_case("window %d of %zux%zux%zu", kind, w.height, w.width, cols);
       w.in = element == 1                     ? test_guarded_bytes(count)
-             : kind == SATU_WINDOW_MAX_FLOATS ? (uint8_t *)test_guarded_wild_floats(count)
+             : kind != SATU_WINDOW_SUM_FLOATS ? (uint8_t *)test_guarded_wild_floats(count)
                                               : (uint8_t *)test_guarded_whole_floats(count);
       check_window(kind, w);
     }

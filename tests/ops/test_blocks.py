@@ -137,10 +137,11 @@ def test_gated_feed_forward(rng, kind, rows, order):
 def test_per_channel_weights(rng, dtype, rows, asymmetric):
     low = -8 if dtype == "int4" else -127
     weights = constant(random_data(rng, [520, 256], dtype, low), dtype, scale=rng.uniform(0.01, 0.1, 520))
-    model = Model()
-    x = fed(floats(rng, rows, 256) + np.float32(0.7))
-    model.output(dense(model, x, weights, floats(rng, 520), asymmetric_quantize_inputs=asymmetric, version=12))
-    check(model, tolerance=1e-6)
+    x, bias = fed(floats(rng, rows, 256) + np.float32(0.7)), floats(rng, 520)
+    model, with_zero_points = Model(), Model()  # satu gives rows a zero point whether or not the file asks for it.
+    for graph, option in ((model, asymmetric), (with_zero_points, True)):
+        graph.output(dense(graph, x, weights, bias, asymmetric_quantize_inputs=option, version=12))
+    check(model, expected=run_litert(with_zero_points), tolerance=1e-6)
     assert kernels(model) == [("blocks", "FULLY_CONNECTED")]
 
 

@@ -21,6 +21,7 @@ from builder import Tensor, constant, fed, single_op
 from oracle import check, pick, random_data, random_shape, run_litert
 
 CASES = 20
+ASYMMETRIC = {"asymmetric_quantize_inputs": True}  # What satu does, whether or not the file asks for it.
 DENSE_FORMS = FORMS | {"16x8-tensor": Form("int16", "int8", "int64"), "16x16": Form("int16", "int16", "int64")}
 
 
@@ -48,7 +49,7 @@ def test_fully_connected(rng, name):
             options["quantized_bias_type"] = form.bias.upper()
         model = single_op("FULLY_CONNECTED", [x, w, bias], y, **options)
         if form.input == "float32":
-            check(model)
+            check(model, expected=run_litert(single_op("FULLY_CONNECTED", [x, w, bias], y, **options | ASYMMETRIC)))
             continue
         expected = dense_integers(x, w, bias, y, fused, wide=form.bias == "int64")
         check(model, expected=expected.reshape([*leading, channels] if keep else [-1, channels]))
@@ -110,10 +111,20 @@ def test_dynamic_range_rows_of_zeros_and_non_finite_values(asymmetric):
     check(model, expected=np.float32([[1], [np.nan], [np.nan], [1], [10]]))
 
 
+def test_dynamic_range_rows_of_one_sign_use_every_step(rng):
+    x = np.float32([[0, 255, *rng.integers(0, 256, 30)]])  # With symmetric steps of 255 / 127, most would be rounded.
+    weights = random_data(rng, [5, 32], "int8", low=-127)
+    check(
+        single_op("FULLY_CONNECTED", [fed(x), constant(weights, scale=1.0), None], Tensor()),
+        expected=x @ weights.T,
+        tolerance=0,
+    )
+
+
 def test_dynamic_range_weights_typed_uint8_are_signed(rng):
     x, weights = fed(random_data(rng, [2, 9])), random_data(rng, [5, 9], "int8", low=-127)
     signed, unsigned = (
-        single_op("FULLY_CONNECTED", [x, constant(w, scale=0.01), None], Tensor())
+        single_op("FULLY_CONNECTED", [x, constant(w, scale=0.01), None], Tensor(), **ASYMMETRIC)
         for w in (weights, weights.view("u1"))
     )
     check(unsigned, expected=run_litert(signed))
@@ -153,13 +164,17 @@ def test_batch_matmul_dynamic_range(rng):
         left_shape, right_shape, _, options = matmul_shapes(rng, most_batch_rank=1)
         right = constant(random_data(rng, right_shape, "int8", low=-127), scale=0.02)
         inputs, asymmetric = [fed(random_data(rng, left_shape)), right], pick(rng, False, True)
-        check(single_op("BATCH_MATMUL", inputs, Tensor(), asymmetric_quantize_inputs=asymmetric, **options))
+        expected = run_litert(single_op("BATCH_MATMUL", inputs, Tensor(), **ASYMMETRIC, **options))
+        check(
+            single_op("BATCH_MATMUL", inputs, Tensor(), asymmetric_quantize_inputs=asymmetric, **options),
+            expected=expected,
+        )
 
 
 @pytest.mark.parametrize("adj_y", [False, True])
 def test_batch_matmul_with_a_scale_per_column(rng, adj_y):
     left = random_data(rng, [2, 3, 2, 3, 8], "int8", low=-127).astype(np.float32)
-    left[..., 0] = 127  # Each row then quantizes exactly, whatever its scale.
+    left[..., :2] = 127, -128  # Each row then quantizes exactly, whatever its scale.
     left *= random_data(rng, [2, 3, 2, 3, 1], low=0.1)
     right, scales = random_data(rng, [5, 8] if adj_y else [8, 5], "int8"), np.float32([1, 0.5, 3, 0.01, 2])
     inputs = [fed(left), constant(right, scale=scales, axis=0 if adj_y else 1)]

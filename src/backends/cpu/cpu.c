@@ -9,7 +9,10 @@ satu_status satu_cpu_add_step(satu_lowering *l, const satu_reads *reads, int wri
   edges[reads->count] = write;
   satu_step *step = *result = satu_add_step(l->partition, l->node);
   if (!step) return satu_no_memory(err);
-  for (int i = 1; i < l->taken_count; i++) satu_step_absorb(step, &l->partition->nodes[l->taken[i]]);
+  for (int i = 1; i < l->taken_count; i++) {
+    const satu_bound_node *node = &l->partition->nodes[l->taken[i]];
+    if (!satu_is_reshape(node)) satu_step_absorb(step, node);
+  }
   step->reads = edges;
   step->read_count = reads->count;
   step->writes = edges + reads->count;
@@ -86,10 +89,12 @@ static void cpu_mark_long_steps(satu_step *steps, uint64_t cycles) {
 
 static satu_status cpu_lower_all(satu_lowering *l, satu_error *err) {
   SATU_TRY(satu_find_redirects(l, err));
+  SATU_TRY(satu_find_attention(l, err));
+  SATU_TRY(satu_find_undone_moves(l, err));
   while (satu_begin_step(l)) {
     satu_step *const *added = l->partition->tail;
     l->partition->most_cycles = 0;
-    SATU_TRY(satu_route_node(l, err));
+    SATU_TRY(l->pattern ? l->pattern->lower(l, err) : satu_route_node(l, err));
     cpu_mark_long_steps(*added, l->partition->most_cycles);
     if (l->taken_count > 0) continue;
     satu_take(l, l->node);

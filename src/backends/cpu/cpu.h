@@ -23,8 +23,9 @@ typedef struct {
 typedef struct {
   satu_cpu *cpu;
   satu_partition *partition;
-  const satu_bound_node *node; // The one to lower: the first that no step has.
-  int *taken, taken_count;     // The nodes of the step under construction, by index.
+  const satu_bound_node *node;        // The one to lower: the first that no step has.
+  const struct satu_pattern *pattern; // That ends in this node, or NULL.
+  int *taken, taken_count;            // The nodes of the step under construction, by index.
   struct satu_edges *edges;
   struct satu_redirect *redirects; // Per value, or NULL if there is nothing to concatenate.
 } satu_lowering;
@@ -36,6 +37,8 @@ satu_lower_fn satu_lower_layers, satu_lower_transposed_conv, satu_lower_batch_ma
     satu_lower_rearrangement;
 satu_lower_fn satu_lower_bilinear, satu_lower_nearest, satu_lower_arg_max, satu_lower_lstm, satu_lower_row_norm,
     satu_lower_instance_norm, satu_lower_wide_conv, satu_lower_svdf, satu_lower_pad, satu_lower_upsampling;
+satu_lower_fn satu_lower_weight_only, satu_lower_row_program, satu_lower_conv_3d, satu_lower_select, satu_lower_cumsum,
+    satu_lower_gather;
 satu_lower_fn satu_lower_input_gradient, satu_lower_filter_gradient, satu_lower_pool_gradient, satu_lower_update;
 
 satu_lower_fn satu_lower_block_layers, satu_lower_block_lookup, satu_lower_rope, satu_lower_cached_attention;
@@ -74,7 +77,42 @@ const satu_bound_node *satu_sole_reader(const satu_lowering *l, int value);
 
 static inline bool satu_has_one_reader(const satu_lowering *l, int value) { return l->partition->readers[value] == 1; }
 
+// Whether the node's output is all the bytes of its input 0, in another shape.
+static inline bool satu_is_reshape(const satu_bound_node *node) {
+  const satu_op_view *view = &node->view;
+  return view->view_of == 0 && view->out_count == 1 && view->in[0].type == view->out[0].type &&
+         (SATU_SET(view->out[0].type) & SATU_PLAIN) && satu_elements(&view->in[0]) == satu_elements(&view->out[0]);
+}
+
+// Nodes that become one step although no walk from the first of them would meet them all, as attention's three inputs
+// and their transposes. They are found before any step is made, and wait for the turn of the last.
+enum { SATU_MOST_PATTERN_NODES = 40 };
+typedef struct satu_pattern {
+  satu_lower_fn *lower; // It finds the nodes taken, the first as `node`, and never declines.
+  const satu_bound_node *nodes[SATU_MOST_PATTERN_NODES];
+  int count;
+} satu_pattern;
+
+// Only one of its values has readers outside it. The pattern lives as long as the steps.
+void satu_reserve_pattern(satu_lowering *l, const satu_pattern *pattern);
+
+// For finding patterns. Each gives NULL for a node that is outside the partition, is reserved, or must keep its turn.
+const satu_bound_node *satu_if_free(const satu_lowering *l, const satu_bound_node *node);
+const satu_bound_node *satu_free_maker(const satu_lowering *l, int value);  // If the value has one reader.
+const satu_bound_node *satu_free_reader(const satu_lowering *l, int value); // Likewise.
+const satu_bound_node *satu_maker(const satu_lowering *l, int value);       // Any node of the partition.
+
+// patterns/
+satu_lower_fn satu_find_attention, satu_find_undone_moves;
+
 static inline bool satu_is_byte(satu_type type) { return type == SATU_INT8 || type == SATU_UINT8; }
+
+// Writes `count` copies of some bytes, which double with each call of memcpy.
+static inline void satu_repeat(const uint8_t *from, size_t bytes, size_t count, uint8_t *to) {
+  memcpy(to, from, bytes);
+  for (size_t done = 1; done < count; done *= 2)
+    memcpy(to + done * bytes, to, satu_min_size(done, count - done) * bytes);
+}
 
 // Declares `name` as zeroed memory that lives as long as the steps, or returns from the function.
 #define SATU_NEW(l, type, name, count, err)                                                             \

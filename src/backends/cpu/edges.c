@@ -11,10 +11,11 @@ typedef struct {
 } edges_read;
 
 struct satu_edges {
-  edges_value *values; // By their marks.
-  edges_read *reads;   // A list for each value, in the order of the nodes.
-  bool *done;          // Per node.
-  int next;            // The first node that is not done.
+  edges_value *values;           // By their marks.
+  edges_read *reads;             // A list for each value, in the order of the nodes.
+  bool *done;                    // Per node.
+  const satu_pattern **patterns; // Per node: the pattern that ends in it, or NULL. Its other nodes count as done.
+  int next;                      // The first node that is not done.
 };
 
 static edges_value *edges_add_value(const satu_lowering *l, int value, int *count) {
@@ -40,10 +41,12 @@ satu_status satu_index_edges(satu_lowering *l, satu_region *work, satu_error *er
     most += (size_t)partition->nodes[n].node->in_count + (size_t)partition->nodes[n].node->out_count;
   const struct satu_edges edges = {.values = SATU_TAKE(work, edges_value, most),
                                    .reads = SATU_TAKE(work, edges_read, most),
-                                   .done = SATU_TAKE(work, bool, (size_t)partition->count)};
+                                   .done = SATU_TAKE(work, bool, (size_t)partition->count),
+                                   .patterns = SATU_TAKE(work, const satu_pattern *, (size_t)partition->count)};
   l->edges = satu_region_copy(work, &edges, sizeof edges);
   l->taken = SATU_TAKE(work, int, (size_t)partition->count);
-  if (!edges.values || !edges.reads || !edges.done || !l->edges || !l->taken) return satu_no_memory(err);
+  if (!edges.values || !edges.reads || !edges.done || !edges.patterns || !l->edges || !l->taken)
+    return satu_no_memory(err);
   for (int n = 0, values = 0, reads = 0; n < partition->count; n++) {
     const satu_node *node = partition->nodes[n].node;
     for (int i = 0; i < node->in_count; i++)
@@ -63,9 +66,13 @@ void satu_drop_edges(satu_lowering *l) {
 }
 
 bool satu_begin_step(satu_lowering *l) {
+  const int next = l->edges->next;
+  if (next == l->partition->count) return false;
   l->taken_count = 0;
-  l->node = &l->partition->nodes[l->edges->next];
-  return l->edges->next < l->partition->count;
+  l->pattern = l->edges->patterns[next];
+  l->node = l->pattern ? l->pattern->nodes[0] : &l->partition->nodes[next];
+  for (int i = 0; l->pattern && i < l->pattern->count; i++) satu_take(l, l->pattern->nodes[i]);
+  return true;
 }
 
 void satu_take(satu_lowering *l, const satu_bound_node *node) {
@@ -93,7 +100,7 @@ static bool edges_may_join(const satu_lowering *l, int index, int value) {
   enum { MOST_INPUTS = 8 }; // Of any node that joins another's step.
   const struct satu_edges *edges = l->edges;
   const satu_node *node = l->partition->nodes[index].node;
-  if (edges->done[index] || node->in_count > MOST_INPUTS) return false;
+  if (edges->done[index] || edges->patterns[index] || node->in_count > MOST_INPUTS) return false;
   const bool has_turn = index == edges->next || (index == edges->next + 1 && edges_of(l, value)->maker == edges->next);
   if (!has_turn && !satu_node_is_free(l->partition->graph, node)) return false;
   for (int i = 0; i < node->in_count; i++) {
@@ -115,4 +122,35 @@ satu_readers satu_ready_readers(const satu_lowering *l, int value) {
 
 const satu_bound_node *satu_sole_reader(const satu_lowering *l, int value) {
   return satu_has_one_reader(l, value) ? satu_ready_readers(l, value).nodes[0] : NULL;
+}
+
+void satu_reserve_pattern(satu_lowering *l, const satu_pattern *pattern) {
+  const satu_bound_node *last = pattern->nodes[0];
+  for (int i = 1; i < pattern->count; i++) last = pattern->nodes[i] > last ? pattern->nodes[i] : last;
+  for (int i = 0; i < pattern->count; i++)
+    if (pattern->nodes[i] != last) satu_take(l, pattern->nodes[i]);
+  l->taken_count = 0;
+  l->edges->patterns[last - l->partition->nodes] = pattern;
+}
+
+const satu_bound_node *satu_if_free(const satu_lowering *l, const satu_bound_node *node) {
+  if (!node) return NULL;
+  const ptrdiff_t index = node - l->partition->nodes;
+  const bool reserved = l->edges->done[index] || l->edges->patterns[index];
+  return !reserved && satu_node_is_free(l->partition->graph, node->node) ? node : NULL;
+}
+
+const satu_bound_node *satu_maker(const satu_lowering *l, int value) {
+  const int maker = edges_of(l, value)->maker;
+  return maker == SATU_NONE ? NULL : &l->partition->nodes[maker];
+}
+
+const satu_bound_node *satu_free_maker(const satu_lowering *l, int value) {
+  return satu_has_one_reader(l, value) ? satu_if_free(l, satu_maker(l, value)) : NULL;
+}
+
+const satu_bound_node *satu_free_reader(const satu_lowering *l, int value) {
+  const int read = edges_of(l, value)->first_read;
+  if (read == SATU_NONE || !satu_has_one_reader(l, value)) return NULL;
+  return satu_if_free(l, &l->partition->nodes[l->edges->reads[read].node]);
 }

@@ -2,6 +2,7 @@
 #include "backends/cpu/lower/epilogue.h"
 
 #define ROUTE_BYTES (SATU_I8 | SATU_U8)
+#define ROUTE_SCALED (ROUTE_BYTES | SATU_I16)
 #define ROUTE_GGML (SATU_SET(SATU_GGML_Q4_0) | SATU_SET(SATU_GGML_Q8_0))
 
 enum { ROUTE_MOST = 3 };
@@ -19,19 +20,25 @@ static const cpu_route cpu_routes[SATU_OP_REGISTERED + 1][ROUTE_MOST] = {
                                  {satu_lower_layers, SATU_F32 | ROUTE_BYTES | SATU_HYBRID},
                                  {satu_lower_wide_conv, SATU_I16}},
     [SATU_OP_BLOCKWISE_FULLY_CONNECTED] = {{satu_lower_block_layers, SATU_HYBRID}},
+    [SATU_OP_WEIGHT_ONLY_FULLY_CONNECTED] = {{satu_lower_weight_only, SATU_HYBRID}},
     [SATU_OP_TRANSPOSE_CONV] = {{satu_lower_upsampling, SATU_F32 | ROUTE_BYTES},
                                 {satu_lower_transposed_conv, SATU_F32 | ROUTE_BYTES},
                                 {satu_lower_wide_conv, SATU_I16}},
     [SATU_OP_CONVOLUTION_2D_TRANSPOSE_BIAS] = {{satu_lower_upsampling, SATU_F32 | ROUTE_BYTES},
                                                {satu_lower_transposed_conv, SATU_F32 | ROUTE_BYTES}},
     [SATU_OP_BATCH_MATMUL] = {{satu_lower_batch_matmul, SATU_F32},
-                              {satu_lower_quantized_matmul, SATU_I8 | SATU_HYBRID}},
+                              {satu_lower_quantized_matmul, SATU_I8 | SATU_HYBRID},
+                              {NULL, SATU_I16}}, // The last is a pattern.
     [SATU_OP_BATCH_MATMUL_V2] = {{satu_lower_batch_matmul, SATU_F32}},
     [SATU_OP_AVERAGE_POOL_2D] = {{satu_lower_pool, SATU_F32 | ROUTE_BYTES}},
-    [SATU_OP_MAX_POOL_2D] = {{satu_lower_pool, SATU_F32 | ROUTE_BYTES}},
-    [SATU_OP_MEAN] = {{satu_lower_reduction, SATU_F32 | ROUTE_BYTES}},
-    [SATU_OP_SUM] = {{satu_lower_reduction, SATU_F32 | ROUTE_BYTES}},
-    [SATU_OP_SOFTMAX] = {{satu_lower_softmax, SATU_F32 | ROUTE_BYTES}},
+    [SATU_OP_MAX_POOL_2D] = {{satu_lower_pool, SATU_F32 | ROUTE_SCALED}},
+    [SATU_OP_MEAN] = {{satu_lower_row_program, SATU_F32 | ROUTE_SCALED},
+                      {satu_lower_reduction, SATU_F32 | ROUTE_SCALED}},
+    [SATU_OP_SUM] = {{satu_lower_row_program, SATU_F32 | ROUTE_SCALED},
+                     {satu_lower_reduction, SATU_F32 | ROUTE_SCALED}},
+    [SATU_OP_REDUCE_MAX] = {{satu_lower_row_program, SATU_F32}, {satu_lower_reduction, SATU_F32 | ROUTE_BYTES}},
+    [SATU_OP_REDUCE_MIN] = {{satu_lower_row_program, SATU_F32}, {satu_lower_reduction, SATU_F32}},
+    [SATU_OP_SOFTMAX] = {{satu_lower_softmax, SATU_F32 | ROUTE_SCALED}},
     [SATU_OP_RESIZE_BILINEAR] = {{satu_lower_bilinear, SATU_F32 | ROUTE_BYTES}},
     [SATU_OP_RESIZE_NEAREST_NEIGHBOR] = {{satu_lower_nearest, SATU_PLAIN}},
     [SATU_OP_ARG_MAX] = {{satu_lower_arg_max, SATU_F32 | ROUTE_BYTES}},
@@ -45,13 +52,20 @@ static const cpu_route cpu_routes[SATU_OP_REGISTERED + 1][ROUTE_MOST] = {
     [SATU_OP_SVDF] = {{satu_lower_svdf, SATU_I8}},
     [SATU_OP_ROPE] = {{satu_lower_rope, SATU_F32}},
     [SATU_OP_CACHED_ATTENTION] = {{satu_lower_cached_attention, SATU_F32}},
-    [SATU_OP_GATHER] = {{satu_lower_block_lookup, ROUTE_GGML}},
+    [SATU_OP_GATHER] = {{satu_lower_block_lookup, ROUTE_GGML}, {satu_lower_gather, SATU_PLAIN}},
+    [SATU_OP_EMBEDDING_LOOKUP] = {{satu_lower_gather, SATU_PLAIN}},
+    [SATU_OP_SELECT] = {{satu_lower_select, SATU_PLAIN}},
+    [SATU_OP_SELECT_V2] = {{satu_lower_select, SATU_PLAIN}},
+    [SATU_OP_CUMSUM] = {{satu_lower_cumsum, SATU_F32 | SATU_I32}},
+    [SATU_OP_CONV_3D] = {{satu_lower_conv_3d, SATU_F32}},
     [SATU_OP_PAD] = {{satu_lower_pad, SATU_PLAIN}},
     [SATU_OP_PADV2] = {{satu_lower_pad, SATU_PLAIN}},
     [SATU_OP_CONCATENATION] = {{satu_lower_concatenation, SATU_PLAIN}},
     [SATU_OP_TRANSPOSE] = {{satu_lower_rearrangement, SATU_PLAIN}},
     [SATU_OP_SLICE] = {{satu_lower_rearrangement, SATU_PLAIN}},
     [SATU_OP_STRIDED_SLICE] = {{satu_lower_rearrangement, SATU_PLAIN}},
+    [SATU_OP_BROADCAST_TO] = {{satu_lower_rearrangement, SATU_PLAIN}},
+    [SATU_OP_TILE] = {{satu_lower_rearrangement, SATU_PLAIN}},
     [SATU_OP_DEPTH_TO_SPACE] = {{satu_lower_rearrangement, SATU_PLAIN}},
     [SATU_OP_SPACE_TO_DEPTH] = {{satu_lower_rearrangement, SATU_PLAIN}},
     [SATU_OP_CONV_INPUT_GRADIENT] = {{satu_lower_input_gradient, SATU_F32}},
@@ -93,7 +107,7 @@ bool satu_routes_to(const satu_bound_node *node, satu_lower_fn *lower) {
 satu_status satu_route_node(satu_lowering *l, satu_error *err) {
   for (int i = 0; i < ROUTE_MOST && l->taken_count == 0; i++) {
     const cpu_route route = route_at(l->node->view.op->id, i);
-    if (route_suits(route, &l->node->view)) SATU_TRY(route.lower(l, err));
+    if (route.lower && route_suits(route, &l->node->view)) SATU_TRY(route.lower(l, err));
   }
   return SATU_OK;
 }

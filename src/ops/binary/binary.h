@@ -12,6 +12,9 @@ typedef struct {
   bool power_of_two; // An int16 ADD or SUB may use plain shifts.
 } satu_binary_options;
 
+// The outcomes of a comparison. Its `relation` has those that count as true.
+enum { SATU_COMPARE_LESS = 1, SATU_COMPARE_EQUAL = 2, SATU_COMPARE_GREATER = 4, SATU_COMPARE_UNORDERED = 8 };
+
 // With a and b less their zero points, and R for satu_rescale, the quantized operators store
 // bound(out_zero_point + y):
 //   ADD, SUB            y = R(R(a << left_shift, a_multiplier) +- R(b << left_shift, b_multiplier), out_multiplier)

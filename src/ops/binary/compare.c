@@ -1,16 +1,14 @@
 // The six comparisons. They differ only in which outcomes count as true.
 #include "ops/binary/binary.h"
 
-enum { COMPARE_LESS = 1, COMPARE_EQUAL = 2, COMPARE_GREATER = 4, COMPARE_UNORDERED = 8 };
-
 static uint32_t compare_relation(satu_op_id id) {
   switch (id) {
-    case SATU_OP_EQUAL: return COMPARE_EQUAL;
-    case SATU_OP_LESS: return COMPARE_LESS;
-    case SATU_OP_LESS_EQUAL: return COMPARE_LESS | COMPARE_EQUAL;
-    case SATU_OP_GREATER: return COMPARE_GREATER;
-    case SATU_OP_GREATER_EQUAL: return COMPARE_GREATER | COMPARE_EQUAL;
-    default: return COMPARE_LESS | COMPARE_GREATER | COMPARE_UNORDERED;
+    case SATU_OP_EQUAL: return SATU_COMPARE_EQUAL;
+    case SATU_OP_LESS: return SATU_COMPARE_LESS;
+    case SATU_OP_LESS_EQUAL: return SATU_COMPARE_LESS | SATU_COMPARE_EQUAL;
+    case SATU_OP_GREATER: return SATU_COMPARE_GREATER;
+    case SATU_OP_GREATER_EQUAL: return SATU_COMPARE_GREATER | SATU_COMPARE_EQUAL;
+    default: return SATU_COMPARE_LESS | SATU_COMPARE_GREATER | SATU_COMPARE_UNORDERED;
   }
 }
 
@@ -43,12 +41,15 @@ static satu_status compare_prepare(satu_op_view *op, satu_error *err) {
 }
 
 static float compare_float(const satu_binary_params *p, float a, float b) {
-  const uint32_t outcome = a < b ? COMPARE_LESS : a > b ? COMPARE_GREATER : a == b ? COMPARE_EQUAL : COMPARE_UNORDERED;
+  const uint32_t outcome = a < b    ? SATU_COMPARE_LESS
+                           : a > b  ? SATU_COMPARE_GREATER
+                           : a == b ? SATU_COMPARE_EQUAL
+                                    : SATU_COMPARE_UNORDERED;
   return (p->relation & outcome) != 0 ? 1 : 0;
 }
 
 static int64_t compare_integer(const satu_binary_params *p, int64_t a, int64_t b) {
-  return p->relation & (a < b ? COMPARE_LESS : a > b ? COMPARE_GREATER : COMPARE_EQUAL);
+  return p->relation & (a < b ? SATU_COMPARE_LESS : a > b ? SATU_COMPARE_GREATER : SATU_COMPARE_EQUAL);
 }
 
 static int64_t compare_quantized(const satu_binary_params *p, int64_t a, int64_t b) {
@@ -69,7 +70,7 @@ satu_status satu_compare_strings(const void *params, const satu_buffers *io, sat
     for (size_t i = 0; i < plan->dim[0]; i++) {
       const satu_string a = satu_strings_at(io->in[0], a_start + i * satu_broadcast_step(plan, 0));
       const satu_string b = satu_strings_at(io->in[1], b_start + i * satu_broadcast_step(plan, 1));
-      *y++ = satu_string_equal(a, b) == (p->relation == COMPARE_EQUAL);
+      *y++ = satu_string_equal(a, b) == (p->relation == SATU_COMPARE_EQUAL);
     }
   }
   return SATU_OK;

@@ -1,12 +1,7 @@
 // SELECT and SELECT_V2: each element comes from input 1 where the condition holds, and from input 2 elsewhere.
-#include "ops/binary/broadcast.h"
-#include "ops/elements.h"
+#include "ops/binary/select.h"
 
-typedef struct {
-  satu_broadcast plan;
-  size_t element_size;
-} select_params;
-SATU_RECORD(select_params, SATU_OF(satu_broadcast, plan), SATU_OF(size_t, element_size));
+#include "ops/elements.h"
 
 // In SELECT, a vector of conditions picks along the first axis. This gives it the rank at which it broadcasts so.
 static satu_operand select_condition(const satu_op_view *op) {
@@ -28,7 +23,7 @@ static satu_status select_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status select_prepare(satu_op_view *op, satu_error *err) {
-  SATU_NEW_PARAMS(select_params, p, op, 0, err);
+  SATU_NEW_PARAMS(satu_select_params, p, op, 0, err);
   const satu_operand inputs[] = {select_condition(op), op->in[1], op->in[2]};
   satu_broadcast_plan(&p->plan, &op->out[0], inputs, 3);
   p->element_size = satu_type_size(op->out[0].type);
@@ -49,7 +44,7 @@ SATU_SPECIALISED void select_rows(const satu_broadcast *plan, const satu_buffers
 }
 
 satu_status satu_select_run(const void *params, const satu_buffers *io, satu_error *err) {
-  const select_params *p = params;
+  const satu_select_params *p = params;
   switch (p->element_size) {
     case 1: select_rows(&p->plan, io, 1); break;
     case 2: select_rows(&p->plan, io, 2); break;

@@ -182,16 +182,25 @@ static uint8_t detect_largest_byte(const uint8_t *bytes, size_t count, uint8_t f
   return best;
 }
 
+// Several running maxima, so that none waits for the one before. NaN does not count.
+static float detect_largest_float(const float *x, size_t count) {
+  enum { LANES = 4 };
+  float lanes[LANES] = {-__builtin_inff(), -__builtin_inff(), -__builtin_inff(), -__builtin_inff()};
+  size_t at = 0;
+  for (; at + LANES <= count; at += LANES)
+    for (size_t i = 0; i < LANES; i++) lanes[i] = x[at + i] > lanes[i] ? x[at + i] : lanes[i];
+  float best = lanes[0];
+  for (size_t i = 1; i < LANES; i++) best = lanes[i] > best ? lanes[i] : best;
+  for (; at < count; at++) best = x[at] > best ? x[at] : best;
+  return best;
+}
+
 // Nearly all of the operator's time goes here, so stored scores are compared as they are.
 static float detect_best_score(const detect_round *round, size_t box) {
   const detect_table *table = &round->p->tables[DETECT_IN_SCORES];
   const size_t begin = box * table->stride + table->first, end = (box + 1) * table->stride;
-  if (table->type == SATU_FLOAT32) {
-    const float *scores = round->io->in[DETECT_IN_SCORES];
-    float best = -__builtin_inff();
-    for (size_t i = begin; i < end; i++) best = scores[i] > best ? scores[i] : best;
-    return best;
-  }
+  if (table->type == SATU_FLOAT32)
+    return detect_largest_float((const float *)round->io->in[DETECT_IN_SCORES] + begin, end - begin);
   const uint8_t *scores = round->io->in[DETECT_IN_SCORES];
   const uint8_t to_unsigned = table->type == SATU_INT8 ? 128 : 0;
   const uint8_t best = detect_largest_byte(scores + begin, end - begin, to_unsigned);

@@ -120,7 +120,7 @@ SATU_NN_INLINE int64_t matmul_dot(satu_type a_type, matmul_line a, satu_type b_t
 static float matmul_quantize_row(const satu_batch_matmul_params *p, matmul_line *row, float *scratch) {
   for (size_t k = 0; k < p->depth; k++) scratch[k] = ((const float *)row->data)[row->first + k * row->stride];
   int8_t *stored = (int8_t *)(scratch + p->depth);
-  const satu_row_quant quant = satu_quantize_row(scratch, p->depth, p->options.asymmetric_input, stored);
+  const satu_row_quant quant = satu_quantize_row(scratch, p->depth, true, stored);
   *row = (matmul_line){.data = stored, .first = 0, .stride = 1, .zero = quant.zero};
   return quant.scale;
 }

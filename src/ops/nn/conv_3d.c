@@ -1,6 +1,7 @@
 // CONV_3D and CONV_3D_TRANSPOSE, on NDHWC tensors.
+#include "ops/nn/conv_3d.h"
+
 #include "ops/check.h"
-#include "ops/nn/window.h"
 #include "ops/work.h"
 
 typedef struct {
@@ -8,15 +9,6 @@ typedef struct {
   satu_padding padding;
   satu_window_axis_options axis[3];
 } conv_3d_options;
-
-typedef struct {
-  size_t batch, in_channels, out_channels;
-  satu_window_axis axis[3];
-  satu_bounds bounds;
-  bool transposed; // The filter ends in [out, in], not [in, out], and the inputs are the shape, filter, input and bias.
-} conv_3d_params;
-SATU_RECORD(conv_3d_params, SATU_OF(size_t, batch, in_channels, out_channels), SATU_OF(satu_window_axis, axis),
-            SATU_OF(satu_bounds, bounds), SATU_OF(bool, transposed));
 
 static const satu_option conv_3d_fields[] = {
     SATU_FIELD(conv_3d_options, padding, PADDING, 0, "padding"),
@@ -30,7 +22,7 @@ static const satu_option conv_3d_fields[] = {
 };
 static const satu_options_layout conv_3d_layout = SATU_LAYOUT(table, conv_3d_options, conv_3d_fields, NULL);
 
-static satu_status conv_3d_geometry(const satu_op_view *op, conv_3d_params *p, satu_error *err) {
+static satu_status conv_3d_geometry(const satu_op_view *op, satu_conv_3d_params *p, satu_error *err) {
   const conv_3d_options *o = op->options;
   p->transposed = op->op->id == SATU_OP_CONV_3D_TRANSPOSE;
   const satu_operand *in = &op->in[p->transposed ? 2 : 0], *filter = &op->in[1];
@@ -58,7 +50,7 @@ static satu_status conv_3d_geometry(const satu_op_view *op, conv_3d_params *p, s
 }
 
 static satu_status conv_3d_infer(satu_op_view *op, satu_error *err) {
-  conv_3d_params p;
+  satu_conv_3d_params p;
   SATU_TRY(conv_3d_geometry(op, &p, err));
   const satu_operand *bias = &op->in[p.transposed ? 3 : 2];
   SATU_TRY(satu_expect_types(&op->in[p.transposed ? 2 : 0], "the input", SATU_F32, err));
@@ -75,12 +67,13 @@ static satu_status conv_3d_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status conv_3d_prepare(satu_op_view *op, satu_error *err) {
   const conv_3d_options *o = op->options;
-  SATU_NEW_PARAMS(conv_3d_params, p, op, 0, err);
+  SATU_NEW_PARAMS(satu_conv_3d_params, p, op, 0, err);
   p->bounds = satu_activation_bounds(o->activation, &op->out[0]);
   return conv_3d_geometry(op, p, err);
 }
 
-static void conv_3d_add_tap(const conv_3d_params *p, const float *voxel, const float *weights, float *restrict sums) {
+static void conv_3d_add_tap(const satu_conv_3d_params *p, const float *voxel, const float *weights,
+                            float *restrict sums) {
   if (p->transposed) {
     for (size_t c = 0; c < p->out_channels; c++)
       for (size_t i = 0; i < p->in_channels; i++) sums[c] += voxel[i] * weights[c * p->in_channels + i];
@@ -90,7 +83,7 @@ static void conv_3d_add_tap(const conv_3d_params *p, const float *voxel, const f
     for (size_t c = 0; c < p->out_channels; c++) sums[c] += voxel[i] * weights[i * p->out_channels + c];
 }
 
-static void conv_3d_sum(const conv_3d_params *p, const float *volume, const float *filter, const int32_t at[3],
+static void conv_3d_sum(const satu_conv_3d_params *p, const float *volume, const float *filter, const int32_t at[3],
                         float *sums) {
   const satu_window_axis *depth = &p->axis[0], *height = &p->axis[1], *width = &p->axis[2];
   memset(sums, 0, p->out_channels * sizeof(float));
@@ -107,7 +100,7 @@ static void conv_3d_sum(const conv_3d_params *p, const float *volume, const floa
 }
 
 satu_status satu_conv_3d_run(const void *params, const satu_buffers *io, satu_error *err) {
-  const conv_3d_params *p = params;
+  const satu_conv_3d_params *p = params;
   const float *in = io->in[p->transposed ? 2 : 0], *bias = io->in[p->transposed ? 3 : 2];
   const size_t volume = (size_t)p->axis[0].in * (size_t)p->axis[1].in * (size_t)p->axis[2].in * p->in_channels;
   float *out = io->out[0];

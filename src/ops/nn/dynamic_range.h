@@ -1,5 +1,8 @@
 // Dynamic-range layers have float activations and integer weights. They quantize each row of their input to int8 as
 // they run, sum in integers, and scale the sums back.
+//
+// FULLY_CONNECTED and BATCH_MATMUL give each row a zero point even where the file does not ask for one, as XNNPACK
+// does. A row after GELU or ReLU would otherwise leave half of its steps unused, which doubles its rounding error.
 #ifndef SATU_OPS_NN_DYNAMIC_RANGE_H
 #define SATU_OPS_NN_DYNAMIC_RANGE_H
 

@@ -37,7 +37,7 @@ static satu_conv_params fully_connected_geometry(const satu_op_view *op) {
                             .weights_format = o->weights_format,
                             .bias_index = 2,
                             .wide_sums = o->bias_type != SATU_INT32,
-                            .asymmetric_input = o->asymmetric_input};
+                            .asymmetric_input = true}; // Whatever the option says: see dynamic_range.h.
 }
 
 static satu_status fully_connected_check_shuffled(const satu_op_view *op, satu_weights_format format, satu_error *err) {

@@ -157,11 +157,19 @@ static int16_t softmax_table_at(const satu_lut16 *table, int64_t x) {
   return satu_lut16_at(table, (int16_t)satu_clamp(x, INT16_MIN, INT16_MAX));
 }
 
+// The sum is (1 + x) * 2^shift, and x in [0, 1) spans the second table.
+satu_softmax_reciprocal satu_softmax_reciprocal_of(const satu_softmax_params *p, int64_t sum) {
+  const int shift = 63 - __builtin_clzll((uint64_t)sum);
+  const int64_t one_plus_x = ((sum << 16) + (INT64_C(1) << (shift - 1))) >> shift;
+  return (satu_softmax_reciprocal){.mantissa = softmax_table_at(&p->tables[1], one_plus_x - (1 << 16) + INT16_MIN),
+                                   .shift = shift};
+}
+
 satu_status satu_softmax_run_i16(const void *params, const satu_buffers *io, satu_error *err) {
   const satu_softmax_params *p = params;
   const int16_t *in = io->in[0];
   int16_t *out = io->out[0];
-  const int32_t least = INT32_MIN >> satu_max(p->multiplier.shift, 0); // Any smaller difference would wrap.
+  const int32_t least = satu_softmax_least_int16(p);
   for (size_t begin = 0; begin < p->rows * p->depth; begin += p->depth) {
     const int32_t largest = softmax_largest(SATU_INT16, in, begin, begin + p->depth);
     int64_t sum = 0;
@@ -170,12 +178,10 @@ satu_status satu_softmax_run_i16(const void *params, const satu_buffers *io, sat
       out[i] = softmax_table_at(&p->tables[0], scaled + INT16_MAX);
       sum += out[i];
     }
-    // The sum is (1 + x) * 2^shift, and x in [0, 1) spans the second table.
-    const int shift = 63 - __builtin_clzll((uint64_t)sum);
-    const int64_t half = INT64_C(1) << (shift - 1), one_plus_x = ((sum << 16) + half) >> shift;
-    const int64_t reciprocal = softmax_table_at(&p->tables[1], one_plus_x - (1 << 16) + INT16_MIN);
+    const satu_softmax_reciprocal by = satu_softmax_reciprocal_of(p, sum);
+    const int64_t half = INT64_C(1) << (by.shift - 1);
     for (size_t i = begin; i < begin + p->depth; i++)
-      out[i] = (int16_t)satu_clamp((out[i] * reciprocal + half) >> shift, 0, INT16_MAX);
+      out[i] = (int16_t)satu_clamp((out[i] * by.mantissa + half) >> by.shift, 0, INT16_MAX);
   }
   return SATU_OK;
 }

@@ -32,4 +32,15 @@ static inline int32_t satu_softmax_exp(const satu_softmax_params *p, int32_t dif
 // plus satu_rescale(exponential, factor), saturated. The factor's shift is negative and may pass -31.
 satu_multiplier satu_softmax_factor(const satu_softmax_params *p, uint64_t sum);
 
+// int16 SOFTMAX. A smaller difference than this would wrap when it is rescaled.
+static inline int32_t satu_softmax_least_int16(const satu_softmax_params *p) {
+  return INT32_MIN >> satu_max(p->multiplier.shift, 0);
+}
+
+// An output is an exponential times the mantissa, shifted right and rounded.
+typedef struct {
+  int32_t mantissa, shift;
+} satu_softmax_reciprocal;
+satu_softmax_reciprocal satu_softmax_reciprocal_of(const satu_softmax_params *p, int64_t sum);
+
 #endif

@@ -19,6 +19,19 @@ typedef struct {
 SATU_RECORD(satu_arg_max_params, SATU_OF(satu_along, along), SATU_OF(satu_type, type, out_type),
             SATU_OF(bool, smallest));
 
+typedef struct {
+  bool exclusive, reverse;
+} satu_cumsum_options;
+SATU_RECORD(satu_cumsum_options, SATU_OF(bool, exclusive, reverse));
+
+typedef struct {
+  satu_along along;
+  satu_type type;
+  satu_cumsum_options options;
+} satu_cumsum_params;
+SATU_RECORD(satu_cumsum_params, SATU_OF(satu_along, along), SATU_OF(satu_type, type),
+            SATU_OF(satu_cumsum_options, options));
+
 static inline satu_status satu_along_axis(const satu_op_view *op, satu_along *along, satu_error *err) {
   const satu_operand *x = &op->in[0];
   SATU_TRY(satu_expect_types(&op->in[1], "the axis", SATU_I32 | SATU_I64, err));

@@ -2,23 +2,11 @@
 #include "ops/elements.h"
 #include "ops/reduce/along.h"
 
-typedef struct {
-  bool exclusive, reverse;
-} cumsum_options;
-SATU_RECORD(cumsum_options, SATU_OF(bool, exclusive, reverse));
-
-typedef struct {
-  satu_along along;
-  satu_type type;
-  cumsum_options options;
-} cumsum_params;
-SATU_RECORD(cumsum_params, SATU_OF(satu_along, along), SATU_OF(satu_type, type), SATU_OF(cumsum_options, options));
-
 static const satu_option cumsum_fields[] = {
-    SATU_FIELD(cumsum_options, exclusive, BOOL, 0, "exclusive"),
-    SATU_FIELD(cumsum_options, reverse, BOOL, 1, "reverse"),
+    SATU_FIELD(satu_cumsum_options, exclusive, BOOL, 0, "exclusive"),
+    SATU_FIELD(satu_cumsum_options, reverse, BOOL, 1, "reverse"),
 };
-static const satu_options_layout cumsum_layout = SATU_LAYOUT(table, cumsum_options, cumsum_fields, NULL);
+static const satu_options_layout cumsum_layout = SATU_LAYOUT(table, satu_cumsum_options, cumsum_fields, NULL);
 
 static satu_status cumsum_infer(satu_op_view *op, satu_error *err) {
   satu_along along = {0};
@@ -28,20 +16,20 @@ static satu_status cumsum_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status cumsum_prepare(satu_op_view *op, satu_error *err) {
-  SATU_NEW_PARAMS(cumsum_params, p, op, 0, err);
+  SATU_NEW_PARAMS(satu_cumsum_params, p, op, 0, err);
   p->type = op->in[0].type;
-  p->options = *(const cumsum_options *)op->options;
+  p->options = *(const satu_cumsum_options *)op->options;
   return satu_along_axis(op, &p->along, err);
 }
 
 // The index of the k-th term of one of the outer * inner sums.
-static size_t cumsum_index(const cumsum_params *p, size_t line, size_t k) {
+static size_t cumsum_index(const satu_cumsum_params *p, size_t line, size_t k) {
   const size_t length = p->along.length, inner = p->along.inner;
   return (line / inner * length + (p->options.reverse ? length - 1 - k : k)) * inner + line % inner;
 }
 
 satu_status satu_cumsum_floats(const void *params, const satu_buffers *io, satu_error *err) {
-  const cumsum_params *p = params;
+  const satu_cumsum_params *p = params;
   for (size_t line = 0; line < p->along.outer * p->along.inner; line++) {
     double sum = 0;
     for (size_t k = 0; k < p->along.length; k++) {
@@ -55,7 +43,7 @@ satu_status satu_cumsum_floats(const void *params, const satu_buffers *io, satu_
 }
 
 satu_status satu_cumsum_integers(const void *params, const satu_buffers *io, satu_error *err) {
-  const cumsum_params *p = params;
+  const satu_cumsum_params *p = params;
   for (size_t line = 0; line < p->along.outer * p->along.inner; line++) {
     int64_t sum = 0;
     for (size_t k = 0; k < p->along.length; k++) {

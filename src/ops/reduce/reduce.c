@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/real.h"
-#include "ops/elements.h"
 
 static const satu_option reduce_fields[] = {SATU_FIELD(satu_reduce_options, keep_dims, BOOL, 0, "keep_dims")};
 static const satu_options_layout reduce_layout = SATU_LAYOUT(table, satu_reduce_options, reduce_fields, NULL);
@@ -230,22 +229,6 @@ static int64_t reduce_divide(const satu_reduce_params *p, int64_t total) {
   return p->terms == 0 ? 0 : total / (int64_t)p->terms;
 }
 
-static int64_t reduce_saturate(const satu_reduce_params *p, int64_t steps) {
-  return satu_clamp(steps + p->out_zero_point, satu_type_min(p->type), satu_type_max(p->type));
-}
-
-// A sum past 32 bits, where LiteRT overflows, gives up its lowest bits instead.
-static int64_t reduce_rescale_sum(const satu_reduce_params *p, int64_t total) {
-  int64_t steps = total - (int64_t)p->terms * p->zero_point;
-  satu_multiplier multiplier = p->multiplier;
-  for (; steps != satu_saturate32(steps); multiplier.shift++) steps /= 2;
-  if (multiplier.shift > 0) {
-    steps = satu_saturate32(satu_mul_saturated(steps, INT64_C(1) << satu_min(multiplier.shift, 32)));
-    multiplier.shift = 0;
-  }
-  return reduce_saturate(p, satu_rescale((int32_t)steps, multiplier));
-}
-
 #define REDUCE_NO_FACTOR INT64_MIN
 
 static int64_t reduce_mul_quantized(const satu_reduce_params *p, int64_t total, int64_t x) {
@@ -254,15 +237,15 @@ static int64_t reduce_mul_quantized(const satu_reduce_params *p, int64_t total, 
 }
 
 static int64_t reduce_rescale_product(const satu_reduce_params *p, int64_t total) {
-  return reduce_saturate(p, satu_rescale_wide(total == REDUCE_NO_FACTOR ? 1 : total, p->multiplier));
+  return satu_reduce_saturate(p, satu_rescale_wide(total == REDUCE_NO_FACTOR ? 1 : total, p->multiplier));
 }
 
 satu_status satu_sum_i8(const void *params, const satu_buffers *io, satu_error *err) {
-  return reduce_typed(params, io, SATU_INT8, 0, reduce_add, reduce_rescale_sum);
+  return reduce_typed(params, io, SATU_INT8, 0, reduce_add, satu_reduce_rescale_sum);
 }
 
 satu_status satu_sum_quantized(const void *params, const satu_buffers *io, satu_error *err) {
-  return reduce_integers(params, io, 0, reduce_add, reduce_rescale_sum);
+  return reduce_integers(params, io, 0, reduce_add, satu_reduce_rescale_sum);
 }
 
 satu_status satu_sum_integers(const void *params, const satu_buffers *io, satu_error *err) {

@@ -124,6 +124,8 @@ satu_status satu_model_compile(satu_model *model, satu_error *err) {
   satu_module *module = &model->module;
   for (const satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++)
     for (int i = 0; i < graph->node_count; i++) model_offer_composite(model, &graph->nodes[i]);
+  module->keeps_small_weights = !model->origin && !module->keeps_constants && model->backend_count == 1 &&
+                                model->backends[0].backend == &satu_cpu_backend;
   SATU_TRY((model->origin ? satu_simplify : satu_optimize)(module, err));
   if (module->blocker_count > 0) return model_note_unloaded_libraries(model, err);
   int *graphs = SATU_TAKE(&module->region, int, (size_t)module->graph_count), count;

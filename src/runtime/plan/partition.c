@@ -11,6 +11,7 @@ static satu_partition partition_start(const satu_plan *plan, satu_region *region
                           .threads = satu_pool_threads(session->pool),
                           .region = region,
                           .linear = session->executor == SATU_EXECUTOR_LINEAR,
+                          .shares_weights = session->model->module.entry_count > 1,
                           .custom_ops = session->model->custom_op_list,
                           .marks = plan->marks};
 }

@@ -18,6 +18,13 @@ SATU_INLINE vu32 v_dot(vu32 sum, vu32 a, vu32 w) {
   return sum;
 }
 
+// A tile of attention has no register for its last vector of queries, which may stay in memory.
+SATU_INLINE vu32 v_dot_int16(vu32 sum, vu32 a, vu32 w) {
+  vu32 products;
+  __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "xm"(w));
+  return sum;
+}
+
 SATU_INLINE vu32 v_dot_narrow(vu32 sum, vu32 a, vu32 w) {
   vu32 products;
   __asm__ volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(w));

@@ -4,7 +4,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-// The tests also build this file with the AVX-512 encoding of its one new instruction, to run it on more processors.
+// The tests also build this file with the AVX-512 encoding of its two new instructions, to run it on more processors.
 #ifndef SATU_AVXVNNI_ENCODING
 #define SATU_AVXVNNI_ENCODING "%{vex%} "
 #endif
@@ -14,10 +14,16 @@ SATU_BEGIN_TARGET("avx2,fma,f16c")
 #define SATU_ISA_NAME "avxvnni"
 #define SATU_PRODUCT_ROWS 5 // The totals wait in memory.
 #define SATU_WORD_INTEGERS 4
+#define SATU_HAS_DOT_INT16
 #include "simd/avx2.inc"
 
 SATU_INLINE vu32 v_dot(vu32 sum, vu32 a, vu32 w) {
   __asm__(SATU_AVXVNNI_ENCODING "vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(w));
+  return sum;
+}
+
+SATU_INLINE vu32 v_dot_int16(vu32 sum, vu32 a, vu32 w) {
+  __asm__ volatile(SATU_AVXVNNI_ENCODING "vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(w));
   return sum;
 }
 

@@ -79,7 +79,7 @@ SATU_INLINE void v_block_sums(vu32 sums[][2], const uint8_t *w, const uint8_t *c
 
 void satu_kernels_neon(satu_kernels *kernels) {
   *kernels = table_neon();
-  kernels->arrange = neon_arrange;
+  kernels->arrange = kernels->arrange_int16 = neon_arrange;
 }
 
 static void neon_quantize_signed(const float *x, size_t count, satu_row_quant quant, uint8_t *out) {

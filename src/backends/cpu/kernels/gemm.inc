@@ -4,6 +4,9 @@ SATU_INLINE vu32 for_isa(multiply_add)(satu_unit unit, vu32 sum, vu32 a, vu32 w)
 #ifdef SATU_HAS_BF16
   if (unit == SATU_UNIT_BF16) return v_dot_bf16(sum, a, w);
 #endif
+#ifdef SATU_HAS_DOT_INT16
+  if (unit == SATU_UNIT_INT16) return v_dot_int16(sum, a, w);
+#endif
   return unit == SATU_UNIT_INT8 ? v_dot(sum, a, w) : v_fma_words(sum, a, w);
 }
 
@@ -20,9 +23,12 @@ typedef vu32 for_isa(gemm_sums)[SATU_TILE_ROWS][SATU_TILE_VECS];
 #include SATU_GEMM_SUM
 #endif
 
-SATU_INLINE void for_isa(gemm_store_words)(const satu_gemm *g, uint8_t *out, vu32 x, int v, int vecs) {
-  const size_t offset = (size_t)v * SATU_VECTOR;
-  v_store_some(out + offset, x, v < vecs - 1 ? SATU_VECTOR : g->cols * SATU_WORD - offset);
+SATU_INLINE void for_isa(gemm_finish_sums)(const satu_gemm *g, uint8_t *const *out, for_isa(gemm_sums) sums, int rows,
+                                           int vecs) {
+  const size_t last_bytes = g->cols * SATU_WORD - (size_t)(vecs - 1) * SATU_VECTOR;
+  SATU_EACH(r, rows)
+    SATU_EACH(v, vecs)
+      v_store_some(out[r] + (size_t)v * SATU_VECTOR, sums[r][v], v < vecs - 1 ? SATU_VECTOR : last_bytes);
 }
 
 SATU_INLINE void for_isa(gemm_finish_floats)(const satu_gemm *g, size_t row, uint8_t *const *out,
@@ -83,8 +89,7 @@ SATU_INLINE void for_isa(gemm_finish_integers)(const satu_gemm *g, size_t row, u
   } else if (kind == SATU_FINISH_BYTES) {
     for_isa(gemm_finish_bytes)(g, out, sums, rows, vecs, true, false);
   } else if (kind == SATU_FINISH_SUMS) {
-    SATU_EACH(r, rows)
-      SATU_EACH(v, vecs) for_isa(gemm_store_words)(g, out[r], sums[r][v], v, vecs);
+    for_isa(gemm_finish_sums)(g, out, sums, rows, vecs);
   } else {
     SATU_EACH(r, rows)
       SATU_EACH(v, vecs) {
@@ -146,6 +151,8 @@ SATU_INLINE void for_isa(gemm_tiles)(const satu_gemm *g, for_isa(gemm_cursor) * 
 
     if (unit == SATU_UNIT_INT8)
       for_isa(gemm_finish_integers)(g, at->row, out, sums, rows, vecs);
+    else if (unit == SATU_UNIT_INT16)
+      for_isa(gemm_finish_sums)(g, out, sums, rows, vecs);
     else
       for_isa(gemm_finish_floats)(g, at->row, out, sums, rows, vecs);
   }
@@ -189,13 +196,16 @@ SATU_INLINE void for_isa(gemm)(const satu_gemm *g, const for_isa(gemm_tile_table
   }
 #define SATU_GEMM_ENTRY(name, unit, rows, vecs) [(vecs)-1][(rows)-1] = for_isa(name##_##rows##x##vecs),
 
-// The kernel for one unit, and the loop that measures that unit's peak.
-#define SATU_GEMM(name, unit, per_word)                                                                   \
+#define SATU_GEMM_KERNEL(name, unit)                                                                      \
   SATU_GEMM_SHAPES(SATU_GEMM_TILES, gemm_##name, unit)                                                    \
   static void for_isa(gemm_##name)(const satu_gemm *g) {                                                  \
     static const for_isa(gemm_tile_table) table = {SATU_GEMM_SHAPES(SATU_GEMM_ENTRY, gemm_##name, unit)}; \
     for_isa(gemm)(g, table);                                                                              \
-  }                                                                                                       \
+  }
+
+// The kernel for one unit, and the loop that measures that unit's peak.
+#define SATU_GEMM(name, unit, per_word) \
+  SATU_GEMM_KERNEL(name, unit)          \
   static uint64_t for_isa(burn_##name)(size_t rounds) { return for_isa(burn)(rounds, unit) * (per_word); }
 
 SATU_INLINE uint64_t for_isa(burn)(size_t rounds, satu_unit unit) {

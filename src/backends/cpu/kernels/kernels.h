@@ -6,15 +6,24 @@
 #define SATU_BACKENDS_CPU_KERNELS_KERNELS_H
 
 #include "backends/backend.h"
+#include "backends/cpu/kernels/attention/kernels.h"
 #include "backends/cpu/kernels/blocks/kernels.h"
 #include "backends/cpu/kernels/training.h"
+#include "ops/binary/binary.h"
 #include "ops/nn/dynamic_range.h"
+#include "ops/nn/softmax.h"
 #include "simd/rescaling.h"
 #include "simd/word.h"
 
 #define SATU_MAX_LANES 16
 #define SATU_MAX_PANEL 64 // Columns.
 #define SATU_SLACK 256    // Bytes after a staging buffer that kernels may read and write.
+
+// Products of int16 by int16. It is the matrix kernel's own, and no step counts against its peak.
+#define SATU_UNIT_INT16 ((satu_unit)SATU_UNIT_COUNT)
+
+// For satu_rescale(bias + the rest), where the rest stays within +-`reach`. Its start does not include the bias.
+satu_rescaling satu_rescaling_of(satu_multiplier multiplier, int32_t bias, int64_t reach);
 
 // How sums become outputs.
 typedef enum {
@@ -30,7 +39,7 @@ typedef enum {
 
 static inline bool satu_finishes_in_floats(satu_finish_kind kind) { return kind >= SATU_FINISH_RELU_IN_FLOATS; }
 
-// Results are made as unsigned bytes: int8 is shifted up by 128, which flips its top bit.
+// Results are made as unsigned bytes: int8 is shifted up by 128, which flips its top bit. int16 is made as it is.
 typedef struct {
   int32_t zero, low, high;
   uint8_t flip;
@@ -104,17 +113,30 @@ typedef enum {
   SATU_MAP_TANH,
   SATU_MAP_GELU,
   SATU_MAP_GELU_TANH,
+  SATU_MAP_LOG,
   SATU_MAP_EXP,
   SATU_MAP_SQUARE,
+  SATU_MAP_CUBE,
   SATU_MAP_SQRT,
   SATU_MAP_RSQRT,
   SATU_MAP_ABS,
   SATU_MAP_NEG,
   SATU_MAP_ADD_BYTES,
   SATU_MAP_MUL_BYTES,
+  SATU_MAP_SQUARED_DIFFERENCE_BYTES,
   SATU_MAP_TABLE,
   SATU_MAP_QUANTIZE,
   SATU_MAP_DEQUANTIZE,
+  SATU_MAP_ADD_INT16, // The inputs of these three have the zero point 0.
+  SATU_MAP_MUL_INT16,
+  SATU_MAP_RESCALE_INT16,
+  SATU_MAP_TABLE_INT16,
+  SATU_MAP_QUANTIZE_INT16,
+  SATU_MAP_DEQUANTIZE_INT16,
+  SATU_MAP_COMPARE_FLOATS, // These four make bools.
+  SATU_MAP_COMPARE_INT32,
+  SATU_MAP_AND,
+  SATU_MAP_OR,
   SATU_MAP_COUNT
 } satu_map_kind;
 
@@ -125,6 +147,7 @@ typedef struct {
   satu_byte_range bytes; // Of the output. A table uses only the flip.
   bool is_signed;        // The byte inputs.
   int32_t a_zero, b_zero;
+  int32_t left_shift; // Of both inputs of a sum or difference, before they are rescaled.
   satu_rescaling rescale_a, rescale_b, rescale_out;
   // ADD_BYTES first tries a * a_factor + b * b_factor + offset in fixed point. That is exact unless its fraction is
   // below `doubt`.
@@ -134,6 +157,8 @@ typedef struct {
   } estimate;
   int32_t a_sign, b_sign; // -1 makes it a subtraction.
   const uint8_t *table;
+  const satu_lut16 *knots;
+  uint32_t relation; // Of a comparison.
 } satu_map;
 
 // `out` may be `a` or `b`.
@@ -161,16 +186,44 @@ typedef struct {
 
 typedef enum {
   SATU_WINDOW_MAX_FLOATS,
+  SATU_WINDOW_MIN_FLOATS,
   SATU_WINDOW_SUM_FLOATS, // Times `scale`.
   SATU_WINDOW_MAX_BYTES,
   SATU_WINDOW_AVERAGE_BYTES, // Of at most SATU_MAX_AVERAGED pixels, as pools round it. `bytes.zero` is the flip.
   SATU_WINDOW_RESCALE_BYTES, // The sum of the unsigned bytes, through `rescale`.
+  SATU_WINDOW_MAX_INT16,
   SATU_WINDOW_COUNT
 } satu_window_kind;
 #define SATU_MAX_AVERAGED 8192
 
 // The softmax kernel subtracts the largest input before it scales, so its factor must be positive and finite.
 static inline bool satu_softmax_takes_beta(float beta) { return beta > 1e-30F && beta < 1e30F; }
+
+// A byte can differ from its row's largest in only 256 ways, so its exponential comes from a table. Most of that is
+// zero.
+typedef struct {
+  const satu_softmax_params *params;
+  uint8_t in_flip, out_flip;
+  int32_t exponentials[256];           // By the distance below the largest.
+  uint8_t terms[3][256];               // What each adds to its row's sum, lowest byte first.
+  size_t terms_length, outputs_length; // From these distances on, a term is zero, and so is an output.
+} satu_byte_softmax;
+
+#define SATU_MAX_INTEGER_ROW 32768 // Sums of so many int16 fit in 31 bits.
+
+// Sums that need more than 32 bits, on their way to int16 by satu_rescale_wide: floor(sum * factor + 1/2), in doubles.
+// Each is its column's start plus its parts, which are int32. Parts, starts and factors are read in whole vectors.
+typedef struct {
+  size_t rows, cols, parts;
+  const uint8_t *sums;
+  size_t stride, part_stride;
+  bool split; // Every other part, from the first, comes from the high bytes of an operand and counts 256 times.
+  const double *starts, *factors;
+  size_t column_step; // 0 if one vector of each serves all columns, else 1.
+  satu_byte_range range;
+  uint8_t *out;
+  size_t out_stride;
+} satu_wide_sums;
 
 // A Winograd transform along one axis, at the points 0, +-p for each pair, and infinity. `size` 1 changes nothing.
 #define SATU_MAX_PAIRS 4
@@ -281,6 +334,10 @@ typedef struct {
   void (*arrange)(uint32_t *weights, size_t taps, size_t words, size_t padded_cols);
 
   void (*gemm[SATU_UNIT_COUNT])(const satu_gemm *job); // NULL for a unit that the set lacks.
+  // With SATU_FINISH_SUMS only, and zeros for columns. `arrange_int16` is its `arrange`.
+  void (*gemm_int16)(const satu_gemm *job);
+  void (*arrange_int16)(uint32_t *weights, size_t taps, size_t words, size_t padded_cols);
+  void (*finish_wide)(const satu_wide_sums *job);
   void (*depthwise_floats)(const satu_depthwise *job);
   void (*depthwise_integers)(const satu_depthwise *job);
   // One row, from `tap_count` pixels that lie `a_stride` apart and need SATU_SLACK. They hold floats or unsigned bytes,
@@ -292,17 +349,30 @@ typedef struct {
   void (*copy_bytes)(const satu_rows *rows, uint8_t flip);
   // Makes `count` words, each of the bytes at one position of `word_integers` rows. Needs SATU_SLACK on all.
   void (*interleave)(const uint8_t *const *rows, size_t count, uint8_t *words);
+  // Makes a row of words, in whole vectors, from each `per_word` rows of int8 or int16, less `offset`.
+  void (*weave)(const satu_rows *rows, satu_type type, size_t per_word, int32_t offset);
+  // Makes floats of a panel of [depth][cols] integers, with a scale for each column. `cols` is whole vectors.
+  void (*expand_weights)(const int8_t *stored, const float *scales, size_t depth, size_t cols, float *out);
   // out[c][r] = a[r][c], for words.
   void (*transpose)(const satu_rows *rows);
 
   satu_map_fn *map[SATU_MAP_COUNT];
+  // Of `count` elements of `size` bytes, which is 1, 2, 4 or 8. `out` may be `yes` or `no`.
+  void (*select)(const uint8_t *conditions, const uint8_t *yes, const uint8_t *no, size_t count, size_t size,
+                 uint8_t *out);
   void (*window[SATU_WINDOW_COUNT])(const satu_window *job);
 
-  // Over the floats of one row. The range includes 0, and is NaN or infinite if a value is.
+  // Over the floats of one row. The range includes 0, and one end is NaN or infinite if a value is.
   void (*range)(const float *x, size_t count, float *low, float *high);
   void (*quantize_row)(const float *x, size_t count, satu_row_quant quant, uint8_t *out); // Plus the offset.
   float (*sum)(const float *x, size_t count);
   void (*softmax)(const float *x, size_t count, float beta, float *out);
+  float (*largest)(const float *x, size_t count, float sign); // With a sign of -1, the smallest.
+
+  // Over rows of up to SATU_MAX_INTEGER_ROW int8, uint8 or int16.
+  int32_t (*sum_integers)(const uint8_t *x, size_t count, satu_type type);
+  void (*softmax_bytes)(const satu_byte_softmax *tables, const satu_rows *rows);
+  void (*softmax_int16)(const satu_softmax_params *params, const satu_rows *rows);
 
   void (*winograd_input)(const satu_winograd_tile *tile);
   bool (*winograd_output)(const satu_winograd_tile *tile); // False if the tile must be computed directly instead.
@@ -321,6 +391,7 @@ typedef struct {
   void (*column_moments)(const satu_rows *rows, const float *centres, float *sums, float *squares);
   void (*normalize)(const satu_norm *norm, const satu_rows *rows);
 
+  satu_attention_kernels attention;
   satu_training_kernels training;
   satu_product_kernels product; // With weights in blocks.
   satu_language_kernels language;

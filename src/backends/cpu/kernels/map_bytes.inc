@@ -26,12 +26,11 @@ SATU_INLINE vu32 for_isa(map_rescale)(vu32 x, const satu_rescaling *rescaling) {
 
 SATU_APART void for_isa(add_bytes_exactly)(const satu_map *map, const satu_rows *r, size_t row, size_t i,
                                            size_t count) {
-  enum { HEADROOM = 20 };
   vu32 a[4], b[4], steps[4];
   for_isa(map_load_pair)(r, row, i, count, map->is_signed, a, b);
   SATU_EACH(v, 4) {
-    const vu32 left = for_isa(map_rescale)((a[v] - (uint32_t)map->a_zero) << HEADROOM, &map->rescale_a);
-    const vu32 right = for_isa(map_rescale)((b[v] - (uint32_t)map->b_zero) << HEADROOM, &map->rescale_b);
+    const vu32 left = for_isa(map_rescale)((a[v] - (uint32_t)map->a_zero) << map->left_shift, &map->rescale_a);
+    const vu32 right = for_isa(map_rescale)((b[v] - (uint32_t)map->b_zero) << map->left_shift, &map->rescale_b);
     steps[v] = for_isa(map_rescale)(left * (uint32_t)map->a_sign + right * (uint32_t)map->b_sign, &map->rescale_out);
   }
   const v_byte_range range = v_splat_range(&map->bytes);
@@ -68,6 +67,31 @@ static void for_isa(map_add_bytes)(const satu_map *map, const satu_rows *rows) {
     for_isa(add_byte_rows)(map, rows, true, false);
   else
     for_isa(add_byte_rows)(map, rows, false, false);
+}
+
+SATU_INLINE void for_isa(squared_difference_rows)(const satu_map *map, const satu_rows *rows, bool is_signed,
+                                                  bool b_scalar) {
+  const satu_map m = *map;
+  satu_rows r = *rows;
+  r.b_scalar = b_scalar;
+  const v_byte_range range = v_splat_range(&m.bytes);
+  SATU_EACH_BYTE_VECTOR(r, row, i, count, {
+    vu32 a[4], b[4], steps[4];
+    for_isa(map_load_pair)(&r, row, i, count, is_signed, a, b);
+    SATU_EACH(v, 4) {
+      const vu32 difference = for_isa(map_rescale)((a[v] - (uint32_t)m.a_zero) << m.left_shift, &m.rescale_a) -
+                              for_isa(map_rescale)((b[v] - (uint32_t)m.b_zero) << m.left_shift, &m.rescale_b);
+      steps[v] = for_isa(map_rescale)(difference * difference, &m.rescale_out);
+    }
+    v_store_some(r.out + row * r.out_stride + i, v_finish_bytes(steps, &range, true), count);
+  })
+}
+
+static void for_isa(map_squared_difference_bytes)(const satu_map *map, const satu_rows *rows) {
+  if (map->is_signed && rows->b_scalar) // As in a norm.
+    for_isa(squared_difference_rows)(map, rows, true, true);
+  else
+    for_isa(squared_difference_rows)(map, rows, map->is_signed, rows->b_scalar);
 }
 
 // `count` columns from `i` on, down all the rows, so that a `b` that they share is prepared once. The left shift and

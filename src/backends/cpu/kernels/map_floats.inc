@@ -2,13 +2,25 @@
 
 // x times the normal distribution function, whose tail is 2 to the power of a polynomial in |x|.
 // A looser fit often tips the rounding of a dynamic-range layer that follows.
-SATU_INLINE vf32 for_isa(map_gelu_value)(vf32 x) {
+// Each step waits for the one before, so several vectors take their steps together.
+SATU_INLINE void for_isa(map_gelu)(vf32 *x, const int vecs) {
   static const float fit[] = {-1.00000000F,    -1.15111554F,     -0.459103942F,    -0.052830793F,
                               0.00754179806F,  -0.000480985764F, -5.87056602e-05F, 1.70542426e-05F,
                               -1.7132802e-06F, 8.23186994e-08F,  -1.5688485e-09F};
-  const vf32 distance = v_min(v_splat(13), v_abs(x));
-  const vf32 tail = v_exp2_bounded(v_polynomial(distance, fit, 11));
-  return x * v_select(x < 0, v_select(distance < 13, tail, v_splat(0)), 1 - tail);
+  vf32 distance[4], power[4];
+  SATU_EACH(v, vecs) {
+    distance[v] = v_min(v_splat(13), v_abs(x[v]));
+    power[v] = v_splat(fit[10]);
+  }
+  SATU_EACH(i, 10)
+    SATU_EACH(v, vecs) power[v] = v_fma(power[v], distance[v], v_splat(fit[9 - i]));
+  SATU_EACH(v, vecs) {
+    // At 13 the power rounds to -127. Its biased exponent is then 0, which makes the tail 0.
+    const float rounder = 0x1.8p23F + 127;
+    const vf32 shifted = power[v] + rounder, rest = power[v] - (shifted - rounder);
+    const vf32 tail = v_fma(rest, for_isa(exp2_slope)(rest), v_splat(1)) * (vf32)((vu32)shifted << 23);
+    x[v] *= v_select(x[v] < 0, tail, 1 - tail);
+  }
 }
 
 SATU_INLINE vf32 for_isa(map_value)(satu_map_kind kind, vf32 a, vf32 b, vf32 low, vf32 high) {
@@ -29,10 +41,12 @@ SATU_INLINE vf32 for_isa(map_value)(satu_map_kind kind, vf32 a, vf32 b, vf32 low
     case SATU_MAP_SWISH: return v_logistic(a, a);
     case SATU_MAP_LOGISTIC: return v_logistic(v_splat(1), a);
     case SATU_MAP_TANH: return v_tanh(a);
-    case SATU_MAP_GELU: return for_isa(map_gelu_value)(a);
+    case SATU_MAP_GELU: for_isa(map_gelu)(&a, 1); return a;
     case SATU_MAP_GELU_TANH: return v_logistic(a, a * v_fma(a * a, v_splat(0.0713548163F), v_splat(1.59576912F)));
     case SATU_MAP_EXP: return v_exp2(a * SATU_LOG2_E);
     case SATU_MAP_SQUARE: return a * a;
+    case SATU_MAP_CUBE: return a * a * a;
+    case SATU_MAP_LOG: return v_log(a);
     case SATU_MAP_SQRT: return v_sqrt(a);
     case SATU_MAP_RSQRT: return 1 / v_sqrt(a);
     case SATU_MAP_ABS: return v_abs(a);
@@ -52,6 +66,12 @@ SATU_INLINE void for_isa(map_float_rows)(const satu_map *map, const satu_rows *r
     uint8_t *out = r.out + row * r.out_stride;
     if (kind < SATU_MAP_CLAMP && !b_varies) b = v_splat(satu_read_f32(b_row, 0));
     size_t i = 0;
+    for (; kind == SATU_MAP_GELU && i + 4 * SATU_VECTOR <= bytes; i += 4 * SATU_VECTOR) {
+      vf32 x[4];
+      SATU_EACH(v, 4) x[v] = (vf32)v_load(a + i + (size_t)v * SATU_VECTOR);
+      for_isa(map_gelu)(x, 4);
+      SATU_EACH(v, 4) v_store(out + i + (size_t)v * SATU_VECTOR, (vu32)x[v]);
+    }
     for (; i + SATU_VECTOR <= bytes; i += SATU_VECTOR) {
       if (b_varies) b = (vf32)v_load(b_row + i);
       v_store(out + i, (vu32)for_isa(map_value)(kind, (vf32)v_load(a + i), b, low, high));
@@ -66,7 +86,7 @@ SATU_INLINE void for_isa(map_float_rows)(const satu_map *map, const satu_rows *r
 #define SATU_FLOAT_MAPS(X) \
   X(ADD) X(SUB) X(SUB_FROM) X(MUL) X(DIV) X(DIV_INTO) X(MAX) X(MIN) \
   X(SQUARED_DIFFERENCE) X(PRELU) X(MASK) X(CLAMP) X(LEAKY_RELU) X(HARD_SWISH) X(SWISH) X(LOGISTIC) X(TANH) \
-  X(GELU) X(GELU_TANH) X(EXP) X(SQUARE) X(SQRT) X(RSQRT) X(ABS) X(NEG)
+  X(GELU) X(GELU_TANH) X(EXP) X(SQUARE) X(CUBE) X(LOG) X(SQRT) X(RSQRT) X(ABS) X(NEG)
 // clang-format on
 
 #define SATU_FLOAT_MAP(kind)                                                    \

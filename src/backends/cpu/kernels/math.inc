@@ -1,6 +1,11 @@
 // Vector arithmetic built on the primitives.
 #include "simd/rescaling.inc"
 
+SATU_INLINE vi32 v_lanes(void) {
+  static const int32_t lanes[SATU_MAX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return (vi32)v_load(lanes);
+}
+
 SATU_INLINE vu32 v_load_some(const void *address, size_t bytes) {
   return bytes >= SATU_VECTOR ? v_load(address) : v_load_part(address, bytes);
 }
@@ -71,6 +76,20 @@ SATU_INLINE vf32 v_tanh(vf32 x) {
   return less_one / (less_one + 2);
 }
 
+// With x = m * 2^e and m within sqrt(2) of 1, log(m) = 2 * atanh(s) for s = (m - 1) / (m + 1), whose series converges
+// fast.
+SATU_INLINE vf32 v_log(vf32 x) {
+  static const float series[] = {2, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9};
+  const vi32 subnormal = x < FLT_MIN;
+  const vu32 bits = (vu32)v_select(subnormal, x * 0x1p23F, x);
+  const vi32 exponent = (vi32)(bits - satu_float_bits(0.70710678F)) >> 23;
+  const vf32 m = (vf32)(bits - ((vu32)exponent << 23)), s = (m - 1) / (m + 1);
+  const vf32 y =
+      v_fma(v_to_float((vu32)(exponent - (subnormal & 23))), v_splat(0.693147181F), s * v_polynomial(s * s, series, 5));
+  const vf32 outside = v_select(x == 0, v_splat(-__builtin_inff()), v_splat(__builtin_nanf("")));
+  return v_select(x > 0, v_select(x < __builtin_inff(), y, x), outside);
+}
+
 #ifndef SATU_HAS_ROUND_AWAY
 SATU_INLINE vu32 v_round_away(vf32 x) {
   const vf32 number = v_clamp(v_select(v_is_nan(x), v_splat(0), x), v_splat(-0x1p20F), v_splat(0x1p20F));
@@ -128,4 +147,27 @@ SATU_INLINE void v_widen_four(const uint8_t *bytes, size_t count, bool is_signed
     bytes = padded;
   }
   SATU_EACH(v, 4) wide[v] = v_widen(bytes + (size_t)v * SATU_LANES, is_signed);
+}
+
+// One int8, uint8 or int16 for each lane, of which only `count` exist. The rest are zero.
+SATU_INLINE vu32 v_load_integers(const uint8_t *address, size_t count, satu_type type) {
+  uint8_t padded[SATU_VECTOR];
+  if (count < SATU_LANES) {
+    v_store(padded, v_load_part(address, count * (type == SATU_INT16 ? 2 : 1)));
+    address = padded;
+  }
+  return type == SATU_INT16 ? v_widen_int16(address) : v_widen(address, type == SATU_INT8);
+}
+
+SATU_INLINE void v_store_some_int16(void *address, vu32 x, size_t count) {
+  uint8_t narrow[SATU_VECTOR / 2];
+  v_store_int16(count < SATU_LANES ? narrow : address, x);
+  if (count < SATU_LANES) satu_copy_small(address, narrow, count * sizeof(int16_t));
+}
+
+// satu_lut16_at. One word holds both knots, and shifts wrap to 16 bits as its casts do.
+SATU_INLINE vi32 v_lut16(const satu_lut16 *table, vi32 x) {
+  const vu32 knots = v_gather(table->knots, (vu32)((x >> 7) + 256) << 1);
+  const vi32 slope = (vi32)(knots - (knots << 16)) >> 16;
+  return (vi32)((knots + (vu32)((slope * (x & 127) + 64) >> 7)) << 16) >> 16;
 }

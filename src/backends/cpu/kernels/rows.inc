@@ -2,9 +2,8 @@
 
 // The next vector of a row that has `left` floats to go, with `filler` in the lanes beyond.
 SATU_INLINE vf32 for_isa(row_load)(const float *x, size_t left, float filler) {
-  static const int32_t lane[SATU_MAX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   if (left >= SATU_LANES) return (vf32)v_load(x);
-  return v_select((vi32)v_load(lane) < (int32_t)left, (vf32)v_load_part(x, left * SATU_WORD), v_splat(filler));
+  return v_select(v_lanes() < (int32_t)left, (vf32)v_load_part(x, left * SATU_WORD), v_splat(filler));
 }
 
 // Zipping a vector with itself brings lanes half a vector apart together, so each round halves what is left.
@@ -32,17 +31,37 @@ static float for_isa(row_sum)(const float *x, size_t count) {
   return (float)total;
 }
 
-static void for_isa(row_range)(const float *x, size_t count, float *low, float *high) {
-  vf32 least = {0}, most = {0};
+static float for_isa(row_largest)(const float *x, size_t count, float sign) {
+  vf32 most[2] = {v_splat(-__builtin_inff()), v_splat(-__builtin_inff())};
   vi32 not_numbers = {0};
-  for (size_t i = 0; i < count; i += SATU_LANES) {
-    const vf32 value = for_isa(row_load)(x + i, count - i, 0);
-    least = v_min(least, value);
-    most = v_max(most, value);
-    not_numbers |= v_is_nan(value);
+  for (size_t i = 0; i < count; i += (size_t)2 * SATU_LANES)
+    SATU_EACH(v, 2) {
+      const size_t at = i + (size_t)v * SATU_LANES;
+      if (at >= count) break;
+      const vf32 value = for_isa(row_load)(x + at, count - at, x[0]) * sign;
+      most[v] = v_max(most[v], value);
+      not_numbers |= v_is_nan(value);
+    }
+  if (v_any_below((vu32){0}, (vu32)not_numbers)) return __builtin_nanf("");
+  return sign * for_isa(row_fold)(v_max(most[0], most[1]), true);
+}
+
+// The bits of floats of one sign are in the order of their magnitudes, with NaN above infinity.
+static void for_isa(row_range)(const float *x, size_t count, float *low, float *high) {
+  vi32 above = {0}, below = {0};
+  size_t i = 0;
+  for (; i + (size_t)2 * SATU_LANES <= count; i += (size_t)2 * SATU_LANES) {
+    const vi32 first = (vi32)v_load(x + i), second = (vi32)v_load(x + i + SATU_LANES);
+    above = v_larger(above, v_larger(first, second));
+    below = v_larger(below, v_larger(first ^ INT32_MIN, second ^ INT32_MIN));
   }
-  *low = -for_isa(row_fold)(-least, true);
-  *high = v_any_below((vu32){0}, (vu32)not_numbers) ? __builtin_nanf("") : for_isa(row_fold)(most, true);
+  for (; i < count; i += SATU_LANES) {
+    const vi32 bits = (vi32)for_isa(row_load)(x + i, count - i, 0);
+    above = v_larger(above, bits);
+    below = v_larger(below, bits ^ INT32_MIN);
+  }
+  *low = -satu_bits_float((uint32_t)v_largest_lane(below));
+  *high = satu_bits_float((uint32_t)v_largest_lane(above));
 }
 
 SATU_INLINE void for_isa(row_quantize_flipped)(const float *x, size_t count, satu_row_quant quant, uint8_t flip,

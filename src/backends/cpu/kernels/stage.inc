@@ -80,3 +80,37 @@ static void for_isa(transpose)(const satu_rows *rows) {
         for_isa(transpose_square)(&r, row, col, r.rows - row, r.cols - col);
     }
 }
+
+SATU_INLINE void for_isa(weave_words)(const satu_rows *rows, satu_type type, int per_word, int32_t offset) {
+  const satu_rows r = *rows;
+  const int bits = 32 / per_word;
+  for (size_t row = 0; row < r.rows; row += (size_t)per_word)
+    for (size_t col = 0; col < r.cols; col += SATU_LANES) {
+      vu32 words = {0};
+      SATU_EACH(i, per_word) {
+        if (row + (size_t)i >= r.rows) break;
+        const uint8_t *from = r.a + (row + (size_t)i) * r.a_stride + col * (type == SATU_INT16 ? 2 : 1);
+        words |= ((v_load_integers(from, r.cols - col, type) - (uint32_t)offset) & ((1U << bits) - 1)) << (i * bits);
+      }
+      v_store(r.out + row / (size_t)per_word * r.out_stride + col * SATU_WORD, words);
+    }
+}
+
+static void for_isa(weave)(const satu_rows *rows, satu_type type, size_t per_word, int32_t offset) {
+  if (type == SATU_INT16)
+    for_isa(weave_words)(rows, SATU_INT16, 2, offset);
+  else if (per_word == 2)
+    for_isa(weave_words)(rows, SATU_INT8, 2, offset);
+  else
+    for_isa(weave_words)(rows, SATU_INT8, 4, offset);
+}
+
+static void for_isa(expand_weights)(const int8_t *stored, const float *scales, size_t depth, size_t cols, float *out) {
+  for (size_t k = 0; k < depth; k++)
+    SATU_EACH(v, SATU_TILE_VECS) {
+      const size_t col = (size_t)v * SATU_LANES;
+      if (col >= cols) break;
+      const vf32 integers = v_to_float(v_widen((const uint8_t *)stored + k * cols + col, true));
+      v_store(out + k * cols + col, (vu32)(integers * (vf32)v_load(scales + col)));
+    }
+}

@@ -28,12 +28,17 @@ SATU_INLINE void for_isa(window_long_sums)(const satu_window *w, const uint8_t *
     }
 }
 
-typedef enum { for_isa(WINDOW_MAX), for_isa(WINDOW_SHORT_SUM), for_isa(WINDOW_LONG_SUM) } for_isa(window_mode);
+typedef enum {
+  for_isa(WINDOW_MAX),
+  for_isa(WINDOW_MIN),
+  for_isa(WINDOW_SHORT_SUM),
+  for_isa(WINDOW_LONG_SUM)
+} for_isa(window_mode);
 
 // `vecs` vectors of channels, of which the last has `bytes` bytes.
 SATU_INLINE void for_isa(window_float_vectors)(const satu_window *w, const uint8_t *in, uint8_t *out,
                                                for_isa(window_mode) mode, int vecs, size_t bytes) {
-  const bool largest = mode == for_isa(WINDOW_MAX);
+  const bool negates = mode == for_isa(WINDOW_MIN), largest = negates || mode == for_isa(WINDOW_MAX);
   vf32 result[4];
   SATU_EACH(v, vecs) result[v] = v_splat(largest ? -__builtin_inff() : 0);
   if (mode == for_isa(WINDOW_LONG_SUM))
@@ -41,10 +46,13 @@ SATU_INLINE void for_isa(window_float_vectors)(const satu_window *w, const uint8
   else
     SATU_EACH_PIXEL(w, in, pixel) SATU_EACH(v, vecs) {
       const vf32 x = (vf32)v_load_some(pixel + (size_t)v * SATU_VECTOR, bytes);
-      result[v] = largest ? v_max_or_nan(result[v], x) : result[v] + x;
+      result[v] = largest ? v_max_or_nan(result[v], negates ? -x : x) : result[v] + x;
     }
   SATU_EACH(v, vecs) {
-    const vf32 x = v_clamp(largest ? result[v] : result[v] * w->scale, v_splat(w->low), v_splat(w->high));
+    const vf32 x = v_clamp(negates   ? -result[v]
+                           : largest ? result[v]
+                                     : result[v] * w->scale,
+                           v_splat(w->low), v_splat(w->high));
     v_store_some(out + (size_t)v * SATU_VECTOR, (vu32)x, bytes);
   }
 }
@@ -65,6 +73,7 @@ SATU_INLINE void for_isa(window_floats)(const satu_window *job, for_isa(window_m
 }
 
 static void for_isa(window_max_floats)(const satu_window *job) { for_isa(window_floats)(job, for_isa(WINDOW_MAX)); }
+static void for_isa(window_min_floats)(const satu_window *job) { for_isa(window_floats)(job, for_isa(WINDOW_MIN)); }
 
 static void for_isa(window_sum_floats)(const satu_window *job) {
   if (job->height * job->width > SATU_SHORT_SUM)
@@ -83,6 +92,18 @@ static void for_isa(window_max_bytes)(const satu_window *job) {
     most = v_max_bytes(most, (vu8)v_load_some(pixel, count) ^ range.flip);
     v_store_some(w.out + n * w.out_stride + i, (vu32)(v_min_bytes(most, range.high) ^ range.flip), count);
   })
+}
+
+static void for_isa(window_max_int16)(const satu_window *job) {
+  const satu_window w = *job;
+  const vi32 low = (vi32)v_splat_int((uint32_t)w.bytes.low), high = (vi32)v_splat_int((uint32_t)w.bytes.high);
+  for (size_t n = 0; n < w.count; n++)
+    for (size_t i = 0; i < w.cols; i += SATU_LANES) {
+      vi32 most = low;
+      SATU_EACH_PIXEL(&w, w.in + n * w.step + 2 * i, pixel)
+      most = v_larger(most, (vi32)v_load_integers(pixel, w.cols - i, SATU_INT16));
+      v_store_some_int16(w.out + n * w.out_stride + 2 * i, (vu32)v_smaller(most, high), w.cols - i);
+    }
 }
 
 // Lane j of sums[k] is for channel 4j + k. Bytes are summed two to a word, in 16 bits each, until those could overflow.

@@ -83,7 +83,7 @@ typedef struct {
   satu_map map;
   const satu_broadcast *plan;
   int side; // The operand that moves along a row.
-  size_t element, rows_per_task;
+  size_t element, out_element, rows_per_task;
 } broadcast_step;
 
 static void broadcast_task(const satu_task *task, size_t index) {
@@ -99,7 +99,7 @@ static void broadcast_task(const satu_task *task, size_t index) {
       start[i] = (const uint8_t *)task->io->in[i] + satu_broadcast_start(plan, i, row) * s->element;
       stride[i] = plan->spans[i] & 2 ? (satu_broadcast_step(plan, i) ? plan->dim[0] : 1) * s->element : 0;
     }
-    const size_t row_bytes = plan->dim[0] * s->element;
+    const size_t row_bytes = plan->dim[0] * s->out_element;
     const satu_rows rows = {.rows = count,
                             .cols = plan->dim[0],
                             .a = start[s->side],
@@ -120,7 +120,8 @@ static satu_status broadcast_lower(satu_lowering *l, satu_error *err) {
   s->side = satu_broadcast_step(plan, 0) ? 0 : 1;
   if (!satu_describe_map(node, s->side, &s->map)) return SATU_OK;
   s->plan = plan;
-  s->element = satu_type_size(node->view.out[0].type);
+  s->element = satu_type_size(node->view.in[0].type);
+  s->out_element = satu_type_size(node->view.out[0].type);
   s->rows_per_task = satu_items_per_task(l, plan->rows, elementwise_cycles(l, &node->view.out[0], 1));
   s->tasks = (satu_task_list){.kernels = &l->cpu->kernels,
                               .function = broadcast_task,
@@ -132,7 +133,8 @@ static satu_status broadcast_lower(satu_lowering *l, satu_error *err) {
   step->params = s;
   step->kernel = "elementwise";
   for (int i = 0; i < 2; i++)
-    if (satu_same_shape(&node->view.in[i], &node->view.out[0])) step->overwritable |= SATU_IN(i);
+    if (s->element == s->out_element && satu_same_shape(&node->view.in[i], &node->view.out[0]))
+      step->overwritable |= SATU_IN(i);
   return SATU_OK;
 }
 
@@ -148,6 +150,8 @@ satu_status satu_lower_elementwise(satu_lowering *l, satu_error *err) {
     SATU_TRY(satu_lower_gated_layer(l, err));
     if (l->taken_count > 0) return SATU_OK;
   }
+  SATU_TRY(satu_lower_row_program(l, err));
+  if (l->taken_count > 0) return SATU_OK;
   for (int side = 0; side < node->view.in_count; side++)
     if (satu_describe_map(node, side, &op.map) && satu_describe_operand(node, side, &op))
       return chain_lower(l, &op, side, err);

@@ -13,7 +13,7 @@ void satu_start_epilogue(satu_epilogue *epilogue, const satu_bound_node *node) {
 bool satu_describe_operand(const satu_bound_node *node, int side, satu_epilogue_op *op) {
   const satu_operand *out = &node->view.out[0];
   op->row_step = op->col_step = 0;
-  if (!satu_same_shape(&node->view.in[side], out)) return false;
+  if (satu_elements(&node->view.in[side]) != satu_elements(out)) return false;
   if (node->view.in_count < 2) return true;
   const satu_operand *b = &node->view.in[1 - side];
   const size_t cols = (size_t)satu_last_dim(b), rows = satu_elements(b) / cols, element = satu_type_size(b->type);
@@ -58,8 +58,7 @@ static void epilogue_run_short_rows(const satu_epilogue_op *op, const satu_rows 
   enum { JOINED = SATU_MAX_LANES * SATU_WORD }; // So many rows are whole vectors of any element.
   uint8_t repeated[JOINED * EPILOGUE_SHORT_ROW];
   const size_t b_bytes = rows->cols * op->col_step, whole = rows->rows / JOINED;
-  memcpy(repeated, rows->b, b_bytes);
-  for (size_t done = b_bytes; done < JOINED * b_bytes; done *= 2) memcpy(repeated + done, repeated, done);
+  satu_repeat(rows->b, b_bytes, JOINED, repeated);
   satu_rows joined = {.rows = whole,
                       .cols = JOINED * rows->cols,
                       .a = rows->a,

@@ -31,6 +31,8 @@ static satu_map_kind map_float_kind(satu_op_id id, int side) {
     case SATU_OP_GELU: return SATU_MAP_GELU;
     case SATU_OP_EXP: return SATU_MAP_EXP;
     case SATU_OP_SQUARE: return SATU_MAP_SQUARE;
+    case SATU_OP_LOG: return SATU_MAP_LOG;
+    case SATU_OP_POW: return side == 0 ? SATU_MAP_SQUARE : SATU_MAP_COUNT; // Or the cube.
     case SATU_OP_SQRT: return SATU_MAP_SQRT;
     case SATU_OP_RSQRT: return SATU_MAP_RSQRT;
     case SATU_OP_ABS: return SATU_MAP_ABS;
@@ -40,13 +42,22 @@ static satu_map_kind map_float_kind(satu_op_id id, int side) {
   }
 }
 
+// QUANTIZE and the RELU family have the same slope on both sides.
+static bool map_rescales_int16(const satu_op *op) { return op->id == SATU_OP_QUANTIZE || op->methods == &satu_relu_op; }
+
 uint32_t satu_map_families(satu_op_id id) {
   if (id >= SATU_OP_COUNT) return 0;
   const satu_op *op = satu_op_get(id);
+  if (op->methods == &satu_compare_op) return SATU_F32 | SATU_I32;
+  if (id == SATU_OP_LOGICAL_AND || id == SATU_OP_LOGICAL_OR) return SATU_B8;
+  const bool arithmetic = id == SATU_OP_ADD || id == SATU_OP_SUB || id == SATU_OP_MUL;
   // Any operator of one byte is a table.
-  const bool bytes = id == SATU_OP_ADD || id == SATU_OP_SUB || id == SATU_OP_MUL ||
-                     ((op->flags & SATU_ELEMENTWISE) && op->max_inputs == 1);
-  return (map_float_kind(id, 0) != SATU_MAP_COUNT ? SATU_F32 : 0) | (bytes ? SATU_I8 | SATU_U8 : 0);
+  const bool bytes =
+      arithmetic || id == SATU_OP_SQUARED_DIFFERENCE || ((op->flags & SATU_ELEMENTWISE) && op->max_inputs == 1);
+  const bool int16 = arithmetic || id == SATU_OP_DEQUANTIZE || map_rescales_int16(op) ||
+                     satu_op_run_for(op, SATU_INT16) == satu_table16_run;
+  return (map_float_kind(id, 0) != SATU_MAP_COUNT ? SATU_F32 : 0) | (bytes ? SATU_I8 | SATU_U8 : 0) |
+         (int16 ? SATU_I16 : 0);
 }
 
 static bool map_describe_floats(const satu_op_view *view, int side, satu_map *map) {
@@ -54,18 +65,22 @@ static bool map_describe_floats(const satu_op_view *view, int side, satu_map *ma
   map->kind = map_float_kind(view->op->id, side);
   if (map->kind == SATU_MAP_QUANTIZE) {
     map->scalar = satu_scale(out, 0);
-    map->bytes = (satu_byte_range){.zero = satu_zero_point(out, 0) + satu_flip_of(out->type),
-                                   .low = 0,
-                                   .high = 255,
-                                   .flip = satu_flip_of(out->type)};
-    return satu_is_byte(out->type) && out->quant.count == 1;
+    if (out->type == SATU_INT16) map->kind = SATU_MAP_QUANTIZE_INT16;
+    if ((!satu_is_byte(out->type) && out->type != SATU_INT16) || out->quant.count != 1) return false;
+    const satu_bounds bounds = satu_activation_bounds(SATU_ACTIVATION_NONE, out);
+    map->bytes = satu_byte_range_of(out->type, satu_zero_point(out, 0), &bounds);
+    return true;
   }
   if (map->kind == SATU_MAP_COUNT || out->type != SATU_FLOAT32) return false;
   if (view->in_count == 2) {
     const satu_bounds bounds = SATU_PARAMS(view, satu_binary_params)->bounds;
     map->low = bounds.low;
     map->high = bounds.high;
-    return view->in[1].type == SATU_FLOAT32;
+    if (view->op->id != SATU_OP_POW) return view->in[1].type == SATU_FLOAT32;
+    const float exponent =
+        view->in[1].data && satu_elements(&view->in[1]) == 1 ? satu_read_f32(view->in[1].data, 0) : 0;
+    if (exponent == 3) map->kind = SATU_MAP_CUBE;
+    return exponent == 2 || exponent == 3;
   }
   const satu_unary_params *unary = satu_unary_params_of(view);
   map->low = unary->bounds.low;
@@ -104,41 +119,79 @@ static void map_estimate_sum(satu_map *map, double a_factor, double b_factor, sa
   map->estimate.doubt = (uint32_t)(2 * margin) + 1;
 }
 
-static bool map_describe_binary_bytes(const satu_op_view *view, int side, satu_map *map) {
-  enum { HEADROOM = 20, REACH = 1 << 29 };
+static bool map_describe_binary_integers(const satu_op_view *view, int side, satu_map *map) {
+  enum { BYTE_HEADROOM = 20, REACH = 1 << 30 }; // Of whatever is rescaled.
   const satu_binary_params *p = SATU_PARAMS(view, satu_binary_params);
-  if (p->a_type != p->out_type || p->b_type != p->out_type || p->out_multiplier.mantissa < 0) return false;
+  const satu_op_id id = view->op->id;
+  const bool int16 = p->out_type == SATU_INT16;
+  const satu_multiplier a = side == 0 ? p->a_multiplier : p->b_multiplier,
+                        b = side == 0 ? p->b_multiplier : p->a_multiplier;
+  if (p->a_type != p->out_type || p->b_type != p->out_type || (int16 && (p->a_zero_point != 0 || p->b_zero_point != 0)))
+    return false;
+  const int64_t reach = int16 || id == SATU_OP_SQUARED_DIFFERENCE ? REACH : REACH / 2;
+  if (!satu_can_rescale(a, reach / 2) || !satu_can_rescale(b, reach / 2) ||
+      !satu_can_rescale(p->out_multiplier, reach / 2))
+    return false;
   map->bytes = satu_byte_range_of(p->out_type, p->out_zero_point, &p->bounds);
   map->a_zero = side == 0 ? p->a_zero_point : p->b_zero_point;
   map->b_zero = side == 0 ? p->b_zero_point : p->a_zero_point;
-  map->rescale_out = satu_rescaling_of(p->out_multiplier, 0, REACH);
-  if (view->op->id == SATU_OP_MUL) {
-    map->kind = SATU_MAP_MUL_BYTES;
-    return true;
-  }
-  const satu_multiplier a = side == 0 ? p->a_multiplier : p->b_multiplier,
-                        b = side == 0 ? p->b_multiplier : p->a_multiplier;
-  const bool subtracts = view->op->id == SATU_OP_SUB;
-  map->kind = SATU_MAP_ADD_BYTES;
-  map->a_sign = subtracts && side == 1 ? -1 : 1;
-  map->b_sign = subtracts && side == 0 ? -1 : 1;
-  map->rescale_a = satu_rescaling_of(a, 0, REACH);
-  map->rescale_b = satu_rescaling_of(b, 0, REACH);
-  const double common = ldexp(map_real(p->out_multiplier), HEADROOM);
+  map->left_shift = p->left_shift;
+  map->rescale_a = satu_rescaling_of(a, 0, reach);
+  map->rescale_b = satu_rescaling_of(b, 0, reach);
+  map->rescale_out = satu_rescaling_of(p->out_multiplier, 0, reach);
+  map->a_sign = id == SATU_OP_SUB && side == 1 ? -1 : 1;
+  map->b_sign = id == SATU_OP_SUB && side == 0 ? -1 : 1;
+  if (id == SATU_OP_SQUARED_DIFFERENCE)
+    map->kind = SATU_MAP_SQUARED_DIFFERENCE_BYTES;
+  else if (id == SATU_OP_MUL)
+    map->kind = int16 ? SATU_MAP_MUL_INT16 : SATU_MAP_MUL_BYTES;
+  else
+    map->kind = int16 ? SATU_MAP_ADD_INT16 : SATU_MAP_ADD_BYTES;
+  if (map->kind != SATU_MAP_ADD_BYTES) return true;
+  const double common = ldexp(map_real(p->out_multiplier), BYTE_HEADROOM);
   map_estimate_sum(map, map->a_sign * map_real(a) * common, map->b_sign * map_real(b) * common, p->out_multiplier,
                    map->is_signed ? 0 : 128);
-  return p->left_shift == HEADROOM && a.mantissa >= 0 && b.mantissa >= 0;
+  return p->left_shift == BYTE_HEADROOM;
+}
+
+static bool map_describe_unary_int16(const satu_op_view *view, satu_map *map) {
+  const satu_unary_params *p = satu_unary_params_of(view);
+  map->bytes = satu_byte_range_of(SATU_INT16, p->out_zero_point, &p->bounds);
+  if (!map_rescales_int16(view->op)) {
+    map->kind = SATU_MAP_TABLE_INT16;
+    map->knots = &SATU_PARAMS(view, satu_table16_params)->table;
+    return true;
+  }
+  const satu_multiplier slope = SATU_PARAMS(view, satu_slopes_params)->above;
+  map->kind = SATU_MAP_RESCALE_INT16;
+  map->rescale_out = satu_rescaling_of(slope, 0, UINT16_MAX);
+  return p->out_type == SATU_INT16 && p->zero_point == 0 && satu_can_rescale(slope, UINT16_MAX);
+}
+
+// Integers of 8 and 16 bits without scales share the family of int32.
+static bool map_describe_comparison(const satu_op_view *view, int side, satu_map *map) {
+  enum { EITHER_WAY = SATU_COMPARE_LESS | SATU_COMPARE_GREATER };
+  const uint32_t relation = SATU_PARAMS(view, satu_binary_params)->relation, ways = relation & EITHER_WAY;
+  map->kind = view->family == SATU_FLOAT32 ? SATU_MAP_COMPARE_FLOATS : SATU_MAP_COMPARE_INT32;
+  map->relation = side == 1 && ways != 0 && ways != EITHER_WAY ? relation ^ EITHER_WAY : relation;
+  return satu_type_size(view->in[0].type) == SATU_WORD;
 }
 
 bool satu_describe_map(const satu_bound_node *node, int side, satu_map *map) {
   const satu_op_view *view = &node->view;
   const satu_op_id id = view->op->id;
   *map = (satu_map){.is_signed = view->in[0].type == SATU_INT8};
+  if (!(satu_map_families(id) & SATU_SET(view->family))) return false;
+  if (view->op->methods == &satu_compare_op) return map_describe_comparison(view, side, map);
+  if (view->family == SATU_BOOL) {
+    map->kind = id == SATU_OP_LOGICAL_AND ? SATU_MAP_AND : SATU_MAP_OR;
+    return true;
+  }
   if (view->family == SATU_FLOAT32) return map_describe_floats(view, side, map);
-  if (view->family != SATU_INT8 && view->family != SATU_UINT8) return false;
-  if (id == SATU_OP_ADD || id == SATU_OP_SUB || id == SATU_OP_MUL) return map_describe_binary_bytes(view, side, map);
-  map->kind = SATU_MAP_DEQUANTIZE;
+  if (view->in_count == 2) return map_describe_binary_integers(view, side, map);
+  if (id != SATU_OP_DEQUANTIZE) return view->family == SATU_INT16 && map_describe_unary_int16(view, map);
+  map->kind = view->family == SATU_INT16 ? SATU_MAP_DEQUANTIZE_INT16 : SATU_MAP_DEQUANTIZE;
   map->scalar = satu_scale(&view->in[0], 0);
   map->a_zero = satu_zero_point(&view->in[0], 0);
-  return id == SATU_OP_DEQUANTIZE && view->in[0].quant.count == 1 && view->out[0].type == SATU_FLOAT32;
+  return view->in[0].quant.count == 1 && view->out[0].type == SATU_FLOAT32;
 }

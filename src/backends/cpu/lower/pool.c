@@ -52,6 +52,7 @@ satu_status satu_lower_pool(satu_lowering *l, satu_error *err) {
   s->params = p;
   s->kind = floats ? (largest ? SATU_WINDOW_MAX_FLOATS : SATU_WINDOW_SUM_FLOATS)
                    : (largest ? SATU_WINDOW_MAX_BYTES : SATU_WINDOW_AVERAGE_BYTES);
+  if (type == SATU_INT16) s->kind = SATU_WINDOW_MAX_INT16;
   s->to = satu_claim_destination(l, node->node->out[0], &node->view.out[0]);
   const size_t pixel = p->channels * satu_type_size(type), lines = p->batch * (size_t)p->y.out;
   s->window = (satu_window){.step = (size_t)p->x.stride * pixel,

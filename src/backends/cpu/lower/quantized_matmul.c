@@ -44,7 +44,7 @@ static satu_conv_params *quantized_matmul_as_layer(satu_lowering *l, const satu_
                               .filter_type = p->right_type,
                               .bias_type = SATU_TYPE_NONE,
                               .output_type = p->output_type,
-                              .asymmetric_input = p->options.asymmetric_input};
+                              .asymmetric_input = true};
   for (size_t c = 0; c < p->columns; c++)
     if (view->family == SATU_DYNAMIC_RANGE)
       layer->channel[c].filter_scale = p->right_scale[c];

@@ -19,6 +19,10 @@ satu_packing satu_plan_packing(const satu_kernels *kernels, const satu_filter *f
 
 size_t satu_packing_work(const satu_packing *p) { return p->kernels->panel_cols * satu_column_bytes(p); }
 
+void satu_widen_weights(const int8_t *restrict stored, size_t count, int32_t zero, int16_t *restrict out) {
+  for (size_t i = 0; i < count; i++) out[i] = (int16_t)(stored[i] - zero);
+}
+
 // Converts `count` elements, `step` apart, into what words hold.
 static void pack_run(const satu_packing *p, const void *data, ptrdiff_t at, ptrdiff_t step, size_t count,
                      uint8_t *out) {
@@ -27,6 +31,10 @@ static void pack_run(const satu_packing *p, const void *data, ptrdiff_t at, ptrd
   if (step == 1 && (p->unit != SATU_UNIT_INT8 || (bytes && filter->type != SATU_INT4))) {
     const uint8_t *from = (const uint8_t *)data + at * (ptrdiff_t)satu_type_size(filter->type);
     p->kernels->stage[p->unit](&(satu_rows){.rows = 1, .cols = count, .a = from, .out = out}, (uint8_t)p->offset);
+    return;
+  }
+  if (step == 1 && filter->type == SATU_INT8) {
+    satu_widen_weights((const int8_t *)data + at, count, p->offset, (void *)out);
     return;
   }
   for (size_t i = 0; i < count; i++, at += step) {
@@ -79,19 +87,31 @@ satu_gemm satu_plain_gemm(satu_finish_kind kind, size_t rows, size_t words) {
 }
 
 // The kernel itself adds the columns up, from a row of ones.
+static void pack_multiply_ones(const satu_kernels *kernels, satu_gemm job, uint8_t *ones) {
+  for (size_t i = 0; i < job.words; i++)
+    ((uint32_t *)(void *)ones)[i] = kernels->word_integers == 4 ? 0x01010101 : 0x00010001;
+  job.a = job.prefetch = ones;
+  kernels->gemm[SATU_UNIT_INT8](&job);
+}
+
+void satu_sum_columns(const satu_kernels *kernels, const uint8_t *weights, size_t words, size_t cols, int32_t *sums,
+                      uint8_t *workspace) {
+  satu_gemm job = satu_plain_gemm(SATU_FINISH_SUMS, 1, words);
+  job.cols = cols;
+  job.out = (uint8_t *)sums;
+  job.weights = (const void *)weights;
+  pack_multiply_ones(kernels, job, workspace);
+}
+
 static void pack_sum_columns(const satu_packing *p, const uint8_t *weights, size_t cols, int32_t *sums,
                              uint8_t *workspace) {
   satu_gemm job = satu_plain_gemm(SATU_FINISH_SUMS, 1, p->taps > 0 ? p->words : 0);
   job.tap_count *= p->taps;
   job.taps = memset(workspace, 0, job.tap_count * sizeof(size_t));
-  uint32_t *ones = (void *)(workspace + job.tap_count * sizeof(size_t));
-  for (size_t i = 0; i < job.words; i++) ones[i] = p->kernels->word_integers == 4 ? 0x01010101 : 0x00010001;
   job.cols = cols;
-  job.a = (const void *)ones;
   job.out = (uint8_t *)sums;
   job.weights = (const void *)weights;
-  job.prefetch = weights;
-  p->kernels->gemm[SATU_UNIT_INT8](&job);
+  pack_multiply_ones(p->kernels, job, workspace + job.tap_count * sizeof(size_t));
   const satu_filter *f = &p->filter;
   const uint32_t missing = (uint32_t)(p->offset - f->zero) * (uint32_t)(f->height * f->width * f->channels);
   for (size_t i = 0; i < cols; i++) sums[i] = (int32_t)((uint32_t)sums[i] + missing);

@@ -50,6 +50,15 @@ static inline satu_panel satu_panel_at(const satu_packing *p, size_t index) {
                       .padded_col = group * p->padded_cols + col};
 }
 
+// Panels from `*index` up to `end` as one, as many as make SATU_MAX_PANEL columns. An epilogue needs such rows to fill
+// its vectors. Moves the index on.
+static inline satu_panel satu_next_panels(const satu_packing *p, size_t *index, size_t end) {
+  satu_panel panels = satu_panel_at(p, (*index)++);
+  for (; p->groups == 1 && *index < end && panels.cols < SATU_MAX_PANEL; ++*index)
+    panels.cols += satu_panel_at(p, *index).cols;
+  return panels;
+}
+
 static inline size_t satu_column_bytes(const satu_packing *p) { return p->taps * p->words * SATU_WORD; }
 static inline size_t satu_sums_offset(const satu_packing *p) {
   return p->groups * p->padded_cols * satu_column_bytes(p);
@@ -72,8 +81,19 @@ satu_gemm satu_plain_gemm(satu_finish_kind kind, size_t rows, size_t words);
 void satu_pack_panel(const satu_packing *p, const void *data, satu_panel panel, uint8_t *weights, int32_t *sums,
                      uint8_t *workspace);
 
+// Parts of that: weights less their zero point for a set that multiplies int16, and the sums of a panel of one tap.
+void satu_widen_weights(const int8_t *stored, size_t count, int32_t zero, int16_t *out);
+void satu_sum_columns(const satu_kernels *kernels, const uint8_t *weights, size_t words, size_t cols, int32_t *sums,
+                      uint8_t *workspace);
+
 // The key for a filter in the layout `kind`, which `details` tell apart further.
-typedef enum { SATU_LAYOUT_PANELS, SATU_LAYOUT_DEPTHWISE, SATU_LAYOUT_PIXEL, SATU_LAYOUT_WINOGRAD } satu_layout_kind;
+typedef enum {
+  SATU_LAYOUT_PANELS,
+  SATU_LAYOUT_DEPTHWISE,
+  SATU_LAYOUT_PIXEL,
+  SATU_LAYOUT_WINOGRAD,
+  SATU_LAYOUT_WEIGHT_ONLY
+} satu_layout_kind;
 satu_weight_key satu_filter_key(const satu_filter *filter, const void *data, satu_layout_kind kind,
                                 const int64_t details[4]);
 

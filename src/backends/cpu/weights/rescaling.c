@@ -64,3 +64,11 @@ void satu_set_float_rescaling(uint32_t *columns, size_t lanes, size_t lane, satu
   columns[SATU_COLUMN_POSITIVE * lanes + lane] = satu_float_bits(0.5F + first_half);
   columns[SATU_COLUMN_NEGATIVE * lanes + lane] = satu_float_bits(0.5F - first_half);
 }
+
+// A result that is not clamped lies below 2^17 and is a multiple of 2^-shift, so it is exact in 53 bits. Any other only
+// has to fit in an int32.
+bool satu_wide_factor(satu_multiplier m, double reach, double *factor) {
+  const int shift = satu_wide_shift(m);
+  *factor = (double)satu_wide_mantissa(m) / (double)(INT64_C(1) << shift);
+  return m.mantissa >= 0 && shift <= 53 - 17 && reach < 0x1p52 && reach * *factor < 0x1p30;
+}

@@ -13,11 +13,15 @@ static inline satu_byte_range satu_byte_range_of(satu_type type, int32_t zero_po
       .zero = zero_point + flip, .low = bounds->stored_low + flip, .high = bounds->stored_high + flip, .flip = flip};
 }
 
+static inline satu_finish satu_byte_finish(satu_byte_range range, bool shifts_left, bool in_floats) {
+  const bool simple = range.zero == 0 && range.low == 0 && range.high == 255 && !shifts_left;
+  const satu_finish_kind kind = in_floats ? (simple ? SATU_FINISH_RELU_IN_FLOATS : SATU_FINISH_BYTES_IN_FLOATS)
+                                          : (simple ? SATU_FINISH_RELU : SATU_FINISH_BYTES);
+  return (satu_finish){.kind = kind, .bytes = range, .shifts_left = shifts_left};
+}
+
 // Whether satu_rescaling_of serves every `bias`, given that the rest of the sum stays within +-`reach`.
 bool satu_can_rescale(satu_multiplier multiplier, int64_t reach);
-
-// For satu_rescale(bias + the rest). Its start does not include the bias.
-satu_rescaling satu_rescaling_of(satu_multiplier multiplier, int32_t bias, int64_t reach);
 
 // Sets one lane of a vector's columns.
 void satu_set_rescaling(uint32_t *columns, size_t lanes, size_t lane, const satu_rescaling *rescaling);
@@ -28,5 +32,8 @@ void satu_set_rescaling(uint32_t *columns, size_t lanes, size_t lane, const satu
 // such multiples: rounding it down never takes it across a step. The start is 0.
 bool satu_can_rescale_in_floats(satu_multiplier multiplier);
 void satu_set_float_rescaling(uint32_t *columns, size_t lanes, size_t lane, satu_multiplier multiplier);
+
+// The factor of satu_wide_sums, for sums within +-`reach`. False if doubles would not give satu_rescale_wide's result.
+bool satu_wide_factor(satu_multiplier multiplier, double reach, double *factor);
 
 #endif

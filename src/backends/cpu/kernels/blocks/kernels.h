@@ -1,4 +1,4 @@
-// The kernels of language models: products with weights in blocks, and attention over a cache.
+// The kernels of language models: products with weights in blocks, and what surrounds them.
 #ifndef SATU_BACKENDS_CPU_KERNELS_BLOCKS_KERNELS_H
 #define SATU_BACKENDS_CPU_KERNELS_BLOCKS_KERNELS_H
 
@@ -57,43 +57,16 @@ typedef struct {
   size_t in_step, out_step;
 } satu_float_rows;
 
-enum { SATU_ATTENTION_KEYS = 64 }; // What `attend_keys` takes at most.
-
-// Some queries of one group. They are numbered by token, then by head within the group.
 typedef struct {
-  const float *queries; // These four point at the group's first element.
-  float *out;
-  const uint8_t *keys, *values;
-  bool halves;
-  size_t depth, group_heads;
-  size_t query_step, cache_stride; // From token to token, in elements and in bytes.
-  float scale;                     // With the factor from e to 2.
-  float *scratch;                  // satu_attention_scratch floats.
-  size_t
-      ahead; // From `keys` and `values` to the bytes that `attend_keys` fetches for a later call: as many as it reads.
-} satu_attention_job;
-
-static inline size_t satu_attention_scratch(size_t depth, size_t tile_queries) {
-  return (2 * depth + SATU_ATTENTION_KEYS) * tile_queries + SATU_ATTENTION_KEYS * depth;
-}
-
-typedef struct {
-  size_t lanes, tile_queries;
+  size_t lanes;
   // `offset` is that of the weights. With `whole`, which stands for SATU_SCALED_WHOLE, the blocks get no `start`.
   void (*quantize_blocks)(const float *x, size_t blocks, int offset, satu_input_block *out);
-  void (*quantize_row)(const float *x, size_t blocks, bool asymmetric, bool whole, int offset, satu_input_row *out);
+  void (*quantize_row)(const float *x, size_t blocks, bool whole, int offset, satu_input_row *out);
   void (*finish)(const satu_float_rows *rows, const float *bias, float low, float high); // `bias` may be NULL.
   void (*gate)(const float *gates, float *values, size_t count);                         // Whole blocks.
   // The rest needs whole vectors, of each half for the rotation.
   void (*rotate)(const float *x, const float *sines, const float *cosines, size_t half, float *out);
   void (*to_halves)(const float *x, size_t count, uint16_t *out);
-  // Up to `tile_queries` queries from `first` on, whose token 0 is at `position`.
-  void (*attend_tile)(const satu_attention_job *job, size_t first, size_t count, size_t position);
-  // One token's heads over the first `count` keys. For each head `out` receives the weighted sum of the values, then
-  // in a vector of their own the largest score and the sum of the weights.
-  void (*attend_keys)(const satu_attention_job *job, size_t count);
-  // One head's result from `count` of those, `step` elements apart.
-  void (*attend_merge)(const float *parts, size_t count, size_t step, size_t depth, float *out);
 } satu_language_kernels;
 
 #endif

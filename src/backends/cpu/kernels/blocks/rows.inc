@@ -43,15 +43,10 @@ static void for_isa(quantize_blocks)(const float *x, size_t blocks, int offset, 
   }
 }
 
-static void for_isa(quantize_row)(const float *x, size_t blocks, bool asymmetric, bool whole, int offset,
-                                  satu_input_row *out) {
-  vi32 above = {0}, below = {0}; // As bits again.
-  for (size_t i = 0; i < blocks * SATU_BLOCK; i += SATU_LANES) {
-    above = v_larger(above, (vi32)v_load(x + i));
-    below = v_larger(below, (vi32)(v_load(x + i) ^ 0x80000000));
-  }
-  const satu_row_quant quant = satu_row_quant_for(-satu_bits_float((uint32_t)v_largest_lane(below)),
-                                                  satu_bits_float((uint32_t)v_largest_lane(above)), asymmetric);
+static void for_isa(quantize_row)(const float *x, size_t blocks, bool whole, int offset, satu_input_row *out) {
+  float low, high;
+  for_isa(row_range)(x, blocks * SATU_BLOCK, &low, &high);
+  const satu_row_quant quant = satu_row_quant_for(low, high, true);
   vu32 total = {0};
   for (size_t b = 0; b < blocks; b++) {
     const vu32 sums = for_isa(quantize_block)(x + b * SATU_BLOCK, quant, true, &out->blocks[b]);

@@ -4,18 +4,17 @@
 #include "ops/nn/conv.h"
 
 // Weights with a scale for each output are better off here wherever memory decides the speed: the other kernels widen
-// int4 to bytes, and on some instruction sets bytes to 16 bits. The choice cannot depend on the number of rows, or
-// prefill and decode would each need a copy.
-static bool layers_describe_per_channel(const satu_op_view *view, satu_block_layer *layer) {
-  enum { FEWEST_WEIGHTS = 1 << 17, DEEPEST = 1 << 16 };
+// int4 to bytes, and on some instruction sets bytes to 16 bits. That is so for a few rows, and for any in a model with
+// several signatures, whose prefill and decode would otherwise each need a copy.
+static bool layers_describe_per_channel(const satu_lowering *l, const satu_op_view *view, satu_block_layer *layer) {
+  enum { FEWEST_WEIGHTS = 1 << 17, DEEPEST = 1 << 16, MANY_ROWS = 16 };
   const satu_conv_params *p = SATU_PARAMS(view, satu_conv_params);
   const size_t cols = (size_t)p->out_channels, depth = (size_t)p->in_channels;
   layer->weights.matrix = (satu_block_matrix){.type = p->filter_type, .rows = cols, .depth = depth, .block = depth};
   layer->weights.scaling = SATU_SCALED_WHOLE;
   layer->rows = p->batch;
-  layer->asymmetric = p->asymmetric_input;
   layer->bounds = p->bounds;
-  return cols * depth >= FEWEST_WEIGHTS && depth <= DEEPEST;
+  return cols * depth >= FEWEST_WEIGHTS && depth <= DEEPEST && (p->batch < MANY_ROWS || l->partition->shares_weights);
 }
 
 static bool layers_describe(const satu_lowering *l, const satu_bound_node *node, satu_block_layer *layer) {
@@ -34,10 +33,9 @@ static bool layers_describe(const satu_lowering *l, const satu_bound_node *node,
     if (!satu_is_ggml(p->weights.type)) {
       layer->weights.scaling = SATU_SCALED_WEIGHTS;
       layer->weights.scales = values[in[3]].operand.data;
-      layer->asymmetric = true;
       if (!layer->weights.scales) return false;
     }
-  } else if (view->family != SATU_DYNAMIC_RANGE || !layers_describe_per_channel(view, layer)) {
+  } else if (view->family != SATU_DYNAMIC_RANGE || !layers_describe_per_channel(l, view, layer)) {
     return false;
   }
   satu_start_epilogue(&layer->epilogue, node);
@@ -49,7 +47,7 @@ static bool layers_describe_sibling(const satu_lowering *l, const satu_bound_nod
                                     const satu_block_layer *first, satu_block_layer *layer) {
   const satu_block_weights *a = &first->weights, *b = &layer->weights;
   return layers_describe(l, node, layer) && node->node->in[0] == input && a->matrix.depth == b->matrix.depth &&
-         a->matrix.type == b->matrix.type && a->scaling == b->scaling && first->asymmetric == layer->asymmetric;
+         a->matrix.type == b->matrix.type && a->scaling == b->scaling;
 }
 
 static void layers_take_siblings(satu_lowering *l, int input, satu_block_layers *all) {

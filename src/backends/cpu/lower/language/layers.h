@@ -15,7 +15,6 @@ enum { SATU_MOST_SIBLINGS = 3 };
 typedef struct {
   satu_block_weights weights;
   size_t rows; // Of the input.
-  bool asymmetric;
   const float *bias;
   satu_bounds bounds;
   satu_epilogue epilogue;

@@ -42,8 +42,7 @@ static void block_stage_task(const satu_task *task, size_t index) {
     if (layer->weights.scaling == SATU_SCALED_BLOCKS)
       s->kernels->quantize_blocks(x, depth / SATU_BLOCK, offset, out->blocks);
     else
-      s->kernels->quantize_row(x, depth / SATU_BLOCK, layer->asymmetric, layer->weights.scaling == SATU_SCALED_WHOLE,
-                               offset, out);
+      s->kernels->quantize_row(x, depth / SATU_BLOCK, layer->weights.scaling == SATU_SCALED_WHOLE, offset, out);
   }
 }
 

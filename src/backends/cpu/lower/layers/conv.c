@@ -228,18 +228,13 @@ void satu_compute_conv(const satu_conv *conv, const satu_buffers *io, const satu
   const satu_layer *layer = &conv->layer;
   const satu_kernels *kernels = layer->kernels;
   const size_t column_bytes = satu_column_bytes(&conv->packing);
-  const size_t padded_cols = (panel.cols + kernels->lanes - 1) & -kernels->lanes;
+  const size_t cols =
+      target->padded && conv->unary_epilogue ? (panel.cols + kernels->lanes - 1) & -kernels->lanes : panel.cols;
   satu_gemm job;
   conv_start_job(conv, block, first, count, panel.group, &job);
-  job.cols = target->padded && conv->unary_epilogue ? padded_cols : panel.cols;
-  job.out = target->first;
   job.out_stride = target->stride;
   job.out_skip = target->skip;
-  job.weights = (const void *)(block->packed + panel.padded_col * column_bytes);
-  job.columns = block->columns + panel.padded_col * satu_layer_column_words(layer);
   job.finish = &layer->finish;
-  // Over all its tiles, the job brings in as many bytes as a panel has, from where its own end.
-  job.prefetch = (const uint8_t *)job.weights + padded_cols * column_bytes;
   job.prefetch_step = conv->prefetches ? satu_prefetch_step(kernels, count) : 0;
   if (block->row_terms)
     job.row_terms = block->row_terms + (panel.group * block->count + first - block->first) * kernels->lanes;
@@ -247,10 +242,20 @@ void satu_compute_conv(const satu_conv *conv, const satu_buffers *io, const satu
     job.row_quant = satu_layer_row_quant(layer, io, first / satu_layer_pixels(layer));
     job.row_quant_step = satu_layer_pixels(layer) == 1;
   }
-  if (conv->residual != SATU_NONE) {
-    job.residual_stride = layer->out_channels * sizeof(float);
-    job.residual = (const uint8_t *)io->in[conv->residual] + first * job.residual_stride + panel.col * sizeof(float);
+  job.residual_stride = layer->out_channels * sizeof(float);
+  for (size_t col = 0; col < cols; col += kernels->panel_cols) {
+    job.cols = satu_min_size(cols - col, kernels->panel_cols);
+    job.out = target->first + col * layer->out_element;
+    job.weights = (const void *)(block->packed + (panel.padded_col + col) * column_bytes);
+    job.columns = block->columns + (panel.padded_col + col) * satu_layer_column_words(layer);
+    // Over all its tiles, the job brings in as many bytes as a panel has, from where its own end.
+    job.prefetch = (const uint8_t *)job.weights + job.cols * column_bytes;
+    if (conv->residual != SATU_NONE)
+      job.residual =
+          (const uint8_t *)io->in[conv->residual] + first * job.residual_stride + (panel.col + col) * sizeof(float);
+    kernels->gemm[layer->unit](&job);
   }
-  kernels->gemm[layer->unit](&job);
+  job.cols = cols;
+  job.out = target->first;
   if (layer->epilogue.count > 0) conv_run_epilogue(conv, io, &job, first, panel.col);
 }

@@ -49,7 +49,8 @@ size_t satu_conv_staging_bytes(const satu_conv *conv, size_t pixels);
 satu_conv_block satu_stage_conv(const satu_conv *conv, const satu_buffers *io, const uint8_t *input, size_t first,
                                 size_t count, uint8_t *staging);
 
-// Computes `count` of the block's pixels from `first` on, for one panel, and runs the epilogue on them.
+// Computes `count` of the block's pixels from `first` on, and runs the epilogue on them. The columns may be several
+// panels of one group.
 void satu_compute_conv(const satu_conv *conv, const satu_buffers *io, const satu_conv_block *block, size_t first,
                        size_t count, satu_panel panel, const satu_conv_target *target);
 

@@ -59,8 +59,8 @@ static void work_task(const satu_task *task, size_t index) {
   uint8_t *out = (uint8_t *)task->io->out[0] + work->out_offset + image * work->out_image +
                  first % pixels / width * work->out_line + first % width * work->out_stride;
   const size_t panels = satu_panel_count(&conv->packing);
-  for (size_t i = panels * group / work->panel_groups; i < panels * (group + 1) / work->panel_groups; i++) {
-    const satu_panel panel = satu_panel_at(&conv->packing, i);
+  for (size_t i = panels * group / work->panel_groups, end = panels * (group + 1) / work->panel_groups; i < end;) {
+    const satu_panel panel = satu_next_panels(&conv->packing, &i, end);
     const satu_conv_target target = {.first = out + panel.col * layer->out_element,
                                      .stride = work->out_stride,
                                      .skip = (ptrdiff_t)work->out_line - (ptrdiff_t)(width * work->out_stride)};

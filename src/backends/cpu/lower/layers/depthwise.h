@@ -26,10 +26,6 @@ typedef struct {
   size_t words_at, band_at, before_at, after_at; // In a thread's scratch, after the rings.
 } satu_depthwise_step;
 
-static inline int64_t satu_window_span(const satu_window_axis *axis) {
-  return (int64_t)(axis->kernel - 1) * axis->dilation + 1;
-}
-
 satu_status satu_run_depthwise_step(const satu_step *step, const satu_host *host, satu_error *err);
 
 #endif

@@ -8,8 +8,7 @@ static int64_t layer_extent(const satu_window_axis *axis) {
   return (int64_t)(axis->out - 1) * axis->stride + (int64_t)(axis->kernel - 1) * axis->dilation + 1;
 }
 
-// Staging copies the padding, so a window that is mostly padding is better left to the plain code.
-static bool layer_axis_is_sane(const satu_window_axis *axis) {
+bool satu_can_stage_axis(const satu_window_axis *axis) {
   enum { MOST_PADDING = 512 };
   return axis->pad >= 0 && axis->pad <= MOST_PADDING && axis->stride <= MOST_PADDING &&
          layer_extent(axis) <= (int64_t)axis->in + 2 * (int64_t)MOST_PADDING;
@@ -60,10 +59,7 @@ static bool layer_describe_bytes(const satu_conv_params *p, satu_type type, satu
     shifts_left |= p->channel[c].multiplier.shift > 0;
     in_floats &= satu_can_rescale_in_floats(p->channel[c].multiplier);
   }
-  const bool simple = range.zero == 0 && range.low == 0 && range.high == 255 && !shifts_left;
-  const satu_finish_kind kind = in_floats ? (simple ? SATU_FINISH_RELU_IN_FLOATS : SATU_FINISH_BYTES_IN_FLOATS)
-                                          : (simple ? SATU_FINISH_RELU : SATU_FINISH_BYTES);
-  layer->finish = (satu_finish){.kind = kind, .bytes = range, .shifts_left = shifts_left};
+  layer->finish = satu_byte_finish(range, shifts_left, in_floats);
   return satu_is_byte(p->output_type) && (p->bias_type == SATU_TYPE_NONE || p->bias_type == SATU_INT32);
 }
 
@@ -87,7 +83,7 @@ bool satu_describe_layer(const satu_lowering *l, const satu_bound_node *node, sa
   layer->epilogue.cols = layer->out_channels;
   if (p->weights_format != SATU_WEIGHTS_PLAIN || (layer->depthwise && layer->y.kernel > TALLEST_DEPTHWISE))
     return false;
-  if (!p->transposed && (!layer_axis_is_sane(&layer->y) || !layer_axis_is_sane(&layer->x))) return false;
+  if (!p->transposed && (!satu_can_stage_axis(&layer->y) || !satu_can_stage_axis(&layer->x))) return false;
 
   const satu_filter *f = &layer->filter;
   layer->dynamic = view->family == SATU_DYNAMIC_RANGE;

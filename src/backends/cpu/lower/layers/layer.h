@@ -30,6 +30,13 @@ typedef struct {
 
 static inline size_t satu_layer_pixels(const satu_layer *layer) { return (size_t)layer->y.out * (size_t)layer->x.out; }
 
+static inline int64_t satu_window_span(const satu_window_axis *axis) {
+  return (int64_t)(axis->kernel - 1) * axis->dilation + 1;
+}
+
+// Staging copies the padding, so a window that is mostly padding is better left to the plain code.
+bool satu_can_stage_axis(const satu_window_axis *axis);
+
 // A 1x1 window that visits every pixel.
 bool satu_layer_is_pointwise(const satu_layer *layer);
 

@@ -1,7 +1,4 @@
-// Attention over a cache. The scores of a few keys at a time are folded into a running maximum and sum, so the matrix
-// of all scores never exists, and each key and value is read once for all the heads of its group.
-
-#define SATU_QUERIES ((size_t)SATU_ATTENTION_VECS * SATU_LANES)
+// Causal attention over a cache. Each key and value is read once for all the heads of its group.
 
 // Memory that is fetched for later, a little at a time, since a burst of requests stalls the arithmetic.
 typedef struct {
@@ -15,8 +12,8 @@ SATU_INLINE void for_isa(attention_advance)(for_isa(attention_fetch) * fetch) {
 }
 
 // Copies `count` rows of the cache as floats, and adds rows of zeros up to `padded`.
-SATU_INLINE void for_isa(attention_load)(const satu_attention_job *job, const uint8_t *rows, size_t count,
-                                         size_t padded, for_isa(attention_fetch) * fetch, float *out) {
+SATU_INLINE void for_isa(attention_load)(const satu_cached_job *job, const uint8_t *rows, size_t count, size_t padded,
+                                         for_isa(attention_fetch) * fetch, float *out) {
   const size_t depth = job->depth, stride = job->cache_stride;
   const bool halves = job->halves;
   for (size_t t = 0; t < count; t++, rows += stride, out += depth) {
@@ -29,20 +26,6 @@ SATU_INLINE void for_isa(attention_load)(const satu_attention_job *job, const ui
   for (size_t i = 0; i < (padded - count) * depth; i += SATU_LANES) v_store(out + i, (vu32){0});
 }
 
-// sums[r] += the sum over k of a[r * a_row + k * a_step] * b[k * b_step ...]
-SATU_INLINE void for_isa(attention_multiply)(vu32 sums[][SATU_ATTENTION_VECS], const int rows, const int vecs,
-                                             size_t count, const float *a, size_t a_row, size_t a_step, const float *b,
-                                             size_t b_step) {
-  for (size_t k = 0; k < count; k++, a += a_step, b += b_step) {
-    vu32 w[SATU_ATTENTION_VECS];
-    SATU_EACH(v, vecs) w[v] = v_load(b + (size_t)v * SATU_LANES);
-    SATU_EACH(r, rows) {
-      const vu32 x = (vu32)v_splat(a[(size_t)r * a_row]);
-      SATU_EACH(v, vecs) sums[r][v] = v_fma_in_order(sums[r][v], x, w[v]);
-    }
-  }
-}
-
 SATU_INLINE void for_isa(attention_transpose)(vu32 x[SATU_LANES]) {
   SATU_EACH(round, __builtin_ctz(SATU_LANES)) {
     vu32 next[SATU_LANES];
@@ -51,99 +34,63 @@ SATU_INLINE void for_isa(attention_transpose)(vu32 x[SATU_LANES]) {
   }
 }
 
-// A tile has its queries in the lanes, so its softmax needs no sums across lanes.
-typedef struct {
-  size_t offsets[SATU_QUERIES]; // Of each query. Lanes past the last repeat it.
-  int32_t limits[SATU_QUERIES]; // The last key that it sees.
-  vf32 largest[SATU_ATTENTION_VECS], total[SATU_ATTENTION_VECS], decay[SATU_ATTENTION_VECS];
-  float *queries, *out, *weights; // [depth], [depth] and [keys], each by SATU_QUERIES.
-  float *rows;                    // [keys][depth]
-} for_isa(attention_tile);
-
-SATU_INLINE void for_isa(attention_score)(for_isa(attention_tile) * t, size_t depth, size_t first_key, size_t keys) {
-  vf32 largest[SATU_ATTENTION_VECS];
-  SATU_EACH(v, SATU_ATTENTION_VECS) largest[v] = t->largest[v];
-  for (size_t key = 0; key < keys; key += 4) {
-    vu32 sums[4][SATU_ATTENTION_VECS] = {0};
-    for_isa(attention_multiply)(sums, 4, SATU_ATTENTION_VECS, depth, t->rows + key * depth, depth, 1, t->queries,
-                                SATU_QUERIES);
-    const bool masked = first_key + key + 3 > (size_t)t->limits[0];
-    SATU_EACH(r, 4)
-      SATU_EACH(v, SATU_ATTENTION_VECS) {
-        vf32 score = (vf32)sums[r][v];
-        if (masked)
-          score = v_select(v_splat_int((uint32_t)(first_key + key + (size_t)r)) >
-                               v_load(t->limits + (size_t)v * SATU_LANES),
-                           v_splat(-__builtin_inff()), score);
-        largest[v] = v_max(score, largest[v]);
-        v_store(t->weights + (key + (size_t)r) * SATU_QUERIES + (size_t)v * SATU_LANES, (vu32)score);
-      }
-  }
+// Hides from each query the keys past its limit.
+SATU_INLINE void for_isa(attention_hide)(for_isa(attention_tile) * t, const uint32_t *limits, size_t first_key,
+                                         size_t count) {
   SATU_EACH(v, SATU_ATTENTION_VECS) {
-    t->decay[v] = v_power_of_two(t->largest[v] - largest[v]);
-    t->largest[v] = largest[v];
-    vf32 total = t->total[v] * t->decay[v];
-    for (float *at = t->weights + (size_t)v * SATU_LANES; at < t->weights + keys * SATU_QUERIES; at += SATU_QUERIES) {
-      const vf32 weight = v_power_of_two(v_floats(at) - largest[v]);
-      v_store(at, (vu32)weight);
-      total += weight;
+    const vu32 limit = v_load(limits + (size_t)v * SATU_LANES);
+    t->most[v] = v_splat(-FLT_MAX);
+    for (size_t key = 0; key < count; key++) {
+      float *at = for_isa(attention_at)(t->weights, key, v);
+      const vf32 score = v_select(limit < (uint32_t)(first_key + key), v_splat(-__builtin_inff()), v_floats(at));
+      t->most[v] = v_max(score, t->most[v]);
+      v_store(at, (vu32)score);
     }
-    t->total[v] = total;
   }
 }
 
-SATU_INLINE void for_isa(attention_mix)(const for_isa(attention_tile) * t, size_t depth, size_t keys) {
-  for (size_t d = 0; d < depth; d += 4) {
-    vu32 sums[4][SATU_ATTENTION_VECS];
-    float *out = t->out + d * SATU_QUERIES;
-    SATU_EACH(r, 4)
-      SATU_EACH(v, SATU_ATTENTION_VECS) {
-        sums[r][v] = (vu32)(v_floats(out + (size_t)r * SATU_QUERIES + (size_t)v * SATU_LANES) * t->decay[v]);
-      }
-    for_isa(attention_multiply)(sums, 4, SATU_ATTENTION_VECS, keys, t->rows + d, 1, depth, t->weights, SATU_QUERIES);
-    SATU_EACH(r, 4)
-      SATU_EACH(v, SATU_ATTENTION_VECS) v_store(out + (size_t)r * SATU_QUERIES + (size_t)v * SATU_LANES, sums[r][v]);
-  }
-}
-
-static void for_isa(attend_tile)(const satu_attention_job *job, size_t first, size_t count, size_t position) {
+static void for_isa(attend_tile)(const satu_cached_job *job, size_t first, size_t count, size_t position) {
   enum { KEYS = SATU_ATTENTION_KEYS / 2 }; // So that all of it fits a first-level cache.
   const size_t depth = job->depth;
-  for_isa(attention_tile) t = {.queries = job->scratch, .out = job->scratch + depth * SATU_QUERIES};
+  for_isa(attention_tile) t = {.queries = job->scratch, .out = job->scratch + depth * SATU_QUERIES, .to_power = 1};
   t.weights = t.out + depth * SATU_QUERIES;
-  t.rows = t.weights + KEYS * SATU_QUERIES;
+  float *staged = t.weights + KEYS * SATU_QUERIES;
+  const for_isa(attention_rows) rows = {.rows = staged, .step = depth, .words = depth};
+  size_t offsets[SATU_QUERIES];  // Of each query. Lanes past the last repeat it.
+  uint32_t limits[SATU_QUERIES]; // The last key that it sees.
   for (size_t i = 0; i < SATU_QUERIES; i++) {
     const size_t query = first + satu_min_size(i, count - 1), token = query / job->group_heads;
-    t.offsets[i] = token * job->query_step + query % job->group_heads * depth;
-    t.limits[i] = (int32_t)(position + token);
+    offsets[i] = token * job->query_step + query % job->group_heads * depth;
+    limits[i] = (uint32_t)(position + token);
   }
-  SATU_EACH(v, SATU_ATTENTION_VECS) t.largest[v] = v_splat(-FLT_MAX);
-  memset(t.out, 0, depth * SATU_QUERIES * sizeof(float));
+  for_isa(attention_start)(&t, depth);
   vu32 x[SATU_LANES];
   for (size_t lane = 0; lane < SATU_QUERIES; lane += SATU_LANES)
     for (size_t d = 0; d < depth; d += SATU_LANES) {
-      SATU_EACH(i, SATU_LANES) x[i] = (vu32)(v_floats(job->queries + t.offsets[lane + (size_t)i] + d) * job->scale);
+      SATU_EACH(i, SATU_LANES) x[i] = (vu32)(v_floats(job->queries + offsets[lane + (size_t)i] + d) * job->scale);
       for_isa(attention_transpose)(x);
       SATU_EACH(i, SATU_LANES) v_store(t.queries + (d + (size_t)i) * SATU_QUERIES + lane, x[i]);
     }
   const size_t stride = job->cache_stride, row_bytes = depth * (job->halves ? 2 : 4);
   for_isa(attention_fetch) next_keys = {.at = job->keys + KEYS * stride, .step = stride, .bytes = row_bytes};
   for_isa(attention_fetch) next_values = {.at = job->values + KEYS * stride, .step = stride, .bytes = row_bytes};
-  const size_t end = (size_t)t.limits[SATU_QUERIES - 1] + 1;
+  const size_t end = (size_t)limits[SATU_QUERIES - 1] + 1;
   for (size_t key = 0; key < end; key += KEYS) {
     const size_t keys = satu_min_size(end - key, KEYS), padded = satu_round_up(keys, 4);
     const size_t at = key * stride;
-    for_isa(attention_load)(job, job->keys + at, keys, padded, &next_keys, t.rows);
-    for_isa(attention_score)(&t, depth, key, padded);
-    for_isa(attention_load)(job, job->values + at, keys, keys, &next_values, t.rows);
-    for_isa(attention_mix)(&t, depth, keys);
+    for_isa(attention_load)(job, job->keys + at, keys, padded, &next_keys, staged);
+    for_isa(attention_score)(&t, rows, keys, SATU_ATTENTION_VECS, false);
+    if (key + padded - 1 > limits[0]) for_isa(attention_hide)(&t, limits, key, keys);
+    for_isa(attention_weigh)(&t, keys, SATU_ATTENTION_VECS, false);
+    for_isa(attention_load)(job, job->values + at, keys, keys, &next_values, staged);
+    for_isa(attention_mix)(&t, rows, keys, SATU_ATTENTION_VECS, false);
   }
   for (size_t lane = 0; lane < count; lane += SATU_LANES) {
     const vf32 inverse = 1 / t.total[lane / SATU_LANES];
     for (size_t d = 0; d < depth; d += SATU_LANES) {
       SATU_EACH(i, SATU_LANES) x[i] = (vu32)(v_floats(t.out + (d + (size_t)i) * SATU_QUERIES + lane) * inverse);
       for_isa(attention_transpose)(x);
-      SATU_EACH(i, SATU_LANES) v_store(job->out + t.offsets[lane + (size_t)i] + d, x[i]);
+      SATU_EACH(i, SATU_LANES) v_store(job->out + offsets[lane + (size_t)i] + d, x[i]);
     }
   }
 }
@@ -165,9 +112,9 @@ SATU_INLINE vf32 for_isa(attention_dots)(const float *query, const float *keys, 
 }
 
 // Leaves one head's weights in `weights`, and their reference and sum in `facts`.
-SATU_INLINE void for_isa(attention_weigh)(const satu_attention_job *job, const float *query, const float *keys,
-                                          size_t count, float *weights, float *facts,
-                                          for_isa(attention_fetch) * fetch) {
+SATU_INLINE void for_isa(attention_weigh_head)(const satu_cached_job *job, const float *query, const float *keys,
+                                               size_t count, float *weights, float *facts,
+                                               for_isa(attention_fetch) * fetch) {
   vf32 largest = v_splat(-FLT_MAX), total = {0};
   vu32 lanes;
   SATU_EACH(i, SATU_LANES) lanes[i] = (uint32_t)i;
@@ -195,12 +142,12 @@ SATU_INLINE void for_isa(attention_weigh)(const satu_attention_job *job, const f
 SATU_INLINE void for_isa(attention_sum)(const float *weights, const float *values, size_t count, size_t depth,
                                         float *out, const int heads, const int vecs) {
   vu32 sums[4][SATU_ATTENTION_VECS] = {0};
-  for_isa(attention_multiply)(sums, heads, vecs, count, weights, SATU_ATTENTION_KEYS, 1, values, depth);
+  for_isa(attention_multiply)(sums, heads, vecs, false, count, weights, SATU_ATTENTION_KEYS, 1, values, depth);
   SATU_EACH(r, heads)
     SATU_EACH(v, vecs) v_store(out + (size_t)r * (depth + SATU_LANES) + (size_t)v * SATU_LANES, sums[r][v]);
 }
 
-static void for_isa(attend_keys)(const satu_attention_job *job, size_t count) {
+static void for_isa(attend_keys)(const satu_cached_job *job, size_t count) {
   const size_t depth = job->depth, out_step = depth + SATU_LANES, row_bytes = depth * (job->halves ? 2 : 4);
   float *rows = job->scratch, *weights = rows + SATU_ATTENTION_KEYS * depth;
   for (size_t head = 0; head < job->group_heads; head += 4) {
@@ -212,8 +159,8 @@ static void for_isa(attend_keys)(const satu_attention_job *job, size_t count) {
         next_values = {.at = job->values + job->ahead, .step = row_bytes / 2, .bytes = row_bytes / 2};
     for_isa(attention_load)(job, job->keys, count, satu_round_up(count, SATU_LANES), &next_values, rows);
     for (size_t h = 0; h < heads; h++)
-      for_isa(attention_weigh)(job, job->queries + (head + h) * depth, rows, count, weights + h * SATU_ATTENTION_KEYS,
-                               out + h * out_step + depth, &next_keys);
+      for_isa(attention_weigh_head)(job, job->queries + (head + h) * depth, rows, count,
+                                    weights + h * SATU_ATTENTION_KEYS, out + h * out_step + depth, &next_keys);
     for_isa(attention_load)(job, job->values, count, count, &next_values, rows);
     SATU_EACH(less, 4) {
       if (heads != (size_t)(4 - less)) continue;
@@ -237,5 +184,3 @@ static void for_isa(attend_merge)(const float *parts, size_t count, size_t step,
   }
   for (size_t d = 0; d < depth; d += SATU_LANES) v_store(out + d, (vu32)(v_floats(out + d) / total));
 }
-
-#undef SATU_QUERIES
