@@ -22,7 +22,7 @@ from described import colour_classifier
 from graphs import floats
 from ops.test_blocks import dense, ggml_weights
 from oracle import pick
-from test_tuned_layers import each_integer_layer, image, inverted_block
+from test_tuned_layers import byte_winograd, each_integer_layer, image, inverted_block
 from tuned import TYPES, Net, between, channel_count, window
 
 pytestmark = [
@@ -163,6 +163,7 @@ def every_way_into_a_product(net):
         yield net.conv(net.binary("MUL", x, net.feed(1, 1, 1, x.shape[3])), 9)
         yield net.mean(x)
     if net.form == "int8":
+        yield byte_winograd(net)
         for _, w, bias, y in each_integer_layer(net, between(rng, 2, 20)):
             factors = 2 ** rng.uniform(-12, 10, bias.shape).astype(np.float32)
             w.scale, bias.scale = w.scale * factors, bias.scale * factors

@@ -6,7 +6,8 @@ import pytest
 
 import oracle
 import satu
-from builder import constant, fed
+from builder import Tensor, constant, fed
+from graphs import SAME
 from oracle import pick
 from tuned import Net, between, channel_count, each_form, each_type, nets, window
 
@@ -334,3 +335,30 @@ def test_bf16_rounds_the_operands_and_nothing_else(rng):
         for threads in (1, 2):
             (got,) = satu.load(data, threads, isa="avx512", precision="bf16").session().run(*inputs)
             oracle.assert_same(got, want, str(net), tolerance=1e-5)
+
+
+def byte_winograd(net):
+    """A residual block whose layers are wide enough for the exact form, on pictures of even and odd sizes."""
+    rng, channels = net.rng, 16 * between(net.rng, 2, 5)
+    x = net.feed(pick(rng, 1, 2), between(rng, 9, 20), between(rng, 9, 20), channels)
+    y = net.binary("ADD", net.conv(x, channels, (3, 3)), x)
+    return net.conv(pick(rng, y, net.pad(y)), between(rng, 32, 70), (3, 3), padding=pick(rng, "SAME", "VALID"))
+
+
+@pytest.mark.parametrize("form", ["int8", "uint8"])
+def test_winograd_on_bytes_is_exact(rng, form):
+    for net in nets(rng, form, 6):
+        net.check(byte_winograd(net))
+    assert net.kernels() == ["winograd", "winograd"]
+
+
+@pytest.mark.parametrize("channels", [1824, 1840])
+def test_the_largest_sums_of_winograd_on_bytes(rng, channels):
+    """Four times the sum just fits in 32 bits with the first count, and no longer with the second."""
+    net = Net(rng, "int8")
+    x = fed(np.full([1, 8, 8, channels], -128, np.int8), scale=1.0, zero_point=127)
+    weights = constant(np.full([32, 3, 3, channels], -128, np.int8), scale=1.0)
+    inputs = [x, weights, constant(np.zeros(32, np.int32), scale=1.0)]
+    (y,) = net.check(net.op("CONV_2D", inputs, Tensor([1, 8, 8, 32], "int8", 2.0**23), **SAME))
+    assert (y[0, 3, 3] == 64).all()
+    assert net.kernels() == ["winograd" if channels == 1824 else "conv"]

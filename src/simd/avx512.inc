@@ -104,6 +104,10 @@ SATU_INLINE vu32 v_widen(const uint8_t *bytes, bool is_signed) {
   return (vu32)(is_signed ? _mm512_cvtepi8_epi32(narrow) : _mm512_cvtepu8_epi32(narrow));
 }
 
+SATU_INLINE vu32 v_widen_pairs(const uint8_t *bytes) {
+  return (vu32)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)bytes));
+}
+
 // Packing and unpacking work within 128-bit quarters. This 4x4 transposition of words makes up for that.
 SATU_INLINE __m512i avx512_across_quarters(__m512i x) {
   return _mm512_permutexvar_epi32((__m512i)(vi32){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}, x);

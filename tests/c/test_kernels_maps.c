@@ -188,6 +188,7 @@ static void test_byte_sums_that_always_doubt_the_estimate(void **state) {
   for (size_t cols = 1; cols <= MAP_MOST_COLS; cols++) {
     satu_map map = map_random_bytes(SATU_MAP_ADD_BYTES, -21, -14);
     map.estimate.doubt = UINT32_MAX;
+    map.left_shift = 20;
     check_map(&map, map_bytes_plainly, cols, 1, 1);
   }
 }

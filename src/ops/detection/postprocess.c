@@ -122,13 +122,15 @@ static satu_status detect_prepare(satu_op_view *op, satu_error *err) {
   return SATU_OK;
 }
 
-static float detect_value(const detect_round *round, int input, size_t box, size_t column) {
-  const detect_table *table = &round->p->tables[input];
-  const void *data = round->io->in[input];
-  const size_t at = box * table->stride + table->first + column;
+static inline float detect_element(const detect_table *table, const void *data, size_t at) {
   if (table->type == SATU_FLOAT32) return ((const float *)data)[at];
   const int stored = table->type == SATU_UINT8 ? ((const uint8_t *)data)[at] : ((const int8_t *)data)[at];
   return (float)(stored - table->zero_point) * table->scale;
+}
+
+static float detect_value(const detect_round *round, int input, size_t box, size_t column) {
+  const detect_table *table = &round->p->tables[input];
+  return detect_element(table, round->io->in[input], box * table->stride + table->first + column);
 }
 
 // The two ends of a box along y (axis 0) or x (axis 1).
@@ -245,12 +247,17 @@ static size_t detect_regular(detect_round *round) {
   const detect_options *o = &round->p->options;
   const float *listed_scores = round->io->out[DETECT_OUT_SCORES];
   const size_t most = (size_t)o->most, most_per_class = satu_min_size((size_t)o->most_per_class, most);
+  const detect_table table = round->p->tables[DETECT_IN_SCORES];
+  const void *scores = round->io->in[DETECT_IN_SCORES];
+  const size_t boxes = round->p->boxes;
   size_t count = 0;
   for (size_t label = 0; label < (size_t)o->classes && most > 0; label++) {
     round->queue.count = round->kept_count = 0;
-    for (size_t box = 0; box < round->p->boxes; box++) {
-      const float score = detect_value(round, DETECT_IN_SCORES, box, label);
-      if (count < most || score > listed_scores[most - 1]) detect_offer(round, box, score);
+    const float last_listed = count < most ? -__builtin_inff() : listed_scores[most - 1];
+    const float least = last_listed > o->score_threshold ? last_listed : o->score_threshold;
+    for (size_t box = 0, at = table.first + label; box < boxes; box++, at += table.stride) {
+      const float score = detect_element(&table, scores, at);
+      if (score >= least && (count < most || score > last_listed)) detect_offer(round, box, score);
     }
     while (round->kept_count < most_per_class) {
       satu_candidate found;

@@ -14,6 +14,7 @@
 #include "backends/cpu/kernels/stage.inc"
 #include "backends/cpu/kernels/window.inc"
 #include "backends/cpu/kernels/winograd.inc"
+#include "backends/cpu/kernels/winograd_bytes.inc"
 
 #include "backends/cpu/kernels/integer_rows.inc"
 #include "backends/cpu/kernels/lstm.inc"
@@ -89,11 +90,14 @@ static satu_kernels for_isa(table)(void) {
       .sum = for_isa(row_sum),
       .softmax = for_isa(row_softmax),
       .largest = for_isa(row_largest),
+      .smallest = for_isa(row_smallest),
       .sum_integers = for_isa(sum_integers),
       .softmax_bytes = for_isa(softmax_bytes),
       .softmax_int16 = for_isa(softmax_int16),
       .winograd_input = for_isa(winograd_input),
       .winograd_output = for_isa(winograd_output),
+      .exact_input = for_isa(exact_input),
+      .exact_output = for_isa(exact_output),
       .combine = for_isa(combine),
       .stretch = for_isa(stretch),
       .stretch_between = for_isa(stretch_between),

@@ -149,6 +149,7 @@ typedef struct {
   int32_t a_zero, b_zero;
   int32_t left_shift; // Of both inputs of a sum or difference, before they are rescaled.
   satu_rescaling rescale_a, rescale_b, rescale_out;
+  bool halves_a, halves_b; // That input's multiplier is exactly 1/2, and it has been shifted left.
   // ADD_BYTES first tries a * a_factor + b * b_factor + offset in fixed point. That is exact unless its fraction is
   // below `doubt`.
   struct {
@@ -256,6 +257,19 @@ typedef struct {
   const uint32_t *columns;      // These two are for the output only.
   const satu_finish *finish;
 } satu_winograd_tile;
+
+// A tile of the exact form for bytes, which makes 2x2 outputs from 4x4 inputs. Its 16 points lie `point_stride` apart.
+typedef struct {
+  size_t cols; // Whole vectors of int16 for the input, and at most a panel for the output.
+  uint8_t *points;
+  size_t point_stride;
+  const uint8_t *in[16];
+  uint8_t flip; // Makes an input an unsigned byte,
+  int32_t zero; // whose zero point is this.
+  uint8_t *out[4];
+  const uint32_t *columns;
+  const satu_finish *finish;
+} satu_exact_tile;
 
 // Bilinear resizing. Stretched lines hold a word per element, floats or 1024ths, and need SATU_SLACK.
 typedef union {
@@ -367,7 +381,8 @@ typedef struct {
   void (*quantize_row)(const float *x, size_t count, satu_row_quant quant, uint8_t *out); // Plus the offset.
   float (*sum)(const float *x, size_t count);
   void (*softmax)(const float *x, size_t count, float beta, float *out);
-  float (*largest)(const float *x, size_t count, float sign); // With a sign of -1, the smallest.
+  float (*largest)(const float *x, size_t count);
+  float (*smallest)(const float *x, size_t count);
 
   // Over rows of up to SATU_MAX_INTEGER_ROW int8, uint8 or int16.
   int32_t (*sum_integers)(const uint8_t *x, size_t count, satu_type type);
@@ -376,6 +391,8 @@ typedef struct {
 
   void (*winograd_input)(const satu_winograd_tile *tile);
   bool (*winograd_output)(const satu_winograd_tile *tile); // False if the tile must be computed directly instead.
+  void (*exact_input)(const satu_exact_tile *tile);
+  void (*exact_output)(const satu_exact_tile *tile);
   // out = the sum of factors[i] * (the `length` floats at in + i * stride). `length` is whole vectors.
   void (*combine)(const float *factors, size_t count, const uint8_t *in, size_t stride, size_t length, float *out);
 

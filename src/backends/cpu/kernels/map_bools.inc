@@ -26,9 +26,8 @@ SATU_INLINE vu32 for_isa(connect)(const uint8_t *a, const uint8_t *b, bool b_sca
   return (vu32)v_min_bytes(both ? v_min_bytes(x, y) : x | y, v_splat_byte(1));
 }
 
-SATU_INLINE void for_isa(bool_rows)(const satu_map *map, const satu_rows *rows, satu_map_kind kind) {
+SATU_INLINE void for_isa(bool_rows)(const satu_rows *rows, satu_map_kind kind, uint32_t relation) {
   const satu_rows r = *rows;
-  const uint32_t relation = map->relation;
   const bool compares = kind == SATU_MAP_COMPARE_FLOATS || kind == SATU_MAP_COMPARE_INT32;
   const size_t element = compares ? SATU_WORD : 1;
   SATU_EACH_BYTE_VECTOR(r, row, i, count, {
@@ -41,9 +40,23 @@ SATU_INLINE void for_isa(bool_rows)(const satu_map *map, const satu_rows *rows, 
   })
 }
 
+// The usual relations get loops of their own, with one comparison each.
+SATU_INLINE void for_isa(bool_map)(const satu_map *map, const satu_rows *rows, satu_map_kind kind) {
+  if (kind == SATU_MAP_AND || kind == SATU_MAP_OR)
+    for_isa(bool_rows)(rows, kind, 0);
+  else if (map->relation == SATU_COMPARE_LESS)
+    for_isa(bool_rows)(rows, kind, SATU_COMPARE_LESS);
+  else if (map->relation == SATU_COMPARE_EQUAL)
+    for_isa(bool_rows)(rows, kind, SATU_COMPARE_EQUAL);
+  else if (map->relation == SATU_COMPARE_GREATER)
+    for_isa(bool_rows)(rows, kind, SATU_COMPARE_GREATER);
+  else
+    for_isa(bool_rows)(rows, kind, map->relation);
+}
+
 #define SATU_BOOL_MAP(kind)                                                     \
   static void for_isa(map_##kind)(const satu_map *map, const satu_rows *rows) { \
-    for_isa(bool_rows)(map, rows, SATU_MAP_##kind);                             \
+    for_isa(bool_map)(map, rows, SATU_MAP_##kind);                              \
   }
 #define SATU_BOOL_MAPS(X) X(COMPARE_FLOATS) X(COMPARE_INT32) X(AND) X(OR)
 SATU_BOOL_MAPS(SATU_BOOL_MAP)

@@ -140,15 +140,30 @@ static void for_isa(map_mul_bytes)(const satu_map *map, const satu_rows *rows) {
     for_isa(mul_byte_rows)(map, rows, false);
 }
 
-#define SATU_TABLE_MAP(name, look_up)                                                         \
-  static void for_isa(name)(const satu_map *map, const satu_rows *rows) {                     \
-    const satu_rows r = *rows;                                                                \
-    const v_table table = v_load_table(map->table);                                           \
-    const vu8 flip = v_splat_byte(map->bytes.flip);                                           \
-    SATU_EACH_BYTE_VECTOR(r, row, i, count, {                                                 \
-      const vu8 x = (vu8)v_load_some(r.a + row * r.a_stride + i, count);                      \
-      v_store_some(r.out + row * r.out_stride + i, (vu32)(look_up(&table, x) ^ flip), count); \
-    })                                                                                        \
+// Half a vector from each of two rows.
+SATU_INLINE vu8 for_isa(load_two_rows)(const uint8_t *first, size_t stride) {
+  vu64 both = {0};
+  SATU_EACH(i, SATU_LANES / 2)
+    both[i] = (uint64_t)satu_read_i64(first + (size_t)(i / (SATU_LANES / 4)) * stride, i % (SATU_LANES / 4));
+  return (vu8)both;
+}
+
+// A panel's rows may be half a vector long, and then go in pairs.
+#define SATU_TABLE_MAP(name, look_up)                                                                                 \
+  static void for_isa(name)(const satu_map *map, const satu_rows *rows) {                                             \
+    satu_rows r = *rows;                                                                                              \
+    const v_table table = v_load_table(map->table);                                                                   \
+    const vu8 flip = v_splat_byte(map->bytes.flip);                                                                   \
+    for (; r.cols == SATU_VECTOR / 2 && r.rows >= 2; r.rows -= 2, r.a += 2 * r.a_stride, r.out += 2 * r.out_stride) { \
+      const vu8 found = look_up(&table, for_isa(load_two_rows)(r.a, r.a_stride)) ^ flip;                              \
+      SATU_EACH(i, 2)                                                                                                 \
+        memcpy(r.out + (size_t)i * r.out_stride, (const uint8_t *)&found + (size_t)i * SATU_VECTOR / 2,               \
+               SATU_VECTOR / 2);                                                                                      \
+    }                                                                                                                 \
+    SATU_EACH_BYTE_VECTOR(r, row, i, count, {                                                                         \
+      const vu8 x = (vu8)v_load_some(r.a + row * r.a_stride + i, count);                                              \
+      v_store_some(r.out + row * r.out_stride + i, (vu32)(look_up(&table, x) ^ flip), count);                         \
+    })                                                                                                                \
   }
 SATU_TABLE_MAP(map_table, v_look_up)
 #ifdef SATU_HAS_BYTE_PERMUTE

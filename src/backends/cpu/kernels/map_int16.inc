@@ -1,9 +1,14 @@
 // Element-wise operations on quantized int16.
 
+// The input of the larger scale is only halved.
+SATU_INLINE vu32 for_isa(int16_align)(const satu_map *m, vu32 x, const satu_rescaling *rescaling, bool halved) {
+  return halved ? x << (m->left_shift - 1) : for_isa(map_rescale)(x << m->left_shift, rescaling);
+}
+
 // The second operand, as far as it can be worked out alone.
 SATU_INLINE vu32 for_isa(int16_operand)(const satu_map *m, satu_map_kind kind, vu32 b) {
   if (kind == SATU_MAP_MUL_INT16) return b;
-  const vu32 aligned = for_isa(map_rescale)(b << m->left_shift, &m->rescale_b);
+  const vu32 aligned = for_isa(int16_align)(m, b, &m->rescale_b, m->halves_b);
   return m->b_sign < 0 ? -aligned : aligned;
 }
 
@@ -13,7 +18,7 @@ SATU_INLINE vi32 for_isa(int16_value)(const satu_map *m, satu_map_kind kind, con
   vu32 x = v_load_integers(in, count, SATU_INT16);
   if (kind == SATU_MAP_TABLE_INT16) return v_lut16(m->knots, (vi32)x);
   if (kind == SATU_MAP_ADD_INT16) {
-    x = for_isa(map_rescale)(x << m->left_shift, &m->rescale_a);
+    x = for_isa(int16_align)(m, x, &m->rescale_a, m->halves_a);
     x = m->a_sign < 0 ? b - x : b + x;
   }
   return (vi32)for_isa(map_rescale)(kind == SATU_MAP_MUL_INT16 ? x * b : x, &m->rescale_out);

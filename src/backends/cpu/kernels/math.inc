@@ -66,7 +66,18 @@ SATU_INLINE vf32 v_exp2(vf32 x) { return v_exp2_bounded(v_clamp(x, v_splat(-200)
 #define SATU_LOG2_E 1.44269504F
 
 // numerator / (1 + e^-x)
-SATU_INLINE vf32 v_logistic(vf32 numerator, vf32 x) { return numerator / (1 + v_exp2(x * -SATU_LOG2_E)); }
+SATU_INLINE vf32 v_logistic(vf32 numerator, vf32 x) {
+#ifdef SATU_HAS_ROUNDING_MODES
+  return numerator / (1 + v_exp2(x * -SATU_LOG2_E));
+#else
+  // Adding this leaves the biased exponent in the low bits. At the two bounds that is the exponent of 0 and of
+  // infinity.
+  const float rounder = 0x1.8p23F + 127;
+  const vf32 power = v_clamp(x * -SATU_LOG2_E, v_splat(-127), v_splat(128));
+  const vf32 shifted = power + rounder, rest = power - (shifted - rounder);
+  return numerator / v_fma(v_fma(rest, for_isa(exp2_slope)(rest), v_splat(1)), (vf32)((vu32)shifted << 23), v_splat(1));
+#endif
+}
 
 // Through e^2x - 1, which keeps its relative accuracy near 0.
 SATU_INLINE vf32 v_tanh(vf32 x) {
@@ -78,14 +89,19 @@ SATU_INLINE vf32 v_tanh(vf32 x) {
 
 // With x = m * 2^e and m within sqrt(2) of 1, log(m) = 2 * atanh(s) for s = (m - 1) / (m + 1), whose series converges
 // fast.
-SATU_INLINE vf32 v_log(vf32 x) {
+SATU_INLINE vf32 for_isa(log_of_normal)(vf32 x, vi32 doublings) {
   static const float series[] = {2, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9};
+  const vi32 exponent = (vi32)((vu32)x - satu_float_bits(0.70710678F)) >> 23;
+  const vf32 m = (vf32)((vu32)x - ((vu32)exponent << 23)), s = (m - 1) / (m + 1);
+  return v_fma(v_to_float((vu32)(exponent - doublings)), v_splat(0.693147181F), s * v_polynomial(s * s, series, 5));
+}
+
+SATU_INLINE vf32 v_log(vf32 x) {
+  const uint32_t least = satu_float_bits(FLT_MIN), most = satu_float_bits(FLT_MAX);
+  if (__builtin_expect(!v_any_below(v_splat_int(most - least), (vu32)x - least), 1))
+    return for_isa(log_of_normal)(x, (vi32){0});
   const vi32 subnormal = x < FLT_MIN;
-  const vu32 bits = (vu32)v_select(subnormal, x * 0x1p23F, x);
-  const vi32 exponent = (vi32)(bits - satu_float_bits(0.70710678F)) >> 23;
-  const vf32 m = (vf32)(bits - ((vu32)exponent << 23)), s = (m - 1) / (m + 1);
-  const vf32 y =
-      v_fma(v_to_float((vu32)(exponent - (subnormal & 23))), v_splat(0.693147181F), s * v_polynomial(s * s, series, 5));
+  const vf32 y = for_isa(log_of_normal)(v_select(subnormal, x * 0x1p23F, x), subnormal & 23);
   const vf32 outside = v_select(x == 0, v_splat(-__builtin_inff()), v_splat(__builtin_nanf("")));
   return v_select(x > 0, v_select(x < __builtin_inff(), y, x), outside);
 }

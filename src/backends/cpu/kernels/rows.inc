@@ -31,20 +31,24 @@ static float for_isa(row_sum)(const float *x, size_t count) {
   return (float)total;
 }
 
-static float for_isa(row_largest)(const float *x, size_t count, float sign) {
-  vf32 most[2] = {v_splat(-__builtin_inff()), v_splat(-__builtin_inff())};
-  vi32 not_numbers = {0};
-  for (size_t i = 0; i < count; i += (size_t)2 * SATU_LANES)
-    SATU_EACH(v, 2) {
-      const size_t at = i + (size_t)v * SATU_LANES;
-      if (at >= count) break;
-      const vf32 value = for_isa(row_load)(x + at, count - at, x[0]) * sign;
-      most[v] = v_max(most[v], value);
-      not_numbers |= v_is_nan(value);
-    }
-  if (v_any_below((vu32){0}, (vu32)not_numbers)) return __builtin_nanf("");
-  return sign * for_isa(row_fold)(v_max(most[0], most[1]), true);
+// The last vector overlaps the one before. Across lanes, floats are compared as integers: flipping the other bits of a
+// negative one puts them all in order, with a positive NaN on top.
+SATU_INLINE float for_isa(row_extreme)(const float *x, size_t count, bool smallest) {
+  vf32 best = count < SATU_LANES ? for_isa(row_load)(x, count, x[0]) : (vf32)v_load(x + count - SATU_LANES);
+  vi32 not_numbers = v_is_nan(best);
+  for (size_t i = 0; i + SATU_LANES < count; i += SATU_LANES) {
+    const vf32 value = (vf32)v_load(x + i);
+    best = smallest ? v_min(best, value) : v_max(best, value);
+    not_numbers |= v_is_nan(value);
+  }
+  const vi32 bits = (vi32)(smallest ? -best : best);
+  const int32_t key = v_largest_lane(v_larger(bits ^ (vi32)((vu32)(bits >> 31) >> 1), not_numbers ^ INT32_MIN));
+  const float largest = satu_bits_float((uint32_t)(key < 0 ? key ^ INT32_MAX : key));
+  return smallest ? -largest : largest;
 }
+
+static float for_isa(row_largest)(const float *x, size_t count) { return for_isa(row_extreme)(x, count, false); }
+static float for_isa(row_smallest)(const float *x, size_t count) { return for_isa(row_extreme)(x, count, true); }
 
 // The bits of floats of one sign are in the order of their magnitudes, with NaN above infinity.
 static void for_isa(row_range)(const float *x, size_t count, float *low, float *high) {

@@ -38,21 +38,21 @@ typedef enum {
 // `vecs` vectors of channels, of which the last has `bytes` bytes.
 SATU_INLINE void for_isa(window_float_vectors)(const satu_window *w, const uint8_t *in, uint8_t *out,
                                                for_isa(window_mode) mode, int vecs, size_t bytes) {
-  const bool negates = mode == for_isa(WINDOW_MIN), largest = negates || mode == for_isa(WINDOW_MAX);
+  const bool smallest = mode == for_isa(WINDOW_MIN), largest = mode == for_isa(WINDOW_MAX);
   vf32 result[4];
-  SATU_EACH(v, vecs) result[v] = v_splat(largest ? -__builtin_inff() : 0);
+  vi32 not_numbers[4] = {0};
+  SATU_EACH(v, vecs) result[v] = v_splat(largest ? -__builtin_inff() : smallest ? __builtin_inff() : 0);
   if (mode == for_isa(WINDOW_LONG_SUM))
     for_isa(window_long_sums)(w, in, vecs, bytes, result);
   else
     SATU_EACH_PIXEL(w, in, pixel) SATU_EACH(v, vecs) {
       const vf32 x = (vf32)v_load_some(pixel + (size_t)v * SATU_VECTOR, bytes);
-      result[v] = largest ? v_max_or_nan(result[v], negates ? -x : x) : result[v] + x;
+      result[v] = largest ? v_max(result[v], x) : smallest ? v_min(result[v], x) : result[v] + x;
+      not_numbers[v] |= v_is_nan(x);
     }
   SATU_EACH(v, vecs) {
-    const vf32 x = v_clamp(negates   ? -result[v]
-                           : largest ? result[v]
-                                     : result[v] * w->scale,
-                           v_splat(w->low), v_splat(w->high));
+    const vf32 whole = largest || smallest ? (vf32)((vi32)result[v] | not_numbers[v]) : result[v] * w->scale;
+    const vf32 x = v_clamp(whole, v_splat(w->low), v_splat(w->high));
     v_store_some(out + (size_t)v * SATU_VECTOR, (vu32)x, bytes);
   }
 }

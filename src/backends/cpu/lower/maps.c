@@ -139,6 +139,8 @@ static bool map_describe_binary_integers(const satu_op_view *view, int side, sat
   map->rescale_a = satu_rescaling_of(a, 0, reach);
   map->rescale_b = satu_rescaling_of(b, 0, reach);
   map->rescale_out = satu_rescaling_of(p->out_multiplier, 0, reach);
+  map->halves_a = a.mantissa == 1 << 30 && a.shift == 0 && p->left_shift > 0;
+  map->halves_b = b.mantissa == 1 << 30 && b.shift == 0 && p->left_shift > 0;
   map->a_sign = id == SATU_OP_SUB && side == 1 ? -1 : 1;
   map->b_sign = id == SATU_OP_SUB && side == 0 ? -1 : 1;
   if (id == SATU_OP_SQUARED_DIFFERENCE)

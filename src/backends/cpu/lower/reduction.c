@@ -15,7 +15,8 @@ bool satu_describe_row_reduction(const satu_bound_node *node, satu_row_reduction
 }
 
 static float reduction_of_floats(const satu_kernels *kernels, satu_op_id id, const float *x, size_t count) {
-  return reduction_sums(id) ? kernels->sum(x, count) : kernels->largest(x, count, id == SATU_OP_REDUCE_MAX ? 1 : -1);
+  return reduction_sums(id) ? kernels->sum(x, count)
+                            : (id == SATU_OP_REDUCE_MAX ? kernels->largest : kernels->smallest)(x, count);
 }
 
 void satu_reduce_rows(const satu_kernels *kernels, const satu_row_reduction *reduction, const uint8_t *in, size_t rows,

@@ -128,11 +128,27 @@ SATU_INLINE void for_isa(attention_turn_mask)(const satu_attention_mask *mask, s
   for_isa(transpose)(&part);
 }
 
+// Whether any row differs from the bytes at `first`. A padding mask has equal rows, and most of a causal one is zeros.
+SATU_INLINE bool for_isa(attention_differs)(const satu_rows *part, size_t bytes, const uint8_t *first) {
+  vu32 differences = {0};
+  for (size_t i = 0; i < bytes; i += SATU_VECTOR) {
+    const vu32 x = v_load_some(first + i, bytes - i);
+    for (size_t row = 0; row < part->rows; row++)
+      differences |= x ^ v_load_some(part->a + row * part->a_stride + i, bytes - i);
+    if (v_any_below((vu32){0}, differences)) return true;
+  }
+  return false;
+}
+
 // `part` has a row for each query of the tile, and a column for each key of the chunk.
 SATU_APART void for_isa(attention_mask)(for_isa(attention_tile) * t, const satu_attention_mask *mask, satu_rows part,
                                         int vecs) {
   float *const weights = t->weights, *const turned = weights + SATU_ATTENTION_KEYS * SATU_QUERIES;
-  const bool adds = mask->kind == SATU_MASK_ADD, shared = part.a_stride == 0;
+  const bool adds = mask->kind == SATU_MASK_ADD;
+  const size_t bytes = part.cols * (adds ? SATU_WORD : 1);
+  const bool shared = part.a_stride == 0 || !for_isa(attention_differs)(&part, bytes, part.a);
+  static const uint8_t zeros[SATU_ATTENTION_KEYS * SATU_WORD];
+  if (shared && mask->kind != SATU_MASK_KEEP && memcmp(part.a, zeros, bytes) == 0) return;
   const vi32 flip = (vi32)v_splat_int(mask->kind == SATU_MASK_DROP ? UINT32_MAX : 0);
   const vf32 fill = v_splat(mask->fill);
   if (!shared) for_isa(attention_turn_mask)(mask, part, turned);

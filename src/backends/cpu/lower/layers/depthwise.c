@@ -148,8 +148,8 @@ static void depthwise_run_after(const depthwise_band *band, size_t first, uint8_
   const size_t count = (band->end - band->first) * (size_t)s->layer.x.out;
   const satu_conv_block block =
       satu_stage_conv(s->after, band->task->io, band->out, first, count, band->task->scratch + s->after_at);
-  for (size_t i = 0; i < satu_panel_count(&s->after->packing); i++) {
-    const satu_panel panel = satu_panel_at(&s->after->packing, i);
+  for (size_t i = 0, end = satu_panel_count(&s->after->packing); i < end;) {
+    const satu_panel panel = satu_next_panels(&s->after->packing, &i, end);
     const satu_conv_target target = {
         .first = out + panel.col * s->after->layer.out_element, .stride = s->to.stride, .skip = 0};
     satu_compute_conv(s->after, band->task->io, &block, first, count, panel, &target);

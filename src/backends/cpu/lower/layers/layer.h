@@ -84,7 +84,9 @@ satu_status satu_add_conv_step(satu_lowering *l, const satu_layer *layer, const 
 bool satu_layer_is_gemv(const satu_layer *layer);
 satu_status satu_add_gemv_step(satu_lowering *l, const satu_layer *head, satu_reads *reads, satu_error *err);
 
-// Sets *added unless the plain form is faster.
+// Each sets *added unless the plain form is faster.
+satu_status satu_add_byte_winograd_step(satu_lowering *l, const satu_layer *layer, const satu_reads *reads, bool *added,
+                                        satu_error *err);
 satu_status satu_add_winograd_step(satu_lowering *l, const satu_layer *layer, const satu_reads *reads, bool *added,
                                    satu_error *err);
 

@@ -10,6 +10,7 @@ satu_status satu_lower_layers(satu_lowering *l, satu_error *err) {
   if (layer.depthwise) return satu_add_depthwise_step(l, NULL, &layer, &reads, err);
   bool added = false;
   SATU_TRY(satu_add_winograd_step(l, &layer, &reads, &added, err));
+  if (!added) SATU_TRY(satu_add_byte_winograd_step(l, &layer, &reads, &added, err));
   if (added) return SATU_OK;
   if (!satu_describe_next_layer(l, &layer, &next) || !satu_should_feed_depthwise(&layer, &next))
     return satu_add_conv_step(l, &layer, &(satu_gate){0}, &reads, err);
