@@ -1,9 +1,10 @@
 """Converts trained PyTorch networks from the Hugging Face hub: `python -m bench.exports NETWORK...`.
 
 It runs in the converters' own environment. Each form gets a folder with `model.tflite` and `input_N.npy`. That of
-float32 also gets PyTorch's own ONNX export. Delete a folder to have it made again.
+float32 also gets all the samples and PyTorch's own ONNX export. Delete a folder to have it made again.
 """
 
+import itertools
 import os
 import sys
 from collections.abc import Callable
@@ -22,7 +23,7 @@ from ai_edge_quantizer import quantizer, recipe
 
 from bench.cases import EXPORT_FORMS, Array, export_case
 
-SAMPLES, TOKENS = 3, 128  # All samples but the first calibrate.
+SAMPLES, TOKENS = 9, 128  # The first sample is timed, and the next two calibrate.
 RECIPES = {
     "dynamic": recipe.dynamic_wi8_afp32,
     "int4": recipe.dynamic_wi4b32_afp32,
@@ -60,7 +61,8 @@ def pictures() -> Samples:
 
 def text_encoder(name: str, kind: Any = transformers.AutoModel) -> Network:
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    texts = [tokenizer(4 * text, padding="max_length", max_length=TOKENS, truncation=True) for text in SENTENCES]
+    passages = [4 * text for text in SENTENCES] + ["".join(order) for order in itertools.permutations(SENTENCES)]
+    texts = [tokenizer(text, padding="max_length", max_length=TOKENS, truncation=True) for text in passages]
     names = ("input_ids", "attention_mask")
     samples = [[np.array([text[name]], np.int32) for name in names] for text in texts]
     return HiddenStates(kind.from_pretrained(name), *names), samples
@@ -123,12 +125,13 @@ def generate(name: str) -> None:
     if not original.exists():
         original.parent.mkdir(parents=True, exist_ok=True)
         torch.onnx.export(network.eval(), example, original.with_suffix(".onnx"), external_data=False, verbose=False)
+        np.savez(original.with_name("samples.npz"), *map(np.stack, zip(*samples, strict=True)))
         partial = original.with_suffix(".partial")
         litert_torch.convert(network.eval(), example).export(str(partial))
         save(original, partial.read_bytes(), samples[0])
     for form in EXPORT_FORMS[name]:
         if not (path := export_case(name, form).path).exists():
-            save(path, quantized(original, form, samples[1:]), samples[0])
+            save(path, quantized(original, form, samples[1:3]), samples[0])
 
 
 if __name__ == "__main__":

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from bench import machine, tflite
-from bench.cases import CACHE, EXPORT_FORMS, Case, export_case, generated
+from bench.cases import CACHE, EXPORT_FORMS, Case, generated
 from bench.operators import operator_cases
 from bench.plan import Plan
-from bench.reference import reference_for, rms_error
+from bench.reference import ERROR_ALLOWANCE, errors_from_original, reference_for, rounds_activations
 from bench.report import Row, Table
 from bench.runtimes import FURTHER_PEERS, LITERT, SATU, Runner, Runtime
 from bench.timing import RATIO_CAP, Method, capped_mean, in_fresh_process, interleave, sample, tenth_percentile
@@ -148,13 +148,13 @@ def suite(plan: Plan) -> list[Table]:
 
 
 def accuracy(cases: list[Case]) -> Table:
-    note = "The root mean square of the difference from the float original's output, over that of the output."
+    note = "The root mean square of the difference from the float original's outputs, over that of the outputs."
     table = Table("Error of the quantized exports", note)
-    for case in (case for case in cases if case.form in ("dynamic", "int4")):
-        ours, theirs = (runtime.open(case.path, case.inputs(), 1).outputs[0] for runtime in (SATU, LITERT))
-        (original,) = reference_for(export_case(case.network, "f32")).outputs
-        errors = {"LiteRT": rms_error(theirs, original), "satu": rms_error(ours, original)}
-        table.rows.append({"Model": case.name, **errors, "satu over LiteRT": errors["satu"] / errors["LiteRT"]})
+    for case in filter(rounds_activations, cases):
+        theirs, ours = errors_from_original(case)
+        table.rows.append({"Model": case.name, "LiteRT": theirs, "satu": ours, "satu over LiteRT": ours / theirs})
+        if not ours <= ERROR_ALLOWANCE * theirs:
+            table.failures.append(f"{case.name} is further from its original than in LiteRT")
     return table
 
 

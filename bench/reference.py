@@ -17,7 +17,9 @@ from bench.cases import CACHE, EXPORT_FORMS, Array, Case, export_case
 from bench.runtimes import LITERT, SATU
 
 FLOAT_TOLERANCE = 1e-4  # Of the largest expected magnitude in an output.
-ERROR_ALLOWANCE = 1.05  # A quantized export's error from its float original, over XNNPACK's.
+# A dynamic-range export's error from its float original, over XNNPACK's. A change in the last bit of a value tips
+# later roundings, which moves the error on one input by up to a tenth either way.
+ERROR_ALLOWANCE, ONE_INPUT_ALLOWANCE = 1.05, 1.25
 KERNEL_SETS = (OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, OpResolverType.AUTO)
 
 
@@ -131,6 +133,18 @@ def rounds_activations(case: Case) -> bool:
     return case.network in EXPORT_FORMS and case.form in ("dynamic", "int4")
 
 
+def errors_from_original(case: Case) -> tuple[float, float]:
+    """XNNPACK's and satu's, over all the samples of an export."""
+    original = export_case(case.network, "f32").path
+    with np.load(original.with_name("samples.npz")) as stored:
+        samples = [list(sample) for sample in zip(*stored.values(), strict=True)]
+    runs = ((LITERT, original), (LITERT, case.path), (SATU, case.path))
+    want, theirs, ours = (
+        np.stack([runtime.open(path, sample, 2).outputs[0] for sample in samples]) for runtime, path in runs
+    )
+    return rms_error(theirs, want), rms_error(ours, want)
+
+
 def compute_for_export(case: Case) -> Reference:
     """Floats are XNNPACK's, and integers those of satu's reference backend, whose operators the tests check one by one.
 
@@ -143,7 +157,7 @@ def compute_for_export(case: Case) -> Reference:
     if not rounds_activations(case):
         return Reference(outputs, [tolerance_for(output) for output in outputs])
     (original,) = reference_for(export_case(case.network, "f32")).outputs
-    return Reference([original], [ERROR_ALLOWANCE * rms_error(outputs[0], original)], rms_error)
+    return Reference([original], [ONE_INPUT_ALLOWANCE * rms_error(outputs[0], original)], rms_error)
 
 
 def compute(case: Case) -> Reference:

@@ -157,6 +157,9 @@ def test_suite_model_gives_the_reference_outputs(case, isa):
 def test_export_gives_the_reference_outputs(case):
     generated([case])
     assert reference.reference_for(case).mismatch(SATU.open(case.path, case.inputs(), 2).outputs) is None
+    if case.form == "dynamic":
+        theirs, ours = reference.errors_from_original(case)
+        assert ours <= reference.ERROR_ALLOWANCE * theirs
 
 
 @pytest.mark.full

@@ -126,14 +126,14 @@ static bool transpose_constant_fits(sink_kind kind, int input, const satu_operan
          (SATU_SET(x->type) & SATU_PLAIN);
 }
 
-// Whether a TRANSPOSE reads another's result through reshapes. The two may well undo each other, which a backend can
-// see once it has the shapes, but only while they stay together.
-static bool transpose_may_undo(const satu_graph *graph, const satu_node *node) {
+// Whether a backend can probably do without a TRANSPOSE where it is. Attention writes its result in any order. And two
+// transposes with reshapes between them often undo each other, which only the shapes can show.
+static bool transpose_may_vanish(const satu_graph *graph, const satu_node *node) {
   enum { MOST_RESHAPES = 4 };
-  for (int n = 0; n < MOST_RESHAPES && graph->values[node->in[0]].readers == 1; n++) {
+  for (int n = 0; node && n <= MOST_RESHAPES && graph->values[node->in[0]].readers == 1; n++) {
+    if (satu_graph_producer(graph, node->in[0], SATU_OP_BATCH_MATMUL)) return true;
+    if (n > 0 && satu_graph_producer(graph, node->in[0], SATU_OP_TRANSPOSE)) return true;
     node = satu_graph_producer(graph, node->in[0], SATU_OP_RESHAPE);
-    if (!node) break;
-    if (satu_graph_producer(graph, node->in[0], SATU_OP_TRANSPOSE)) return graph->values[node->in[0]].readers == 1;
   }
   return false;
 }
@@ -148,7 +148,7 @@ static bool transpose_is_worth_sinking(const satu_graph *graph, const satu_node 
     permutation this_order;
     if ((kind == SINK_PAD || kind == SINK_REDUCTION) && i > 0) return false;
     const satu_node *before = transpose_behind(graph, node->in[i], &this_order);
-    if (!before || transpose_may_undo(graph, before)) return false;
+    if (!before || transpose_may_vanish(graph, before)) return false;
     if (found && memcmp(order, &this_order, sizeof *order) != 0) return false;
     *order = this_order;
     found = true;

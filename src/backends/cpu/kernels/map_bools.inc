@@ -13,9 +13,9 @@ SATU_INLINE vu32 for_isa(compare)(uint32_t relation, const uint8_t *a, const uin
     if (at >= count * SATU_WORD) break;
     const vi32 x = (vi32)v_load_some(a + at, count * SATU_WORD - at);
     const vi32 y = (vi32)(b_scalar ? v_splat_int(satu_read_u32(b, 0)) : v_load_some(b + at, count * SATU_WORD - at));
-    const vi32 ordered =
-        floats ? (((vf32)x < (vf32)y) & less) | (((vf32)x == (vf32)y) & equal) | (((vf32)x > (vf32)y) & greater)
-               : ((x < y) & less) | ((x == y) & equal) | ((x > y) & greater);
+    const vf32 real_x = (vf32)x, real_y = (vf32)y;
+    vi32 ordered = ((x < y) & less) | ((x == y) & equal) | ((x > y) & greater);
+    if (floats) ordered = ((real_x < real_y) & less) | ((real_x == real_y) & equal) | ((real_x > real_y) & greater);
     results[v] = (vu32)ordered ^ if_unordered;
   }
   return (vu32)v_narrow(results, NULL);
