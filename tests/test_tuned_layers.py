@@ -37,6 +37,18 @@ def test_convolution(rng, form):
 
 
 @each_form
+def test_a_long_line_is_staged_in_stretches(rng, form):
+    for net in nets(rng, form, 8):
+        x = net.feed(pick(rng, 1, 2), 1, between(rng, 900, 2000), channel_count(rng, 40))
+        size, stride, dilation = pick(rng, 1, 3, 12), pick(rng, 2, 3, 5), pick(rng, 1, 4, 60)
+        net.check(net.conv(x, channel_count(rng, 24), (1, size), stride=(1, stride), dilation=(1, dilation)))
+    net = Net(rng, form)
+    x = net.feed(1, 1, 20000, 64)
+    session = satu.load(net.output(net.conv(x, 1, (1, 3), stride=(1, 2))).build()).session()
+    assert session.arena_bytes < (1.4 if form == "dynamic" else 1.2) * net.feeds[0].nbytes
+
+
+@each_form
 def test_pointwise_and_fully_connected(rng, form):
     for net in nets(rng, form, 12):
         rows = net.feed(pick(rng, 1, 2, between(rng, 3, 70)), channel_count(rng, 400))

@@ -63,9 +63,9 @@ static satu_layout find_across(const satu_batch_matmul_params *p, int from, int 
 }
 
 // NULL unless the role has exactly one loop.
-static const satu_loop *find_loop(const satu_nest *nest, int role) {
-  const satu_loop *found = NULL;
-  for (const satu_loop *loop = nest->loops; loop < nest->loops + nest->rank; loop++) {
+static const satu_nest_loop *find_loop(const satu_nest *nest, int role) {
+  const satu_nest_loop *found = NULL;
+  for (const satu_nest_loop *loop = nest->loops; loop < nest->loops + nest->rank; loop++) {
     if (loop->role != role) continue;
     if (found) return NULL;
     found = loop;
@@ -73,16 +73,16 @@ static const satu_loop *find_loop(const satu_nest *nest, int role) {
   return found;
 }
 
-static satu_loop *find_add_loop(attention_search *s, int role, size_t count) {
+static satu_nest_loop *find_add_loop(attention_search *s, int role, size_t count) {
   if (s->nest.rank == SATU_NEST_LOOPS) return NULL;
-  s->nest.loops[s->nest.rank] = (satu_loop){.count = count, .role = role};
+  s->nest.loops[s->nest.rank] = (satu_nest_loop){.count = count, .role = role};
   return &s->nest.loops[s->nest.rank++];
 }
 
 // The keys are the product's columns, or else its rows.
 static bool find_first_product(attention_search *s, const satu_bound_node *node) {
   const satu_batch_matmul_params *p = SATU_PARAMS(&node->view, satu_batch_matmul_params);
-  const satu_loop *keys = find_loop(&s->nest, ROLE_KEYS);
+  const satu_nest_loop *keys = find_loop(&s->nest, ROLE_KEYS);
   if (!keys) return false;
   const int side = keys->step[SATU_ARRAY_SCORES] == 1 && keys->count == p->columns ? 0 : 1;
   if (side == 1 && (keys->step[SATU_ARRAY_SCORES] != p->columns || keys->count != p->rows)) return false;
@@ -91,7 +91,7 @@ static bool find_first_product(attention_search *s, const satu_bound_node *node)
     if (!satu_nest_follow(&s->nest, SATU_ARRAY_SCORES, &layout, array)) return false;
     s->a.values[array] = node->node->in[side ^ array];
   }
-  satu_loop *depth = find_add_loop(s, ROLE_DEPTH, p->depth);
+  satu_nest_loop *depth = find_add_loop(s, ROLE_DEPTH, p->depth);
   if (!depth) return false;
   depth->step[SATU_ARRAY_QUERIES] = find_steps_of(p, side).depth;
   depth->step[SATU_ARRAY_KEYS] = find_steps_of(p, 1 - side).depth;
@@ -142,14 +142,14 @@ static bool find_scores(attention_search *s, int value) { // NOLINT(misc-no-recu
 
 static bool find_second_product(attention_search *s, const satu_bound_node *node, int side) {
   const satu_batch_matmul_params *p = SATU_PARAMS(&node->view, satu_batch_matmul_params);
-  const satu_loop *keys = find_loop(&s->nest, ROLE_KEYS);
+  const satu_nest_loop *keys = find_loop(&s->nest, ROLE_KEYS);
   const satu_layout to_values = find_across(p, side, 1 - side), to_out = find_across(p, side, 2);
   if (!keys || keys->count != p->depth || keys->step[SATU_ARRAY_OUT] != find_steps_of(p, side).depth ||
       satu_elements(&node->view.in[side]) != p->batch * p->depth * (side == 0 ? p->rows : p->columns) ||
       !satu_nest_follow(&s->nest, SATU_ARRAY_OUT, &to_values, SATU_ARRAY_VALUES) ||
       !satu_nest_follow(&s->nest, SATU_ARRAY_OUT, &to_out, SATU_ARRAY_OUT))
     return false;
-  satu_loop *depth = find_add_loop(s, ROLE_VALUE_DEPTH, side == 0 ? p->columns : p->rows);
+  satu_nest_loop *depth = find_add_loop(s, ROLE_VALUE_DEPTH, side == 0 ? p->columns : p->rows);
   if (!depth) return false;
   depth->step[SATU_ARRAY_VALUES] = side == 0 ? find_steps_of(p, 1).column : find_steps_of(p, 0).row;
   depth->step[SATU_ARRAY_OUT] = side == 0 ? 1 : p->columns;
@@ -173,12 +173,12 @@ static bool find_weights(attention_search *s, int value) {
   return false;
 }
 
-static bool find_is_dense(const satu_loop *loop, int array) { return loop->count == 1 || loop->step[array] == 1; }
+static bool find_is_dense(const satu_nest_loop *loop, int array) { return loop->count == 1 || loop->step[array] == 1; }
 
 // Whether the kernels can walk an array by its present steps.
 static bool find_can_walk(const attention_search *s, int array) {
-  const satu_loop *keys = find_loop(&s->nest, ROLE_KEYS), *depth = find_loop(&s->nest, ROLE_DEPTH);
-  const satu_loop *last = s->a.softmax ? find_loop(&s->nest, ROLE_VALUE_DEPTH) : keys;
+  const satu_nest_loop *keys = find_loop(&s->nest, ROLE_KEYS), *depth = find_loop(&s->nest, ROLE_DEPTH);
+  const satu_nest_loop *last = s->a.softmax ? find_loop(&s->nest, ROLE_VALUE_DEPTH) : keys;
   if (!keys || !depth || !last) return false;
   switch (array) {
     case SATU_ARRAY_QUERIES: return find_is_dense(depth, array);
@@ -217,15 +217,15 @@ static bool find_moves(attention_search *s, int array) {
 // The queries are the longest of the loops over rows along which the keys and values stay the same.
 static void find_name_loops(attention_search *s) {
   satu_attention_pattern *a = &s->a;
-  satu_loop *const named[ROLE_COUNT] = {&a->queries, &a->keys, &a->depth, &a->value_depth};
-  const satu_loop *queries = NULL, *end = s->nest.loops + s->nest.rank;
-  for (const satu_loop *loop = s->nest.loops; loop < end; loop++)
+  satu_nest_loop *const named[ROLE_COUNT] = {&a->queries, &a->keys, &a->depth, &a->value_depth};
+  const satu_nest_loop *queries = NULL, *end = s->nest.loops + s->nest.rank;
+  for (const satu_nest_loop *loop = s->nest.loops; loop < end; loop++)
     if (loop->role == ROLE_ROWS && loop->step[SATU_ARRAY_KEYS] == 0 && loop->step[SATU_ARRAY_VALUES] == 0 &&
         (!queries || loop->count > queries->count))
       queries = loop;
   a->queries.count = a->head_count = 1;
   memcpy(a->heads.start, s->nest.start, sizeof a->heads.start);
-  for (const satu_loop *loop = s->nest.loops; loop < end; loop++) {
+  for (const satu_nest_loop *loop = s->nest.loops; loop < end; loop++) {
     const bool of_heads = loop->role == ROLE_ROWS && loop != queries;
     *(of_heads ? &a->heads.loops[a->heads.rank++] : named[loop->role]) = *loop;
     if (of_heads) a->head_count *= loop->count;

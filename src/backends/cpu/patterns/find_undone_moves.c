@@ -20,7 +20,7 @@ static satu_status undone_lower(satu_lowering *l, satu_error *err) {
 }
 
 static bool undone_is_in_order(const satu_nest *nest) {
-  for (const satu_loop *loop = nest->loops; loop < nest->loops + nest->rank; loop++)
+  for (const satu_nest_loop *loop = nest->loops; loop < nest->loops + nest->rank; loop++)
     if (loop->step[UNDONE_SOURCE] != loop->step[UNDONE_OUTPUT]) return false;
   return true;
 }

@@ -56,9 +56,9 @@ satu_layout satu_layout_of_broadcast(const satu_broadcast *plan, int array) {
 }
 
 // The loop keeps its first `count` turns, and a new one goes round it.
-static bool nest_split(satu_nest *nest, satu_loop *loop, size_t count) {
+static bool nest_split(satu_nest *nest, satu_nest_loop *loop, size_t count) {
   if (nest->rank == SATU_NEST_LOOPS || loop->count % count != 0) return false;
-  satu_loop *outer = &nest->loops[nest->rank++];
+  satu_nest_loop *outer = &nest->loops[nest->rank++];
   *outer = *loop;
   outer->count /= count;
   for (int array = 0; array < SATU_NEST_ARRAYS; array++) outer->step[array] *= count;
@@ -68,7 +68,7 @@ static bool nest_split(satu_nest *nest, satu_loop *loop, size_t count) {
 
 // Each loop is a digit of the element's number, and so is each axis. A loop must lie within one axis.
 bool satu_nest_follow(satu_nest *nest, int from, const satu_layout *layout, int to) {
-  for (satu_loop *loop = nest->loops; loop < nest->loops + nest->rank; loop++) {
+  for (satu_nest_loop *loop = nest->loops; loop < nest->loops + nest->rank; loop++) {
     const size_t step = loop->count == 1 ? 0 : loop->step[from];
     size_t below = 1;
     int axis = 0;
@@ -84,7 +84,7 @@ bool satu_nest_follow(satu_nest *nest, int from, const satu_layout *layout, int 
 
 size_t satu_nest_offset(const satu_nest *nest, int array, size_t turn) {
   size_t offset = nest->start[array];
-  for (const satu_loop *loop = nest->loops; loop < nest->loops + nest->rank; turn /= loop++->count)
+  for (const satu_nest_loop *loop = nest->loops; loop < nest->loops + nest->rank; turn /= loop++->count)
     offset += turn % loop->count * loop->step[array];
   return offset;
 }

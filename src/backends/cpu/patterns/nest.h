@@ -12,10 +12,10 @@ typedef struct {
   size_t count;
   int role;                      // The caller's. Both halves of a loop that is split keep it.
   size_t step[SATU_NEST_ARRAYS]; // In elements.
-} satu_loop;
+} satu_nest_loop;
 
 typedef struct {
-  satu_loop loops[SATU_NEST_LOOPS];
+  satu_nest_loop loops[SATU_NEST_LOOPS];
   int rank;
   size_t start[SATU_NEST_ARRAYS];
 } satu_nest;

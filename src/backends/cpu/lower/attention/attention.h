@@ -34,7 +34,7 @@ typedef struct {
 
   // Queries and outputs are neighbours in depth, a stage's operand along the keys unless it repeats, and keys and
   // values either way.
-  satu_loop queries, keys, depth, value_depth;
+  satu_nest_loop queries, keys, depth, value_depth;
   satu_nest heads; // All the other loops.
   size_t head_count;
 } satu_attention_pattern;

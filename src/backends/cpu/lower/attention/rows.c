@@ -80,7 +80,7 @@ static bool by_rows_describe_product(const satu_lowering *l, const satu_attentio
                                      satu_matrix_product *product) {
   const bool first = array == SATU_ARRAY_KEYS;
   const satu_attention_part *part = first ? &a->first : &a->second;
-  const satu_loop *depth = first ? &a->depth : &a->keys, *cols = first ? &a->keys : &a->value_depth;
+  const satu_nest_loop *depth = first ? &a->depth : &a->keys, *cols = first ? &a->keys : &a->value_depth;
   *product = (satu_matrix_product){.kernels = &l->cpu->kernels,
                                    .depth = depth->count,
                                    .cols = cols->count,

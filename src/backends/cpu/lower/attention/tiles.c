@@ -11,8 +11,8 @@ typedef struct {
   size_t packed_floats;
 } tiles_step;
 
-static satu_matrix_view tiles_view(const satu_task *task, int array, size_t head, const satu_loop *rows,
-                                   const satu_loop *cols) {
+static satu_matrix_view tiles_view(const satu_task *task, int array, size_t head, const satu_nest_loop *rows,
+                                   const satu_nest_loop *cols) {
   return (satu_matrix_view){
       .data = satu_head_of(((const tiles_step *)task->params)->attention, task->io, array, head, SATU_WORD),
       .row_stride = rows->step[array] * SATU_WORD,

@@ -20,6 +20,7 @@ static void conv_plan_staging(satu_conv *conv) {
   conv->pointwise = satu_layer_is_pointwise(layer);
   conv->direct = element == layer->in_element && layer->in_flip == 0 && (whole_words || layer->in_slack) &&
                  !conv_axis_is_padded(&layer->y) && !conv_axis_is_padded(&layer->x);
+  conv->single_line = !conv->direct && !conv->pointwise && layer->y.out == 1 && layer->y.kernel == 1;
   conv->y_sample = !conv->direct && layer->y.kernel == 1 ? (size_t)layer->y.stride : 1;
   conv->x_sample = !conv->direct && layer->x.kernel == 1 ? (size_t)layer->x.stride : 1;
   conv->y_stride = (size_t)layer->y.stride / conv->y_sample;
@@ -106,7 +107,9 @@ static size_t conv_staged_bytes(const satu_conv *conv, size_t pixels) {
   if (conv->direct) return 0;
   const satu_layer *layer = &conv->layer;
   const size_t lines = satu_min_size(satu_ceil_div(pixels - 1, (size_t)layer->x.out) + 1, (size_t)layer->y.out);
-  const size_t staged = conv->pointwise ? pixels : conv_extent(&layer->y, conv->y_stride, lines) * conv->line_pixels;
+  const size_t staged = conv->pointwise     ? pixels
+                        : conv->single_line ? conv_extent(&layer->x, conv->x_stride, pixels)
+                                            : conv_extent(&layer->y, conv->y_stride, lines) * conv->line_pixels;
   return satu_round_up(staged * conv->pixel_bytes + SATU_SLACK, SATU_ALIGNMENT);
 }
 
@@ -124,14 +127,18 @@ static void conv_fill_padding(const satu_conv *conv, uint8_t padding, uint8_t *t
     memset(to, padding, bytes);
 }
 
-// Stages the input lines behind the output lines from `first` to `last` of one image.
-static void conv_stage_lines(const satu_conv *conv, const uint8_t *image, uint8_t padding, size_t first, size_t last,
+// Stages the input lines behind `count` output pixels of one image, from `pixel` on.
+static void conv_stage_lines(const satu_conv *conv, const uint8_t *image, uint8_t padding, size_t pixel, size_t count,
                              uint8_t *to) {
   const satu_layer *layer = &conv->layer;
-  const int64_t sample = (int64_t)conv->x_sample, width = (int64_t)conv->line_pixels, pad = layer->x.pad;
+  const size_t first = pixel / (size_t)layer->x.out, last = (pixel + count - 1) / (size_t)layer->x.out;
+  const int64_t sample = (int64_t)conv->x_sample;
+  const int64_t width =
+      (int64_t)(conv->single_line ? conv_extent(&layer->x, conv->x_stride, count) : conv->line_pixels);
+  const int64_t pad = layer->x.pad - (conv->single_line ? (int64_t)pixel * layer->x.stride : 0);
   const int64_t begin = satu_clamp((pad + sample - 1) / sample, 0, width);
   const int64_t end = satu_clamp((layer->x.in + pad + sample - 1) / sample, begin, width);
-  const size_t in_pixel = layer->in_channels * layer->in_element, line_bytes = conv->line_pixels * conv->pixel_bytes;
+  const size_t in_pixel = layer->in_channels * layer->in_element, line_bytes = (size_t)width * conv->pixel_bytes;
   satu_rows rows = {.rows = (size_t)(end - begin),
                     .cols = layer->in_channels,
                     .a_stride = conv->x_sample * in_pixel,
@@ -141,7 +148,7 @@ static void conv_stage_lines(const satu_conv *conv, const uint8_t *image, uint8_
   for (size_t line = 0; line < lines; line++, to += line_bytes) {
     const int64_t y = (int64_t)first * layer->y.stride - layer->y.pad + (int64_t)(line * conv->y_sample);
     if (y < 0 || y >= layer->y.in || begin == end) {
-      conv_fill_padding(conv, padding, to, conv->line_pixels);
+      conv_fill_padding(conv, padding, to, (size_t)width);
       continue;
     }
     rows.a = image + (size_t)(y * layer->x.in + begin * sample - pad) * in_pixel;
@@ -160,7 +167,7 @@ static inline void conv_start_job(const satu_conv *conv, const satu_conv_block *
   job->position = first % job->line;
   job->a = block->start;
   if (group > 0) job->a += group * conv->layer.filter.channels * conv_staged_element(&conv->layer);
-  if (conv->pointwise)
+  if (conv->pointwise || conv->single_line)
     job->a += (first - block->first) * job->a_stride;
   else
     job->a += (first / job->line - block->first / job->line) * conv_line_step(conv) + job->position * job->a_stride;
@@ -201,8 +208,7 @@ satu_conv_block satu_stage_conv(const satu_conv *conv, const satu_buffers *io, c
     if (conv->direct)
       block.start = input + top * conv->y_stride * in_line;
     else
-      conv_stage_lines(conv, input, satu_layer_padding(layer, io, image), top, (first % pixels + count - 1) / width,
-                       staging);
+      conv_stage_lines(conv, input, satu_layer_padding(layer, io, image), first % pixels, count, staging);
   } else if (!conv->direct) {
     layer->kernels->stage[layer->unit](
         &(satu_rows){.rows = 1, .cols = count * layer->in_channels, .a = input, .out = staging}, layer->in_flip);

@@ -13,6 +13,7 @@ typedef struct {
   const uint8_t *packed; // These two are NULL when the weights are packed in every run.
   const uint32_t *columns;
   bool pointwise, direct;          // A direct one reads the input as it lies.
+  bool single_line;                // One dimension, as in sound. A block stages only its own stretch of the line.
   size_t pixel_bytes, line_pixels; // Of what the kernel reads.
   size_t y_sample, x_sample;       // A window of one pixel lets staging skip what the stride would.
   size_t y_stride, x_stride;       // What is left of the strides after that.

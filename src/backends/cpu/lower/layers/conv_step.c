@@ -106,7 +106,7 @@ static size_t work_block_pixels(const satu_lowering *l, const satu_conv *conv, s
                                : 0;
   const size_t pixels = (size_t)satu_clamp(
       (int64_t)((resident ? SMALL_BLOCK_BYTES : half_l2) / (per_pixel + out_bytes)), FEWEST_PIXELS, MOST_PIXELS);
-  if (conv->pointwise || conv->direct) return pixels;
+  if (conv->pointwise || conv->direct || conv->single_line) return pixels;
   return satu_max_size(pixels,
                        (layer->y.kernel > 1 ? FEWEST_LINES : 1) * (size_t)layer->x.out); // Lines are staged whole.
 }
