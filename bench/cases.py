@@ -26,6 +26,7 @@ EXPORT_FORMS = {
     **dict.fromkeys(TRANSFORMERS, ("f32", "dynamic", "int4", "weight-only", "int8", "16x8")),
     "resnet-18": ("f32", "dynamic", "weight-only", "int8", "16x8"),  # Only dense layers have weights in blocks.
     **dict.fromkeys(HELD_OUT, ("f32", "dynamic", "int4")),
+    "t5-small": ("f32", "dynamic"),  # The quantizer cannot cut its table of position biases into blocks.
 }
 CONVERTER = ROOT / ".venv-convert" / "bin" / "python"
 

@@ -181,6 +181,8 @@ def reference_for(case: Case) -> Reference:
     digest = hashlib.sha256(version("ai-edge-litert").encode() + case.path.read_bytes())
     for array in (*case.inputs(), *case.stored("expected")):
         digest.update(array.tobytes())
+    if rounds_activations(case):
+        digest.update(str(ONE_INPUT_ALLOWANCE).encode())
     path = CACHE / "reference" / f"{digest.hexdigest()[:24]}.npz"
     if not path.exists():
         reference = compute(case)

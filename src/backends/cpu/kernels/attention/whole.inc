@@ -179,9 +179,12 @@ SATU_INLINE void for_isa(attention_meet_keys)(const satu_attention_job *job, for
         keys = {.rows = chunk, .step = job->key_step / per_word, .words = satu_ceil_div(job->depth, per_word)};
     for_isa(attention_rows)
         values = {.rows = chunk + SATU_ATTENTION_KEYS * keys.step, .step = job->value_step, .words = job->value_depth};
-    const float *units = values.rows + SATU_ATTENTION_KEYS / per_word * values.step;
-    keys.unit = int16 ? units[0] : 1;
-    values.unit = int16 ? units[1] : 1;
+    keys.unit = values.unit = 1;
+    if (int16) {
+      const float *units = values.rows + SATU_ATTENTION_KEYS / per_word * values.step;
+      keys.unit = units[0];
+      values.unit = units[1];
+    }
     for_isa(attention_score)(t, keys, count, vecs, int16);
     for (const satu_attention_mask *mask = job->masks; mask < job->masks + job->mask_count; mask++) {
       const uint8_t *start = mask->data + first * mask->stride + key * (mask->kind == SATU_MASK_ADD ? SATU_WORD : 1);

@@ -47,7 +47,7 @@ typedef struct {
 // How a step's tasks share the heads. A task packs the keys and values of each head that it has a part of.
 typedef struct {
   size_t ranges, range_queries; // Per head.
-  size_t items, items_per_task;
+  size_t items, items_per_task, count;
 } satu_attention_tasks;
 
 // step.c

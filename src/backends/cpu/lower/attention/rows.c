@@ -131,7 +131,7 @@ satu_status satu_lower_attention_rows(satu_lowering *l, satu_error *err) {
   s->shares = satu_share_heads(l, a, cycles, kernels->tile_rows);
   s->tasks = (satu_task_list){.kernels = kernels,
                               .function = by_rows_task,
-                              .count = satu_ceil_div(s->shares.items, s->shares.items_per_task),
+                              .count = s->shares.count,
                               .spread = satu_threads_for(l, cycles) > 1};
   satu_step *step;
   SATU_TRY(satu_add_attention_step(l, a, &step, err));

@@ -12,6 +12,7 @@ satu_attention_tasks satu_share_heads(const satu_lowering *l, const satu_attenti
   tasks.ranges = satu_ceil_div(a->queries.count, tasks.range_queries);
   tasks.items = a->head_count * tasks.ranges;
   tasks.items_per_task = tasks.items <= MANY_HEADS_EACH * threads ? 1 : satu_items_per_task(l, tasks.items, cycles);
+  tasks.count = satu_ceil_div(tasks.items, tasks.items_per_task);
   return tasks;
 }
 

@@ -125,10 +125,8 @@ satu_status satu_lower_attention_tiles(satu_lowering *l, satu_error *err) {
   const uint64_t cycles = (uint64_t)a->head_count * (satu_ceil_div(a->queries.count, kernels->lanes) + 1) * job->keys *
                           ((job->depth + job->value_depth) / 2 + 6);
   s->shares = satu_share_heads(l, a, cycles, kernels->attention.tile_queries);
-  s->tasks = (satu_task_list){.kernels = kernels,
-                              .function = tiles_task,
-                              .count = satu_ceil_div(s->shares.items, s->shares.items_per_task),
-                              .spread = satu_threads_for(l, cycles) > 1};
+  s->tasks = (satu_task_list){
+      .kernels = kernels, .function = tiles_task, .count = s->shares.count, .spread = satu_threads_for(l, cycles) > 1};
   satu_step *step;
   SATU_TRY(satu_add_attention_step(l, a, &step, err));
   step->params = s;
