@@ -37,7 +37,7 @@ def kernel_set() -> str:
 
 @functools.cache
 def empty_call(runtime: Runtime) -> float:
-    runner = runtime.open(smallest_model(), [np.ones(1, np.float32)], 1)
+    runner = runtime.open(runtime.file_for(Case("smallest", smallest_model(), "")), [np.ones(1, np.float32)], 1)
     return tenth_percentile([sample(runner.invoke, 0.1)])
 
 

@@ -1,6 +1,7 @@
 """Opens a model in each runtime behind one interface. A runtime is imported only by the process that measures it."""
 
 import importlib
+import operator
 import os
 import subprocess
 import sys
@@ -28,7 +29,7 @@ class Runtime:
     module: str
     opener: Callable[..., Runner]
     export_forms: tuple[str, ...] = ()  # Those of PyTorch's exports that a further peer is timed on.
-    file_for: Callable[[Case], Path] = lambda case: case.path
+    file_for: Callable[[Case], Path] = operator.attrgetter("path")
 
     def load(self) -> ModuleType:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
