@@ -12,7 +12,7 @@
 
 // What a file says of a tensor beyond its operand. It points into the file, and is only good until compiling.
 typedef struct {
-  satu_schema_tensor tensor;    // A sparse or blockwise constant has its bytes only here, until a pass expands it.
+  satu_schema_tensor tensor; // A sparse, int2 or blockwise constant has its bytes only here, until a pass expands it.
   satu_vector minimum, maximum; // Float ranges that calibration has recorded.
   satu_pager *pager;
 } satu_stored_tensor;
@@ -22,6 +22,7 @@ typedef struct {
   int32_t code, version;
   int input_count; // With the absent ones that it lists at the end.
   satu_vector custom_options;
+  bool aliased; // The code and the name are those of an alias of the row.
 } satu_stored_operator;
 
 typedef struct {
@@ -33,6 +34,7 @@ typedef struct {
   satu_pager *pager;                // For a constant whose elements can leave memory. See constants.h.
   int refolds;                      // How many folded nodes must run again to load it.
   bool variable;                    // The file marks it as state.
+  bool list;                        // The file has it as a tensor list.
   const char *unsupported;          // See satu_schema_tensor.
   const satu_stored_tensor *stored; // NULL for most.
   int replacement;                  // Set by a pass; satu_graph_tidy makes all readers and outputs use that value.

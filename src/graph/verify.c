@@ -47,7 +47,7 @@ static satu_status verify_call(const satu_module *module, const satu_graph *grap
                                satu_error *err) {
   const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   const bool loop = node->op->id == SATU_OP_WHILE;
-  const int skipped = node->op->id == SATU_OP_IF; // The condition.
+  const int skipped = satu_op_branches(node->op); // The condition.
   for (int i = 0; i < call->graph_count; i++) {
     const satu_graph *callee = &module->graphs[call->graphs[i]];
     SATU_TRY(verify_ports(graph, node->in + skipped, node->in_count - skipped, callee, false, err));

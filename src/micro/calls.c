@@ -1,5 +1,5 @@
-// IF, WHILE, CALL, CALL_ONCE and composites. Each subgraph is laid out where it is called, and reads its inputs where
-// they lie.
+// IF, STABLEHLO_CASE, WHILE, CALL, CALL_ONCE and composites. Each subgraph is laid out where it is called, and reads
+// its inputs where they lie.
 #include "micro/builder.h"
 #include "ops/check.h"
 #include "ops/control/control.h"
@@ -94,18 +94,50 @@ static satu_status calls_assign(satu_micro_builder *b, satu_vector outputs, micr
   return SATU_OK;
 }
 
-static satu_status calls_if(satu_micro_builder *b, const int32_t *graphs, satu_vector outputs, micro_arguments inputs,
-                            micro_arguments joins) {
-  satu_micro_step_record *skip;
-  SATU_TRY(calls_jump_unless(b, inputs.items[0], &skip));
-  for (int branch = 0; branch < 2; branch++) {
+typedef struct {
+  int32_t index;
+  uint8_t taken;
+} micro_case;
+SATU_OPAQUE_RECORD(micro_case, 8);
+
+static satu_status calls_test_case(const void *params, const satu_buffers *io, satu_error *err) {
+  micro_case *branch = (micro_case *)params;
+  branch->taken = satu_read_i32(io->in[0], 0) == branch->index;
+  return SATU_OK;
+}
+
+static satu_status calls_jump_unless_case(satu_micro_builder *b, micro_argument choice, int32_t index,
+                                          satu_micro_step_record **jump) {
+  SATU_REQUIRE(choice.type == SATU_INT32 && choice.value->shape->bytes == sizeof index, b->err,
+               "its index is not one int32");
+  micro_case *branch = SATU_MICRO_KEEP(&b->memory, micro_case, 0);
+  if (!branch) return satu_no_memory(b->err);
+  branch->index = index;
+  SATU_TRY(satu_micro_add_step(b, calls_test_case, branch, 1, 0, jump));
+  (*jump)->ports[0] = satu_micro_use(b, choice.value);
+  SATU_TRY(satu_micro_add_step(b, NULL, NULL, 1, 0, jump));
+  (*jump)->ports[0] = &branch->taken;
+  return SATU_OK;
+}
+
+// Each branch but the last starts with a jump to the next, and ends with one past them all.
+static satu_status calls_branch(satu_micro_builder *b, const satu_op_view *view, satu_vector outputs,
+                                micro_arguments inputs, micro_arguments joins) {
+  const satu_call_options *call = SATU_OPTIONS(view, satu_call_options);
+  satu_micro_step_record *ends[SATU_MAX_BRANCHES], *skip = NULL;
+  for (int i = 0; i < call->graph_count; i++) {
+    const bool last = i + 1 == call->graph_count;
     micro_arguments results;
-    SATU_TRY(calls_lay_out(b, graphs[branch], (micro_arguments){inputs.items + 1, inputs.count - 1}, &results));
+    if (!last)
+      SATU_TRY(view->op->id == SATU_OP_IF ? calls_jump_unless(b, inputs.items[0], &skip)
+                                          : calls_jump_unless_case(b, inputs.items[0], i, &skip));
+    SATU_TRY(calls_lay_out(b, call->graphs[i], (micro_arguments){inputs.items + 1, inputs.count - 1}, &results));
     SATU_TRY(calls_assign(b, outputs, results, joins));
-    satu_micro_step_record *jump = skip;
-    if (branch == 0) SATU_TRY(satu_micro_add_step(b, NULL, NULL, 0, 0, &skip));
-    jump->params = (void *)b->tail;
+    if (last) break;
+    SATU_TRY(satu_micro_add_step(b, NULL, NULL, 0, 0, &ends[i]));
+    skip->params = (void *)b->tail;
   }
+  for (int i = 0; i + 1 < call->graph_count; i++) ends[i]->params = (void *)b->tail;
   return SATU_OK;
 }
 
@@ -174,10 +206,11 @@ satu_status satu_micro_build_call(satu_micro_builder *b, satu_micro_node *node) 
   SATU_TRY(calls_read(b, node->source.inputs, &inputs));
   for (size_t i = 0; i < outputs.count; i++)
     SATU_REQUIRE(!b->scope->values[satu_read_i32(outputs.data, i)], b->err, "its output %zu has a value already", i);
-  if (id == SATU_OP_IF || id == SATU_OP_WHILE) {
+  if (satu_op_branches(node->view.op) || id == SATU_OP_WHILE) {
     results = (micro_arguments){SATU_MICRO_BORROW(&b->memory, micro_argument, outputs.count), outputs.count};
     if (!results.items) return satu_no_memory(b->err);
-    SATU_TRY((id == SATU_OP_IF ? calls_if : calls_while)(b, graphs, outputs, inputs, results));
+    SATU_TRY(id == SATU_OP_WHILE ? calls_while(b, graphs, outputs, inputs, results)
+                                 : calls_branch(b, &node->view, outputs, inputs, results));
   } else {
     SATU_TRY(calls_lay_out(b, graphs[0], inputs, &results));
   }

@@ -76,6 +76,7 @@ bool satu_micro_guess_sizes(const satu_op_view *view, int input, int64_t values[
   int sizes = 0, first = 0, count = view->out[0].rank;
   switch (view->op->id) {
     case SATU_OP_TRANSPOSE_CONV:
+    case SATU_OP_TRANSPOSE_CONV_HWOI:
     case SATU_OP_CONV_3D_TRANSPOSE:
     case SATU_OP_FILL: break;
     case SATU_OP_RESIZE_BILINEAR:

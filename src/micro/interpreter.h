@@ -63,7 +63,8 @@ struct satu_micro_node {
   size_t operand_room;
   satu_schema_operator source;
   satu_op_view view;
-  const satu_micro_op *row; // The first for its operator; after preparing, the one that runs it.
+  const satu_micro_op *row;     // The first for its operator; after preparing, the one that runs it.
+  const satu_micro_op *aliases; // The row through which it was found, if the file names it by an alias.
   satu_run_fn *run;
   size_t in_place_bytes;
 };

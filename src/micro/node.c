@@ -5,7 +5,7 @@
 enum { NODE_MAX_PORTS = 1024 };
 
 SATU_OPAQUE_RECORD(satu_operand, 104);
-SATU_OPAQUE_RECORD(satu_op_options, 96);
+SATU_OPAQUE_RECORD(satu_op_options, 104);
 
 static void *node_allocate(void *context, size_t bytes) {
   satu_micro_node *node = context;
@@ -58,6 +58,8 @@ satu_status satu_micro_open_node(satu_micro_node *node, const satu_schema *schem
   node->run = NULL;
   node->in_place_bytes = 0;
   node->row = node_find_row(node);
+  node->aliases = node->row ? NULL : satu_micro_feature(node->micro, SATU_MICRO_ALIAS_CODE);
+  if (node->aliases) SATU_TRY(node->aliases->open_alias(node, err));
   if (!node->row) return satu_fail(err, SATU_UNSUPPORTED, "the table has no row for it");
 
   const satu_op *op = node->row->op;
@@ -86,7 +88,7 @@ satu_status satu_micro_open_node(satu_micro_node *node, const satu_schema *schem
   view->in = memset(node->operands, 0, count * sizeof(satu_operand));
   view->out = node->operands + view->in_count;
   view->intermediates = view->out + outputs;
-  SATU_TRY(satu_read_options(op->methods->options, source, options, err));
+  if (!node->aliases) SATU_TRY(satu_read_options(op->methods->options, source, options, err));
   return satu_schema_check(schema, err);
 }
 

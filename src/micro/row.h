@@ -14,6 +14,8 @@ enum {
   SATU_MICRO_DYNAMIC_CODE = SATU_NO_CODE + 1,
   SATU_MICRO_CUSTOM_CODE,
   SATU_MICRO_UNSORTED_CODE,
+  SATU_MICRO_ALIAS_CODE,
+  SATU_MICRO_HALF_CODE,
   SATU_MICRO_SPARSE_CODE
 };
 
@@ -27,6 +29,8 @@ struct satu_micro_op {
     satu_status (*densify)(const satu_schema_tensor *tensor, void *dense, satu_error *err);
     // The row through which a caller's operator runs, with its options set. NULL if the second table lacks the name.
     const satu_micro_op *(*find_custom)(const satu_micro_node *node, void *options);
+    // Sets the node's row and its options, if the file names the operator by an alias and the table has that.
+    satu_status (*open_alias)(satu_micro_node *node, satu_error *err);
   };
 };
 
@@ -34,6 +38,8 @@ struct satu_micro_op {
 #include "ops/rows.inc"
 
 satu_micro_build_fn satu_micro_build_call, satu_micro_build_variable, satu_micro_build_dynamic, satu_micro_build_order;
+satu_micro_build_fn satu_micro_prepare_halves; // In place of satu_micro_prepare_node.
+satu_status satu_micro_open_alias(satu_micro_node *node, satu_error *err);
 const satu_micro_op *satu_micro_find_custom(const satu_micro_node *node, void *options);
 
 // Fills `values` with what an input would hold that dictates the stored shape of output 0. False if it does not.

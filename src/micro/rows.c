@@ -7,12 +7,12 @@
                                          &(methods),   ROWS_UNWRAP arity,    ROWS_UNWRAP fields};
 #include "ops/rows.inc"
 
-#define ROWS_BUILDER(id)                                                                               \
-  ((id) == SATU_OP_IF || (id) == SATU_OP_WHILE || (id) == SATU_OP_CALL || (id) == SATU_OP_CALL_ONCE || \
-           (id) == SATU_OP_STABLEHLO_COMPOSITE                                                         \
-       ? satu_micro_build_call                                                                         \
-   : (id) == SATU_OP_VAR_HANDLE || (id) == SATU_OP_READ_VARIABLE || (id) == SATU_OP_ASSIGN_VARIABLE    \
-       ? satu_micro_build_variable                                                                     \
+#define ROWS_BUILDER(id)                                                                                    \
+  ((id) == SATU_OP_IF || (id) == SATU_OP_STABLEHLO_CASE || (id) == SATU_OP_WHILE || (id) == SATU_OP_CALL || \
+           (id) == SATU_OP_CALL_ONCE || (id) == SATU_OP_STABLEHLO_COMPOSITE                                 \
+       ? satu_micro_build_call                                                                              \
+   : (id) == SATU_OP_VAR_HANDLE || (id) == SATU_OP_READ_VARIABLE || (id) == SATU_OP_ASSIGN_VARIABLE         \
+       ? satu_micro_build_variable                                                                          \
        : NULL)
 #define ROWS_DEFINE(id, form) SATU_MICRO_EXTERN(id, form) const satu_micro_op satu_micro_##id##_##form
 
@@ -33,12 +33,18 @@ SATU_MICRO_KERNELS(ROWS_TUNED)
 ROWS_FEATURE(DYNAMIC_SHAPES, SATU_MICRO_DYNAMIC_CODE, .build = satu_micro_build_dynamic);
 ROWS_FEATURE(CUSTOM, SATU_MICRO_CUSTOM_CODE, .find_custom = satu_micro_find_custom);
 ROWS_FEATURE(UNSORTED_OPERATORS, SATU_MICRO_UNSORTED_CODE, .build = satu_micro_build_order);
+ROWS_FEATURE(ALIASES, SATU_MICRO_ALIAS_CODE, .open_alias = satu_micro_open_alias);
+ROWS_FEATURE(FLOAT16, SATU_MICRO_HALF_CODE, .build = satu_micro_prepare_halves);
 ROWS_FEATURE(SPARSE_WEIGHTS, SATU_MICRO_SPARSE_CODE, .densify = satu_densify);
 
 #define ROWS_LIST_TUNED(id, stem) SATU_MICRO_LIST(id, tuned)
 #define SATU_ROW(id, ...) SATU_MICRO_LIST(id, any)
-const satu_micro_op *const satu_micro_all_ops[] = {&satu_micro_DYNAMIC_SHAPES_any, &satu_micro_CUSTOM_any,
-                                                   &satu_micro_UNSORTED_OPERATORS_any, &satu_micro_SPARSE_WEIGHTS_any,
+const satu_micro_op *const satu_micro_all_ops[] = {&satu_micro_DYNAMIC_SHAPES_any,
+                                                   &satu_micro_CUSTOM_any,
+                                                   &satu_micro_UNSORTED_OPERATORS_any,
+                                                   &satu_micro_SPARSE_WEIGHTS_any,
+                                                   &satu_micro_ALIASES_any,
+                                                   &satu_micro_FLOAT16_any,
                                                    SATU_MICRO_KERNELS(ROWS_LIST_TUNED)
 #include "ops/rows.inc"
                                                        NULL};

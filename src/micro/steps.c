@@ -162,7 +162,9 @@ static satu_status steps_build_node(satu_micro_builder *b, satu_micro_node *node
     return feature->build(b, node);
   }
   const satu_micro_pile before_params = b->memory.kept;
-  SATU_TRY(satu_micro_prepare_node(node, b->err));
+  const satu_status status = satu_micro_prepare_node(node, b->err);
+  const satu_micro_op *halves = status == SATU_UNSUPPORTED ? satu_micro_feature(b->micro, SATU_MICRO_HALF_CODE) : NULL;
+  SATU_TRY(halves ? halves->build(b, node) : status);
   satu_micro_note_row(b, node->row, node->view.family);
   return steps_finish(b, node, before_params);
 }
@@ -193,6 +195,7 @@ satu_status satu_micro_build_operators(satu_micro_builder *b) {
     b->node = b->scope->order ? b->scope->order[i] : (int32_t)i;
     SATU_TRY(satu_micro_charge(b, 0));
     SATU_TRY(satu_micro_open_node(&node, &b->schema, source, (size_t)b->node, b->err));
+    if (node.aliases) satu_micro_note_row(b, node.aliases, -1);
     SATU_TRY(steps_build_node(b, &node));
   }
   b->subgraph = caller_subgraph;

@@ -48,9 +48,9 @@ satu_status satu_micro_add_state(satu_micro_builder *b, satu_micro_state wanted,
   return SATU_OK;
 }
 
-// Constants are used where they lie, unless they are sparse or the file does not align them.
+// Constants are used where they lie, unless they are sparse or int2, or the file does not align them.
 static satu_status values_read_constant(satu_micro_builder *b, const satu_schema_tensor *tensor, satu_operand *x) {
-  const bool sparse = satu_table_present(tensor->sparsity);
+  const bool sparse = satu_needs_densifying(tensor);
   x->data = tensor->stored.data;
   if (!sparse && ((uintptr_t)x->data & (satu_min_size(satu_type_size(x->type), 8) - 1)) == 0) return SATU_OK;
   const satu_micro_op *row = NULL;

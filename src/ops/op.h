@@ -38,6 +38,7 @@ typedef int satu_family;
 #define SATU_C128 SATU_SET(SATU_COMPLEX128)
 #define SATU_STR SATU_SET(SATU_STRING)
 #define SATU_HYBRID SATU_SET(SATU_DYNAMIC_RANGE)
+#define SATU_INTEGERS (SATU_I8 | SATU_I16 | SATU_I32 | SATU_I64 | SATU_U8 | SATU_U16 | SATU_U32 | SATU_SET(SATU_UINT64))
 #define SATU_PLAIN (SATU_STR - SATU_F32) // Every type whose elements are a fixed number of whole bytes.
 
 typedef struct satu_op satu_op;
@@ -115,6 +116,7 @@ enum {
 
 // A row is SATU_OP(NAME, methods, arity, fields, runs) for the builtin code NAME, SATU_CUSTOM_OP(ID, "name", ...) for a
 // custom operator that is built in, or SATU_INTERNAL_OP(ID, ...) for one that only passes create.
+// SATU_ALIASED_OP(ID, ...) is one that files name only through aliases.def.
 // SATU_FORM_OP(ID, NAME, ...) is a second form of a builtin, which its number of inputs tells apart.
 //   arity   SATU_ARITY(fewest inputs, most inputs, fewest outputs, most outputs)
 //   fields  SATU_WITH(.flags = ..., .shape_inputs = SATU_IN(1), ...), or SATU_WITH(.flags = 0)

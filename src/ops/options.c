@@ -14,7 +14,7 @@ static satu_status option_check_activation(int number, bool clamps, satu_error *
 }
 
 // All targets are little-endian, so a narrower member takes the first bytes.
-static satu_status option_set_integer(const satu_option *field, int64_t value, void *options, satu_error *err) {
+satu_status satu_set_option(const satu_option *field, int64_t value, void *options, satu_error *err) {
   const int number = (int)value;
   if (field->kind == SATU_OPTION_BOOL) value = number != 0;
   if (field->kind == SATU_OPTION_TYPE) value = satu_type_from_file(number);
@@ -32,7 +32,7 @@ static void option_read_list(const satu_option *field, satu_table table, void *o
   if (field->kind == SATU_OPTION_STRING)
     *(satu_string *)member = satu_field_string(table, field->slot);
   else
-    *(satu_vector *)member = satu_field_vector(table, field->slot, field->kind == SATU_OPTION_BYTES ? 1 : 4);
+    *(satu_vector *)member = satu_field_vector(table, field->slot, satu_option_item_size(field));
 }
 
 // A float comes as its bits.
@@ -63,7 +63,7 @@ static satu_status option_read_slot(const satu_option *field, const satu_schema_
     SATU_REQUIRE((size_t)value == count, err, "its options count %d %s, but it has %zu", (int)value,
                  inputs ? "inputs" : "outputs", count);
   }
-  return option_set_integer(field, value, options, err);
+  return satu_set_option(field, value, options, err);
 }
 
 satu_status satu_read_table_options(const satu_options_layout *layout, const satu_schema_operator *source,
@@ -83,7 +83,7 @@ satu_status satu_read_map_options(const satu_options_layout *layout, const satu_
     else if (field->kind == SATU_OPTION_FLOAT)
       *(float *)member = (float)satu_flex_number(&map, field->name, (double)field->fallback);
     else
-      SATU_TRY(option_set_integer(field, satu_flex_int(&map, field->name, (int32_t)field->fallback), options, err));
+      SATU_TRY(satu_set_option(field, satu_flex_int(&map, field->name, (int32_t)field->fallback), options, err));
   }
   return SATU_OK;
 }
@@ -101,7 +101,7 @@ satu_status satu_read_struct_options(const satu_options_layout *layout, const sa
       SATU_REQUIRE(value == 1 || value == 2, err, "%d is not a kind of padding", (int)value);
       value--;
     }
-    SATU_TRY(option_set_integer(field, value, options, err));
+    SATU_TRY(satu_set_option(field, value, options, err));
   }
   return SATU_OK;
 }

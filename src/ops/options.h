@@ -6,7 +6,7 @@
 #include "wire/schema.h"
 
 typedef union {
-  uint8_t bytes[96]; // Strings and lists point into the file.
+  uint8_t bytes[104]; // Strings and lists point into the file.
   int64_t aligned;
 } satu_op_options;
 
@@ -33,10 +33,12 @@ typedef enum {
   // Otherwise:
   SATU_OPTION_INT64,
   SATU_OPTION_OUTPUT_TENSOR, // Not in the options at all: the index of output 0 in the file.
+  SATU_OPTION_SUBGRAPHS,     // A list of indices, which its operator reads into satu_call_options.
   SATU_OPTION_STRING,        // satu_string
-  SATU_OPTION_BYTES,         // A satu_vector, as are the next two.
+  SATU_OPTION_BYTES,         // A satu_vector, as are the rest.
   SATU_OPTION_INT32S,
   SATU_OPTION_FLOATS,
+  SATU_OPTION_INT64S,
 } satu_option_kind;
 
 typedef struct {
@@ -69,6 +71,9 @@ satu_options_reader satu_read_map_options;
 // MediaPipe's operators store a C struct of int32, in which a field's slot is its position.
 satu_options_reader satu_read_struct_options;
 
+// Checks a number as the field's kind demands, and stores it. A float comes as its bits.
+satu_status satu_set_option(const satu_option *field, int64_t value, void *options, satu_error *err);
+
 // Fills zeroed options. `layout` is NULL for an operator that has none.
 static inline satu_status satu_read_options(const satu_options_layout *layout, const satu_schema_operator *source,
                                             void *options, satu_error *err) {
@@ -97,6 +102,9 @@ static inline satu_status satu_read_options(const satu_options_layout *layout, c
 #define SATU_KEY(type, member, of_kind, key) SATU_KEY_OR(type, member, of_kind, key, 0)
 #define SATU_KEY_OR(type, member, of_kind, key, otherwise) \
   { .name = (key), .kind = SATU_OPTION_##of_kind, SATU_MEMBER(type, member), .fallback = (otherwise) }
+// One axis of a list that a Flex operator has for its window.
+#define SATU_KEY_ITEM(type, member, key, axis) \
+  { .name = (key), .kind = SATU_OPTION_INT32, .slot = (axis), SATU_MEMBER(type, member) }
 // A member that no file sets.
 #define SATU_FIXED(type, member, of_kind, value) SATU_FIELD_OR(type, member, of_kind, SATU_NO_SLOT, #member, value)
 // A field without a member.
@@ -114,6 +122,10 @@ static inline satu_status satu_read_options(const satu_options_layout *layout, c
   { .read = satu_read_table_options, SATU_ON_HOSTS(.type = #of_type) }
 
 static inline bool satu_option_is_list(const satu_option *field) { return field->kind >= SATU_OPTION_STRING; }
+
+static inline size_t satu_option_item_size(const satu_option *field) {
+  return field->kind == SATU_OPTION_BYTES ? 1 : field->kind == SATU_OPTION_INT64S ? 8 : 4;
+}
 
 static inline bool satu_option_is_word(const satu_option *field) {
   return field->kind >= SATU_OPTION_INPUT_COUNT && field->kind <= SATU_OPTION_SUBGRAPH;

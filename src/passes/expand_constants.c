@@ -1,5 +1,6 @@
-// Sparse constants become dense. LiteRT's blockwise weights name their scales in their quantization: the operators that
-// can use such weights become forms that take the scales as a last input, and for all others they stay unsupported.
+// Sparse constants become dense, and int2 becomes int4. LiteRT's blockwise weights name their scales in their
+// quantization: the operators that can use such weights become forms that take the scales as a last input, and for all
+// others they stay unsupported.
 #include "ops/check.h"
 #include "passes/passes.h"
 #include "wire/slots.h"
@@ -22,8 +23,8 @@ static satu_status blockwise_check(const satu_graph *graph, const satu_schema_te
   const int32_t size = satu_field_i32(tensor->blockwise, BLOCKWISE_SIZE, 0);
   SATU_REQUIRE(scales >= 0 && scales < graph->value_count && graph->values[scales].source_index == scales, err,
                "the scales of its weights are tensor %d, which does not exist", scales);
-  SATU_REQUIRE(tensor->stored.count >= satu_bytes(x), err, "its weights have %zu bytes of data, but need %zu",
-               tensor->stored.count, satu_bytes(x));
+  SATU_REQUIRE(tensor->int2 || tensor->stored.count >= satu_bytes(x), err,
+               "its weights have %zu bytes of data, but need %zu", tensor->stored.count, satu_bytes(x));
   const size_t count = satu_elements(&graph->values[scales].operand);
   SATU_REQUIRE(size > 0 && satu_mul_saturated((int64_t)count, size) == (int64_t)satu_elements(x), err,
                "its weights of shape %s are not %zu blocks of %d", satu_shape_text(x).text, count, size);
@@ -59,7 +60,8 @@ static satu_status blockwise_adopt(satu_module *module, satu_graph *graph, satu_
   satu_value *weights = &graph->values[in[1]];
   weights->name = tensor->name;
   weights->operand.data = tensor->stored.data;
-  weights->pager = pager;
+  weights->pager = tensor->int2 ? NULL : pager;
+  if (tensor->int2) SATU_TRY(expand_sparse(module, tensor, weights, err));
   module->weight_bytes += tensor->stored.count;
   in[node->in_count++] = scales;
   node->in = in;
@@ -70,7 +72,7 @@ static satu_status blockwise_adopt(satu_module *module, satu_graph *graph, satu_
 
 static satu_status expand_value(satu_module *module, satu_value *value, satu_error *err) {
   if (value->unsupported) return SATU_OK;
-  if (value->stored && satu_table_present(value->stored->tensor.sparsity) && !value->input)
+  if (value->stored && satu_needs_densifying(&value->stored->tensor) && !value->input)
     return expand_sparse(module, &value->stored->tensor, value, err);
   if (satu_is_ggml(value->operand.type) && !satu_value_constant(value))
     value->unsupported = "a GGML type but no constant value";

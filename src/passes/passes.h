@@ -25,6 +25,8 @@ satu_status satu_fuse_caches(satu_module *module, satu_error *err);
 
 // These are safe on a graph whose operators have not been checked.
 satu_pass satu_inline_calls;      // CALL and STABLEHLO_COMPOSITE become the nodes of their graphs.
+satu_pass satu_widen_halves;      // Layers on float16 and bfloat16 compute in float32.
+satu_pass satu_normalize_filters; // TensorFlow's orders of axes, and int16 weights for floats.
 satu_pass satu_remove_identities; // Copies that change nothing.
 satu_pass satu_requantize_moves;  // Layout operators whose output is quantized unlike their input.
 satu_pass

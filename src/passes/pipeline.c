@@ -31,13 +31,9 @@ static satu_status pipeline_run(satu_module *module, const pipeline_order *order
 }
 
 static satu_status pipeline_compile(satu_module *module, satu_pass *const *improve, satu_error *err) {
-  static satu_pass *const simplify[] = {satu_inline_calls,
-                                        satu_remove_identities,
-                                        satu_requantize_moves,
-                                        satu_keep_small_weights,
-                                        satu_fold_constants,
-                                        satu_remove_dead_code,
-                                        NULL};
+  static satu_pass *const simplify[] = {satu_inline_calls,      satu_widen_halves,     satu_normalize_filters,
+                                        satu_remove_identities, satu_requantize_moves, satu_keep_small_weights,
+                                        satu_fold_constants,    satu_remove_dead_code, NULL};
   for (int i = 0; i < module->entry_count; i++) module->graphs[module->entries[i].graph].entry = true;
   SATU_TRY(satu_fuse_caches(module, err));
   pipeline_order order = {SATU_TAKE(&module->region, int, (size_t)module->graph_count), 0};

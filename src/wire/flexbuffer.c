@@ -1,7 +1,7 @@
 #include "wire/flexbuffer.h"
 
 enum { FLEX_INT = 1, FLEX_UINT, FLEX_FLOAT, FLEX_STRING = 5, FLEX_INDIRECT_INT, FLEX_INDIRECT_UINT };
-enum { FLEX_INDIRECT_FLOAT = 8, FLEX_MAP, FLEX_BOOL = 26 };
+enum { FLEX_INDIRECT_FLOAT = 8, FLEX_MAP, FLEX_VECTOR, FLEX_INTEGERS, FLEX_BLOB = 25, FLEX_BOOL };
 
 // Positions are unsigned and offsets point backwards, so a bad one wraps to a position that this refuses.
 static bool flex_holds(satu_vector bytes, uint64_t at, uint64_t size) {
@@ -13,6 +13,11 @@ static uint64_t flex_unsigned(satu_vector bytes, uint64_t at, size_t width) {
   if (width > sizeof value || !flex_holds(bytes, at, width)) return UINT64_MAX / 2;
   memcpy(&value, bytes.data + at, width);
   return value;
+}
+
+static int64_t flex_signed(uint64_t bits, size_t width) {
+  const uint64_t sign = UINT64_C(1) << (8 * width - 1);
+  return (int64_t)((bits ^ sign) - sign);
 }
 
 static uint64_t flex_follow(satu_vector bytes, uint64_t at, size_t width) {
@@ -69,8 +74,8 @@ double satu_flex_number(const satu_flex_map *map, const char *key, double fallba
     type += FLEX_INT - FLEX_INDIRECT_INT;
   }
   if (!flex_holds(map->bytes, at, width)) return fallback;
-  const uint64_t bits = flex_unsigned(map->bytes, at, width), sign = UINT64_C(1) << (8 * width - 1);
-  if (type == FLEX_INT) return (double)(int64_t)((bits ^ sign) - sign);
+  const uint64_t bits = flex_unsigned(map->bytes, at, width);
+  if (type == FLEX_INT) return (double)flex_signed(bits, width);
   if (type == FLEX_UINT || type == FLEX_BOOL) return (double)bits;
   if (type == FLEX_FLOAT && width >= 4) return width == 4 ? satu_read_f32(&bits, 0) : satu_read_f64(&bits, 0);
   return fallback;
@@ -81,13 +86,45 @@ int32_t satu_flex_int(const satu_flex_map *map, const char *key, int32_t fallbac
   return value >= INT32_MAX ? INT32_MAX : value > INT32_MIN ? (int32_t)value : INT32_MIN;
 }
 
+// Follows the offset at `at` to something whose length lies before it. `data` is NULL if that leaves the buffer.
+static satu_vector flex_sized(satu_vector bytes, uint64_t at, size_t offset_width, uint8_t packed_type,
+                              size_t item_size) {
+  const uint64_t start = flex_follow(bytes, at, offset_width);
+  const uint64_t count = flex_unsigned(bytes, start - flex_width(packed_type), flex_width(packed_type));
+  if (count > bytes.count || !flex_holds(bytes, start, count * item_size)) return (satu_vector){0};
+  return (satu_vector){.data = bytes.data + start, .count = (size_t)count};
+}
+
 satu_string satu_flex_string(const satu_flex_map *map, const char *key) {
   uint64_t at;
   uint8_t packed_type;
-  if (flex_find(map, key, &at, &packed_type) && packed_type >> 2 == FLEX_STRING) {
-    const uint64_t start = flex_follow(map->bytes, at, map->value_width);
-    const uint64_t size = flex_unsigned(map->bytes, start - flex_width(packed_type), flex_width(packed_type));
-    if (flex_holds(map->bytes, start, size)) return (satu_string){(const char *)map->bytes.data + start, (size_t)size};
-  }
-  return (satu_string){"", 0};
+  satu_vector text = {0};
+  if (flex_find(map, key, &at, &packed_type) && packed_type >> 2 == FLEX_STRING)
+    text = flex_sized(map->bytes, at, map->value_width, packed_type, 1);
+  return (satu_string){text.data ? (const char *)text.data : "", text.count};
+}
+
+satu_flex_list satu_flex_integers(const satu_flex_map *map, const char *key) {
+  uint64_t at;
+  uint8_t packed_type;
+  if (!flex_find(map, key, &at, &packed_type) || packed_type >> 2 != FLEX_INTEGERS) return (satu_flex_list){.width = 1};
+  const size_t width = flex_width(packed_type);
+  return (satu_flex_list){.items = flex_sized(map->bytes, at, map->value_width, packed_type, width), .width = width};
+}
+
+int64_t satu_flex_item(satu_flex_list list, size_t index) {
+  return flex_signed(
+      flex_unsigned((satu_vector){list.items.data, list.items.count * list.width}, index * list.width, list.width),
+      list.width);
+}
+
+satu_vector satu_flex_root_bytes(satu_vector bytes, size_t index) {
+  if (bytes.count < 3 || bytes.data[bytes.count - 2] >> 2 != FLEX_VECTOR) return (satu_vector){0};
+  const uint8_t root_type = bytes.data[bytes.count - 2], root_width = bytes.data[bytes.count - 1];
+  const size_t width = flex_width(root_type);
+  const satu_vector root = flex_sized(bytes, (uint64_t)bytes.count - 2 - root_width, root_width, root_type, width + 1);
+  if (index >= root.count) return (satu_vector){0};
+  const uint8_t packed_type = root.data[root.count * width + index]; // The items' types follow them.
+  if (packed_type >> 2 != FLEX_STRING && packed_type >> 2 != FLEX_BLOB) return (satu_vector){0};
+  return flex_sized(bytes, (size_t)(root.data - bytes.data) + index * width, width, packed_type, 1);
 }

@@ -1,4 +1,4 @@
-// Bounds-checked look-ups in a FlexBuffer map, the usual form of a custom operator's options.
+// Bounds-checked look-ups in a FlexBuffer, the usual form of a custom operator's options.
 #ifndef SATU_WIRE_FLEXBUFFER_H
 #define SATU_WIRE_FLEXBUFFER_H
 
@@ -17,5 +17,16 @@ satu_status satu_flex_open(satu_vector bytes, satu_flex_map *map, satu_error *er
 double satu_flex_number(const satu_flex_map *map, const char *key, double fallback);
 int32_t satu_flex_int(const satu_flex_map *map, const char *key, int32_t fallback); // Saturated.
 satu_string satu_flex_string(const satu_flex_map *map, const char *key);            // Empty as the fallback.
+
+// A typed vector of integers. It is empty for a missing key, or a value of another kind.
+typedef struct {
+  satu_vector items;
+  size_t width;
+} satu_flex_list;
+satu_flex_list satu_flex_integers(const satu_flex_map *map, const char *key);
+int64_t satu_flex_item(satu_flex_list list, size_t index);
+
+// A string or a blob in a buffer whose root is a vector. `data` is NULL if there is none.
+satu_vector satu_flex_root_bytes(satu_vector bytes, size_t index);
 
 #endif

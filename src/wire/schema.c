@@ -49,10 +49,9 @@ bool satu_type_to_file(bool circle, satu_type type, int *number) {
 #endif
 
 static const char *schema_missing_type(bool circle, int number) {
-  if (number == 14) return "the variant type (tensor lists)";
+  if (number == SATU_FILE_VARIANT) return "the variant type, with something other than a list of plain tensors";
   if (circle && (number == -3 || number == -5)) return "the GGML type Q4_1 or Q8_1";
   if (circle && (number == -6 || number == -7)) return "an MX type";
-  if (!circle && number == 19) return "the int2 type";
   if (!circle && (number == 21 || number == 22)) return "a float8 type";
   return "an unknown type";
 }
@@ -158,7 +157,7 @@ satu_status satu_schema_find_metadata(satu_schema *schema, const char *name, sat
 static satu_status schema_read_shape(satu_table table, satu_schema_tensor *tensor, satu_error *err) {
   const satu_vector shape = satu_field_vector(table, TENSOR_SHAPE, 4);
   const satu_vector signature = satu_field_vector(table, TENSOR_SHAPE_SIGNATURE, 4);
-  if (shape.count == 0 && !satu_field_bool(table, TENSOR_HAS_RANK, false)) tensor->open_dims = 1;
+  if (tensor->list || (shape.count == 0 && !satu_field_bool(table, TENSOR_HAS_RANK, false))) tensor->open_dims = 1;
   int64_t dims[SATU_MAX_RANK] = {0};
   for (size_t i = 0; i < shape.count && i < SATU_MAX_RANK; i++) {
     dims[i] = satu_read_i32(shape.data, i);
@@ -221,7 +220,9 @@ static satu_status schema_read_value(const satu_schema *schema, satu_table table
   for (size_t i = 0; tensor->constant && i < shape.count; i++)
     if (satu_read_i32(shape.data, i) < 0)
       return satu_fail(err, SATU_INVALID_MODEL, "it is a constant, but its axis %zu has a negative size", i);
-  if (!tensor->constant || tensor->unsupported || satu_table_present(tensor->sparsity)) return SATU_OK;
+  if (tensor->constant ? tensor->list : tensor->int2)
+    tensor->unsupported = "a constant list, or int2 that is no constant";
+  if (!tensor->constant || tensor->unsupported || satu_needs_densifying(tensor)) return SATU_OK;
   if (x->type == SATU_STRING) {
     x->string_bytes = tensor->stored.count;
     if (!satu_strings_valid(tensor->stored.data, x->string_bytes, satu_elements(x)))
@@ -231,6 +232,14 @@ static satu_status schema_read_value(const satu_schema *schema, satu_table table
     return satu_fail(err, SATU_INVALID_MODEL, "it has %zu bytes of data, but %s %s needs %zu", tensor->stored.count,
                      satu_type_name(x->type), satu_shape_text(x).text, satu_bytes(x));
   return SATU_OK;
+}
+
+// Old converters do not state it, and the default is float32.
+static satu_type schema_item_type(satu_table tensor) {
+  const satu_tables variants = satu_field_tables(tensor, TENSOR_VARIANTS);
+  const satu_type type =
+      satu_type_from_file(variants.offsets.count > 0 ? satu_field_i8(satu_tables_at(variants, 0), VARIANT_TYPE, 0) : 0);
+  return type < SATU_STRING ? type : SATU_TYPE_NONE;
 }
 
 satu_status satu_schema_read_tensor(const satu_schema *schema, const satu_schema_subgraph *subgraph, size_t index,
@@ -243,6 +252,10 @@ satu_status satu_schema_read_tensor(const satu_schema *schema, const satu_schema
       .sparsity = satu_field_table(table, TENSOR_SPARSITY),
       .variable = satu_field_bool(table, TENSOR_VARIABLE, false),
   };
+  tensor->list = type == SATU_FILE_VARIANT;
+  tensor->int2 = type == SATU_FILE_INT2 && !schema->circle;
+  if (tensor->int2) tensor->operand.type = SATU_INT4;
+  if (tensor->list) tensor->operand.type = schema_item_type(table);
   if (!satu_present(&tensor->operand)) tensor->unsupported = schema_missing_type(schema->circle, type);
   if (schema->circle && satu_field_i8(table, TENSOR_STORAGE, 0) != 0) tensor->unsupported = "compressed data";
   if (!schema->circle && satu_field_i32(table, TENSOR_STORAGE, 0) != 0) tensor->unsupported = "data in another file";
@@ -262,6 +275,7 @@ satu_status satu_schema_read_operator(const satu_schema *schema, const satu_sche
   const satu_table code = satu_tables_at(schema->codes, (size_t)code_index);
   const int32_t word = satu_field_i32(code, OPCODE_WORD, 0);
   *op = (satu_schema_operator){
+      .schema = schema,
       .code = word != 0 ? word : satu_field_i8(code, OPCODE_BYTE, 0),
       .version = SATU_ON_HOST ? satu_field_i32(code, OPCODE_VERSION, 1) : 0,
       .custom_name = satu_field_string(code, OPCODE_CUSTOM_NAME),

@@ -29,16 +29,24 @@ typedef struct {
 typedef struct {
   satu_string name;
   satu_operand operand; // Its `data` is NULL.
-  satu_vector stored;   // A constant's bytes, at any alignment. Complete unless the tensor is sparse.
+  satu_vector stored;   // A constant's bytes, at any alignment. Complete unless it needs densifying.
   size_t buffer;        // Which holds them. Tensors may share one.
   satu_table sparsity;  // For satu_densify.
   satu_table blockwise; // LiteRT's BlockwiseQuantization, which also sets `unsupported`.
   unsigned open_dims;   // Bit i: dimension i is only a placeholder. Bit 0 is also set when the rank is unknown.
   bool constant, variable;
+  bool list; // A variant that holds a tensor list. The operand has the type of its items: see ops/layout/list.c.
+  bool int2; // A constant of 2-bit integers. The operand is int4, into which satu_densify expands it.
   const char *unsupported; // A feature of this tensor that satu lacks, or NULL.
 } satu_schema_tensor;
 
+// Whether the stored bytes are not simply the operand's.
+static inline bool satu_needs_densifying(const satu_schema_tensor *tensor) {
+  return satu_table_present(tensor->sparsity) || tensor->int2;
+}
+
 typedef struct {
+  const satu_schema *schema;
   int32_t code;                               // A satu_code, or one from a later schema.
   int32_t version;                            // Only hosts read it.
   satu_string custom_name;                    // When the code is CUSTOM.
@@ -86,7 +94,7 @@ bool satu_type_to_file(bool circle, satu_type type, int *number); // False if th
 // Which table holds an operator's options, as in codes.def.
 int satu_options_tag(int32_t code);
 
-// Expands a sparse constant into `dense`, which has room for satu_bytes of its operand.
+// Expands a sparse or int2 constant into `dense`, which has room for satu_bytes of its operand.
 satu_status satu_densify(const satu_schema_tensor *tensor, void *dense, satu_error *err);
 
 #endif

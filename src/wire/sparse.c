@@ -94,7 +94,22 @@ static bool sparse_expand(const sparse_tree *tree, size_t depth, size_t node, si
   return true;
 }
 
+// Four to a byte, with the first in the lowest bits.
+static satu_status sparse_widen_int2(const satu_schema_tensor *tensor, uint8_t *nibbles, satu_error *err) {
+  const size_t count = satu_elements(&tensor->operand);
+  if (satu_table_present(tensor->sparsity)) return satu_fail(err, SATU_UNSUPPORTED, "sparse int2 is not implemented");
+  if (tensor->stored.count < satu_ceil_div(count, 4))
+    return satu_fail(err, SATU_INVALID_MODEL, "it has %zu bytes of data, but int2 %s needs %zu", tensor->stored.count,
+                     satu_shape_text(&tensor->operand).text, satu_ceil_div(count, 4));
+  for (size_t i = 0; i < satu_ceil_div(count, 2); i++) {
+    const unsigned pair = (unsigned)tensor->stored.data[i / 2] >> i % 2 * 4, spread = (pair & 3) | (pair & 12) << 2;
+    nibbles[i] = (uint8_t)(spread | (spread & 0x22) * 6); // Each sign bit fills the two above it.
+  }
+  return SATU_OK;
+}
+
 satu_status satu_densify(const satu_schema_tensor *tensor, void *dense, satu_error *err) {
+  if (tensor->int2) return sparse_widen_int2(tensor, dense, err);
   sparse_tree tree = {.bits = satu_type_bits(tensor->operand.type), .stored = tensor->stored, .dense = dense};
   memset(dense, 0, satu_bytes(&tensor->operand));
   if (tensor->operand.type == SATU_STRING || !sparse_read_levels(tensor, &tree))

@@ -60,6 +60,7 @@ static const cpu_route cpu_routes[SATU_OP_REGISTERED + 1][ROUTE_MOST] = {
     [SATU_OP_CONV_3D] = {{satu_lower_conv_3d, SATU_F32}},
     [SATU_OP_PAD] = {{satu_lower_pad, SATU_PLAIN}},
     [SATU_OP_PADV2] = {{satu_lower_pad, SATU_PLAIN}},
+    [SATU_OP_STABLEHLO_PAD] = {{satu_lower_pad, SATU_PLAIN}},
     [SATU_OP_CONCATENATION] = {{satu_lower_concatenation, SATU_PLAIN}},
     [SATU_OP_TRANSPOSE] = {{satu_lower_rearrangement, SATU_PLAIN}},
     [SATU_OP_SLICE] = {{satu_lower_rearrangement, SATU_PLAIN}},

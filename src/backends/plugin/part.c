@@ -72,7 +72,7 @@ static bool part_add_operator(part_builder *b, const satu_bound_node *bound, sat
     tensor->made |= i >= inputs;
     edges[i] = &tensor->shown;
   }
-  *op = (satu_shown_operator){{.name = node->name,
+  *op = (satu_shown_operator){{.name = node->stored.aliased ? node->op->name : node->name,
                                .subgraph = node->source_graph,
                                .index = node->source_index,
                                .inputs = edges,

@@ -1,5 +1,7 @@
-// IF, WHILE and variables, whose values must keep their shapes. A subgraph is laid out where it is called.
+// IF, STABLEHLO_CASE, WHILE and variables, whose values must keep their shapes. A subgraph is laid out where it is
+// called.
 #include "export/c/lower.h"
+#include "micro/memory.h"
 #include "ops/check.h"
 #include "ops/control/control.h"
 
@@ -35,6 +37,19 @@ static satu_status branch_mark(const satu_c_scope *s, satu_c_kind kind, const sa
   return satu_c_place_of(s->program, condition, call->in, err);
 }
 
+static satu_status branch_skip_unless_chosen(const satu_c_scope *s, const satu_node *node, int index, int label,
+                                             satu_error *err) {
+  satu_c_value *choice = &s->values[node->in[0]];
+  if (node->op->id == SATU_OP_IF) return branch_mark(s, SATU_C_JUMP_UNLESS, node, label, choice, err);
+  SATU_REQUIRE(choice->operand.type == SATU_INT32 && satu_elements(&choice->operand) == 1, err,
+               "its index is not one int32");
+  satu_c_call *call;
+  SATU_TRY(satu_c_add_call(s, SATU_C_JUMP_UNLESS_CASE, node, 1, 0, &call, err));
+  call->label = label;
+  call->case_index = index;
+  return satu_c_place_of(s->program, choice, call->in, err);
+}
+
 // The arguments are values of `s`. One that the callee updates in place gets a copy.
 static satu_status branch_call(const satu_c_scope *s, const satu_node *node, int graph, const int *arguments,
                                satu_c_scope *callee, satu_error *err) {
@@ -57,18 +72,41 @@ static satu_c_value *branch_result(const satu_c_scope *callee, int index) {
   return &callee->values[callee->graph->outputs[index].value];
 }
 
-static satu_status branch_if(const satu_c_scope *s, const satu_node *node, const int32_t *graphs, satu_error *err) {
-  const int otherwise = s->program->label_count++, end = s->program->label_count++;
-  SATU_TRY(branch_mark(s, SATU_C_JUMP_UNLESS, node, otherwise, &s->values[node->in[0]], err));
-  for (int side = 0; side < 2; side++) {
+static satu_status branch_choose(const satu_c_scope *s, const satu_node *node, satu_error *err) {
+  const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
+  const int end = s->program->label_count++;
+  for (int side = 0; side < call->graph_count; side++) {
+    const bool last = side + 1 == call->graph_count;
+    const int next = last ? end : s->program->label_count++;
     satu_c_scope callee;
-    SATU_TRY(branch_call(s, node, graphs[side], node->in + 1, &callee, err));
+    if (!last) SATU_TRY(branch_skip_unless_chosen(s, node, side, next, err));
+    SATU_TRY(branch_call(s, node, call->graphs[side], node->in + 1, &callee, err));
     for (int i = 0; i < node->out_count; i++)
       SATU_TRY(branch_assign(s, node, branch_result(&callee, i), &s->values[node->out[i]], SATU_C_ARENA, err));
-    if (side == 0) SATU_TRY(branch_mark(s, SATU_C_JUMP, node, end, NULL, err));
-    SATU_TRY(branch_mark(s, SATU_C_LABEL, node, side == 0 ? otherwise : end, NULL, err));
+    if (!last) SATU_TRY(branch_mark(s, SATU_C_JUMP, node, end, NULL, err));
+    SATU_TRY(branch_mark(s, SATU_C_LABEL, node, next, NULL, err));
   }
   return SATU_OK;
+}
+
+// A list gets its shape from its first item, but a loop's variables keep theirs. So the body is lowered once, into
+// `trial`, with its calls thrown away. A list without elements then starts as `zeros` of the shape that this gives it.
+static satu_status branch_shape_list(const satu_c_scope *s, const satu_node *node, int index, satu_c_scope *trial,
+                                     satu_c_value *zeros, satu_error *err) {
+  const satu_operand *list = &s->values[node->in[index]].operand;
+  *zeros = (satu_c_value){.place = SATU_C_NOWHERE};
+  if (!s->graph->values[node->out[index]].list || satu_elements(list) > 0) return SATU_OK;
+  satu_c_call *unused = NULL, **tail = &unused;
+  satu_c_scope aside = *s;
+  aside.tail = &tail;
+  if (!trial->graph)
+    SATU_TRY(branch_call(&aside, node, SATU_NODE_OPTIONS(node, satu_call_options)->graphs[1], node->in, trial, err));
+  trial->tail = NULL;
+  const satu_operand *filled = &branch_result(trial, index)->operand;
+  if (filled->dim[0] != list->dim[0] || satu_bytes(filled) >= SATU_MICRO_MAX_BYTES) return SATU_OK;
+  zeros->operand = *filled;
+  zeros->operand.data = satu_region_take(&s->program->module->region, satu_bytes(filled), 1);
+  return zeros->operand.data ? SATU_OK : satu_no_memory(err);
 }
 
 static bool branch_passes_on(const satu_graph *body, int index) {
@@ -79,8 +117,11 @@ static bool branch_passes_on(const satu_graph *body, int index) {
 static satu_status branch_while(const satu_c_scope *s, const satu_node *node, const int32_t *graphs, satu_error *err) {
   const satu_graph *body = &s->program->module->graphs[graphs[1]];
   const int top = s->program->label_count++, end = s->program->label_count++;
+  satu_c_scope trial = {0};
   for (int i = 0; i < node->in_count; i++) {
-    satu_c_value *first = &s->values[node->in[i]], *variable = &s->values[node->out[i]];
+    satu_c_value *first = &s->values[node->in[i]], *variable = &s->values[node->out[i]], zeros;
+    SATU_TRY(branch_shape_list(s, node, i, &trial, &zeros, err));
+    if (zeros.operand.data) first = &zeros;
     if (branch_passes_on(body, i) && satu_value_steady(&s->graph->values[node->in[i]]) &&
         !s->graph->values[node->out[i]].updated)
       *variable = *first;
@@ -128,7 +169,8 @@ static satu_status branch_variable(const satu_c_scope *s, const satu_node *node,
 satu_status satu_c_lower_hosted(const satu_c_scope *s, const satu_node *node, satu_error *err) {
   const int32_t *graphs = SATU_NODE_OPTIONS(node, satu_call_options)->graphs;
   switch (node->op->id) {
-    case SATU_OP_IF: return branch_if(s, node, graphs, err);
+    case SATU_OP_IF:
+    case SATU_OP_STABLEHLO_CASE: return branch_choose(s, node, err);
     case SATU_OP_WHILE: return branch_while(s, node, graphs, err);
     case SATU_OP_READ_VARIABLE:
     case SATU_OP_ASSIGN_VARIABLE: return branch_variable(s, node, err);

@@ -90,6 +90,10 @@ static void code_print_call(const satu_c_printer *p, const satu_c_call *call, in
   } else {
     if (call->kind == SATU_C_JUMP_UNLESS) satu_c_say(p, "if (*(const uint8_t *)(");
     if (call->kind == SATU_C_JUMP_UNLESS) code_print_place(p, call->in[0], ") == 0) ");
+    if (call->kind == SATU_C_JUMP_UNLESS_CASE) {
+      satu_c_say(p, "if (%d != *(const int32_t *)(", call->case_index);
+      code_print_place(p, call->in[0], ")) ");
+    }
     satu_c_say(p, "*position = %d;\n", code_position_of(p->program, call->label));
   }
   satu_c_say(p, "      return SATU_OK;\n");

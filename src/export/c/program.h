@@ -23,11 +23,12 @@ typedef struct {
 } satu_c_place;
 
 typedef enum {
-  SATU_C_RUN,         // function(params, io, NULL)
-  SATU_C_COPY,        // `copy_bytes` from input 0 to output 0.
-  SATU_C_EXPECT,      // Fails unless the two inputs have the same `copy_bytes`.
-  SATU_C_JUMP,        // To the label.
-  SATU_C_JUMP_UNLESS, // The same, if the byte of input 0 is zero.
+  SATU_C_RUN,              // function(params, io, NULL)
+  SATU_C_COPY,             // `copy_bytes` from input 0 to output 0.
+  SATU_C_EXPECT,           // Fails unless the two inputs have the same `copy_bytes`.
+  SATU_C_JUMP,             // To the label.
+  SATU_C_JUMP_UNLESS,      // The same, if the byte of input 0 is zero.
+  SATU_C_JUMP_UNLESS_CASE, // The same, unless input 0 is the int32 `case_index`.
   SATU_C_LABEL,
 } satu_c_kind;
 
@@ -44,7 +45,7 @@ struct satu_c_call {
   uint64_t overwritable; // Bit i: output 0 may be the very buffer of input i.
   size_t in_place_bytes; // See satu_micro_prepare_fn. Both count only where the places are whole buffers.
   size_t copy_bytes;
-  int label;
+  int label, case_index;
   const satu_node *node;
   const satu_op_view *view; // Of a SATU_C_RUN: inferred and prepared, with the data of constant inputs.
 };

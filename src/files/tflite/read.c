@@ -1,7 +1,9 @@
 // Reads .tflite and .circle files. A value has the index of its tensor.
 #include "files/read.h"
 
+#include "ops/alias.h"
 #include "ops/check.h"
+#include "ops/control/body.h"
 #include "ops/control/control.h"
 #include "wire/slots.h"
 
@@ -34,7 +36,7 @@ static satu_status import_misaligned(importer *im, const satu_schema_tensor *ten
 // Constants are used where they lie, unless the file does not align them.
 static satu_status import_constant(importer *im, const satu_schema_tensor *tensor, satu_value *value, satu_error *err) {
   im->module->weight_bytes += tensor->stored.count;
-  if (satu_table_present(tensor->sparsity)) return SATU_OK;
+  if (satu_needs_densifying(tensor)) return SATU_OK;
   if ((uintptr_t)tensor->stored.data % satu_min_size(satu_type_size(tensor->operand.type), 8) != 0)
     return import_misaligned(im, tensor, value, err);
   value->operand.data = tensor->stored.data;
@@ -55,7 +57,7 @@ static satu_status import_stored(importer *im, satu_table table, const satu_sche
                                      .minimum = satu_field_vector(quant, QUANT_MINIMUM, sizeof(float)),
                                      .maximum = satu_field_vector(quant, QUANT_MAXIMUM, sizeof(float)),
                                      .pager = im->pager};
-  if (!satu_table_present(tensor->sparsity) && !satu_table_present(tensor->blockwise) && stored.minimum.count == 0)
+  if (!satu_needs_densifying(tensor) && !satu_table_present(tensor->blockwise) && stored.minimum.count == 0)
     return SATU_OK;
   value->stored = satu_region_copy(&im->module->region, &stored, sizeof stored);
   return value->stored ? SATU_OK : satu_no_memory(err);
@@ -74,6 +76,7 @@ static satu_status import_tensor(importer *im, const satu_schema_subgraph *sourc
   value->open_dims = tensor.open_dims;
   value->unsupported = tensor.unsupported;
   value->variable = tensor.variable;
+  value->list = tensor.list;
   SATU_TRY(import_stored(im, satu_tables_at(source->tensors, index), &tensor, value, err));
   return tensor.constant && !tensor.unsupported ? import_constant(im, &tensor, value, err) : SATU_OK;
 }
@@ -82,18 +85,23 @@ static const char *import_why_missing(const satu_schema_operator *source, const 
   if (source->code == SATU_CODE_RUN_MODEL) return "it needs an NPU backend (a plug-in that claims BULK)";
   if (source->code != SATU_CODE_CUSTOM)
     return satu_code_name(source->code) ? "not implemented" : "its code comes from a later schema";
-  if (strncmp(name, "Flex", 4) == 0) return "a TensorFlow operator; convert the model with builtin operators only";
+  if (strncmp(name, "Flex", 4) == 0)
+    return "a TensorFlow operator that satu lacks; write the model without it, or register it as a custom operator";
   if (strcmp(name, "ethos-u") == 0 || strcmp(name, "edgetpu-custom-op") == 0)
     return "a custom operator compiled for an accelerator; use the model from before that compilation";
   return "a custom operator that is not registered";
 }
 
-static satu_status import_options(importer *im, const satu_schema_operator *source, satu_node *node, satu_error *err) {
+static satu_status import_options(importer *im, const satu_schema_operator *source, const satu_alias *alias,
+                                  satu_node *node, satu_error *err) {
+  const satu_options_layout *layout = node->op->methods->options;
   satu_error cause;
-  const satu_status status = satu_read_options(node->op->methods->options, source, &node->options, &cause);
+  const satu_status status = alias ? satu_read_alias_options(alias, layout, source, &node->options, &cause)
+                                   : satu_read_options(layout, source, &node->options, &cause);
   SATU_TRY(satu_schema_check(im->schema, err));
   if (status == SATU_UNSUPPORTED) return satu_module_name(im->module, satu_string_of(cause.text), &node->problem, err);
   if (status != SATU_OK) return satu_fail(err, status, "%s", cause.text);
+  if (satu_layout_has_body(layout)) ((satu_body *)&node->options)->graph += im->first_graph;
   if (!satu_op_calls_graphs(node->op)) return SATU_OK;
   satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   for (int i = 0; i < call->graph_count; i++) {
@@ -155,6 +163,8 @@ static satu_status import_operator(importer *im, const satu_schema_subgraph *sub
   const bool added = source.code == SATU_CODE_CUSTOM || source.code == SATU_CODE_RUN_MODEL;
   const satu_op *op = added && im->hooks->find ? im->hooks->find(im->hooks->context, &source, &options) : NULL;
   if (!op) op = satu_op_find(&source);
+  const satu_alias *alias = op ? NULL : satu_alias_find(&source);
+  if (alias) op = satu_op_get((satu_op_id)alias->id);
   const int in_count =
       (int)satu_max((int64_t)source.inputs.count, op && op->max_inputs != SATU_MANY ? op->max_inputs : 0);
   const satu_node origin = {.source_graph = (int)(graph - im->module->graphs), .source_index = (int)index};
@@ -165,12 +175,13 @@ static satu_status import_operator(importer *im, const satu_schema_subgraph *sub
   node->stored = (satu_stored_operator){.code = source.code,
                                         .version = source.version,
                                         .input_count = (int)source.inputs.count,
-                                        .custom_options = source.custom_options};
+                                        .custom_options = source.custom_options,
+                                        .aliased = alias != NULL};
   SATU_TRY(import_operator_name(im, &source, node, err));
   if (!op) node->problem = import_why_missing(&source, node->name);
   status = import_edges(im, &source, graph, node, err);
   if (status == SATU_OK) status = import_charge_operator(im, &source, graph, node, err);
-  if (status == SATU_OK && op) status = import_options(im, &source, node, err);
+  if (status == SATU_OK && op) status = import_options(im, &source, alias, node, err);
   return status == SATU_OK ? SATU_OK : satu_node_wrap(node, status, err);
 }
 

@@ -7,7 +7,8 @@
 
 #define SATU_MODEL_LAYOUT "4ooooooooo"
 #define SATU_SUBGRAPH_LAYOUT(circle) ((circle) ? "ooooo14" : "ooooo4")
-#define SATU_TENSOR_LAYOUT "o14oo1oo1"
+#define SATU_TENSOR_LAYOUT "o14oo1oo1o"
+#define SATU_VARIANT_LAYOUT "o1"
 #define SATU_QUANT_LAYOUT "oooo1o4"
 #define SATU_BLOCKWISE_LAYOUT "444o"
 #define SATU_SPARSITY_LAYOUT "ooo"

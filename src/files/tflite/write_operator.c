@@ -1,10 +1,13 @@
 // A node as an Operator table. A builtin operator's options come from its fields, and a custom one keeps its bytes.
 #include "files/tflite/writer.h"
+#include "ops/control/control.h"
 #include "ops/nn/conv.h"
 
 enum { WRITTEN_MOST_KINDS = 4096, WRITTEN_MOST_OPTIONS = 15 };
 
-static int32_t written_code(const satu_node *node) { return node->op ? node->op->code : node->stored.code; }
+static int32_t written_code(const satu_node *node) {
+  return node->op && !node->stored.aliased ? node->op->code : node->stored.code;
+}
 
 static satu_status written_check_operator(const satu_model_writer *w, const satu_node *node) {
   satu_error *err = w->flat->err;
@@ -51,7 +54,7 @@ static int64_t written_type(const satu_model_writer *w, satu_type type) {
 
 // The field's character in a layout of satu_write_table.
 static char written_option_size(const satu_option *field) {
-  if (satu_option_is_list(field)) return 'o';
+  if (satu_option_is_list(field) || field->kind == SATU_OPTION_SUBGRAPHS) return 'o';
   return (char)(field->kind == SATU_OPTION_INT64 ? '8' : satu_option_is_word(field) ? '4' : '1');
 }
 
@@ -59,7 +62,13 @@ static satu_ref written_option_list(satu_flat_writer *flat, const satu_option *f
   if (field->kind == SATU_OPTION_STRING)
     return satu_write_string(flat, (satu_string){.data = (const char *)list.data, .size = list.count});
   // Bytes are aligned for the FlexBuffer that they may be.
-  return list.data ? satu_write_vector(flat, list.data, list.count, field->kind == SATU_OPTION_BYTES ? 1 : 4, 8) : 0;
+  return list.data ? satu_write_vector(flat, list.data, list.count, satu_option_item_size(field), 8) : 0;
+}
+
+static satu_ref written_branches(satu_model_writer *w, const satu_call_options *call) {
+  int32_t graphs[SATU_MAX_BRANCHES];
+  for (int i = 0; i < call->graph_count; i++) graphs[i] = satu_written_graph_index(w->module, call->graphs[i]);
+  return satu_write_vector(w->flat, graphs, (size_t)call->graph_count, sizeof *graphs, sizeof *graphs);
 }
 
 static int64_t written_option(satu_model_writer *w, const satu_graph *graph, const satu_node *node,
@@ -73,12 +82,13 @@ static int64_t written_option(satu_model_writer *w, const satu_graph *graph, con
     case SATU_OPTION_TYPE: return written_type(w, (satu_type)satu_option_integer(field, &node->options));
     case SATU_OPTION_SUBGRAPH:
       return satu_written_graph_index(w->module, (int)satu_option_integer(field, &node->options));
+    case SATU_OPTION_SUBGRAPHS: return written_branches(w, SATU_NODE_OPTIONS(node, satu_call_options));
     default: return satu_option_integer(field, &node->options); // A float's bits.
   }
 }
 
 static satu_ref written_options(satu_model_writer *w, const satu_graph *graph, const satu_node *node) {
-  const satu_options_layout *layout = node->op->methods->options;
+  const satu_options_layout *layout = node->stored.aliased ? NULL : node->op->methods->options;
   char sizes[WRITTEN_MOST_OPTIONS + 1] = {0};
   satu_flat_field fields[WRITTEN_MOST_OPTIONS];
   size_t count = 0;

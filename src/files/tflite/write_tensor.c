@@ -85,9 +85,11 @@ static satu_status written_check_tensor(const satu_model_writer *w, const satu_v
   if (value->unsupported && !blockwise)
     return satu_fail(w->flat->err, SATU_UNSUPPORTED, "tensor %d has %s, which cannot be written", value->source_index,
                      value->unsupported);
-  if (satu_type_to_file(w->circle, value->operand.type, type)) return SATU_OK;
+  const bool int2 = value->stored && value->stored->tensor.int2;
+  *type = SATU_FILE_INT2;
+  if (int2 ? !w->circle : satu_type_to_file(w->circle, value->operand.type, type)) return SATU_OK;
   return satu_fail(w->flat->err, SATU_UNSUPPORTED, "tensor %d is %s, which a %s file cannot hold", value->source_index,
-                   satu_type_name(value->operand.type), satu_writer_format(w));
+                   int2 ? "int2" : satu_type_name(value->operand.type), satu_writer_format(w));
 }
 
 satu_ref satu_write_tensor(satu_model_writer *w, const satu_value *value, int32_t buffer) {
@@ -101,8 +103,15 @@ satu_ref satu_write_tensor(satu_model_writer *w, const satu_value *value, int32_
   const satu_ref signature = x->rank > 0 && value->open_dims ? written_shape(flat, x, value->open_dims) : 0;
   const satu_ref quantization = written_quantization(w, x, stored);
   const satu_ref sparsity = value->input ? 0 : written_sparsity(flat, stored->tensor.sparsity);
+  satu_ref variants = 0;
+  if (value->list) {
+    const satu_ref items = SATU_WRITE_TABLE(flat, SATU_VARIANT_LAYOUT, SATU_NO_TABLE, {VARIANT_TYPE, type});
+    variants = satu_write_refs(flat, &items, 1);
+    type = SATU_FILE_VARIANT;
+  }
   return SATU_WRITE_TABLE(flat, SATU_TENSOR_LAYOUT, SATU_NO_TABLE, {TENSOR_SHAPE, shape}, {TENSOR_TYPE, type},
-                          {TENSOR_BUFFER, buffer}, {TENSOR_NAME, name}, {TENSOR_QUANT, quantization},
-                          {TENSOR_VARIABLE, value->variable}, {TENSOR_SPARSITY, sparsity},
-                          {TENSOR_SHAPE_SIGNATURE, signature}, {TENSOR_HAS_RANK, x->rank > 0 || !value->open_dims});
+                          {TENSOR_VARIANTS, variants}, {TENSOR_BUFFER, buffer}, {TENSOR_NAME, name},
+                          {TENSOR_QUANT, quantization}, {TENSOR_VARIABLE, value->variable}, {TENSOR_SPARSITY, sparsity},
+                          {TENSOR_SHAPE_SIGNATURE, signature},
+                          {TENSOR_HAS_RANK, x->rank > 0 || !value->open_dims || value->list});
 }

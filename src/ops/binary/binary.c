@@ -77,3 +77,12 @@ satu_status satu_binary_integers(const void *params, const satu_buffers *io, sat
   const satu_binary_params *p = params;
   return satu_binary_typed(params, io, p->a_type, p->b_type, p->out_type, function);
 }
+
+satu_status satu_binary_divide(const void *params, const satu_buffers *io, satu_binary_integer_fn *function,
+                               satu_error *err) {
+  const satu_binary_params *p = params;
+  for (size_t i = 0; i < p->b_count; i++)
+    if (satu_read_integer(p->b_type, io->in[1], i) == p->b_zero_point)
+      return satu_fail(err, SATU_BAD_DATA, "division by zero: element %zu of the divisor is 0", i);
+  return satu_binary_integers(params, io, function);
+}

@@ -6,10 +6,11 @@
 #include "ops/binary/broadcast.h"
 #include "ops/elements.h"
 
-// Those of ADD, SUB, MUL and DIV. They stay zero for the rest.
+// They stay zero for operators that have none.
 typedef struct {
   satu_activation activation;
   bool power_of_two; // An int16 ADD or SUB may use plain shifts.
+  int32_t function;  // BINARY_FUNCTION's satu_binary_function.
 } satu_binary_options;
 
 // The outcomes of a comparison. Its `relation` has those that count as true.
@@ -29,7 +30,7 @@ typedef struct {
   int32_t a_zero_point, b_zero_point, out_zero_point;
   int32_t left_shift;
   satu_multiplier a_multiplier, b_multiplier, out_multiplier;
-  uint32_t relation; // Comparisons only.
+  uint32_t relation; // Of a comparison, or BINARY_FUNCTION's function.
 } satu_binary_params;
 SATU_RECORD(satu_binary_params, SATU_OF(satu_broadcast, plan), SATU_OF(size_t, b_count),
             SATU_OF(satu_type, a_type, b_type, out_type), SATU_OF(satu_bounds, bounds),
@@ -107,6 +108,10 @@ SATU_SPECIALISED satu_status satu_binary_typed(const void *params, const satu_bu
 // The compact loops, which take their types from the parameters and call `function` for each element.
 satu_status satu_binary_floats(const void *params, const satu_buffers *io, satu_binary_float_fn *function);
 satu_status satu_binary_integers(const void *params, const satu_buffers *io, satu_binary_integer_fn *function);
+
+// The same for a function that divides by b, which fails if that has a zero.
+satu_status satu_binary_divide(const void *params, const satu_buffers *io, satu_binary_integer_fn *function,
+                               satu_error *err);
 
 // These define `run` functions.
 #define SATU_BINARY_RUN(name, loop, ...)                                          \

@@ -4,15 +4,6 @@
 #include "base/fixed.h"
 #include "ops/binary/binary.h"
 
-static satu_status div_checked(const void *params, const satu_buffers *io, satu_binary_integer_fn *function,
-                               satu_error *err) {
-  const satu_binary_params *p = params;
-  for (size_t i = 0; i < p->b_count; i++)
-    if (satu_read_integer(p->b_type, io->in[1], i) == p->b_zero_point)
-      return satu_fail(err, SATU_BAD_DATA, "division by zero: element %zu of the divisor is 0", i);
-  return satu_binary_integers(params, io, function);
-}
-
 static satu_status div_prepare(satu_op_view *op, satu_error *err) {
   SATU_TRY(satu_binary_prepare(op, err));
   if (!satu_is_scaled(&op->in[0])) return SATU_OK;
@@ -52,8 +43,8 @@ const satu_op_methods satu_div_op = {
     .prepare = div_prepare,
 };
 SATU_BINARY_FLOAT_RUNS(satu_div, div_float)
-SATU_BINARY_RUN(satu_div_quantized, div_checked, div_quantized, err)
-SATU_BINARY_RUN(satu_div_integers, div_checked, div_integer, err)
+SATU_BINARY_RUN(satu_div_quantized, satu_binary_divide, div_quantized, err)
+SATU_BINARY_RUN(satu_div_integers, satu_binary_divide, div_integer, err)
 
 // Like LiteRT, these two work on the stored integers, whatever their scales.
 static satu_status floor_div_prepare(satu_op_view *op, satu_error *err) {
@@ -82,5 +73,5 @@ static int64_t floor_mod_integer(const satu_binary_params *p, int64_t a, int64_t
 const satu_op_methods satu_floor_div_op = {.infer = satu_binary_infer, .prepare = floor_div_prepare};
 SATU_BINARY_RUN(satu_floor_div_floats, satu_binary_floats, floor_div_float)
 SATU_BINARY_RUN(satu_floor_mod_floats, satu_binary_floats, floor_mod_float)
-SATU_BINARY_RUN(satu_floor_div_integers, div_checked, floor_div_integer, err)
-SATU_BINARY_RUN(satu_floor_mod_integers, div_checked, floor_mod_integer, err)
+SATU_BINARY_RUN(satu_floor_div_integers, satu_binary_divide, floor_div_integer, err)
+SATU_BINARY_RUN(satu_floor_mod_integers, satu_binary_divide, floor_mod_integer, err)

@@ -7,6 +7,22 @@ static const satu_option if_fields[] = {
 };
 static const satu_options_layout if_layout = SATU_LAYOUT(table, satu_call_options, if_fields, NULL);
 
+static satu_status satu_read_case_options(const satu_options_layout *layout, const satu_schema_operator *source,
+                                          void *options, satu_error *err) {
+  satu_call_options *o = options;
+  const satu_vector branches = satu_field_vector(source->options, layout->fields->slot, sizeof *o->graphs);
+  if (branches.count == 0) return satu_fail(err, SATU_INVALID_MODEL, "it names no subgraph");
+  if (branches.count > SATU_MAX_BRANCHES)
+    return satu_fail(err, SATU_UNSUPPORTED, "its %zu branches pass the limit of %d", branches.count, SATU_MAX_BRANCHES);
+  memcpy(o->graphs, branches.data, branches.count * sizeof *o->graphs);
+  o->graph_count = (int32_t)branches.count;
+  return SATU_OK;
+}
+
+static const satu_option case_fields[] = {SATU_IMPLIED(SUBGRAPHS, 0, "branch_subgraph_indices")};
+static const satu_options_layout case_layout = SATU_LAYOUT(case, satu_call_options, case_fields, NULL);
+_Static_assert(sizeof(satu_call_options) <= sizeof(satu_op_options), "options have a fixed room");
+
 static const satu_option while_fields[] = {
     SATU_FIELD(satu_call_options, graphs[0], SUBGRAPH, 0, "cond_subgraph_index"),
     SATU_FIELD(satu_call_options, graphs[1], SUBGRAPH, 1, "body_subgraph_index"),
@@ -58,6 +74,7 @@ static const satu_options_layout hashtable_layout =
     SATU_LAYOUT(table, satu_resource_options, hashtable_fields, hashtable_check);
 
 const satu_op_methods satu_if = {.options = &if_layout};
+const satu_op_methods satu_case = {.options = &case_layout};
 const satu_op_methods satu_while = {.options = &while_layout};
 const satu_op_methods satu_call = {.options = &call_layout};
 const satu_op_methods satu_call_once = {.options = &call_once_layout};

@@ -4,13 +4,15 @@
 
 #include "ops/op.h"
 
-// IF has the branches for true and false, WHILE the condition and the body, and the others one graph.
+enum { SATU_MAX_BRANCHES = 16 };
+
+// IF has the branches for true and false, and WHILE the condition and the body. STABLEHLO_CASE has a branch for each
+// index, and takes the last for any other. The rest have one graph.
 typedef struct {
-  int32_t graphs[2];
-  int32_t graph_count;
+  int32_t graphs[SATU_MAX_BRANCHES];
+  int32_t graph_count, composite_version;
   satu_string composite_name;
   satu_vector composite_attributes; // A FlexBuffer map.
-  int32_t composite_version;
 } satu_call_options;
 
 // VAR_HANDLE and HASHTABLE. Equal options name the same resource throughout a model.
@@ -20,8 +22,13 @@ typedef struct {
   satu_type key_type, value_type;
 } satu_resource_options;
 
+// Its first input chooses one of its graphs, to which the other inputs go.
+static inline bool satu_op_branches(const satu_op *op) {
+  return op->id == SATU_OP_IF || op->id == SATU_OP_STABLEHLO_CASE;
+}
+
 static inline bool satu_op_calls_graphs(const satu_op *op) {
-  return op->id == SATU_OP_IF || op->id == SATU_OP_WHILE || op->id == SATU_OP_CALL || op->id == SATU_OP_CALL_ONCE ||
+  return satu_op_branches(op) || op->id == SATU_OP_WHILE || op->id == SATU_OP_CALL || op->id == SATU_OP_CALL_ONCE ||
          op->id == SATU_OP_STABLEHLO_COMPOSITE;
 }
 

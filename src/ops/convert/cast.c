@@ -1,5 +1,5 @@
 // CAST, which ignores scales. Integers wrap. Floats truncate and saturate, with NaN as 0.
-#include "ops/elements.h"
+#include "ops/complex.h"
 
 #define CAST_REAL_TYPES (SATU_F32 | SATU_F16 | SATU_BF16 | SATU_F64 | SATU_C64 | SATU_C128)
 
@@ -8,10 +8,6 @@ typedef struct {
   satu_type type, out_type;
 } cast_params;
 SATU_RECORD(cast_params, SATU_OF(size_t, count), SATU_OF(satu_type, type, out_type));
-
-typedef struct {
-  double real, imaginary;
-} cast_number;
 
 static satu_status cast_infer(satu_op_view *op, satu_error *err) {
   satu_copy_shape(&op->out[0], &op->in[0]);
@@ -25,16 +21,16 @@ static satu_status cast_prepare(satu_op_view *op, satu_error *err) {
   return SATU_OK;
 }
 
-SATU_SPECIALISED cast_number cast_load(satu_type type, const void *x, size_t i) {
+SATU_SPECIALISED satu_complex cast_load(satu_type type, const void *x, size_t i) {
   switch (type) {
     case SATU_FLOAT32:
-    case SATU_FLOAT16: return (cast_number){satu_load_float(type, x, i), 0};
-    case SATU_BFLOAT16: return (cast_number){satu_bf16_to_float(satu_read_u16(x, i)), 0};
-    case SATU_FLOAT64: return (cast_number){satu_read_f64(x, i), 0};
-    case SATU_COMPLEX64: return (cast_number){satu_read_f32(x, 2 * i), satu_read_f32(x, 2 * i + 1)};
-    case SATU_COMPLEX128: return (cast_number){satu_read_f64(x, 2 * i), satu_read_f64(x, 2 * i + 1)};
-    case SATU_UINT64: return (cast_number){(double)(uint64_t)satu_read_i64(x, i), 0};
-    default: return (cast_number){(double)satu_load_integer(type, x, i), 0};
+    case SATU_FLOAT16: return (satu_complex){satu_load_float(type, x, i), 0};
+    case SATU_BFLOAT16: return (satu_complex){satu_bf16_to_float(satu_read_u16(x, i)), 0};
+    case SATU_FLOAT64:
+    case SATU_COMPLEX64:
+    case SATU_COMPLEX128: return satu_load_complex(type, x, i);
+    case SATU_UINT64: return (satu_complex){(double)(uint64_t)satu_read_i64(x, i), 0};
+    default: return (satu_complex){(double)satu_load_integer(type, x, i), 0};
   }
 }
 
@@ -45,17 +41,14 @@ static int64_t cast_truncate(double x, satu_type type) {
   return type == SATU_INT64 ? whole : satu_clamp(whole, satu_type_min(type), satu_type_max(type));
 }
 
-SATU_SPECIALISED void cast_store(satu_type type, void *y, size_t i, cast_number x) {
+SATU_SPECIALISED void cast_store(satu_type type, void *y, size_t i, satu_complex x) {
   switch (type) {
     case SATU_FLOAT32:
     case SATU_FLOAT16: satu_store_float(type, y, i, (float)x.real); break;
     case SATU_BFLOAT16: ((uint16_t *)y)[i] = satu_float_to_bf16((float)x.real); break;
-    case SATU_FLOAT64: ((double *)y)[i] = x.real; break;
+    case SATU_FLOAT64:
     case SATU_COMPLEX64:
-      ((float *)y)[2 * i] = (float)x.real;
-      ((float *)y)[2 * i + 1] = (float)x.imaginary;
-      break;
-    case SATU_COMPLEX128: ((cast_number *)y)[i] = x; break;
+    case SATU_COMPLEX128: satu_store_complex(type, y, i, x); break;
     case SATU_BOOL: satu_store_integer(type, y, i, x.real != 0); break;
     default: satu_store_integer(type, y, i, cast_truncate(x.real, type)); break;
   }

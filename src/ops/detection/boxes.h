@@ -8,6 +8,12 @@ typedef struct {
   float top, left, bottom, right;
 } satu_box;
 
+// From any two opposite corners, each as y and x.
+static inline satu_box satu_box_between(const float *corners) {
+  const int top = corners[0] < corners[2] ? 0 : 2, left = corners[1] < corners[3] ? 1 : 3;
+  return (satu_box){.top = corners[top], .left = corners[left], .bottom = corners[2 - top], .right = corners[4 - left]};
+}
+
 // Intersection over union. It is 0 if either box has no area.
 float satu_box_overlap(satu_box a, satu_box b);
 

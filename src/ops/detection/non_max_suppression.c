@@ -67,12 +67,7 @@ static satu_status nms_read_rule(const nms_params *p, const satu_buffers *io, nm
   return SATU_OK;
 }
 
-// A box is given by any two opposite corners.
-static satu_box nms_box(const float *boxes, int32_t index) {
-  const float *corners = boxes + 4 * (size_t)index;
-  const int top = corners[0] < corners[2] ? 0 : 2, left = corners[1] < corners[3] ? 1 : 3;
-  return (satu_box){.top = corners[top], .left = corners[left], .bottom = corners[2 - top], .right = corners[4 - left]};
-}
+static satu_box nms_box(const float *boxes, int32_t index) { return satu_box_between(boxes + 4 * (size_t)index); }
 
 // Compares a candidate with the boxes selected since its last turn, whose number is its tag. False if it drops out.
 static bool nms_survives(const nms_rule *rule, const float *boxes, const int32_t *selected, int32_t count,

@@ -6,20 +6,16 @@
 #include "ops/layout/indices.h"
 #include "ops/nn/blocks.h"
 
-typedef struct {
-  int32_t axis, batch_dims;
-} gather_options;
-
 static const satu_option gather_fields[] = {
-    SATU_FIELD(gather_options, axis, INT32, 0, "axis"),
-    SATU_FIELD(gather_options, batch_dims, INT32, 1, "batch_dims"),
+    SATU_FIELD(satu_gather_options, axis, INT32, 0, "axis"),
+    SATU_FIELD(satu_gather_options, batch_dims, INT32, 1, "batch_dims"),
 };
-static const satu_options_layout gather_layout = SATU_LAYOUT(table, gather_options, gather_fields, NULL);
+static const satu_options_layout gather_layout = SATU_LAYOUT(table, satu_gather_options, gather_fields, NULL);
 
 // Checks the node, shapes its output and derives the parameters. EMBEDDING_LOOKUP has the inputs the other way round.
 static satu_status gather_plan(satu_op_view *op, satu_gather_params *p, satu_error *err) {
   const int source = op->op->id == SATU_OP_EMBEDDING_LOOKUP;
-  const gather_options o = source ? (gather_options){0, 0} : *(const gather_options *)op->options;
+  const satu_gather_options o = source ? (satu_gather_options){0, 0} : *(const satu_gather_options *)op->options;
   const satu_operand *x = &op->in[source], *indices = &op->in[1 - source];
   int axis;
   SATU_TRY(satu_expect_types(indices, "the indices", SATU_INDICES, err));
@@ -63,7 +59,7 @@ static satu_status gather_append(const satu_gather_params *p, const void *x, con
 
 static satu_status gather_infer(satu_op_view *op, satu_error *err) {
   satu_operand *out = &op->out[0];
-  const gather_options *o = op->options;
+  const satu_gather_options *o = op->options;
   if (op->op->id == SATU_OP_GATHER && satu_is_ggml(op->in[0].type))
     return satu_infer_block_lookup(op, o->axis, o->batch_dims, err);
   satu_gather_params p;
@@ -202,7 +198,7 @@ static double gather_inference_work(const satu_op_view *op) {
 }
 
 static void gather_describe(const satu_op_view *op, satu_description *description) {
-  const gather_options *o = op->options;
+  const satu_gather_options *o = op->options;
   satu_describe(description, "axis", o->axis < 0 ? o->axis + op->in[0].rank : o->axis);
   satu_describe(description, "batch_dims", o->batch_dims < 0 ? o->batch_dims + op->in[1].rank : o->batch_dims);
 }

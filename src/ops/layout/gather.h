@@ -1,8 +1,12 @@
-// The parameters of GATHER and EMBEDDING_LOOKUP.
+// The options and parameters of GATHER and EMBEDDING_LOOKUP.
 #ifndef SATU_OPS_LAYOUT_GATHER_H
 #define SATU_OPS_LAYOUT_GATHER_H
 
 #include "ops/op.h"
+
+typedef struct {
+  int32_t axis, batch_dims;
+} satu_gather_options;
 
 // The input is [batches, outer, size, span], the indices [batches, picks], the output [batches, outer, picks, span].
 typedef struct {

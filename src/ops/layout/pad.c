@@ -1,4 +1,4 @@
-// PAD, PADV2, MIRROR_PAD, DILATE and MATRIX_DIAG.
+// PAD, PADV2, STABLEHLO_PAD, MIRROR_PAD, DILATE and MATRIX_DIAG.
 #include "ops/layout/pad.h"
 #include "ops/describe.h"
 
@@ -14,6 +14,7 @@ satu_status satu_expect_margins(const satu_operand *margins, const char *what, i
 }
 
 static const satu_operand *pad_filler(const satu_op_view *op) {
+  if (op->op->id == SATU_OP_STABLEHLO_PAD) return &op->in[1];
   return op->in_count > 2 && satu_present(&op->in[2]) ? &op->in[2] : NULL;
 }
 
@@ -32,7 +33,7 @@ static void pad_start_params(satu_op_view *op, satu_pad_params *p) {
   const satu_operand *filler = pad_filler(op), *out = &op->out[0];
   p->elements = satu_elements(out);
   p->element_size = satu_type_size(out->type);
-  p->value_is_input = filler && !filler->data;
+  p->value_input = filler && !filler->data ? (int)(filler - op->in) : 0;
   p->value = satu_real_zero(out);
   if (filler && filler->data) memcpy(p->value.bytes, filler->data, p->element_size);
   p->interior = satu_strided_start(out->type);
@@ -68,8 +69,60 @@ static satu_status pad_prepare(satu_op_view *op, satu_error *err) {
 
 satu_status satu_pad_run(const void *params, const satu_buffers *io, satu_error *err) {
   const satu_pad_params *p = params;
-  satu_fill_elements(io->out[0], p->elements, p->value_is_input ? io->in[2] : p->value.bytes, p->element_size);
+  satu_fill_elements(io->out[0], p->elements, p->value_input ? io->in[p->value_input] : p->value.bytes,
+                     p->element_size);
   satu_strided_copy(&p->interior, io->in[0], io->out[0]);
+  return SATU_OK;
+}
+
+// STABLEHLO_PAD also puts padding between the elements, and a negative margin cuts off what lies there.
+typedef struct {
+  satu_vector before, after, between; // Of int64, for each axis.
+} spread_pad_options;
+
+static const satu_option spread_pad_fields[] = {
+    SATU_FIELD(spread_pad_options, before, INT64S, 0, "edge_padding_low"),
+    SATU_FIELD(spread_pad_options, after, INT64S, 1, "edge_padding_high"),
+    SATU_FIELD(spread_pad_options, between, INT64S, 2, "interior_padding"),
+};
+static const satu_options_layout spread_pad_layout = SATU_LAYOUT(table, spread_pad_options, spread_pad_fields, NULL);
+
+static satu_status spread_pad_infer(satu_op_view *op, satu_error *err) {
+  const spread_pad_options *o = op->options;
+  const satu_operand *x = &op->in[0];
+  const size_t rank = (size_t)x->rank;
+  SATU_TRY(pad_check_types(op, err));
+  SATU_REQUIRE(o->before.count == rank && o->after.count == rank && o->between.count == rank, err,
+               "its lists do not suit an input of shape %s", satu_shape_text(x).text);
+  int64_t dims[SATU_MAX_RANK] = {0};
+  for (size_t i = 0; i < rank; i++) {
+    const int64_t amounts[] = {satu_read_i64(o->before.data, i), satu_read_i64(o->after.data, i),
+                               satu_read_i64(o->between.data, i)};
+    for (int k = 0; k < 3; k++)
+      SATU_REQUIRE(amounts[k] >= (k < 2 ? -INT32_MAX : 0) && amounts[k] <= INT32_MAX, err,
+                   "axis %zu has the padding %lld", i, (long long)amounts[k]);
+    dims[i] = satu_max(amounts[0] + amounts[1] + x->dim[i] + satu_max(x->dim[i] - 1, 0) * amounts[2], 0);
+  }
+  return satu_set_shape(&op->out[0], x->rank, dims, err);
+}
+
+static satu_status spread_pad_prepare(satu_op_view *op, satu_error *err) {
+  const spread_pad_options *o = op->options;
+  const satu_operand *x = &op->in[0], *out = &op->out[0];
+  SATU_NEW_PARAMS(satu_pad_params, p, op, 0, err);
+  pad_start_params(op, p);
+  op->view_of = -1; // As many elements may be cut off as are added.
+  for (int i = x->rank - 1; i >= 0; i--) {
+    const int64_t before = satu_read_i64(o->before.data, (size_t)i),
+                  pitch = satu_read_i64(o->between.data, (size_t)i) + 1;
+    const int64_t first = before < 0 ? (pitch - 1 - before) / pitch : 0, start = before + first * pitch;
+    const int64_t count = satu_min(x->dim[i] - first, start < out->dim[i] ? (out->dim[i] - 1 - start) / pitch + 1 : 0);
+    if (count > 0)
+      satu_strided_skip(&p->interior, (ptrdiff_t)first * satu_axis_step(x, i),
+                        (ptrdiff_t)start * satu_axis_step(out, i));
+    satu_strided_add(&p->interior, (size_t)satu_max(count, 0), satu_axis_step(x, i),
+                     (count > 1 ? (ptrdiff_t)pitch : 1) * satu_axis_step(out, i));
+  }
   return SATU_OK;
 }
 
@@ -205,6 +258,8 @@ static void mirror_pad_describe(const satu_op_view *op, satu_description *descri
 #endif
 
 const satu_op_methods satu_pad = {.infer = pad_infer, .prepare = pad_prepare};
+const satu_op_methods satu_spread_pad = {
+    .options = &spread_pad_layout, .infer = spread_pad_infer, .prepare = spread_pad_prepare};
 const satu_op_methods satu_dilate = {.infer = dilate_infer, .prepare = dilate_prepare};
 const satu_op_methods satu_matrix_diag = {.infer = matrix_diag_infer, .prepare = matrix_diag_prepare};
 const satu_op_methods satu_mirror_pad = {.options = &mirror_pad_layout,

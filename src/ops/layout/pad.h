@@ -1,4 +1,4 @@
-// Operators that set their input into a larger output: PAD, PADV2, DILATE and MATRIX_DIAG.
+// Operators that set their input into a larger output: PAD, PADV2, STABLEHLO_PAD, DILATE and MATRIX_DIAG.
 #ifndef SATU_OPS_LAYOUT_PAD_H
 #define SATU_OPS_LAYOUT_PAD_H
 
@@ -8,11 +8,11 @@
 typedef struct {
   size_t before[SATU_MAX_RANK], after[SATU_MAX_RANK]; // Positions added on each axis, by PAD and PADV2 only.
   size_t elements, element_size;                      // Of the output.
-  bool value_is_input;                                // The filler is known only in the run, as input 2.
-  satu_element value;                                 // The filler otherwise.
+  int value_input;    // If the filler is known only in the run, which input it is. Otherwise 0.
+  satu_element value; // The filler otherwise.
   satu_strided interior;
 } satu_pad_params;
-SATU_RECORD(satu_pad_params, SATU_OF(size_t, before, after, elements, element_size), SATU_OF(bool, value_is_input),
+SATU_RECORD(satu_pad_params, SATU_OF(size_t, before, after, elements, element_size), SATU_OF(int, value_input),
             SATU_OF(satu_element, value), SATU_OF(satu_strided, interior));
 
 // Checks a [rows, 2] tensor of amounts before and after, none of them negative.

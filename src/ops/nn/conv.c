@@ -12,7 +12,7 @@ static const satu_option conv_fields[] = {
     SATU_FIELD_OR(satu_window_options, y.dilation, INT32, 5, "dilation_h_factor", 1),
     SATU_FIELD(satu_window_options, bias_type, TYPE, 6, "quantized_bias_type"),
 };
-static const satu_options_layout conv_layout = SATU_LAYOUT(table, satu_window_options, conv_fields, NULL);
+const satu_options_layout satu_conv_layout = SATU_LAYOUT(table, satu_window_options, conv_fields, NULL);
 
 static const satu_option depthwise_fields[] = {
     SATU_WINDOW_FIELDS,
@@ -98,7 +98,7 @@ static satu_status conv_geometry(const satu_op_view *op, satu_conv_params *layer
   return satu_window_over(&o->x, o->padding, in->dim[2], filter->dim[2], &layer->x, err);
 }
 
-static satu_status conv_infer(satu_op_view *op, satu_error *err) {
+satu_status satu_conv_infer(satu_op_view *op, satu_error *err) {
   satu_conv_params layer;
   SATU_TRY(conv_geometry(op, &layer, err));
   SATU_TRY(satu_check_layer(op, &layer, err));
@@ -113,7 +113,7 @@ static bool conv_input_is_asymmetric(const satu_conv_params *layer, const satu_o
   return layer->depthwise || layer->transposed || layer->groups > 1;
 }
 
-static satu_status conv_prepare(satu_op_view *op, satu_error *err) {
+satu_status satu_conv_prepare(satu_op_view *op, satu_error *err) {
   const satu_window_options *o = op->options;
   satu_conv_params layer;
   SATU_TRY(conv_geometry(op, &layer, err));
@@ -143,22 +143,22 @@ static double transpose_bias_work(const satu_op_view *op) {
 #endif
 
 const satu_op_methods satu_conv_2d = {
-    .options = &conv_layout,
-    .infer = conv_infer,
-    .prepare = conv_prepare,
+    .options = &satu_conv_layout,
+    .infer = satu_conv_infer,
+    .prepare = satu_conv_prepare,
     SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds, .describe = conv_describe)};
 const satu_op_methods satu_depthwise_conv_2d = {
     .options = &depthwise_layout,
-    .infer = conv_infer,
-    .prepare = conv_prepare,
+    .infer = satu_conv_infer,
+    .prepare = satu_conv_prepare,
     SATU_ON_HOSTS(.multiply_adds = satu_layer_multiply_adds, .describe = conv_describe)};
 const satu_op_methods satu_transpose_conv = {.options = &transpose_conv_layout,
-                                             .infer = conv_infer,
-                                             .prepare = conv_prepare,
+                                             .infer = satu_conv_infer,
+                                             .prepare = satu_conv_prepare,
                                              SATU_ON_HOSTS(.multiply_adds = transpose_conv_multiply_adds,
                                                            .work = transpose_conv_work, .describe = conv_describe)};
 const satu_op_methods satu_convolution_2d_transpose_bias = {
     .options = &transpose_bias_layout,
-    .infer = conv_infer,
-    .prepare = conv_prepare,
+    .infer = satu_conv_infer,
+    .prepare = satu_conv_prepare,
     SATU_ON_HOSTS(.work = transpose_bias_work, .describe = conv_describe)};

@@ -21,7 +21,8 @@ typedef struct {
 
 typedef union {
   satu_multiplier multiplier; // Quantized: from the sum to the output.
-  float filter_scale;         // Dynamic range.
+  float filter_scale;         // Float activations.
+  int32_t filter_zero;
 } satu_conv_channel;
 SATU_RECORD(satu_conv_channel, SATU_OF(satu_multiplier, multiplier)); // The larger member stands for both.
 
@@ -43,14 +44,32 @@ typedef struct {
   // Dynamic range: each of the `batch` items is one row for satu_quantize_row, and an output is
   // sum * (the row's scale * filter_scale) + bias.
   bool asymmetric_input;
-  satu_conv_channel channel[]; // One per output channel, unless the layer is all float.
+  bool channel_zeros; // Each channel of a uint8 filter has its own zero point, and `filter_zero` is 0.
+  // One per output channel, unless the layer is all float. With `channel_zeros`, as many again hold those.
+  satu_conv_channel channel[];
 } satu_conv_params;
 SATU_FLEXIBLE_RECORD(satu_conv_params, SATU_ENDS_IN(satu_conv_channel, channel), SATU_OF(size_t, batch),
                      SATU_OF(int32_t, in_channels, out_channels, groups), SATU_OF(satu_window_axis, y, x),
                      SATU_OF(satu_bounds, bounds), SATU_OF(int32_t, input_zero, filter_zero, output_zero),
                      SATU_OF(satu_type, filter_type, bias_type, output_type),
                      SATU_OF(satu_weights_format, weights_format), SATU_OF(uint8_t, input_index, bias_index),
-                     SATU_OF(bool, depthwise, transposed, wide_sums, asymmetric_input));
+                     SATU_OF(bool, depthwise, transposed, wide_sums, asymmetric_input, channel_zeros));
+
+static inline int32_t satu_filter_zero(const satu_conv_params *p, size_t channel) {
+  return p->channel_zeros ? p->channel[(size_t)p->out_channels + channel].filter_zero : p->filter_zero;
+}
+
+// The builtin that one of TensorFlow's convolutions is a form of. Any other operator gives itself.
+static inline satu_op_id satu_builtin_conv(satu_op_id id) {
+  if (id == SATU_OP_CONV_2D_HWIO) return SATU_OP_CONV_2D;
+  if (id == SATU_OP_DEPTHWISE_CONV_2D_HWCM) return SATU_OP_DEPTHWISE_CONV_2D;
+  return id == SATU_OP_TRANSPOSE_CONV_HWOI ? SATU_OP_TRANSPOSE_CONV : id;
+}
+
+// The methods of the builtin convolutions, and the options of CONV_2D.
+extern const satu_options_layout satu_conv_layout;
+satu_status satu_conv_infer(satu_op_view *op, satu_error *err);
+satu_status satu_conv_prepare(satu_op_view *op, satu_error *err);
 
 // What the operators share. `layer` comes with its geometry, indices and weights format.
 

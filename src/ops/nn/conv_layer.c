@@ -9,15 +9,23 @@ satu_multiplier satu_product_multiplier(float a, float b, float out, bool float_
   return satu_multiplier_from((float_product && rounded <= FLT_MAX ? (double)rounded : (double)a * b) / out);
 }
 
-static satu_status layer_check_filter_steps(const satu_operand *filter, const satu_conv_params *layer, bool symmetric,
+// The first channel with another zero point, or the number of scales if there is none.
+static size_t layer_other_zero(const satu_operand *filter, int32_t zero_point) {
+  size_t c = 0;
+  while (c < (size_t)filter->quant.count && satu_zero_point(filter, c) == zero_point) c++;
+  return c;
+}
+
+static satu_status layer_check_filter_steps(const satu_op_view *op, const satu_conv_params *layer, bool symmetric,
                                             satu_error *err) {
+  const satu_operand *filter = &op->in[1];
   SATU_TRY(satu_expect_quantized_along(filter, "the filter", layer->depthwise ? 3 : 0, err));
   const int32_t wanted = symmetric ? 0 : satu_zero_point(filter, 0);
-  for (size_t c = 0; c < (size_t)filter->quant.count; c++)
-    if (satu_zero_point(filter, c) != wanted)
-      return satu_fail(err, SATU_UNSUPPORTED, "channel %zu of the filter has the zero point %d, but needs %d", c,
-                       satu_zero_point(filter, c), wanted);
-  return SATU_OK;
+  const size_t other = layer_other_zero(filter, wanted);
+  if (other == (size_t)filter->quant.count || (op->family == SATU_UINT8 && layer->weights_format == SATU_WEIGHTS_PLAIN))
+    return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "channel %zu of the filter has the zero point %d, but needs %d", other,
+                   satu_zero_point(filter, other), wanted);
 }
 
 // The largest magnitude among the bias's elements from `first` up to `end`.
@@ -52,12 +60,13 @@ static satu_status layer_check_bias_scale(const satu_operand *in, const satu_ope
 
 static satu_status layer_check_float(satu_op_view *op, const satu_conv_params *layer, satu_error *err) {
   const satu_operand *filter = &op->in[1], *bias = &op->in[layer->bias_index];
-  SATU_TRY(satu_expect_types(filter, "the filter", SATU_F32 | SATU_I8 | SATU_U8 | SATU_I4, err));
+  SATU_TRY(satu_expect_types(filter, "the filter",
+                             SATU_F32 | SATU_I8 | SATU_U8 | SATU_I4 | (layer->transposed ? 0 : SATU_I16), err));
   if (satu_present(bias)) SATU_TRY(satu_expect_types(bias, "the bias", SATU_F32, err));
   SATU_TRY(satu_expect_types(&op->out[0], "the output", SATU_F32, err));
   if (filter->type == SATU_FLOAT32) return SATU_OK;
-  op->family = SATU_DYNAMIC_RANGE;
-  return layer_check_filter_steps(filter, layer, filter->type != SATU_UINT8, err);
+  if (filter->type != SATU_INT16) op->family = SATU_DYNAMIC_RANGE;
+  return layer_check_filter_steps(op, layer, filter->type != SATU_UINT8, err);
 }
 
 satu_status satu_check_layer(satu_op_view *op, const satu_conv_params *layer, satu_error *err) {
@@ -75,16 +84,18 @@ satu_status satu_check_layer(satu_op_view *op, const satu_conv_params *layer, sa
   SATU_TRY(satu_expect_types(out, "the output", SATU_SET(in->type) | (dense ? SATU_I16 : 0), err));
   SATU_TRY(satu_expect_quantized(in, "the input", err));
   SATU_TRY(satu_expect_quantized(out, "the output", err));
-  SATU_TRY(layer_check_filter_steps(filter, layer, false, err));
+  SATU_TRY(layer_check_filter_steps(op, layer, false, err));
   return satu_present(bias) ? layer_check_bias_scale(in, filter, bias, out, err) : SATU_OK;
 }
 
 satu_status satu_prepare_layer(satu_op_view *op, const satu_conv_params *layer, satu_activation activation,
                                bool float_product, satu_error *err) {
   const satu_operand *in = &op->in[layer->input_index], *filter = &op->in[1], *out = &op->out[0];
-  const size_t channels = op->family == SATU_FLOAT32 ? 0 : (size_t)layer->out_channels;
-  SATU_NEW_PARAMS(satu_conv_params, p, op, channels * sizeof layer->channel[0], err);
+  const size_t channels = filter->type == SATU_FLOAT32 ? 0 : (size_t)layer->out_channels;
+  const bool channel_zeros = layer_other_zero(filter, satu_zero_point(filter, 0)) < (size_t)filter->quant.count;
+  SATU_NEW_PARAMS(satu_conv_params, p, op, (channels << channel_zeros) * sizeof layer->channel[0], err);
   *p = *layer;
+  p->channel_zeros = channel_zeros;
   p->bounds = satu_activation_bounds(activation, out);
   p->filter_type = filter->type;
   p->bias_type = op->in[layer->bias_index].type;
@@ -92,16 +103,17 @@ satu_status satu_prepare_layer(satu_op_view *op, const satu_conv_params *layer, 
   p->wide_sums =
       in->type == SATU_INT16 && (p->bias_type == SATU_TYPE_NONE ? layer->wide_sums : p->bias_type == SATU_INT64);
   p->asymmetric_input = layer->asymmetric_input && op->family == SATU_DYNAMIC_RANGE;
-  if (op->family == SATU_FLOAT32) return SATU_OK;
 
-  if (op->family == SATU_DYNAMIC_RANGE) {
+  if (in->type == SATU_FLOAT32) {
     if (filter->type == SATU_UINT8) p->filter_type = SATU_INT8;
     for (size_t c = 0; c < channels; c++) p->channel[c].filter_scale = satu_scale(filter, c);
-    op->scratch_bytes = satu_elements(in) / p->batch;
+    if (op->family == SATU_DYNAMIC_RANGE) op->scratch_bytes = satu_elements(in) / p->batch;
     return SATU_OK;
   }
   p->input_zero = satu_zero_point(in, 0);
-  p->filter_zero = satu_zero_point(filter, 0);
+  p->filter_zero = channel_zeros ? 0 : satu_zero_point(filter, 0);
+  for (size_t c = 0; c < channels && channel_zeros; c++)
+    p->channel[channels + c].filter_zero = satu_zero_point(filter, c);
   p->output_zero = satu_zero_point(out, 0);
   if (p->weights_format == SATU_WEIGHTS_SHUFFLED_4X16) { // Their top bits are stored flipped.
     p->filter_type = SATU_INT8;

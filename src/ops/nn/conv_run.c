@@ -20,6 +20,7 @@ typedef struct {
   void *out;
   int32_t input_zero;
   float input_scale;
+  size_t first_channel; // Of the block that is being summed.
 } conv_item;
 
 // Where element `index` of a fully connected layer's row-major weights is stored.
@@ -35,12 +36,15 @@ SATU_NN_INLINE void conv_add_product(satu_family family, bool plain, const conv_
   const satu_conv_params *p = item->p;
   if (!plain && p->weights_format != SATU_WEIGHTS_PLAIN) w = conv_shuffled_index(p, w);
   if (family == SATU_FLOAT32) {
-    sums->real[c] += ((const float *)item->in)[i] * ((const float *)item->filter)[w];
+    const bool words = !plain && p->filter_type == SATU_INT16;
+    sums->real[c] += ((const float *)item->in)[i] *
+                     (words ? (float)((const int16_t *)item->filter)[w] : ((const float *)item->filter)[w]);
     return;
   }
   const satu_type type = plain ? (family == SATU_UINT8 ? SATU_UINT8 : SATU_INT8) : p->filter_type;
   const int32_t weight =
-      (type == SATU_INT4 ? satu_read_i4(item->filter, w) : satu_nn_load(type, item->filter, w)) - p->filter_zero;
+      (type == SATU_INT4 ? satu_read_i4(item->filter, w) : satu_nn_load(type, item->filter, w)) -
+      (family == SATU_UINT8 && !plain ? satu_filter_zero(p, item->first_channel + c) : p->filter_zero);
   const int32_t x =
       satu_nn_load(family == SATU_DYNAMIC_RANGE ? SATU_INT8 : (satu_type)family, item->in, i) - item->input_zero;
   if (family == SATU_INT16)
@@ -87,7 +91,7 @@ SATU_NN_INLINE void conv_finish(satu_family family, const conv_item *item, const
   const satu_conv_params *p = item->p;
   if (family == SATU_FLOAT32 || family == SATU_DYNAMIC_RANGE) {
     const float sum = family == SATU_FLOAT32
-                          ? sums->real[c]
+                          ? sums->real[c] * (p->filter_type == SATU_INT16 ? p->channel[channel].filter_scale : 1)
                           : (float)(int32_t)sums->narrow[c] * (item->input_scale * p->channel[channel].filter_scale);
     const float bias = item->bias ? ((const float *)item->bias)[channel] : 0;
     ((float *)item->out)[index] = satu_bound_float(sum + bias, &p->bounds);
@@ -101,15 +105,16 @@ SATU_NN_INLINE void conv_finish(satu_family family, const conv_item *item, const
   satu_nn_store(p->output_type, item->out, index, satu_bound_stored(scaled + p->output_zero, &p->bounds));
 }
 
-SATU_NN_INLINE void conv_pixel(satu_family family, const conv_item *item, int32_t y, int32_t x) {
+SATU_NN_INLINE void conv_pixel(satu_family family, conv_item *item, int32_t y, int32_t x) {
   const satu_conv_params *p = item->p;
-  const bool plain = p->weights_format == SATU_WEIGHTS_PLAIN &&
-                     (family == SATU_FLOAT32 || (p->filter_type != SATU_INT4 && p->filter_type != SATU_INT16));
+  const bool plain = p->weights_format == SATU_WEIGHTS_PLAIN && p->filter_type != SATU_INT4 &&
+                     p->filter_type != SATU_INT16 && !(family == SATU_UINT8 && p->channel_zeros);
   const bool adjacent = !p->depthwise && !p->transposed && p->groups == 1 && p->x.dilation == 1;
   const size_t channels = (size_t)p->out_channels, out_pixel = ((size_t)y * (size_t)p->x.out + (size_t)x) * channels;
   for (size_t first = 0; first < channels; first += CONV_BLOCK) {
     const size_t count = satu_min_size(channels - first, CONV_BLOCK);
     conv_sums sums = {.wide = {0}};
+    if (family == SATU_UINT8) item->first_channel = first;
     for (int32_t ky = 0; ky < p->y.kernel; ky++) {
       const int32_t in_y = satu_window_source(&p->y, p->transposed, y, ky);
       for (int32_t kx = 0, run; in_y >= 0 && kx < p->x.kernel; kx += run) {

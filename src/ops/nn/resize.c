@@ -22,10 +22,9 @@ static const satu_option nearest_fields[] = {
 };
 static const satu_options_layout nearest_layout = SATU_LAYOUT(table, satu_resize_options, nearest_fields, NULL);
 
-static satu_status resize_infer(satu_op_view *op, satu_error *err) {
+satu_status satu_resize_shape(satu_op_view *op, satu_error *err) {
   const satu_operand *in = &op->in[0], *size = &op->in[1];
   SATU_TRY(satu_expect_rank(in, "the input", 4, 4, err));
-  SATU_TRY(satu_expect_same_steps(in, &op->out[0], err));
   SATU_TRY(satu_expect_types(size, "the size", SATU_I32, err));
   SATU_TRY(satu_expect_elements(size, "the size", 2, err));
   const int64_t height = satu_integer_at(size, 0), width = satu_integer_at(size, 1);
@@ -33,6 +32,11 @@ static satu_status resize_infer(satu_op_view *op, satu_error *err) {
                "an input of shape %s cannot be resized to %lldx%lld", satu_shape_text(in).text, (long long)height,
                (long long)width);
   return satu_set_shape(&op->out[0], 4, (int64_t[]){in->dim[0], height, width, in->dim[3]}, err);
+}
+
+static satu_status resize_infer(satu_op_view *op, satu_error *err) {
+  SATU_TRY(satu_expect_same_steps(&op->in[0], &op->out[0], err));
+  return satu_resize_shape(op, err);
 }
 
 static satu_status resize_prepare(satu_op_view *op, satu_error *err) {

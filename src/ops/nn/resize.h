@@ -22,6 +22,9 @@ typedef struct {
 SATU_RECORD(satu_resize_params, SATU_OF(size_t, batch, channels, element_size), SATU_OF(satu_resize_axis, y, x),
             SATU_OF(satu_resize_options, options));
 
+// Checks the input's rank and the size, and shapes the output.
+satu_status satu_resize_shape(satu_op_view *op, satu_error *err);
+
 // Two input positions and the weight of the second. The weight can leave [0, 1] only where they are the same.
 typedef struct {
   size_t low, high;

@@ -1,4 +1,4 @@
-// CUMSUM: running sums along one axis.
+// CUMSUM and CUMPROD: running sums and products along one axis.
 #include "ops/elements.h"
 #include "ops/reduce/along.h"
 
@@ -51,6 +51,28 @@ satu_status satu_cumsum_integers(const void *params, const satu_buffers *io, sat
       const int64_t before = sum;
       sum = satu_add_wrapped(sum, satu_load_integer(p->type, io->in[0], i));
       satu_store_integer(p->type, io->out[0], i, p->options.exclusive ? before : sum);
+    }
+  }
+  return SATU_OK;
+}
+
+satu_status satu_cumprod_run(const void *params, const satu_buffers *io, satu_error *err) {
+  const satu_cumsum_params *p = params;
+  const bool exclusive = p->options.exclusive;
+  for (size_t line = 0; line < p->along.outer * p->along.inner; line++) {
+    double real = 1;
+    int64_t integer = 1;
+    for (size_t k = 0; k < p->along.length; k++) {
+      const size_t i = cumsum_index(p, line, k);
+      if (p->type == SATU_FLOAT32) {
+        const double before = real;
+        real *= ((const float *)io->in[0])[i];
+        ((float *)io->out[0])[i] = (float)(exclusive ? before : real);
+      } else {
+        const int64_t before = integer;
+        integer = satu_mul_wrapped(integer, satu_load_integer(p->type, io->in[0], i));
+        satu_store_integer(p->type, io->out[0], i, exclusive ? before : integer);
+      }
     }
   }
   return SATU_OK;

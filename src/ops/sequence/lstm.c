@@ -58,8 +58,11 @@ typedef struct {
 } lstm_types;
 
 static lstm_types lstm_types_for(const satu_op_view *op) {
-  if (op->in[0].type == SATU_INT8)
-    return (lstm_types){.matrix = SATU_I8, .peephole = SATU_I16, .norm = SATU_I16, .bias = SATU_I32};
+  if (op->in[0].type != SATU_FLOAT32)
+    return (lstm_types){.matrix = SATU_I8,
+                        .peephole = SATU_I16,
+                        .norm = SATU_I16,
+                        .bias = op->in[0].type == SATU_INT8 ? SATU_I32 : SATU_I64};
   return (lstm_types){
       .matrix = SATU_FLOAT_LAYER_WEIGHTS, .peephole = SATU_FLOAT_LAYER_WEIGHTS, .norm = SATU_F32, .bias = SATU_F32};
 }
@@ -70,7 +73,7 @@ static satu_status lstm_describe_gate(satu_op_view *op, const lstm_places *at, i
   const int64_t cells = (int64_t)layer->cells, width = (int64_t)layer->pass.width;
   const int first = at->weights + index;
   satu_lstm_gate *gate = &layer->gates[index];
-  const bool diagonal = op->in[first + LSTM_RECURRENT].rank == 1 && width == cells && op->in[0].type != SATU_INT8;
+  const bool diagonal = op->in[first + LSTM_RECURRENT].rank == 1 && width == cells && op->in[0].type == SATU_FLOAT32;
 
   SATU_TRY(satu_describe_weights(op, first, "the input matrix", types.matrix, cells, (int64_t)layer->pass.features,
                                  &gate->input, err));
@@ -112,8 +115,9 @@ static satu_status lstm_describe_projection(satu_op_view *op, const lstm_places 
 static satu_status lstm_describe(satu_op_view *op, bool backward, satu_lstm_layer *layer, satu_error *err) {
   const satu_recurrent_options *o = op->options;
   const lstm_places *at = !o->bidirectional ? &lstm_one_way : backward ? &lstm_backward : &lstm_forward;
-  SATU_TRY(satu_expect_types(&op->in[0], "the input", o->bidirectional ? SATU_F32 : SATU_F32 | SATU_I8, err));
-  const bool integer = op->in[0].type == SATU_INT8;
+  SATU_TRY(
+      satu_expect_types(&op->in[0], "the input", o->bidirectional ? SATU_F32 : SATU_F32 | SATU_I8 | SATU_I16, err));
+  const bool integer = op->in[0].type != SATU_FLOAT32;
 
   int64_t cells, width;
   SATU_TRY(satu_layer_size(op, at->weights + SATU_OUTPUT_GATE, 0, &cells, err));
@@ -133,6 +137,7 @@ static satu_status lstm_describe(satu_op_view *op, bool backward, satu_lstm_laye
   const size_t batch = layer->pass.batch;
   SATU_TRY(satu_expect_state(op, at->state, op->in[0].type, batch, layer->pass.width, err));
   SATU_TRY(satu_expect_state(op, at->state + 1, integer ? SATU_INT16 : SATU_FLOAT32, batch, layer->cells, err));
+  if (op->in[0].type == SATU_INT16) return satu_lstm_describe_wide(op, layer, err);
   return integer ? satu_lstm_describe_integer(op, layer, err) : SATU_OK;
 }
 
@@ -148,6 +153,7 @@ static satu_status lstm_infer(satu_op_view *op, satu_error *err) {
 
 // The gates and the hidden values, then room to quantize any vector.
 static size_t lstm_scratch_bytes(satu_family family, const satu_lstm_layer *layer) {
+  if (family == SATU_INT16) return 0;
   if (family == SATU_INT8) return layer->cells * (SATU_LSTM_GATES * sizeof(int16_t) + 1);
   const size_t longest = satu_max_size(satu_pass_longest_row(&layer->pass), layer->cells);
   return layer->cells * (SATU_LSTM_GATES + 1) * sizeof(float) + (family == SATU_DYNAMIC_RANGE ? longest : 0);

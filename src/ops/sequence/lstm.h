@@ -68,8 +68,12 @@ static inline int16_t satu_lstm_gate_i16(const satu_lstm_gate *gate, int32_t inp
   return satu_lstm_saturate(from_input + satu_rescale(recurrent_sum, gate->recurrent_factor));
 }
 
-// Fills in the integer fields of a layer whose others are set.
+// Fill in the integer fields of a layer whose others are set, for int8 and for int16 activations.
 satu_status satu_lstm_describe_integer(const satu_op_view *op, satu_lstm_layer *layer, satu_error *err);
+satu_status satu_lstm_describe_wide(const satu_op_view *op, satu_lstm_layer *layer, satu_error *err);
+
+// A clip in steps of `scale`, at most `most`. INT32_MAX if there is none.
+int32_t satu_lstm_stored_clip(float clip, float scale, int32_t most);
 
 // The integer bits of an int16 cell state, whose scale must be a power of two.
 satu_status satu_lstm_cell_bits(const satu_operand *cell, int32_t *integer_bits, satu_error *err);

@@ -36,7 +36,7 @@ static satu_status lstm_scale_gate(const satu_op_view *op, satu_lstm_layer *laye
   return SATU_OK;
 }
 
-static int32_t lstm_stored_clip(float clip, float scale, int32_t most) {
+int32_t satu_lstm_stored_clip(float clip, float scale, int32_t most) {
   const float stored = clip / scale;
   if (__builtin_isinf(clip) || stored < 1) return INT32_MAX;
   return stored < (float)most ? (int32_t)stored : most;
@@ -65,8 +65,8 @@ satu_status satu_lstm_describe_integer(const satu_op_view *op, satu_lstm_layer *
   layer->hidden_factor = satu_multiplier_from((float)(0x1p-30 / satu_scale(hidden, 0)));
   layer->projection_factor =
       satu_multiplier_from(layer->projection.scale * satu_scale(hidden, 0) / satu_scale(state, 0));
-  layer->stored_cell_clip = lstm_stored_clip(layer->cell_clip, satu_scale(cell, 0), INT16_MAX);
-  layer->stored_projection_clip = lstm_stored_clip(layer->projection_clip, satu_scale(&op->out[0], 0), INT8_MAX);
+  layer->stored_cell_clip = satu_lstm_stored_clip(layer->cell_clip, satu_scale(cell, 0), INT16_MAX);
+  layer->stored_projection_clip = satu_lstm_stored_clip(layer->projection_clip, satu_scale(&op->out[0], 0), INT8_MAX);
   return SATU_OK;
 }
 

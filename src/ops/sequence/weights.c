@@ -7,7 +7,7 @@ static satu_status weights_check(const satu_operand *x, const char *what, uint32
                                  satu_error *err) {
   SATU_TRY(satu_expect_types(x, what, types, err));
   SATU_TRY(satu_expect_shape(x, what, columns == SATU_RANK_1 ? 1 : 2, (int64_t[]){rows, columns}, err));
-  return x->type == SATU_FLOAT32 || x->type == SATU_INT32 ? SATU_OK : satu_expect_quantized(x, what, err);
+  return SATU_SET(x->type) & (SATU_F32 | SATU_I32 | SATU_I64) ? SATU_OK : satu_expect_quantized(x, what, err);
 }
 
 satu_status satu_describe_weights(satu_op_view *op, int input, const char *what, uint32_t types, int64_t rows,

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
   size_t channels, frames, window, stride, length;
   bool squared;
-  double tables[]; // The window's weights, then the twiddles.
+  double tables[]; // The window's weights, then the transform's tables.
 } spectrogram_params;
 SATU_FLEXIBLE_RECORD(spectrogram_params, SATU_ENDS_IN(double, tables),
                      SATU_OF(size_t, channels, frames, window, stride, length), SATU_OF(bool, squared));
@@ -52,7 +52,8 @@ static satu_status spectrogram_infer(satu_op_view *op, satu_error *err) {
 static satu_status spectrogram_prepare(satu_op_view *op, satu_error *err) {
   const spectrogram_options *o = op->options;
   const size_t window = (size_t)o->window, length = spectrogram_length(o);
-  SATU_NEW_PARAMS(spectrogram_params, p, op, (window + length) * sizeof(double), err);
+  SATU_NEW_PARAMS(spectrogram_params, p, op,
+                  window * sizeof(double) + satu_fft_table_count(length) * sizeof(satu_complex), err);
   p->channels = (size_t)op->out[0].dim[0];
   p->frames = (size_t)op->out[0].dim[1];
   p->window = window;
@@ -60,21 +61,21 @@ static satu_status spectrogram_prepare(satu_op_view *op, satu_error *err) {
   p->length = length;
   p->squared = o->squared;
   for (size_t i = 0; i < window; i++) p->tables[i] = 0.5 - 0.5 * cos(2 * SATU_PI * (double)i / (double)window);
-  satu_fft_twiddles((satu_complex *)(p->tables + window), length);
-  op->scratch_bytes = length * sizeof(satu_complex);
+  satu_fft_fill_tables((satu_complex *)(p->tables + window), length);
+  op->scratch_bytes = satu_fft_work_count(length) * sizeof(satu_complex);
   return SATU_OK;
 }
 
 satu_status satu_audio_spectrogram_run(const void *params, const satu_buffers *io, satu_error *err) {
   const spectrogram_params *p = params;
-  satu_complex *values = io->scratch;
+  const satu_fft fft = satu_fft_begin(p->length, (const satu_complex *)(p->tables + p->window), io->scratch);
   float *out = io->out[0];
   for (size_t channel = 0; channel < p->channels; channel++)
     for (size_t frame = 0; frame < p->frames; frame++) {
       const float *samples = (const float *)io->in[0] + frame * p->stride * p->channels + channel;
       for (size_t i = 0; i < p->length; i++)
-        values[i] = (satu_complex){i < p->window ? samples[i * p->channels] * p->tables[i] : 0, 0};
-      satu_fft(values, p->length, (const satu_complex *)(p->tables + p->window), p->length);
+        fft.values[i] = (satu_complex){i < p->window ? samples[i * p->channels] * p->tables[i] : 0, 0};
+      const satu_complex *values = satu_fft_forward(&fft);
       for (size_t i = 0; i <= p->length / 2; i++) {
         const float power = (float)(values[i].real * values[i].real + values[i].imaginary * values[i].imaginary);
         *out++ = p->squared ? power : sqrtf(power);

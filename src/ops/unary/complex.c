@@ -1,7 +1,9 @@
-// REAL, IMAG and COMPLEX_ABS.
+// Functions of one complex number: REAL, IMAG, COMPLEX_ABS, ANGLE and CONJUGATE, and NEG and EXP, which take float64
+// too.
 #include <math.h>
 
-#include "ops/check.h"
+#include "ops/complex.h"
+#include "ops/unary/unary.h"
 
 typedef struct {
   size_t count;
@@ -41,3 +43,22 @@ satu_status satu_complex_c128(const void *params, const satu_buffers *io, satu_e
 }
 
 const satu_op_methods satu_complex_op = {.infer = complex_infer, .prepare = complex_prepare};
+
+static satu_status complex_map(const void *params, const satu_buffers *io, satu_complex (*function)(satu_complex)) {
+  const satu_unary_params *p = params;
+  for (size_t i = 0; i < p->count; i++)
+    satu_store_complex(p->out_type, io->out[0], i, function(satu_load_complex(p->type, io->in[0], i)));
+  return SATU_OK;
+}
+
+static satu_complex complex_angle(satu_complex z) { return (satu_complex){atan2(z.imaginary, z.real), 0}; }
+static satu_complex complex_negated(satu_complex z) { return satu_complex_scale(z, -1); }
+static satu_complex complex_exp(satu_complex z) {
+  return satu_complex_scale((satu_complex){cos(z.imaginary), sin(z.imaginary)}, exp(z.real));
+}
+
+const satu_op_methods satu_angle_op = {.infer = complex_infer, .prepare = satu_unary_prepare};
+SATU_UNARY_RUN(satu_angle_run, complex_map, complex_angle)
+SATU_UNARY_RUN(satu_conjugate_run, complex_map, satu_conjugate)
+SATU_UNARY_RUN(satu_neg_wide, complex_map, complex_negated)
+SATU_UNARY_RUN(satu_exp_wide, complex_map, complex_exp)

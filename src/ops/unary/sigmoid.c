@@ -1,4 +1,6 @@
 // LOGISTIC, TANH, and SWISH, which is x * logistic(x).
+#include "ops/unary/sigmoid.h"
+
 #include <math.h>
 
 #include "base/real.h"
@@ -68,30 +70,27 @@ static int32_t sigmoid16_at(int64_t x, int bits, int32_t beyond) {
   return (knot[0] << bits) + (int32_t)(magnitude & ((1 << bits) - 1)) * (knot[1] - knot[0]);
 }
 
-satu_status satu_logistic_i16(const void *params, const satu_buffers *io, satu_error *err) {
-  const sigmoid16_params *p = params;
-  const int16_t *x = io->in[0];
-  int16_t *y = io->out[0];
-  for (size_t i = 0; i < p->unary.count; i++) {
-    const int64_t input = sigmoid16_input(p, x[i]);
-    const int32_t upper = (sigmoid16_at(input, 9, 0x7fff << 10) + 512) >> 10;
-    y[i] = (int16_t)(input >= 0 ? upper : 32768 - upper);
-  }
-  return SATU_OK;
+int16_t satu_logistic16(int64_t input) {
+  const int32_t upper = (sigmoid16_at(input, 9, 0x7fff << 10) + 512) >> 10;
+  return (int16_t)(input >= 0 ? upper : 32768 - upper);
 }
 
 // tanh x = 2 logistic(2x) - 1
-satu_status satu_tanh_i16(const void *params, const satu_buffers *io, satu_error *err) {
+int16_t satu_tanh16(int64_t input) {
+  const int32_t magnitude = ((sigmoid16_at(input, 8, 0xffff << 8) + 128) >> 8) - 32768;
+  return (int16_t)(input >= 0 ? magnitude : -magnitude);
+}
+
+SATU_SPECIALISED satu_status sigmoid16_map(const void *params, const satu_buffers *io, int16_t (*function)(int64_t)) {
   const sigmoid16_params *p = params;
   const int16_t *x = io->in[0];
   int16_t *y = io->out[0];
-  for (size_t i = 0; i < p->unary.count; i++) {
-    const int64_t input = sigmoid16_input(p, x[i]);
-    const int32_t magnitude = ((sigmoid16_at(input, 8, 0xffff << 8) + 128) >> 8) - 32768;
-    y[i] = (int16_t)(input >= 0 ? magnitude : -magnitude);
-  }
+  for (size_t i = 0; i < p->unary.count; i++) y[i] = function(sigmoid16_input(p, x[i]));
   return SATU_OK;
 }
+
+SATU_UNARY_RUN(satu_logistic_i16, sigmoid16_map, satu_logistic16)
+SATU_UNARY_RUN(satu_tanh_i16, sigmoid16_map, satu_tanh16)
 
 static float logistic_portable(float x) { return 1 / (1 + (float)satu_exp(-x)); }
 static float tanh_portable(float x) { return (float)satu_tanh(x); }

@@ -56,7 +56,9 @@ static void dump_option_list(const dumper *d, const satu_option *field, satu_vec
   } else {
     for (size_t i = 0; i < satu_min_size(list.count, MOST_SHOWN); i++)
       dump_print(d, "%s%.10g", i > 0 ? ", " : "[",
-                 field->kind == SATU_OPTION_FLOATS ? (double)satu_read_f32(list.data, i) : satu_read_i32(list.data, i));
+                 field->kind == SATU_OPTION_FLOATS   ? (double)satu_read_f32(list.data, i)
+                 : field->kind == SATU_OPTION_INT64S ? (double)satu_read_i64(list.data, i)
+                                                     : satu_read_i32(list.data, i));
     dump_print(d, "%s", list.count > MOST_SHOWN ? ", ...]" : "]");
   }
 }

@@ -77,8 +77,10 @@ SATU_INLINE void for_isa(gemm_finish_bytes)(const satu_gemm *g, uint8_t *const *
 SATU_INLINE void for_isa(gemm_finish_integers)(const satu_gemm *g, size_t row, uint8_t *const *out,
                                                for_isa(gemm_sums) sums, int rows, int vecs) {
   if (SATU_WORD_INTEGERS == 4 && g->row_terms)
-    SATU_EACH(r, rows)
-      SATU_EACH(v, vecs) sums[r][v] -= v_load(g->row_terms + (row + (size_t)r) * SATU_LANES);
+    SATU_EACH(r, rows) {
+      const vu32 term = v_load(g->row_terms + (row + (size_t)r) * SATU_LANES);
+      SATU_EACH(v, vecs) sums[r][v] -= g->term_factors ? term * v_load(g->term_factors + (size_t)v * SATU_LANES) : term;
+    }
   const satu_finish_kind kind = g->finish->kind;
   if (SATU_IN_FLOATS && kind == SATU_FINISH_RELU_IN_FLOATS) {
     for_isa(gemm_finish_bytes)(g, out, sums, rows, vecs, false, true);

@@ -70,6 +70,7 @@ typedef struct {
   const uint8_t *residual; // Floats, or NULL.
   size_t residual_stride;
   const int32_t *row_terms; // NULL, or a vector per row to subtract from its integer sums.
+  const int32_t *term_factors; // NULL, or by what each column first multiplies that.
   const satu_row_quant *row_quant;
   size_t row_quant_step;   // 0 if one serves all rows.
   const uint8_t *prefetch; // Moves on by the step with each word of each tile.

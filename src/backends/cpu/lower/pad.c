@@ -1,4 +1,4 @@
-// PAD and PADV2, by blocks of the output that stay in cache between being filled and being copied into.
+// PAD, PADV2 and STABLEHLO_PAD, by blocks of the output that stay in cache between being filled and being copied into.
 #include "ops/layout/pad.h"
 
 #include "backends/cpu/cpu.h"
@@ -45,7 +45,7 @@ satu_status satu_lower_pad(satu_lowering *l, satu_error *err) {
   enum { BLOCK_BYTES = 8192, BYTES_PER_CYCLE = 16 };
   const satu_bound_node *node = l->node;
   const satu_pad_params *p = SATU_PARAMS(&node->view, satu_pad_params);
-  if (p->value_is_input || p->interior.rank == 0) return SATU_OK;
+  if (p->value_input || p->interior.run == 0 || p->interior.rank == 0) return SATU_OK;
   const satu_strided_axis *outer = &p->interior.axes[p->interior.rank - 1];
   SATU_NEW(l, pad_step, s, 1, err);
   s->params = p;

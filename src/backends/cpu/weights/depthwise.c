@@ -1,16 +1,21 @@
 #include "backends/cpu/weights/depthwise.h"
 
+static int32_t depthwise_weight(const satu_filter *f, const void *data, size_t at, size_t channel) {
+  return satu_filter_integer(f, data, (ptrdiff_t)at) - satu_column_zero(f, channel);
+}
+
 static size_t depthwise_count_parts(const satu_layer *layer) {
   const satu_filter *f = &layer->filter;
-  int64_t low = satu_type_min(f->type), high = satu_type_max(f->type);
+  int64_t low = satu_type_min(f->type) - (f->zeros ? UINT8_MAX : f->zero), high = satu_type_max(f->type) - f->zero;
   if (layer->filter_data && (f->zero != 0 || f->type == SATU_UINT8)) {
-    low = high = f->zero;
+    low = high = 0;
     for (size_t i = 0; i < f->height * f->width * layer->out_channels; i++) {
-      low = satu_min(low, satu_filter_integer(f, layer->filter_data, (ptrdiff_t)i));
-      high = satu_max(high, satu_filter_integer(f, layer->filter_data, (ptrdiff_t)i));
+      const int32_t weight = depthwise_weight(f, layer->filter_data, i, i % layer->out_channels);
+      low = satu_min(low, weight);
+      high = satu_max(high, weight);
     }
   }
-  return (size_t)satu_max(satu_max((f->zero - low + 127) / 128, (high - f->zero + 126) / 127), 1);
+  return (size_t)satu_max(satu_max((127 - low) / 128, (high + 126) / 127), 1);
 }
 
 satu_depthwise_packing satu_plan_depthwise_packing(const satu_layer *layer) {
@@ -38,8 +43,8 @@ static void depthwise_place(const satu_depthwise_packing *p, const void *filter,
   }
   const size_t shift = line % p->lines_per_word * bits;
   const int32_t largest = (1 << (bits - 1)) - 1;
-  for (size_t i = 0; i < count; i++) {
-    int32_t rest = satu_filter_integer(f, filter, at + (ptrdiff_t)i) - f->zero;
+  for (size_t i = 0, channel = (size_t)at % p->layer->out_channels; i < count; i++) {
+    int32_t rest = depthwise_weight(f, filter, (size_t)at + i, channel + i);
     for (size_t part = 0; part < p->parts; part++) {
       const int32_t piece = (int32_t)satu_clamp(rest, -largest - 1, largest);
       words[part * p->word_rows * row_words + i] |= ((uint32_t)piece & ((1U << bits) - 1)) << shift;
@@ -65,7 +70,7 @@ void satu_pack_depthwise(const satu_depthwise_packing *p, const void *filter, ui
   int32_t *sums = (int32_t *)words;
   for (size_t tap = 0; layer->unit == SATU_UNIT_INT8 && tap < f->height * f->width; tap++)
     for (size_t c = 0; c < channels; c++)
-      sums[c] += satu_filter_integer(f, filter, (ptrdiff_t)(tap * channels + c)) - f->zero;
+      sums[c] += depthwise_weight(f, filter, tap * channels + c, c);
 }
 
 static void depthwise_pack_constant(const void *context, uint8_t *packed, uint8_t *workspace) {
@@ -102,7 +107,7 @@ static void depthwise_pack_pixel(const void *context, uint8_t *packed, uint8_t *
     for (size_t tap = 0; tap < taps; tap++) {
       const size_t at = tap * channels + c;
       const uint32_t word = layer->unit == SATU_UNIT_INT8
-                                ? (uint32_t)(satu_filter_integer(f, layer->filter_data, (ptrdiff_t)at) - f->zero)
+                                ? (uint32_t)depthwise_weight(f, layer->filter_data, at, c)
                                 : satu_read_u32(layer->filter_data, at);
       words[panel * taps + tap * width + c - panel] = word;
       words[taps * padded + c] += word;

@@ -13,7 +13,6 @@ satu_packing satu_plan_packing(const satu_kernels *kernels, const satu_filter *f
   p.tap_pixels = whole_lines && filter->width > 0 ? filter->width : 1;
   p.taps = filter->height * filter->width / p.tap_pixels;
   p.words = satu_ceil_div(p.tap_pixels * filter->channels, pack_per_word(kernels, unit));
-  p.offset = kernels->word_integers == 2 ? filter->zero : filter->type == SATU_UINT8 ? 128 : 0;
   return p;
 }
 
@@ -25,16 +24,16 @@ void satu_widen_weights(const int8_t *restrict stored, size_t count, int32_t zer
 
 // Converts `count` elements, `step` apart, into what words hold.
 static void pack_run(const satu_packing *p, const void *data, ptrdiff_t at, ptrdiff_t step, size_t count,
-                     uint8_t *out) {
+ int32_t offset, uint8_t *out) {
   const satu_filter *filter = &p->filter;
   const bool bytes = p->unit == SATU_UNIT_INT8 && p->kernels->word_integers == 4;
   if (step == 1 && (p->unit != SATU_UNIT_INT8 || (bytes && filter->type != SATU_INT4))) {
     const uint8_t *from = (const uint8_t *)data + at * (ptrdiff_t)satu_type_size(filter->type);
-    p->kernels->stage[p->unit](&(satu_rows){.rows = 1, .cols = count, .a = from, .out = out}, (uint8_t)p->offset);
+    p->kernels->stage[p->unit](&(satu_rows){.rows = 1, .cols = count, .a = from, .out = out}, (uint8_t)offset);
     return;
   }
   if (step == 1 && filter->type == SATU_INT8) {
-    satu_widen_weights((const int8_t *)data + at, count, p->offset, (void *)out);
+    satu_widen_weights((const int8_t *)data + at, count, offset, (void *)out);
     return;
   }
   for (size_t i = 0; i < count; i++, at += step) {
@@ -43,9 +42,9 @@ static void pack_run(const satu_packing *p, const void *data, ptrdiff_t at, ptrd
     else if (p->unit == SATU_UNIT_BF16)
       ((uint16_t *)(void *)out)[i] = satu_float_to_bf16(((const float *)data)[at]);
     else if (bytes)
-      out[i] = (uint8_t)(satu_filter_integer(filter, data, at) - p->offset);
+      out[i] = (uint8_t)(satu_filter_integer(filter, data, at) - offset);
     else
-      ((int16_t *)(void *)out)[i] = (int16_t)(satu_filter_integer(filter, data, at) - p->offset);
+      ((int16_t *)(void *)out)[i] = (int16_t)(satu_filter_integer(filter, data, at) - offset);
   }
 }
 
@@ -59,7 +58,7 @@ static void pack_column(const satu_packing *p, const void *data, size_t col, uin
     const ptrdiff_t at =
         f->first + (ptrdiff_t)col * f->column_step + (ptrdiff_t)y * f->y_step + (ptrdiff_t)x * f->x_step;
     for (size_t i = 0; i < p->tap_pixels; i++)
-      pack_run(p, data, at + (ptrdiff_t)i * f->x_step, f->channel_step, f->channels, out + i * pixel_bytes);
+      pack_run(p, data, at + (ptrdiff_t)i * f->x_step, f->channel_step, f->channels, satu_packing_offset(p, col), out + i * pixel_bytes);
   }
 }
 
@@ -103,18 +102,20 @@ void satu_sum_columns(const satu_kernels *kernels, const uint8_t *weights, size_
   pack_multiply_ones(kernels, job, workspace);
 }
 
-static void pack_sum_columns(const satu_packing *p, const uint8_t *weights, size_t cols, int32_t *sums,
+static void pack_sum_columns(const satu_packing *p, const uint8_t *weights, satu_panel panel, int32_t *sums,
                              uint8_t *workspace) {
   satu_gemm job = satu_plain_gemm(SATU_FINISH_SUMS, 1, p->taps > 0 ? p->words : 0);
   job.tap_count *= p->taps;
   job.taps = memset(workspace, 0, job.tap_count * sizeof(size_t));
-  job.cols = cols;
+  job.cols = panel.cols;
   job.out = (uint8_t *)sums;
   job.weights = (const void *)weights;
   pack_multiply_ones(p->kernels, job, workspace + job.tap_count * sizeof(size_t));
   const satu_filter *f = &p->filter;
-  const uint32_t missing = (uint32_t)(p->offset - f->zero) * (uint32_t)(f->height * f->width * f->channels);
-  for (size_t i = 0; i < cols; i++) sums[i] = (int32_t)((uint32_t)sums[i] + missing);
+  for (size_t i = 0; i < panel.cols; i++) {
+    const int32_t missing = satu_packing_offset(p, panel.col + i) - satu_column_zero(f, panel.col + i);
+    sums[i] = (int32_t)((uint32_t)sums[i] + (uint32_t)missing * (uint32_t)(f->height * f->width * f->channels));
+  }
 }
 
 void satu_pack_panel(const satu_packing *p, const void *data, satu_panel panel, uint8_t *weights, int32_t *sums,
@@ -148,7 +149,7 @@ void satu_pack_panel(const satu_packing *p, const void *data, satu_panel panel, 
   p->kernels->transpose(&rows);
   if (p->unit != SATU_UNIT_INT8) return;
   if (p->kernels->arrange) p->kernels->arrange((void *)weights, p->taps, p->words, width / SATU_WORD);
-  pack_sum_columns(p, weights, panel.cols, sums, workspace);
+  pack_sum_columns(p, weights, panel, sums, workspace);
 }
 
 satu_weight_key satu_filter_key(const satu_filter *f, const void *data, satu_layout_kind kind,
@@ -156,7 +157,7 @@ satu_weight_key satu_filter_key(const satu_filter *f, const void *data, satu_lay
   return (satu_weight_key){data,
                            {kind, f->type, f->zero, (int64_t)f->height, (int64_t)f->width, (int64_t)f->channels,
                             f->first, f->column_step, f->y_step, f->x_step, f->channel_step, details[0], details[1],
-                            details[2], details[3]}};
+                            details[2], details[3], (intptr_t)f->zeros}};
 }
 
 satu_status satu_get_packed(satu_lowering *l, int index, const satu_weight_request *request, const uint8_t **packed,

@@ -9,6 +9,7 @@
 typedef struct {
   satu_type type; // float32, int8, uint8 or int4.
   int32_t zero;
+  const void *zeros; // NULL, or an int64 for each column in place of `zero`. Only uint8 has them.
   size_t height, width, channels;
   ptrdiff_t first, column_step, y_step, x_step, channel_step;
 } satu_filter;
@@ -16,6 +17,10 @@ typedef struct {
 static inline int32_t satu_filter_integer(const satu_filter *filter, const void *data, ptrdiff_t index) {
   if (filter->type == SATU_INT4) return satu_read_i4(data, (size_t)index);
   return filter->type == SATU_INT8 ? ((const int8_t *)data)[index] : ((const uint8_t *)data)[index];
+}
+
+static inline int32_t satu_column_zero(const satu_filter *filter, size_t column) {
+  return filter->zeros ? (int32_t)satu_read_i64(filter->zeros, column) : filter->zero;
 }
 
 // Each group's columns are padded to whole vectors. After the weights comes an int32 per padded column: the sum of its
@@ -27,9 +32,13 @@ typedef struct {
   size_t groups, group_cols, padded_cols, group_panels;
   size_t tap_pixels; // 1, or the filter's width when a whole line of it is one tap.
   size_t taps, words;
-  // Four-byte products take signed weights, so they get `stored - offset`, and the row's sum makes up the difference.
-  int32_t offset;
 } satu_packing;
+
+// What packing takes off a column's stored integers. Pairs of int16 have room for the whole zero point. Four-byte
+// products take signed weights, and the row's sum makes up the difference.
+static inline int32_t satu_packing_offset(const satu_packing *p, size_t column) {
+  return p->kernels->word_integers == 2 ? satu_column_zero(&p->filter, column) : p->filter.type == SATU_UINT8 ? 128 : 0;
+}
 
 satu_packing satu_plan_packing(const satu_kernels *kernels, const satu_filter *filter, satu_unit unit, size_t groups,
                                size_t columns, bool whole_lines);

@@ -46,19 +46,28 @@ static satu_status conv_plan_job(satu_lowering *l, satu_conv *conv, satu_error *
   return SATU_OK;
 }
 
-// One more vector of columns, whose every weight is what packing took off too little.
+// For a kernel that multiplies bytes, uint8 weights are packed as w - 128, but their zero point z need not be 128:
+//   sum(x * (w - z)) = sum(x * (w - 128)) - (z - 128) * sum(x)
+// One more vector of columns, whose weights are all z - 128, lets the same kernel compute the last term. Where each
+// column has its own z, those weights are ones, and the kernel multiplies the sum by each column's factor.
 static satu_status conv_plan_row_terms(satu_lowering *l, satu_conv *conv, satu_error *err) {
   const satu_packing *p = &conv->packing;
-  if (p->unit != SATU_UNIT_INT8 || p->offset == p->filter.zero) return SATU_OK;
+  const int32_t missing = p->filter.zeros ? 1 : p->filter.zero - satu_packing_offset(p, 0);
+  if (p->unit != SATU_UNIT_INT8 || p->kernels->word_integers == 2 || missing == 0) return SATU_OK;
   const size_t lanes = p->kernels->lanes, tap_length = p->tap_pixels * p->filter.channels;
   SATU_NEW(l, uint32_t, weights, p->taps * p->words * lanes, err);
   for (size_t word = 0; word < p->taps * p->words; word++) {
     uint32_t bytes = 0;
-    memset(&bytes, p->filter.zero - p->offset, satu_min_size(tap_length - word % p->words * SATU_WORD, SATU_WORD));
+    memset(&bytes, missing, satu_min_size(tap_length - word % p->words * SATU_WORD, SATU_WORD));
     for (size_t lane = 0; lane < lanes; lane++) weights[word * lanes + lane] = bytes;
   }
   if (p->kernels->arrange) p->kernels->arrange(weights, p->taps, p->words, lanes);
   conv->term_weights = weights;
+  if (!p->filter.zeros) return SATU_OK;
+  SATU_NEW(l, int32_t, factors, p->groups * p->padded_cols, err);
+  for (size_t col = 0; col < p->groups * p->group_cols; col++)
+    factors[col / p->group_cols * p->padded_cols + col % p->group_cols] = satu_column_zero(&p->filter, col) - satu_packing_offset(p, col);
+  conv->term_factors = factors;
   return SATU_OK;
 }
 
@@ -250,6 +259,7 @@ void satu_compute_conv(const satu_conv *conv, const satu_buffers *io, const satu
   }
   job.residual_stride = layer->out_channels * sizeof(float);
   for (size_t col = 0; col < cols; col += kernels->panel_cols) {
+    if (conv->term_factors) job.term_factors = conv->term_factors + panel.padded_col + col;
     job.cols = satu_min_size(cols - col, kernels->panel_cols);
     job.out = target->first + col * layer->out_element;
     job.weights = (const void *)(block->packed + (panel.padded_col + col) * column_bytes);

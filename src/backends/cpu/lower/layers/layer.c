@@ -85,6 +85,7 @@ bool satu_describe_layer(const satu_lowering *l, const satu_bound_node *node, sa
     return false;
   if (!p->transposed && (!satu_can_stage_axis(&layer->y) || !satu_can_stage_axis(&layer->x))) return false;
 
+  if (p->channel_zeros) layer->filter.zeros = view->in[1].quant.zero_points;
   const satu_filter *f = &layer->filter;
   layer->dynamic = view->family == SATU_DYNAMIC_RANGE;
   layer->in_slack = layer->dynamic;

@@ -158,7 +158,8 @@ static void exact_pack(const void *context, uint8_t *packed, uint8_t *workspace)
     for (size_t col = 0; col < panel.cols; col++) {
       const uint8_t *stored = (const uint8_t *)s->layer.filter_data + (panel.col + col) * 9 * depth;
       const uint8_t flip = filter.type == SATU_INT8 ? 0x80 : 0;
-      for (size_t k = 0; k < 9 * depth; k++) g[k] = (int16_t)((stored[k] ^ flip) - flip - filter.zero);
+      const int32_t zero = satu_column_zero(&filter, panel.col + col);
+      for (size_t k = 0; k < 9 * depth; k++) g[k] = (int16_t)((stored[k] ^ flip) - flip - zero);
       exact_evaluate_filter(g, 3 * depth, 3 * depth, half, 3 * depth);
       for (size_t y = 0; y < 4; y++)
         exact_evaluate_filter(half + y * 3 * depth, depth, depth, points + (col * EXACT_POINTS + 4 * y) * depth, depth);
