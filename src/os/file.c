@@ -93,6 +93,12 @@ satu_status satu_file_read(satu_file *file, satu_error *err) {
   return file->pager ? SATU_OK : satu_no_memory(err);
 }
 
+satu_status satu_file_read_part(const satu_file *file, size_t offset, size_t size, void *to, satu_error *err) {
+  bool whole;
+  SATU_TRY(file_read_at(file, offset, size, to, &whole, err));
+  return whole ? SATU_OK : satu_fail(err, SATU_IO_ERROR, "it was being written while it was read");
+}
+
 void satu_file_close(satu_file *file) {
   file_close_descriptor(file);
   satu_free((void *)file->data);

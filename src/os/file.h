@@ -31,6 +31,8 @@ satu_status satu_file_open(const char *path, satu_file *file, satu_error *err);
 satu_status satu_file_open_descriptor(int descriptor, uint64_t offset, uint64_t length, satu_file *file,
                                       satu_error *err);
 satu_status satu_file_read(satu_file *file, satu_error *err);
+// Before satu_file_read, for a look at a header. The part must lie inside the file.
+satu_status satu_file_read_part(const satu_file *file, size_t offset, size_t size, void *to, satu_error *err);
 void satu_file_close(satu_file *file);
 
 // Opens and reads.
