@@ -42,6 +42,7 @@ SECTIONS: dict[str, Callable[[Plan], list[Table]]] = {
     "exports": latency.exports,
     "held-out": latency.held_out,
     "operators": latency.operators,
+    "sweep": latency.sweep,
     "folder": latency.folder,
     "opencl": opencl.opencl,
     "avx2": latency.avx2,

@@ -18,6 +18,7 @@ from bench.plan import Plan
 from bench.reference import ERROR_ALLOWANCE, errors_from_original, reference_for, rounds_activations
 from bench.report import Row, Table
 from bench.runtimes import FURTHER_PEERS, LITERT, SATU, Runner, Runtime
+from bench.sweep import FRAMEWORKS, sweep_cases
 from bench.timing import RATIO_CAP, Method, capped_mean, in_fresh_process, interleave, sample, tenth_percentile
 
 MEANS_NOTE = f"Geometric means of the peer's time over satu's, each ratio capped at {RATIO_CAP:g}."
@@ -191,6 +192,12 @@ def operators(plan: Plan) -> list[Table]:
     return beside_litert(
         "Single operators", operator_cases(), plan, replace(plan.method, seconds=plan.method.seconds / 5)
     )
+
+
+def sweep(plan: Plan) -> list[Table]:
+    cases = [case for framework in FRAMEWORKS for case in sweep_cases(framework)]
+    method = Method(max(2, plan.method.rounds // 3), plan.method.seconds / 10, attempts=2)
+    return with_means(merged("Converted programs", "", [compare(cases, LITERT, 1, method)]), cases)
 
 
 def folder(plan: Plan) -> list[Table]:

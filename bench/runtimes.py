@@ -48,6 +48,9 @@ def open_satu(satu: ModuleType, path: Path, inputs: list[Array], threads: int, *
 
 def open_litert(litert: ModuleType, path: Path, inputs: list[Array], threads: int) -> Runner:
     interpreter = litert.Interpreter(str(path), num_threads=threads)  # XNNPACK is its default delegate.
+    for details, array in zip(interpreter.get_input_details(), inputs, strict=True):
+        if array.shape != tuple(details["shape"]):
+            interpreter.resize_tensor_input(details["index"], array.shape)
     interpreter.allocate_tensors()
     for details, array in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.set_tensor(details["index"], array)

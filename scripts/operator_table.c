@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backends/cpu/cpu.h"
+#include "ops/alias.h"
 #include "os/file.h"
 
 static const char table_introduction[] =
@@ -15,9 +16,18 @@ static const char table_introduction[] =
     "type listed. The `cpu` backend has tuned kernels for those in the last column, and uses the operator's reference\n"
     "code for the others. `satu profile` shows which kernel each step of a model gets.\n";
 
-typedef enum { SECTION_BUILTIN, SECTION_CIRCLE, SECTION_CUSTOM, SECTION_INTERNAL, SECTION_COUNT } table_section;
+typedef enum {
+  SECTION_BUILTIN,
+  SECTION_CIRCLE,
+  SECTION_CUSTOM,
+  SECTION_ALIASED,
+  SECTION_INTERNAL,
+  SECTION_COUNT
+} table_section;
 
 static table_section table_section_of(const satu_op *op) {
+  for (const satu_alias *alias = satu_aliases; alias->code != 0 && op->code == SATU_NO_CODE; alias++)
+    if (alias->id == (int)op->id) return SECTION_ALIASED;
   if (op->code == SATU_NO_CODE) return SECTION_INTERNAL;
   return op->code == SATU_CODE_CUSTOM ? SECTION_CUSTOM : op->code < 0 ? SECTION_CIRCLE : SECTION_BUILTIN;
 }
@@ -60,7 +70,8 @@ static int table_compare_rows(const void *left, const void *right) {
 
 static void table_print_operators(FILE *out) {
   static const char *const titles[SECTION_COUNT] = {"Builtin operators", "Circle operators",
-                                                    "Custom operators that are built in", "Made by passes"};
+                                                    "Custom operators that are built in", "Reached by aliases alone",
+                                                    "Made by passes"};
   satu_op_id sorted[SATU_OP_COUNT];
   for (int id = 0; id < SATU_OP_COUNT; id++) sorted[id] = (satu_op_id)id;
   qsort(sorted, SATU_OP_COUNT, sizeof *sorted, table_compare_rows);
@@ -71,25 +82,42 @@ static void table_print_operators(FILE *out) {
   }
 }
 
+// Adds a word to a list that is wrapped, and gives the column after it.
+static int table_print_word(FILE *out, int column, const char *word) {
+  const bool wraps = column > 80;
+  return fprintf(out, "%s%s", wraps ? ",\n" : column > 0 ? ", " : "", word) + (wraps ? 0 : column);
+}
+
+static void table_print_aliases(FILE *out) {
+  fputs("\n## Aliases\n\nThese run as one of the operators above, with its types and kernels. A file has TensorFlow's "
+        "as\n"
+        "Flex operators, with \"Flex\" before the name. `src/ops/aliases.def` says which.\n",
+        out);
+  for (int flex = 0; flex < 2; flex++) {
+    int column = 0;
+    fputc('\n', out);
+    for (const satu_alias *alias = satu_aliases; alias->code != 0; alias++)
+      if (!alias->condition && (alias->name != NULL) == flex)
+        column = table_print_word(out, column, flex ? alias->name : satu_code_name(alias->code));
+    fputs(".\n", out);
+  }
+}
+
 static void table_print_refused(FILE *out) {
   static const int32_t codes[] = {
 #define SATU_CODE(name, code, tag) code,
 #include "wire/codes.def"
 #undef SATU_CODE
   };
-  fputs("\n## Refused\n\nA model is refused, with these names, if it needs one of these builtin operators, a Flex\n"
-        "operator, or a custom operator that is neither built in nor registered.\n\n",
-        out);
+  fputs(
+      "\n## Refused\n\nA model is refused, with these names, if it needs one of these builtin operators, or a Flex or\n"
+      "custom operator that is neither built in nor registered.\n\n",
+      out);
   int column = 0;
   for (size_t i = 0; i < SATU_COUNT(codes); i++) {
-    if (codes[i] == SATU_CODE_CUSTOM || satu_op_find(&(satu_schema_operator){.code = codes[i]})) continue;
-    const bool wraps = column > 80;
-    column = fprintf(out, "%s%s",
-                     wraps        ? ",\n"
-                     : column > 0 ? ", "
-                                  : "",
-                     satu_code_name(codes[i])) +
-             (wraps ? 0 : column);
+    const satu_schema_operator source = {.code = codes[i]};
+    if (codes[i] != SATU_CODE_CUSTOM && !satu_op_find(&source) && !satu_alias_find(&source))
+      column = table_print_word(out, column, satu_code_name(codes[i]));
   }
   fputs(".\n", out);
 }
@@ -105,6 +133,7 @@ int main(int count, char **arguments) {
   if (out) {
     fputs(table_introduction, out);
     table_print_operators(out);
+    table_print_aliases(out);
     table_print_refused(out);
     fputs(notes, out);
   }

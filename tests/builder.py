@@ -23,7 +23,7 @@ from flatbuffers import flexbuffers
 FORCE_DEFAULTS = False  # Store fields that have their default values too.
 _CODES_DEF = (Path(__file__).parents[1] / "src/wire/codes.def").read_text()
 _OPTION_TAGS = {name: int(tag) for name, tag in re.findall(r"SATU_CODE\((\w+), -?\d+, (\d+)\)", _CODES_DEF)}
-_STORAGE = {"int4": np.int8, "uint4": np.uint8, "string": object, "bfloat16": ml_dtypes.bfloat16}
+_STORAGE = {"int2": np.int8, "int4": np.int8, "uint4": np.uint8, "string": object, "bfloat16": ml_dtypes.bfloat16}
 # Where an option given as a string is looked up. The names in these do not clash.
 _ENUMS = [
     "ActivationFunctionType",
@@ -39,7 +39,7 @@ _ENUMS = [
 
 
 def numpy_type(dtype):
-    """The dtype of the arrays that hold a tensor type. The 4-bit types take a byte per element."""
+    """The dtype of the arrays that hold a tensor type. The 2- and 4-bit types take a byte per element."""
     return np.dtype(_STORAGE.get(dtype, dtype) if isinstance(dtype, str) else dtype)
 
 
@@ -67,7 +67,7 @@ class Sparse:
 @dataclass(eq=False)
 class Tensor:
     shape: list | tuple = ()
-    dtype: str = "float32"  # A NumPy type or its name, or "string", "int4", "uint4", "bfloat16" or "resource".
+    dtype: str = "float32"  # A NumPy type, a name of the schema's in lower case, or such as "list of int32".
     scale: float | list | None = None
     zero_point: int | list = 0
     axis: int = 0  # Of per-channel scales.
@@ -99,6 +99,9 @@ def pack_strings(array):
 def pack(array, dtype):
     if dtype == "string":
         return pack_strings(array)
+    if dtype == "int2":
+        crumbs = np.append(array.ravel(), [0] * (-array.size % 4)).astype(np.int64).reshape(-1, 4) & 3
+        return (crumbs @ [1, 4, 16, 64]).astype(np.uint8).tobytes()
     if dtype in ("int4", "uint4"):
         nibbles = np.append(array.ravel(), [0] * (array.size % 2)).astype(np.int64) & 15
         return (nibbles[0::2] | nibbles[1::2] << 4).astype(np.uint8).tobytes()
@@ -274,7 +277,7 @@ class _Writer:
         return self.schema.table("OperatorCode", custom_code=name if is_custom else None, **fields)
 
     def tensor(self, tensor, default_name):
-        dtype = type_name(tensor.dtype)
+        _, listed, dtype = type_name(tensor.dtype).rpartition("list of ")
         table = self.schema.table(
             "Tensor",
             name=default_name if tensor.name is None else tensor.name,
@@ -284,6 +287,9 @@ class _Writer:
             is_variable=tensor.variable,
             has_rank=True,
         )
+        if listed:
+            table.variantTensors = [self.schema.table("VariantSubType", type=table.type)]
+            table.type = self.schema.enum("TensorType").VARIANT
         if tensor.scale is not None:
             scales = np.atleast_1d(tensor.scale).astype(np.float32)
             zero_points = np.broadcast_to(tensor.zero_point, scales.shape).astype(np.int64)

@@ -8,11 +8,14 @@ import pytest
 
 import satu
 from builder import Model, Tensor, constant, ints, single_op
+from flex import node_def
 from graphs import SAME, apply, variable
 from oracle import check, refused
 
 SIDE = 1024
 WINDOW = {**SAME, "filter_width": SIDE, "filter_height": SIDE}
+DENSE = {"padding": "SAME", "strides": [1] * 4}
+LONG_POOL = {"padding": "SAME", "strides": [1] * 5, "ksize": [1, 1, 1, SIDE**2, 1]}
 
 
 def zeros(*shape, dtype="float32"):
@@ -28,6 +31,8 @@ SLOW = {
     "L2_POOL_2D": lambda x: ([x(1, SIDE, SIDE, 1)], WINDOW),
     "LOCAL_RESPONSE_NORMALIZATION": lambda x: ([x(1, 1, 1, SIDE**2)], {"radius": SIDE**2}),
     "REDUCE_WINDOW": lambda x: ([x(SIDE**2), x(), ints(SIDE**2 // 2), ints(1), ints(1)], {"reduce_function": 1}),
+    "FlexMaxPool3D": lambda x: ([x(1, 1, 1, SIDE**2, 1)], {"custom": node_def("MaxPool3D", **LONG_POOL)}),
+    "FlexConv2D": lambda x: ([x(1, SIDE, SIDE, 1), x(SIDE, SIDE, 1, 1)], {"custom": node_def("Conv2D", **DENSE)}),
     "Einsum": lambda x: ([x(SIDE**2), x(SIDE**2)], {"custom": {"equation": "i,j->"}}),
     "CONCATENATION": lambda x: ([x(SIDE**2, 1)] + [x(SIDE**2, 0)] * 2**16, {"axis": 1}),
     "LSH_PROJECTION": lambda x: ([x(SIDE, SIDE), x(SIDE**2)], {"type": 2}),

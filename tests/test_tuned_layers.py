@@ -254,7 +254,7 @@ def test_weights_that_change_between_runs(rng, form):
     assert "plain" not in net.kernels()
 
 
-@pytest.mark.parametrize("zero", [0, 1, 127, 128, 129, 255])
+@pytest.mark.parametrize("zero", [0, 1, 127, 128, 129, 255, "each"])
 def test_uint8_filter_zero_points(rng, zero):
     for net in nets(rng, "uint8", 4):
         net.filter_zero = zero
@@ -263,6 +263,15 @@ def test_uint8_filter_zero_points(rng, zero):
         layers.append(net.conv(net.depthwise(net.conv(x, 70), **window(rng)), 9))
         net.check(*layers)
     assert "plain" not in net.kernels()
+
+
+def test_a_zero_point_for_each_channel_in_every_kind_of_layer(rng):
+    for net in nets(rng, "uint8", 6):
+        net.filter_zero, net.weights = "each", pick(rng, constant, constant, fed)
+        x, pixel = net.feed(1, 12, 14, 64), net.feed(1, 3, 3, 40)
+        windows = [net.conv(x, 72, (3, 3)), net.conv(x, 36, (2, 1), groups=4), net.depthwise(x, multiplier=2)]
+        rows = [net.dense(net.depthwise(pixel, padding="VALID"), 50), net.dense(x, 19)]
+        net.check(*windows, *rows, net.transposed(x, 20, (3, 3), (2, 2)))
 
 
 def each_integer_layer(net, channels):

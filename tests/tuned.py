@@ -61,7 +61,7 @@ class Net(Model):
         self.rng, self.form = rng, form
         self.dtype = "float32" if form == "dynamic" else form
         self.weights = constant  # Or `fed`.
-        self.filter_zero = None  # Of uint8 filters. None is any.
+        self.filter_zero = None  # Of uint8 filters. None is any, and "each" is one for each channel.
         self.shared_encoding = None  # For all activations, as the parts of a concatenation need.
 
     def encoding(self, activation="NONE", dtype=None):
@@ -99,7 +99,10 @@ class Net(Model):
         bias = random_data(rng, [channels], low=-1, high=1)
         if self.form == "float32":
             return self.weights(random_data(rng, shape, low=-size, high=size)), self.weights(bias)
-        if self.form == "uint8":
+        if self.filter_zero == "each":
+            zeros, scales = random_data(rng, [channels], "uint8"), size / 255 * rng.uniform(0.3, 1, channels)
+            w = self.weights(random_data(rng, shape, "uint8"), scale=np.float32(scales), zero_point=zeros, axis=axis)
+        elif self.form == "uint8":
             zero = pick(rng, 0, 255, 128, between(rng, 100, 156)) if self.filter_zero is None else self.filter_zero
             scale = np.float32(size / max(zero, 255 - zero) / (1 + abs(zero - 128) / 64))
             w = self.weights(random_data(rng, shape, "uint8"), scale=scale, zero_point=zero)

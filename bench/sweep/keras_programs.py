@@ -1,4 +1,7 @@
-"""Keras 3's layers, and the TensorFlow functions that Keras models call. The batch is open unless a name says "fixed"."""
+"""Keras 3's layers, and the TensorFlow functions that Keras models call.
+
+The batch is open, unless a name says "fixed".
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -48,6 +51,16 @@ def cropped(x: Any, corners: Any) -> Any:
 
 def round_trip(x: Any) -> Any:
     return tf.signal.inverse_stft(tf.signal.stft(x, 256, 128) * 0.5, 256, 128)
+
+
+def collatz(start: Any) -> Any:
+    """A loop of unknown length, as a decoder has."""
+
+    def step(x: Any, seen: Any) -> Any:
+        return tf.where(x % 2 == 0, x // 2, 3 * x + 1), seen.write(seen.size(), x)
+
+    seen = tf.TensorArray(tf.int32, 0, dynamic_size=True)
+    return tf.while_loop(lambda x, _: x > 1, step, (start[0] + 2, seen))[1].stack()
 
 
 def parts(z: Any) -> Any:
@@ -106,9 +119,9 @@ def programs() -> dict[str, Program]:
         "softplus": (layers.Activation("softplus"), TABLE),
         "softsign": (layers.Activation("softsign"), TABLE),
         "mish": (layers.Activation("mish"), TABLE),
-        "erf": (Call(lambda x: ops.erf(x) + tf.math.erfc(x / 2)), TABLE),
-        "inverse-trigonometry": (Call(lambda x: ops.arctan(x) + ops.arcsin(ops.tanh(x)) * ops.arccos(x / 9)), TABLE),
-        "hyperbolic": (Call(lambda x: ops.sinh(x) + ops.cosh(x / 2) + ops.arcsinh(x) + ops.tan(x / 9)), TABLE),
+        "erf": (Call(ops.erf), TABLE),
+        "trigonometry": (Call(lambda x: ops.arctan(x) + ops.tan(x / 9)), TABLE),
+        "hyperbolic": (Call(lambda x: ops.sinh(x) + ops.cosh(x / 2)), TABLE),
         "is-finite": (Call(lambda x: ops.where(ops.isfinite(ops.log(x)), x, ops.cast(ops.isnan(x), "float32"))), TABLE),
         "divide-no-nan": (Call(lambda x: ops.divide_no_nan(x, ops.round(x))), TABLE),
         "clip": (Call(lambda x, y: ops.clip(x, -ops.abs(y), 1.0)), TABLE, TABLE),
@@ -124,6 +137,7 @@ def programs() -> dict[str, Program]:
         "slice-rank6": (Call(lambda x: x[:, 1:, ::2, :, ::-1, 1]), (2, 3, 4, 5, 6, 4)),
         "map-fn": (Call(lambda x: tf.map_fn(tf.image.per_image_standardization, x)), PICTURE),
         "scan": (Call(lambda x: tf.scan(lambda total, row: 0.5 * total + row, x)), TABLE),
+        "growing-array": (Call(collatz), Indices((1,), 50)),
         "patches": (Call(lambda x: ops.image.extract_patches(x, 4, 3)), PICTURE),
         "image-patches": (
             Call(lambda x: tf.image.extract_patches(x, [1, 3, 3, 1], [1, 2, 2, 1], [1, 2, 1, 1], "SAME")),

@@ -259,3 +259,38 @@ def test_negative_clip_and_another_batch_are_refused(rng):
     model = lstm_model(rng, SEQUENCE, "float32", [2, 4, 3], options={"cell_clip": -1.0})
     refused(model, "the clips are -1", runs(rng, model)[0])
     refused(lstm_model(rng, SEQUENCE, "float32", [2, 4, 3]), "batch of 3", [np.ones([3, 4, 3], np.float32)])
+
+
+def wide_lstm(rng, shape, cells, cell_power, time_major):
+    """A 16x8 model, and the real numbers of its four gates' weights and biases."""
+    model = Model()
+    x, encoding = model.input(shape, "int16", scale=2 / 32768), {"dtype": "int16", "scale": 1 / 32767}
+    matrices = [[weights(rng, [cells, columns], "int8") for _ in range(4)] for columns in (shape[-1], cells)]
+    scales = [np.float32(x.scale) * np.float32(w.scale) for w in matrices[0]]
+    biases = [constant(np.int64(rng.uniform(-1, 1, cells) / scale), scale=scale) for scale in scales]
+    batch = shape[1 if time_major else 0]
+    states = [state([batch, cells], **encoding), state([batch, cells], "int16", scale=2.0**cell_power)]
+    inputs = [x, *matrices[0], *matrices[1], None, None, None, *biases, None, None, *states, *[None] * 4]
+    options = {"fused_activation_function": "TANH", "cell_clip": 1.5, "time_major": time_major}
+    model.output(model.op(SEQUENCE, inputs, Tensor([*shape[:-1], cells], **encoding), **options))
+    return model, [[t.data * t.scale for t in group] for group in (*matrices, biases)]
+
+
+@pytest.mark.parametrize("cell_power", [-14, -13, -12, -11, -9])
+def test_16x8_lstm_follows_the_real_one(rng, cell_power):
+    """LiteRT has no such kernel. The integers are the same everywhere, and near what float64 gives."""
+    for _ in range(4):
+        (steps, batch, features, cells), time_major = sizes(rng, 4), pick(rng, False, True)
+        model, (w, r, b) = wide_lstm(
+            rng, sequence_shape(steps, batch, time_major, features), cells, cell_power, time_major
+        )
+        inputs = [[random_data(rng, model.inputs[0].shape, "int16")] for _ in range(2)]
+        session = satu.load(model.build(), backends="reference").session()
+        got = check_steps(model, inputs, [session.run(*run) for run in inputs])
+        h = c = np.zeros([batch, cells])
+        for (x,), (y,) in zip(inputs, got, strict=True):
+            for row, out in zip(*(a if time_major else a.swapaxes(0, 1) for a in (x, y)), strict=True):
+                admit, keep, update, show = (row * (2 / 32768) @ w[g].T + h @ r[g].T + b[g] for g in range(4))
+                c = np.clip(logistic(keep) * c + logistic(admit) * np.tanh(update), -1.5, 1.5)
+                h = logistic(show) * np.tanh(c)
+                np.testing.assert_allclose(out / 32767, h, atol=max(2e-3, 4 * 2.0**cell_power))

@@ -10,7 +10,8 @@
 typedef struct {
   satu_activation activation;
   bool power_of_two; // An int16 ADD or SUB may use plain shifts.
-  int32_t function;  // BINARY_FUNCTION's satu_binary_function.
+  int32_t function;  // BINARY_FUNCTION's satu_binary_function, or STABLEHLO_COMPARE's direction.
+  int32_t ordering;  // STABLEHLO_COMPARE's type of comparison.
 } satu_binary_options;
 
 // The outcomes of a comparison. Its `relation` has those that count as true.

@@ -1,5 +1,9 @@
-// The six comparisons. They differ only in which outcomes count as true.
+// The six comparisons, and STABLEHLO_COMPARE, which has the same six as an option. They differ only in which outcomes
+// count as true.
 #include "ops/binary/binary.h"
+
+static const satu_op_id compare_directions[] = {SATU_OP_EQUAL,   SATU_OP_NOT_EQUAL,  SATU_OP_GREATER_EQUAL,
+                                                SATU_OP_GREATER, SATU_OP_LESS_EQUAL, SATU_OP_LESS};
 
 static uint32_t compare_relation(satu_op_id id) {
   switch (id) {
@@ -57,6 +61,30 @@ static int64_t compare_quantized(const satu_binary_params *p, int64_t a, int64_t
 }
 
 const satu_op_methods satu_compare_op = {.infer = compare_infer, .prepare = compare_prepare};
+
+static const satu_option compare_fields[] = {
+    SATU_FIELD(satu_binary_options, function, INT32, 0, "comparison_direction"),
+    SATU_FIELD(satu_binary_options, ordering, INT32, 1, "compare_type")};
+static const satu_options_layout compare_layout = SATU_LAYOUT(table, satu_binary_options, compare_fields, NULL);
+
+static satu_status compare_directed_infer(satu_op_view *op, satu_error *err) {
+  enum { TOTAL_ORDER = 2 };
+  const satu_binary_options *o = op->options;
+  SATU_REQUIRE((size_t)o->function < SATU_COUNT(compare_directions), err, "%d is not a direction", o->function);
+  if (o->ordering == TOTAL_ORDER)
+    return satu_fail(err, SATU_UNSUPPORTED, "the total order of floats is not implemented");
+  return compare_infer(op, err);
+}
+
+static satu_status compare_directed_prepare(satu_op_view *op, satu_error *err) {
+  SATU_TRY(compare_prepare(op, err));
+  ((satu_binary_params *)op->params)->relation =
+      compare_relation(compare_directions[((const satu_binary_options *)op->options)->function]);
+  return SATU_OK;
+}
+
+const satu_op_methods satu_directed_compare_op = {
+    .options = &compare_layout, .infer = compare_directed_infer, .prepare = compare_directed_prepare};
 SATU_BINARY_RUN(satu_compare_floats, satu_binary_floats, compare_float)
 SATU_BINARY_RUN(satu_compare_integers, satu_binary_integers, compare_integer)
 SATU_BINARY_RUN(satu_compare_quantized, satu_binary_integers, compare_quantized)
