@@ -36,24 +36,39 @@ static satu_status findings_choose_labels(cli_job *job, const cli_findings_sourc
 
 // ---- Boxes ----
 
+// The first output that has the role, or else the number of outputs.
+static size_t findings_find_role(cli_job *job, const cli_findings_source *source, satu_port_role role) {
+  size_t output = 0;
+  while (output < source->output_count && cli_output_metadata(job, output)->role != role) output++;
+  return output;
+}
+
 static satu_status findings_read_boxes(cli_job *job, const cli_findings_source *source, cli_findings *findings,
                                        satu_error *err) {
-  size_t classes = 0;
-  while (classes < source->output_count && cli_output_metadata(job, classes)->role != SATU_PORT_BOX_CLASSES) classes++;
-  if (classes == source->output_count) return SATU_OK;
+  const size_t raw = findings_find_role(job, source, SATU_PORT_RAW_BOXES);
+  const satu_head_metadata *head = cli_output_metadata(job, raw)->head;
+  size_t classes = findings_find_role(job, source, head ? SATU_PORT_RAW_SCORES : SATU_PORT_BOX_CLASSES);
+  if (classes == source->output_count) classes = raw;
   const cli_input *picture = findings->picture;
   const satu_detection_options options = {.size = sizeof options,
-                                          .metadata = job->metadata,
+                                          .metadata = cli_metadata_of(job),
                                           .threshold = source->threshold,
                                           .transform = picture ? &picture->transform : NULL,
                                           .width = picture ? picture->picture.width : 0,
-                                          .height = picture ? picture->picture.height : 0};
-  const size_t most = cli_elements(&source->outputs[classes]);
-  findings->detections = CLI_TAKE(&job->region, satu_detection, most);
+                                          .height = picture ? picture->picture.height : 0,
+                                          .overlap = source->overlap};
+  size_t count;
+  const satu_status status = satu_read_detections(job->session, &options, NULL, 0, &count, err);
+  if (status == SATU_UNSUPPORTED) {
+    findings->why_no_boxes = *err;
+    if (head && !source->guess) cli_print_message(err->text);
+    return SATU_OK;
+  }
+  CLI_TRY(status);
+  findings->detections = CLI_TAKE(&job->region, satu_detection, count);
   if (!findings->detections) return cli_no_memory(err);
-  const satu_status status =
-      satu_read_detections(job->session, &options, findings->detections, most, &findings->count, err);
-  if (status != SATU_OK) return status == SATU_UNSUPPORTED ? SATU_OK : status;
+  CLI_TRY(satu_read_detections(job->session, &options, findings->detections, count, &findings->count, err));
+  if (head && head->missing) cli_print_message(head->missing);
   findings->kind = CLI_FOUND_BOXES;
   return findings_choose_labels(job, source, classes, cli_output_metadata(job, classes)->class_count, findings, err);
 }
@@ -116,6 +131,7 @@ static bool findings_find_map(cli_job *job, const cli_findings_source *source, c
   // Converters may change the layout of the input and leave that of the output, so the other one is tried too.
   for (int other = 0; source->guess && picture && other < 2; other++)
     for (size_t i = 0; i < source->output_count; i++) {
+      if (cli_output_metadata(job, i)->role == SATU_PORT_RAW_BOXES) return false;
       const cli_array *array = &source->outputs[i];
       findings->map_output = i;
       if (findings_form_of(array, array->type != SATU_FLOAT32, planar != other, form) &&

@@ -22,6 +22,7 @@ typedef struct {
   size_t count;               // Of either.
   uint32_t *map;              // The class at each of width by height places.
   size_t width, height, map_output;
+  satu_error why_no_boxes; // For CLI_FOUND_NOTHING.
 } cli_findings;
 
 typedef struct {
@@ -29,7 +30,7 @@ typedef struct {
   const cli_array *outputs; // As real values.
   size_t output_count;
   const cli_label_file *labels; // Used in place of the model's, if it has a path.
-  double threshold;
+  double threshold, overlap;
   bool guess; // Take an output that lies over the picture like a map for one, though it has no role.
 } cli_findings_source;
 

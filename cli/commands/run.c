@@ -1,4 +1,6 @@
 // satu run: inputs from files, then a summary and the outputs as files.
+#include <math.h>
+
 #include "io/save.h"
 #include "print/draw.h"
 #include "print/metadata.h"
@@ -6,14 +8,16 @@
 
 static struct {
   const char *output_folder, *labels, *drawing;
-  double threshold;
-} run_given = {.threshold = 0.3};
+  double threshold, overlap;
+} run_given = {.threshold = 0.3, .overlap = NAN};
 
 static const cli_flag run_flags[] = {
     {"output", "DIR", CLI_TEXT, &run_given.output_folder, "Write output_0.npy... there", 'o'},
     {"labels", "FILE", CLI_TEXT, &run_given.labels, "Class names: lines or a .pbtxt (default: the model's)"},
     {"draw", "FILE", CLI_TEXT, &run_given.drawing, "Write a PNG with the detections or the segmentation"},
     {"threshold", "SCORE", CLI_REAL, &run_given.threshold, "The lowest score of a detection (default: 0.3)"},
+    {"overlap", "IOU", CLI_REAL, &run_given.overlap,
+     "Drop a box that overlaps a better one more (default: the model's)"},
     {0},
 };
 
@@ -104,6 +108,7 @@ static satu_status run_interpret(cli_job *job, const cli_label_file *given, run_
                                       .output_count = results->count,
                                       .labels = given,
                                       .threshold = run_given.threshold,
+                                      .overlap = isnan(run_given.overlap) ? 0 : run_given.overlap,
                                       .guess = run_given.drawing != NULL};
   if (!job->options.steps) CLI_TRY(cli_findings_read(job, &source, &results->findings, err));
   if (given->path) return results->findings.kind == CLI_FOUND_NOTHING ? run_give_labels(given, results, err) : SATU_OK;
@@ -136,7 +141,8 @@ static cli_summary run_summary(cli_job *job, const run_results *results, size_t 
                        .array = &run_arrays(job, results)[index],
                        .numbers = &results->reals[index],
                        .labels = results->labels[index],
-                       .unranked = role >= SATU_PORT_BOXES && role <= SATU_PORT_BOX_COUNT};
+                       .unranked = (role >= SATU_PORT_BOXES && role <= SATU_PORT_BOX_COUNT) ||
+                                   role == SATU_PORT_RAW_BOXES || role == SATU_PORT_RAW_SCORES};
 }
 
 static void run_print_text(cli_job *job, const run_results *results) {
@@ -167,10 +173,25 @@ static void run_print_json(cli_job *job, const run_results *results) {
   cli_json_print_and_delete(document);
 }
 
+// A bundle's signatures are named after files, of which none is the main one. So a run that chose none says which it
+// got.
+static void run_note_other_models(const cli_job *job) {
+  const size_t count = satu_model_signature_count(job->model);
+  const char *ending = count > 1 ? strrchr(satu_model_signature_name(job->model, 0), '.') : NULL;
+  if (job->options.signature || !ending || (strcmp(ending, ".tflite") != 0 && strcmp(ending, ".circle") != 0)) return;
+  satu_error note;
+  cli_error_set(&note, "this runs %.200s; --signature chooses another:", satu_model_signature_name(job->model, 0));
+  for (size_t i = 1; i < count; i++) cli_error_append(&note, " %.200s", satu_model_signature_name(job->model, i));
+  cli_print_message(note.text);
+}
+
 static satu_status run_main(cli_job *job, satu_error *err) {
   cli_label_file labels = {0};
   run_results results;
+  if (run_given.overlap <= 0 || run_given.overlap > 1)
+    return cli_wrong_usage(job, err, "--overlap takes a number above 0 and up to 1, not %g", run_given.overlap);
   CLI_TRY(cli_job_open(job, err));
+  run_note_other_models(job);
   if (run_given.labels) CLI_TRY(cli_label_file_read(job, run_given.labels, &labels, err));
   CLI_TRY(run_all_steps(job, &results, err));
   CLI_TRY(run_interpret(job, &labels, &results, err));

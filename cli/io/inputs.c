@@ -88,7 +88,8 @@ static satu_status inputs_assign(cli_job *job, cli_inputs *inputs, satu_error *e
 
 // ---- Pictures ----
 
-// A model that takes any size stores 1 for its height and width, and gets the picture as it is.
+// A model that takes any size stores 1 for its height and width, and gets the picture as it is, unless it states a
+// size.
 static satu_status inputs_fit_open_sizes(cli_job *job, size_t index, const satu_image_shape *layout,
                                          const satu_image *pixels, satu_error *err) {
   if (layout->height > 1 && layout->width > 1) return SATU_OK;
@@ -100,8 +101,11 @@ static satu_status inputs_fit_open_sizes(cli_job *job, size_t index, const satu_
 
   satu_tensor *tensor = satu_session_input(job->session, index);
   cli_array shape = cli_shape_of(tensor);
-  if (open_dims >> layout->height_axis & 1) shape.dim[layout->height_axis] = (int64_t)pixels->height;
-  if (open_dims >> layout->height_axis & 2) shape.dim[layout->height_axis + 1] = (int64_t)pixels->width;
+  const satu_picture_metadata *stated = cli_input_metadata(job, index)->picture;
+  const bool sized = stated && stated->width > 0 && stated->height > 0;
+  int64_t *sides = shape.dim + layout->height_axis;
+  if (open_dims >> layout->height_axis & 1) sides[0] = (int64_t)(sized ? stated->height : pixels->height);
+  if (open_dims >> layout->height_axis & 2) sides[1] = (int64_t)(sized ? stated->width : pixels->width);
   return satu_tensor_resize(tensor, shape.rank, shape.dim, err);
 }
 

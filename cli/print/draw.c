@@ -133,10 +133,10 @@ static satu_status draw_write_png(FILE *stream, const void *context, satu_error 
 satu_status cli_draw(const char *path, const cli_findings *findings, cli_region *region, satu_error *err) {
   if (!findings->picture) return cli_fail(err, SATU_INVALID_ARGUMENT, "--draw needs a picture among the inputs");
   if (findings->kind == CLI_FOUND_NOTHING)
-    return cli_fail(
-        err, SATU_INVALID_ARGUMENT,
-        "--draw needs a model that ends in detections or a segmentation map. "
-        "A detector's raw head is not decoded, and a coarse map needs --labels with a name for each channel");
+    return cli_fail(err, SATU_INVALID_ARGUMENT,
+                    "--draw needs a model that ends in detections or a segmentation map, and a coarse map needs "
+                    "--labels with a name for each channel. As for boxes, %s",
+                    findings->why_no_boxes.text);
   const satu_image *picture = &findings->picture->picture;
   const draw_canvas canvas = {.pixels = CLI_TAKE(region, draw_colour, picture->width * picture->height),
                               .width = (int64_t)picture->width,

@@ -8,7 +8,7 @@ static satu_status metadata_load(cli_job *job, satu_error *err) {
   return satu_outline_read_metadata(job->outline, options->signature, &job->metadata, err);
 }
 
-static const satu_metadata *metadata_of(cli_job *job) {
+const satu_metadata *cli_metadata_of(cli_job *job) {
   static const satu_metadata none;
   satu_error note;
   if (!job->metadata_tried && metadata_load(job, &note) != SATU_OK) {
@@ -22,11 +22,11 @@ static const satu_metadata *metadata_of(cli_job *job) {
 static const satu_port_metadata metadata_blank_port;
 
 const satu_port_metadata *cli_input_metadata(cli_job *job, size_t index) {
-  return index < metadata_of(job)->input_count ? metadata_of(job)->inputs[index] : &metadata_blank_port;
+  return index < cli_metadata_of(job)->input_count ? cli_metadata_of(job)->inputs[index] : &metadata_blank_port;
 }
 
 const satu_port_metadata *cli_output_metadata(cli_job *job, size_t index) {
-  return index < metadata_of(job)->output_count ? metadata_of(job)->outputs[index] : &metadata_blank_port;
+  return index < cli_metadata_of(job)->output_count ? cli_metadata_of(job)->outputs[index] : &metadata_blank_port;
 }
 
 satu_labels cli_output_labels(cli_job *job, size_t index, size_t classes) {
@@ -94,6 +94,7 @@ static void metadata_print_ports(bool *started, const char *kind, const satu_por
     metadata_print_numbers(", mean ", port->mean, port->normalisation_count);
     metadata_print_numbers(", std ", port->std, port->normalisation_count);
     if (port->picture) printf(", fit %s%s", cli_fit_name(port->picture->fit), port->picture->bgr ? ", bgr" : "");
+    if (port->head && port->head->anchors) printf(", %zu anchors", port->head->anchor_count);
     if (port->label_file) printf(", %zu labels from ", port->label_count);
     cli_print_text(port->label_file);
     putchar('\n');
@@ -101,7 +102,7 @@ static void metadata_print_ports(bool *started, const char *kind, const satu_por
 }
 
 void cli_metadata_print(cli_job *job) {
-  const satu_metadata *metadata = metadata_of(job);
+  const satu_metadata *metadata = cli_metadata_of(job);
   metadata_text texts[METADATA_TEXTS];
   metadata_list_texts(metadata, texts);
   bool started = false;
@@ -143,7 +144,7 @@ static void metadata_add_ports(cJSON *list, const satu_port_metadata *const *por
 }
 
 void cli_metadata_add(cli_job *job, cJSON *document) {
-  const satu_metadata *metadata = metadata_of(job);
+  const satu_metadata *metadata = cli_metadata_of(job);
   cJSON *object = cJSON_AddObjectToObject(document, "metadata");
   metadata_text texts[METADATA_TEXTS];
   metadata_list_texts(metadata, texts);

@@ -7,6 +7,7 @@
 #include "job.h"
 
 // Never NULL.
+const satu_metadata *cli_metadata_of(cli_job *job);
 const satu_port_metadata *cli_input_metadata(cli_job *job, size_t index);
 const satu_port_metadata *cli_output_metadata(cli_job *job, size_t index);
 

@@ -121,10 +121,14 @@ typedef struct {
   // From satu_image_write, for edges in the picture's pixels. Default: fractions of the input.
   const satu_image_transform *transform;
   size_t width, height; // Of the picture. Unless 0, the edges are kept inside it.
+  // A box is dropped if its intersection over union with a better one exceeds this, so 1 keeps all. Default: what suits
+  // a raw head, and no suppression where the model has done it.
+  double overlap;
 } satu_detection_options;
 
 // Reads the boxes of the last run, the best first. *count is how many reach the threshold, and `detections` receives
-// at most `capacity` of them. Fails with SATU_UNSUPPORTED unless the outputs are boxes, classes and scores.
+// at most `capacity` of them. Fails with SATU_UNSUPPORTED, and says what is missing, unless the outputs are boxes,
+// classes and scores, or a raw head that the metadata describes. Suppression looks at the best 30,000 boxes.
 SATU_API satu_status satu_read_detections(satu_session *session, const satu_detection_options *options,
                                           satu_detection *detections, size_t capacity, size_t *count,
                                           satu_error *error);

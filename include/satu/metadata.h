@@ -1,7 +1,8 @@
 // What a model says about itself: labels, normalisation, the roles of its outputs, and attached files.
 //
-// It is read from the TFLITE_METADATA entry and from the zip archive appended to the model. Roles are also told from
-// the graph, so a detector without metadata has them. The conventions of satu.h hold here.
+// It is read from the TFLITE_METADATA entry and from the zip archive appended to the model, where Ultralytics also
+// describes its exports. Roles are told from the graph too, so a detector without metadata has them. The conventions of
+// satu.h hold here.
 #ifndef SATU_METADATA_H
 #define SATU_METADATA_H
 
@@ -21,6 +22,8 @@ typedef enum {
   SATU_PORT_BOX_COUNT = 6,    // [1]: how many of the N are in use.
   SATU_PORT_CLASS_MAP = 7,    // [1,H,W]: each value is the index of a label.
   SATU_PORT_SCORE_MAP = 8,    // [1,H,W,C]: a score for each label at each pixel.
+  SATU_PORT_RAW_BOXES = 9,    // A detector's boxes before decoding, in the form that `head` gives.
+  SATU_PORT_RAW_SCORES = 10,  // [1,N,C]: a score for each label at each box of a SATU_HEAD_ANCHORED.
 } satu_port_role;
 
 typedef enum {
@@ -44,7 +47,36 @@ typedef struct {
   satu_image_layout layout;
   bool bgr;
   uint8_t bars[3];
+  size_t width, height; // For an input that takes any size. 0 unless stated.
 } satu_picture_metadata;
+
+// How an output holds N boxes of C classes. Values past those named here, such as keypoints, are not decoded.
+typedef enum {
+  SATU_HEAD_OTHER = 0,      // satu cannot decode it.
+  SATU_HEAD_YOLO = 1,       // [1,4+C,N]: the centre's x and y, the width and the height, and a score for each class.
+  SATU_HEAD_END_TO_END = 2, // [1,N,6]: the left, top, right and bottom edge, the score and the class.
+  SATU_HEAD_ANCHORED = 3,   // [1,N,4]: y, x, height and width, relative to an anchor.
+} satu_head_form;
+
+// The centre and the size of a box.
+typedef struct {
+  float x, y, width, height;
+} satu_anchor;
+
+// What satu_read_detections needs to decode a detector's raw head.
+typedef struct {
+  satu_head_form form;
+  const char *missing; // A sentence on what satu does not decode of the model's outputs, or NULL.
+  bool in_pixels;      // Of the input. Otherwise boxes are in fractions of it.
+  double overlap;      // The model's default for satu_detection_options. 0 if it needs no suppression.
+  bool across_classes; // A box also suppresses those of other classes.
+  // For SATU_HEAD_ANCHORED:
+  const satu_anchor *anchors;
+  size_t anchor_count;
+  satu_anchor scales; // What the four values are divided by.
+  bool logarithmic;   // The height and the width are logarithms.
+  bool logits;        // The scores need a sigmoid.
+} satu_head_metadata;
 
 // One input or output.
 typedef struct {
@@ -55,9 +87,10 @@ typedef struct {
   const char *label_file;     // If this is set and there are no labels, the file is missing or does not fit.
   const char *const *labels;  // Indexed by class. That of a class without a name is empty.
   size_t label_count;
-  size_t class_count; // How many classes the graph tells apart for BOX_CLASSES or a CLASS_MAP; 0 if unknown.
+  size_t class_count; // How many classes BOX_CLASSES, a CLASS_MAP or a raw head tells apart; 0 if unknown.
   int box_order[4];   // Where a box has its left, top, right and bottom edge.
   const satu_picture_metadata *picture; // NULL unless the model states it.
+  const satu_head_metadata *head;       // For RAW_BOXES.
 } satu_port_metadata;
 
 typedef struct {

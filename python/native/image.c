@@ -3,6 +3,8 @@
 
 #include "satu/image.h"
 
+#define NATIVE_METADATA "satu.metadata"
+
 // ---- Metadata ----
 
 static PyObject *native_float_at(const void *items, size_t index) {
@@ -12,7 +14,8 @@ static PyObject *native_float_at(const void *items, size_t index) {
 static PyObject *native_picture(const satu_picture_metadata *picture) {
   if (!picture) return Py_NewRef(Py_None);
   const uint8_t *bars = picture->bars;
-  return Py_BuildValue("iii(iii)", picture->fit, picture->layout, picture->bgr, bars[0], bars[1], bars[2]);
+  return Py_BuildValue("iii(iii)(nn)", picture->fit, picture->layout, picture->bgr, bars[0], bars[1], bars[2],
+                       (Py_ssize_t)picture->width, (Py_ssize_t)picture->height);
 }
 
 static PyObject *native_port_at(const void *items, size_t index) {
@@ -32,7 +35,11 @@ static PyObject *native_file_at(const void *items, size_t index) {
                        file->data ? PyBytes_FromStringAndSize(file->data, (Py_ssize_t)file->size) : Py_NewRef(Py_None));
 }
 
-static PyObject *native_model_metadata(PyObject *module, PyObject *args) {
+static void native_metadata_destroy(PyObject *capsule) {
+  satu_metadata_destroy(PyCapsule_GetPointer(capsule, NATIVE_METADATA));
+}
+
+static PyObject *native_metadata_read(PyObject *module, PyObject *args) {
   PyObject *capsule;
   const char *signature;
   if (!PyArg_ParseTuple(args, "Oz:metadata", &capsule, &signature)) return NULL;
@@ -42,15 +49,20 @@ static PyObject *native_model_metadata(PyObject *module, PyObject *args) {
   satu_error error;
   const satu_status status = satu_metadata_read(model, signature, &metadata, &error);
   if (status != SATU_OK) return native_raise(status, error.text);
+  PyObject *result = PyCapsule_New((void *)metadata, NATIVE_METADATA, native_metadata_destroy);
+  if (!result) satu_metadata_destroy(metadata);
+  return result;
+}
+
+static PyObject *native_metadata_fields(PyObject *module, PyObject *capsule) {
+  const satu_metadata *metadata = PyCapsule_GetPointer(capsule, NATIVE_METADATA);
+  if (!metadata) return NULL;
   const char *const texts[] = {metadata->name, metadata->description, metadata->version, metadata->author,
                                metadata->license};
-  PyObject *result =
-      Py_BuildValue("NNNN", native_list(sizeof texts / sizeof *texts, (const void *)texts, native_text_at),
-                    native_list(metadata->input_count, (const void *)metadata->inputs, native_port_at),
-                    native_list(metadata->output_count, (const void *)metadata->outputs, native_port_at),
-                    native_list(metadata->file_count, (const void *)metadata->files, native_file_at));
-  satu_metadata_destroy(metadata);
-  return result;
+  return Py_BuildValue("NNNN", native_list(sizeof texts / sizeof *texts, (const void *)texts, native_text_at),
+                       native_list(metadata->input_count, (const void *)metadata->inputs, native_port_at),
+                       native_list(metadata->output_count, (const void *)metadata->outputs, native_port_at),
+                       native_list(metadata->file_count, (const void *)metadata->files, native_file_at));
 }
 
 // ---- Pixels ----
@@ -120,47 +132,35 @@ static PyObject *native_detection_at(const void *items, size_t index) {
                        box->bottom);
 }
 
+// The first guess at their number mostly spares decoding them twice.
 static PyObject *native_list_detections(satu_session *session, const satu_detection_options *options) {
-  size_t count;
   satu_error error;
-  satu_status status = satu_read_detections(session, options, NULL, 0, &count, &error);
-  satu_detection *boxes = PyMem_Calloc(count + 1, sizeof *boxes);
-  if (!boxes) return PyErr_NoMemory();
-  if (status == SATU_OK) status = satu_read_detections(session, options, boxes, count, &count, &error);
-  PyObject *result =
-      status == SATU_OK ? native_list(count, boxes, native_detection_at) : native_raise(status, error.text);
-  PyMem_Free(boxes);
-  return result;
+  for (size_t capacity = 512, count;; capacity = count) {
+    satu_detection *boxes = PyMem_Calloc(capacity, sizeof *boxes);
+    if (!boxes) return PyErr_NoMemory();
+    const satu_status status = satu_read_detections(session, options, boxes, capacity, &count, &error);
+    PyObject *result = status == SATU_OK && count <= capacity ? native_list(count, boxes, native_detection_at) : NULL;
+    PyMem_Free(boxes);
+    if (count <= capacity) return status == SATU_OK ? result : native_raise(status, error.text);
+  }
 }
 
-// The outputs' roles come as bytes, since reading the metadata again for each run would take longer than the run.
 static PyObject *native_read_detections(PyObject *module, PyObject *args) {
-  PyObject *capsule;
-  const char *roles;
-  Py_ssize_t count;
+  PyObject *capsule, *metadata;
   satu_image_transform back;
-  satu_port_metadata by_role[SATU_PORT_BOX_COUNT + 1] = {0};
-  int *order = by_role[SATU_PORT_BOXES].box_order;
   satu_detection_options options = {.size = sizeof options, .transform = &back};
-  if (!PyArg_ParseTuple(args, "Oy#(iiii)d(dddd)(nn):read_detections", &capsule, &roles, &count, &order[0], &order[1],
-                        &order[2], &order[3], &options.threshold, &back.x, &back.y, &back.width, &back.height,
-                        &options.width, &options.height))
+  if (!PyArg_ParseTuple(args, "OOdd(dddd)(nn):read_detections", &capsule, &metadata, &options.threshold,
+                        &options.overlap, &back.x, &back.y, &back.width, &back.height, &options.width, &options.height))
     return NULL;
-  satu_session *session = native_idle_session(capsule);
-  if (!session) return NULL;
-  const satu_port_metadata **outputs = (const satu_port_metadata **)PyMem_Calloc((size_t)count + 1, sizeof(void *));
-  if (!outputs) return PyErr_NoMemory();
-  for (satu_port_role role = SATU_PORT_BOXES; role <= SATU_PORT_BOX_COUNT; role++) by_role[role].role = role;
-  for (Py_ssize_t i = 0; i < count; i++) outputs[i] = &by_role[(uint8_t)roles[i] <= SATU_PORT_BOX_COUNT ? roles[i] : 0];
-  options.metadata = &(satu_metadata){.outputs = outputs, .output_count = (size_t)count};
-  PyObject *result = native_list_detections(session, &options);
-  PyMem_Free((void *)outputs);
-  return result;
+  options.metadata = PyCapsule_GetPointer(metadata, NATIVE_METADATA);
+  satu_session *session = options.metadata ? native_idle_session(capsule) : NULL;
+  return session ? native_list_detections(session, &options) : NULL;
 }
 
 PyMethodDef native_image_methods[] = {
     {"read_detections", native_read_detections, METH_VARARGS},
-    {"model_metadata", native_model_metadata, METH_VARARGS},
+    {"metadata_read", native_metadata_read, METH_VARARGS},
+    {"metadata_fields", native_metadata_fields, METH_O},
     {"tensor_write_image", native_tensor_write_image, METH_VARARGS},
     {NULL},
 };

@@ -8,7 +8,18 @@ from typing import Any, Literal, get_args
 
 from . import _native
 
-Role = Literal["picture", "class_scores", "boxes", "box_classes", "box_scores", "box_count", "class_map", "score_map"]
+Role = Literal[
+    "picture",
+    "class_scores",
+    "boxes",
+    "box_classes",
+    "box_scores",
+    "box_count",
+    "class_map",
+    "score_map",
+    "raw_boxes",
+    "raw_scores",
+]
 # In the order of the enums in metadata.h.
 Fit = Literal["stretch", "crop", "letterbox"]
 Layout = Literal["from_shape", "channels_last", "channels_first"]
@@ -20,9 +31,10 @@ class PortMetadata:
 
     mean, std: the model expects (value - mean) / std. One value for all channels, or one for each.
     label_file: the attached file that the labels come from.
-    class_count: how many classes the graph tells apart for "box_classes" or a "class_map".
+    class_count: how many classes the graph tells apart for "box_classes", a "class_map" or a raw head.
     box_order: for "boxes", where a box has its left, top, right and bottom edge.
     fit, layout, bgr, bars: how pictures were placed in the input for training. See `write_image`.
+    size: the width and the height of those pictures, for an input that takes any size.
     """
 
     name: str | None
@@ -38,6 +50,7 @@ class PortMetadata:
     layout: Layout | None = None
     bgr: bool | None = None
     bars: tuple[int, int, int] | None = None
+    size: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +71,7 @@ class Metadata:
 
 
 def read_metadata(model: _native.ModelHandle, signature: str | None) -> Metadata:
-    texts, inputs, outputs, files = _native.model_metadata(model, signature)
+    texts, inputs, outputs, files = _native.metadata_fields(_native.metadata_read(model, signature))
     return Metadata(*texts, tuple(map(_port, inputs)), tuple(map(_port, outputs)), dict(files))
 
 
@@ -68,5 +81,6 @@ def _port(fields: tuple[Any, ...]) -> PortMetadata:
     port = PortMetadata(name, description, role, mean, std, label_file, labels, class_count or None, box_order)
     if picture is None:
         return port
-    fit, layout, bgr, bars = picture
+    fit, layout, bgr, bars, size = picture
+    port = replace(port, size=size if all(size) else None)
     return replace(port, fit=get_args(Fit)[fit], layout=get_args(Layout)[layout], bgr=bool(bgr), bars=bars)

@@ -3,6 +3,7 @@ from typing import Any, NewType, TypeAlias
 
 from numpy.typing import NDArray
 
+MetadataHandle = NewType("MetadataHandle", object)
 ModelHandle = NewType("ModelHandle", object)
 OutlineHandle = NewType("OutlineHandle", object)
 PoolHandle = NewType("PoolHandle", object)
@@ -30,8 +31,9 @@ def model_file(model: ModelHandle, index: int, /) -> tuple[str, bytes] | None: .
 def model_isa(model: ModelHandle, /) -> str: ...
 def model_signatures(model: ModelHandle, /) -> tuple[str, ...]: ...
 def model_config(model: ModelHandle, key: str, /) -> str | None: ...
-def model_metadata(
-    model: ModelHandle, signature: str | None, /
+def metadata_read(model: ModelHandle, signature: str | None, /) -> MetadataHandle: ...
+def metadata_fields(
+    metadata: MetadataHandle, /
 ) -> tuple[
     tuple[str | None, str | None, str | None, str | None, str | None],
     tuple[tuple[Any, ...], ...],
@@ -140,9 +142,9 @@ def compare(
 ) -> tuple[tuple[tuple[Any, ...], ...], tuple[int, int, int], bool, bool]: ...
 def read_detections(
     session: SessionHandle,
-    roles: bytes,
-    order: tuple[int, ...],
+    metadata: MetadataHandle,
     threshold: float,
+    overlap: float,
     transform: tuple[float, ...],
     size: tuple[int, int],
     /,

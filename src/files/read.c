@@ -1,5 +1,7 @@
 #include "files/read.h"
 
+#include "files/foreign.h"
+
 static const satu_file_format *const read_formats[] = {&satu_tflite_format};
 
 satu_status satu_find_format(const void *head, size_t size, const satu_file_format **format, satu_error *err) {
@@ -7,6 +9,7 @@ satu_status satu_find_format(const void *head, size_t size, const satu_file_form
     *format = read_formats[i];
     if ((*format)->recognises(head, size)) return SATU_OK;
   }
+  SATU_TRY(satu_refuse_foreign_file(head, size, err));
   return satu_schema_open(&(satu_schema){0}, head, size, err); // It has the words for a file that is no model.
 }
 

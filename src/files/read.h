@@ -29,14 +29,14 @@ typedef struct {
 
 extern const satu_file_format satu_tflite_format; // And Circle.
 
-// Fails with a message that says what the bytes are not.
+// Fails with a message that names their format, if it is a known one. Give it 512 bytes or more, if there are.
 satu_status satu_find_format(const void *head, size_t size, const satu_file_format **format, satu_error *err);
 
 satu_status satu_import_file(satu_module *module, const satu_package_model *file, const satu_import_hooks *hooks,
                              satu_error *err);
 satu_status satu_import_extras(satu_module *module, const satu_package_model *file, satu_error *err);
 
-// Imports every model, and adds a main graph that calls them in turn.
+// Imports every model, and adds a main graph that calls them in turn. Those of a bundle become signatures instead.
 satu_status satu_import_package(satu_module *module, const satu_package *package, const satu_import_hooks *hooks,
                                 satu_error *err);
 

@@ -1,4 +1,5 @@
 // Joins the models of a package: a new main graph calls each in turn, and inlining then makes them one graph.
+// The models of a bundle stay apart.
 #include <stdio.h>
 
 #include "files/read.h"
@@ -123,16 +124,26 @@ static satu_status join_models(joiner *join, satu_error *err) {
   return satu_graph_verify(module, join->graph, err);
 }
 
-// Keeps the signatures of a member, from entry `first` on, as "MODEL:NAME".
-static satu_status join_rename_entries(satu_module *module, int first, size_t model, satu_error *err) {
+// Keeps the signatures of a member, from entry `first` on, as "MODEL:NAME". In a bundle, MODEL is the member's path,
+// and alone names its main graph.
+static satu_status join_rename_entries(satu_module *module, int first, const satu_package *package, size_t model,
+                                       satu_error *err) {
+  char number[24];
+  (void)snprintf(number, sizeof number, "%zu", model);
+  const char *prefix = number;
+  if (package->bundle) {
+    SATU_TRY(satu_module_name(module, satu_string_of(package->models[model].path), &prefix, err));
+    module->entries[first++].name = prefix;
+  }
   int kept = first;
   for (int i = first; i < module->entry_count; i++) {
     satu_entry entry = module->entries[i];
     if (!entry.name) continue;
-    const size_t size = strlen(entry.name) + 24;
+    const size_t size = strlen(prefix) + strlen(entry.name) + 2;
+    SATU_TRY(satu_module_charge(module, size, err));
     char *name = SATU_TAKE(&module->region, char, size);
     if (!name) return satu_no_memory(err);
-    (void)snprintf(name, size, "%zu:%s", model, entry.name);
+    (void)snprintf(name, size, "%s:%s", prefix, entry.name);
     entry.name = name;
     module->entries[kept++] = entry;
   }
@@ -166,22 +177,22 @@ static satu_status join_rename_resources(satu_module *module, int first_graph, s
 
 satu_status satu_import_package(satu_module *module, const satu_package *package, const satu_import_hooks *hooks,
                                 satu_error *err) {
-  const bool several = package->model_count > 1;
+  const bool several = package->model_count > 1, joined = several && !package->bundle;
   joiner join = {.module = module,
                  .package = package,
                  .graph = NULL,
                  .members = SATU_TAKE(&module->region, satu_entry, package->model_count)};
-  if (!join.members || (several && !SATU_APPEND(module, module->entries, module->entry_count)))
+  if (!join.members || (joined && !SATU_APPEND(module, module->entries, module->entry_count)))
     return satu_no_memory(err);
   for (size_t i = 0; i < package->model_count; i++) {
     const int first_entry = module->entry_count, first_graph = module->graph_count;
     const satu_status status = satu_import_file(module, &package->models[i], hooks, err);
     if (status != SATU_OK) return satu_wrap(err, status, "%s: ", package->models[i].path);
     join.members[i] = module->entries[first_entry];
-    if (!several) continue;
-    SATU_TRY(join_rename_entries(module, first_entry, i, err));
-    SATU_TRY(join_rename_resources(module, first_graph, i, package->model_count, err));
+    if (several || package->bundle) SATU_TRY(join_rename_entries(module, first_entry, package, i, err));
+    if (several) SATU_TRY(join_rename_resources(module, first_graph, i, package->model_count, err));
   }
-  module->format = "nnpackage";
-  return several ? join_models(&join, err) : SATU_OK;
+  module->format = package->bundle ? "bundle" : "nnpackage";
+  if (several && package->bundle) module->description = ""; // No one model speaks for the rest.
+  return joined ? join_models(&join, err) : SATU_OK;
 }

@@ -13,8 +13,8 @@ typedef struct {
 // Starts as all zero, must not move, and may be closed after any failure. Messages give the cause but not the path.
 typedef struct {
   uint64_t length;
-  uint8_t head[8];  // The first bytes, by which to tell whether the rest is worth reading. Zeros past the end.
-  const void *data; // These three are set by satu_file_read.
+  uint8_t head[512]; // The first bytes, by which to tell whether the rest is worth reading. Zeros past the end.
+  const void *data;  // These three are set by satu_file_read.
   size_t size;
   satu_pager *pager; // NULL for a small file. A large one holds its descriptor, to load pages again.
 

@@ -26,6 +26,8 @@ static satu_status trainer_set_up(satu_trainer *trainer, satu_error *err) {
     return satu_fail(err, SATU_UNSUPPORTED,
                      "the micro backend cannot train; satu export-c --train makes code that does");
   const satu_model_source *source = model->source;
+  if (source->package && source->package->bundle)
+    return satu_fail(err, SATU_UNSUPPORTED, "a bundle cannot be trained; unzip it, and train one of its models");
   if (source->model_count > 1)
     return satu_fail(err, SATU_UNSUPPORTED, "the package has %zu models, but only one at a time can be trained",
                      source->model_count);

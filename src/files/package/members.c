@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <zip.h>
 
+#include "files/archive.h"
 #include "os/folder.h"
 
 static char *files_join(satu_region *region, const char *folder, const char *name) {
@@ -104,9 +105,19 @@ static satu_status files_open_archive(satu_package_files *files, const void *dat
   return files->archive ? files_name_entries(files, err) : SATU_INVALID_MODEL;
 }
 
+// Where the offsets of an archive count from. Zero bytes may have been put before it when it was whole.
+static size_t files_find_origin(const uint8_t *data, size_t size) {
+  size_t zeros = 0;
+  while (zeros < size && data[zeros] == 0) zeros++;
+  if (zeros == 0) return 0;
+  const satu_archive archive = satu_find_archive((satu_vector){.data = data, .count = size});
+  return archive.plain ? archive.origin : zeros;
+}
+
 satu_status satu_package_files_open_zip(satu_package_files *files, const void *data, size_t size, satu_error *err) {
+  const size_t origin = files_find_origin(data, size);
   errno = 0;
-  return files_blame_heap(files_open_archive(files, data, size, err), err);
+  return files_blame_heap(files_open_archive(files, (const uint8_t *)data + origin, size - origin, err), err);
 }
 
 void satu_package_files_close(satu_package_files *files) {
@@ -204,6 +215,19 @@ satu_status satu_package_files_read(satu_package_files *files, const char *folde
   if (status != SATU_OK) return satu_wrap(err, status, "%s: ", path);
   if (found) *file = added;
   return SATU_OK;
+}
+
+satu_status satu_package_files_peek(satu_package_files *files, size_t index, void *head, size_t size, satu_error *err) {
+  memset(head, 0, size);
+  errno = 0;
+  zip_file_t *entry = zip_fopen_index(files->archive, index, 0);
+  const bool read = entry && zip_fread(entry, head, size) >= 0;
+  if (!read)
+    satu_error_set(err, "%s: cannot unpack it: %s", files->entries[index],
+                   entry ? zip_file_strerror(entry) : zip_strerror(files->archive));
+  const satu_status status = files_blame_heap(read ? SATU_OK : SATU_INVALID_MODEL, err);
+  if (entry) zip_fclose(entry);
+  return status;
 }
 
 // Every name in the folder. Some may be NULL.

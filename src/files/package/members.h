@@ -36,6 +36,9 @@ void satu_package_files_close(satu_package_files *files);
 satu_status satu_package_files_read(satu_package_files *files, const char *folder, const char *name, uint64_t limit,
                                     const satu_package_file **file, satu_error *err);
 
+// The first bytes of one of an archive's `entries`, with zeros past its end.
+satu_status satu_package_files_peek(satu_package_files *files, size_t index, void *head, size_t size, satu_error *err);
+
 // The sorted names in a folder of the package that end in `suffix`, without hidden ones.
 satu_status satu_package_files_list(satu_package_files *files, const char *folder, const char *suffix,
                                     const char ***names, size_t *count, satu_error *err);

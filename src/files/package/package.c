@@ -4,7 +4,7 @@
 
 static satu_status package_refuse(satu_package **package, satu_error *err) {
   *package = NULL;
-  return satu_fail(err, SATU_UNSUPPORTED, "nnpackages were left out of this build (SATU_CORE_ONLY)");
+  return satu_fail(err, SATU_UNSUPPORTED, "nnpackages and bundles were left out of this build (SATU_CORE_ONLY)");
 }
 
 satu_status satu_package_open_folder(const char *path, bool allow_native_code, satu_package **package,
@@ -23,8 +23,10 @@ void satu_package_close(satu_package *package) {}
 
 #else
 
+#include "files/foreign.h"
+#include "files/package/bundle.h"
 #include "files/package/manifest.h"
-#include "files/package/members.h"
+#include "os/folder.h"
 #include "os/library.h"
 #include "os/path.h"
 #include "wire/schema.h"
@@ -34,6 +36,7 @@ enum { PACKAGE_MANIFEST_BYTES = 1 << 20, PACKAGE_CONFIG_BYTES = 1 << 16 };
 typedef struct {
   satu_package package; // First, so that the caller's pointer is one to this.
   satu_package_files files;
+  satu_inner_bundle *inner;
   satu_library **libraries;
   size_t library_count;
 } package_owner;
@@ -46,7 +49,9 @@ static satu_status package_check_type(satu_package_model *model, const char *dec
   if (model->for_npu) return SATU_OK; // It is offered to plug-ins.
   if (declared[0] && !satu_same_name(type, "tflite") && !satu_same_name(type, "circle"))
     return satu_fail(err, SATU_UNSUPPORTED, "%s: satu cannot run models of type \"%s\"", model->path, type);
-  return satu_fail(err, SATU_INVALID_MODEL, "%s: not a .tflite or .circle model", model->path);
+  satu_error_set(err, "not a .tflite or .circle model");
+  (void)satu_refuse_foreign_file(model->data, model->size, err);
+  return satu_wrap(err, SATU_INVALID_MODEL, "%s: ", model->path);
 }
 
 static satu_status package_read_models(package_owner *owner, const satu_manifest *manifest, satu_error *err) {
@@ -106,11 +111,46 @@ static satu_status package_load_libraries(package_owner *owner, bool allowed, sa
   return SATU_OK;
 }
 
+static satu_status package_refuse_unknown(satu_error *err) {
+  return satu_fail(err, SATU_INVALID_MODEL, "not an nnpackage: it has no " SATU_MANIFEST_PATH);
+}
+
+// Exporters write their models into a folder, often beside the SavedModel that they came from.
+static satu_status package_explain_folder(satu_package_files *files, satu_error *err) {
+  const char **names;
+  size_t count = 0;
+  SATU_TRY(satu_package_files_list(files, "", ".tflite", &names, &count, err));
+  if (count == 0) SATU_TRY(satu_package_files_list(files, "", ".circle", &names, &count, err));
+  if (count == 0) {
+    SATU_TRY(satu_list_folder(&files->region, files->folder, &names, &count, err));
+    SATU_TRY(satu_refuse_foreign_members(names, count, err));
+    return package_refuse_unknown(err);
+  }
+  const satu_status status = package_refuse_unknown(err);
+  satu_error_append(err, ". Give the path of a model in it:");
+  for (size_t i = 0; i < count; i++) satu_error_append(err, " %s", names[i]);
+  return status;
+}
+
+static satu_status package_read_without_manifest(package_owner *owner, satu_error *err) {
+  satu_package_files *files = &owner->files;
+  if (files->folder) return package_explain_folder(files, err);
+  // A package whose manifest is misplaced must not run as loose models.
+  for (size_t i = 0; i < files->entry_count; i++)
+    if (files->entries[i] && satu_name_ends_in(files->entries[i], "MANIFEST")) return package_refuse_unknown(err);
+  const satu_status status = satu_read_bundle(files, &owner->package, &owner->inner, err);
+  if (owner->package.model_count > 0 || status == SATU_NO_MEMORY) return status;
+  SATU_TRY(satu_refuse_foreign_members(files->entries, files->entry_count, err));
+  SATU_TRY(status);
+  return satu_fail(err, SATU_INVALID_MODEL,
+                   "not an nnpackage or a bundle: it has no " SATU_MANIFEST_PATH ", and no .tflite or .circle model");
+}
+
 static satu_status package_read(package_owner *owner, bool allow_native_code, satu_error *err) {
   const satu_package_file *file;
   satu_manifest manifest = {0};
   SATU_TRY(satu_package_files_read(&owner->files, "", SATU_MANIFEST_PATH, PACKAGE_MANIFEST_BYTES, &file, err));
-  if (!file) return satu_fail(err, SATU_INVALID_MODEL, "not an nnpackage: it has no " SATU_MANIFEST_PATH);
+  if (!file) return package_read_without_manifest(owner, err);
   const satu_status status = satu_parse_manifest(&owner->files.region, file->bytes, &manifest, &owner->package, err);
   if (status != SATU_OK) return satu_wrap(err, status, SATU_MANIFEST_PATH ": ");
   SATU_TRY(package_read_models(owner, &manifest, err));
@@ -152,6 +192,7 @@ void satu_package_close(satu_package *package) {
   package_owner *owner = (package_owner *)package;
   if (!owner) return;
   for (size_t i = 0; i < owner->library_count; i++) satu_library_close(owner->libraries[i]);
+  satu_close_inner_bundles(owner->inner);
   satu_package_files_close(&owner->files);
   satu_free(owner);
 }

@@ -1,4 +1,4 @@
-// Reads an nnpackage, as a folder or a zip archive, into memory. The graph importer joins its models.
+// Reads an nnpackage, as a folder or a zip archive, or a bundle of models, into memory.
 #ifndef SATU_FILES_PACKAGE_PACKAGE_H
 #define SATU_FILES_PACKAGE_PACKAGE_H
 
@@ -33,10 +33,15 @@ typedef struct {
   const satu_custom_op *const *custom_ops; // From its native libraries. NULL-terminated.
   size_t model_count, input_count, output_count, edge_count, setting_count;
   size_t unloaded_library_count; // Native libraries left alone because the caller did not allow them.
+  bool bundle; // It has no manifest, and its models stand alone. Their paths differ, and have no colon.
 } satu_package;
 
+// MediaPipe starts its archives with up to four zero bytes, which align the first member.
 static inline bool satu_is_zip(const void *data, size_t size) {
-  return size >= 4 && __builtin_memcmp(data, "PK\3\4", 4) == 0;
+  const char *start = data;
+  size_t zeros = 0;
+  while (zeros < 4 && zeros < size && start[zeros] == 0) zeros++;
+  return size >= zeros + 4 && __builtin_memcmp(start + zeros, "PK\3\4", 4) == 0;
 }
 
 // Everything in the package lives until it is closed. The bytes of an archive are borrowed until then.

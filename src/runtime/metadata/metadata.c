@@ -42,6 +42,7 @@ static satu_status metadata_read_file(const satu_package_model *file, const char
   if (status == SATU_OK && entry.data) status = satu_read_stated_metadata(entry, index, metadata, err);
   if (status == SATU_OK) status = satu_read_output_roles(&schema, &subgraph, metadata, err);
   if (status == SATU_OK) status = satu_read_port_labels(&schema, &subgraph, metadata, err);
+  if (status == SATU_OK) status = satu_read_ultralytics(&schema, &subgraph, metadata, err);
   return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "the model's metadata: ");
 }
 
@@ -74,10 +75,27 @@ static satu_status metadata_join(const satu_package *package, const satu_file_me
   return SATU_OK;
 }
 
+// Narrows a bundle to the model that a signature names, and the signature to that model's own.
+static satu_status metadata_choose_model(const satu_package *bundle, const char **signature,
+                                         const satu_package_model **file, satu_error *err) {
+  *file = bundle->models;
+  if (!*signature) return SATU_OK;
+  const satu_string name = {*signature, strcspn(*signature, ":")};
+  for (; *file < bundle->models + bundle->model_count; ++*file) {
+    if (!satu_string_equal(name, satu_string_of((*file)->path))) continue;
+    *signature = name.data[name.size] ? name.data + name.size + 1 : NULL;
+    return SATU_OK;
+  }
+  return satu_fail(err, SATU_INVALID_ARGUMENT, "there is no signature \"%.200s\"", *signature);
+}
+
 static satu_status metadata_fill(const satu_model *model, const char *signature, metadata_owner *owner,
                                  satu_error *err) {
   const satu_model_source *source = model->source;
-  const size_t count = source->model_count;
+  const bool bundle = source->package && source->package->bundle;
+  const satu_package_model *files = source->models;
+  const size_t count = bundle ? 1 : source->model_count;
+  if (bundle) SATU_TRY(metadata_choose_model(source->package, &signature, &files, err));
   if (signature && count > 1)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "there is no signature \"%.200s\"", signature);
   satu_file_metadata *parts = SATU_TAKE(&owner->region, satu_file_metadata, count);
@@ -85,7 +103,7 @@ static satu_status metadata_fill(const satu_model *model, const char *signature,
   size_t budget = METADATA_MAX_ATTACHED_BYTES;
   for (size_t i = 0; i < count; i++) {
     parts[i].region = &owner->region;
-    SATU_TRY(metadata_read_file(&source->models[i], signature, &budget, &parts[i], err));
+    SATU_TRY(metadata_read_file(&files[i], signature, &budget, &parts[i], err));
   }
   return metadata_join(source->package, parts, count, &owner->shown, err);
 }
@@ -120,6 +138,7 @@ const char *satu_port_role_name(satu_port_role role) {
       [SATU_PORT_BOXES] = "boxes",           [SATU_PORT_BOX_CLASSES] = "box_classes",
       [SATU_PORT_BOX_SCORES] = "box_scores", [SATU_PORT_BOX_COUNT] = "box_count",
       [SATU_PORT_CLASS_MAP] = "class_map",   [SATU_PORT_SCORE_MAP] = "score_map",
+      [SATU_PORT_RAW_BOXES] = "raw_boxes",   [SATU_PORT_RAW_SCORES] = "raw_scores",
   };
   return (size_t)role < SATU_COUNT(names) ? names[role] : NULL;
 }

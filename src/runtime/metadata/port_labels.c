@@ -5,15 +5,14 @@ typedef struct {
   const satu_schema *schema;
   const satu_schema_subgraph *subgraph;
   satu_file_metadata *metadata;
-  bool verbatim;
 } port_labels_job;
 
 // Training stores the names of a new head exactly as it got them, so a number at the start of one is part of it.
-static satu_status port_labels_find_head(port_labels_job *job, satu_error *err) {
-  for (size_t i = 0; i < job->subgraph->tensors.offsets.count && !job->verbatim; i++) {
+static satu_status port_labels_find_head(const port_labels_job *job, satu_error *err) {
+  for (size_t i = 0; i < job->subgraph->tensors.offsets.count && !job->metadata->new_head; i++) {
     satu_schema_tensor tensor;
     SATU_TRY(satu_schema_read_tensor(job->schema, job->subgraph, i, &tensor, err));
-    job->verbatim = satu_string_equal(tensor.name, satu_string_of("head/logits"));
+    job->metadata->new_head = satu_string_equal(tensor.name, satu_string_of("head/logits"));
   }
   return SATU_OK;
 }
@@ -50,7 +49,7 @@ static satu_status port_labels_fill(const port_labels_job *job, int32_t index, s
   const size_t classes = port_labels_count_classes(port, &tensor.operand);
   satu_labels labels = file->lines;
   // The format has one line for each class, which settles a doubtful file if the counts agree.
-  if (!job->verbatim &&
+  if (!job->metadata->new_head &&
       satu_choose_labels(file, classes, port->role == SATU_PORT_BOX_CLASSES, &labels, NULL) != SATU_OK)
     labels = file->lines.count == classes ? file->lines : (satu_labels){0};
   port->labels = labels.names;
@@ -60,7 +59,7 @@ static satu_status port_labels_fill(const port_labels_job *job, int32_t index, s
 
 satu_status satu_read_port_labels(const satu_schema *schema, const satu_schema_subgraph *subgraph,
                                   satu_file_metadata *metadata, satu_error *err) {
-  port_labels_job job = {.schema = schema, .subgraph = subgraph, .metadata = metadata};
+  const port_labels_job job = {.schema = schema, .subgraph = subgraph, .metadata = metadata};
   if (metadata->about.file_count == 0) return SATU_OK;
   SATU_TRY(port_labels_find_head(&job, err));
   for (size_t i = 0; i < subgraph->inputs.count; i++)

@@ -113,6 +113,16 @@ static satu_status stated_pictures(satu_tables custom, satu_file_metadata *metad
   return SATU_OK;
 }
 
+static satu_status stated_anchors(satu_tables custom, satu_file_metadata *metadata, satu_error *err) {
+  for (size_t i = 0; i < custom.offsets.count && i < STATED_MAX_LIST; i++) {
+    const satu_table entry = satu_tables_at(custom, i);
+    if (!satu_string_equal(satu_field_string(entry, STATED_NAME), satu_string_of(SATU_STATED_DETECTOR))) continue;
+    const satu_status status = satu_read_anchors(satu_field_vector(entry, STATED_CUSTOM_DATA, 1), metadata, err);
+    return status == SATU_OK ? SATU_OK : satu_wrap(err, status, SATU_STATED_DETECTOR ": ");
+  }
+  return SATU_OK;
+}
+
 // Beside boxes, the other outputs of a detector are known by the names that metadata writers give them.
 static void stated_detector(satu_file_metadata *metadata) {
   static const struct {
@@ -156,6 +166,7 @@ satu_status satu_read_stated_metadata(satu_vector entry, size_t subgraph, satu_f
   SATU_TRY(stated_ports(satu_field_tables(graph, STATED_GRAPH_OUTPUTS), "output", metadata->outputs,
                         about->output_count, err));
   SATU_TRY(stated_pictures(satu_field_tables(graph, STATED_GRAPH_CUSTOM), metadata, err));
+  SATU_TRY(stated_anchors(satu_field_tables(graph, STATED_GRAPH_CUSTOM), metadata, err));
   stated_detector(metadata);
   return reader.broken ? satu_fail(err, SATU_INVALID_MODEL, "it is cut or corrupt") : SATU_OK;
 }
