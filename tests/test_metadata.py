@@ -341,7 +341,9 @@ def with_outputs(*shapes):
     ids=str,
 )
 def test_a_detectors_raw_head_is_no_map(shapes, run_scaled, tmp_path):
-    assert "raw head is not decoded" in refusal(*run_scaled(with_outputs(*shapes)), "--draw", tmp_path / "out.png")
+    assert "the file lacks what is needed to decode it" in refusal(
+        *run_scaled(with_outputs(*shapes)), "--draw", tmp_path / "out.png"
+    )
 
 
 @pytest.mark.parametrize(

@@ -195,7 +195,7 @@ def chain_with(**changes):
 
 
 INVALID = [
-    ({"model.tflite": ADD_ONE}, "it has no metadata/MANIFEST"),
+    ({"model.tflite": ADD_ONE, "MANIFEST": b"{}"}, "it has no metadata/MANIFEST"),
     ({MANIFEST: b""}, "not valid JSON"),
     ({MANIFEST: b'{"models": ["a"] "b"}'}, "not valid JSON from byte 17"),
     ({MANIFEST: b"[" * 100_000}, "not valid JSON"),

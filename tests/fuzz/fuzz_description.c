@@ -7,7 +7,7 @@
 #include "fuzz.h"
 #include "os/memory.h"
 #include "satu/convert.h"
-#include "satu/metadata.h"
+#include "satu/image.h"
 #include "satu/outline.h"
 
 static satu_error error;
@@ -37,13 +37,28 @@ static void read_ports(const satu_port_metadata *const *ports, size_t count) {
   }
 }
 
-static void read_metadata(const satu_model *model) {
+// Only a model that describes a raw head is run.
+static void read_detections(satu_model *model, const satu_metadata *metadata) {
+  bool raw = false;
+  for (size_t i = 0; i < metadata->output_count; i++) raw |= metadata->outputs[i]->head != NULL;
+  const satu_detection_options options = {.size = sizeof options, .metadata = metadata};
+  satu_session *session = NULL;
+  satu_detection best;
+  size_t count;
+  if (raw && fuzz_ok(satu_session_create(model, &fuzz_limits, &session, &error), &error) &&
+      fuzz_ok(satu_session_run(session, &error), &error))
+    fuzz_ok(satu_read_detections(session, &options, &best, 1, &count, &error), &error);
+  satu_session_destroy(session);
+}
+
+static void read_metadata(satu_model *model) {
   const satu_metadata *metadata;
   if (!fuzz_ok(satu_metadata_read(model, satu_model_signature_name(model, 0), &metadata, &error), &error)) return;
   read_ports(metadata->inputs, metadata->input_count);
   read_ports(metadata->outputs, metadata->output_count);
   for (size_t i = 0; i < metadata->file_count; i++)
     if (metadata->files[i]->data) fuzz_read(metadata->files[i]->data, metadata->files[i]->size);
+  read_detections(model, metadata);
   satu_metadata_destroy(metadata);
 }
 

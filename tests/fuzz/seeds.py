@@ -15,7 +15,7 @@ MOST_PER_FORM = 2
 PATIENCE = 3
 FORMS = collections.Counter()
 BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy"}
-BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"SATUCKPT": "train"}
+BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train"}
 BY_START |= dict.fromkeys([b"\x89PNG", b"\xff\xd8", b"BM", b"RIFF", b"GIF8"], "picture")
 
 
@@ -33,7 +33,7 @@ def form(model):
 
 
 def target_of(data):
-    if b"TFLITE_METADATA" in data:
+    if b"TFLITE_METADATA" in data or (data[4:8] == b"TFL3" and b"imgsz" in data):
         return "description"
     return next((target for start, target in BY_START.items() if data.startswith(start)), None)
 

@@ -31,7 +31,7 @@ static satu_status anchors_read_head(satu_table root, satu_region *region, satu_
   for (size_t i = 0; i < list.offsets.count; i++) anchors[i] = anchors_read_four(satu_tables_at(list, i), 0);
   const bool keypoints = satu_field_i32(decoding, ANCHORS_KEYPOINTS, 0) > 0;
   *head = (satu_head_metadata){.form = SATU_HEAD_ANCHORED,
-                               .missing = keypoints ? "satu decodes this model's boxes, but not its keypoints" : NULL,
+                               .missing = keypoints ? "the model's keypoints are not decoded, only its boxes" : NULL,
                                .overlap = 0.3, // As in MediaPipe's object detector.
                                .across_classes = true,
                                .anchors = anchors,

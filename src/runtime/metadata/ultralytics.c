@@ -110,12 +110,12 @@ static satu_status ultralytics_describe_input(ultralytics_reader *r, satu_error 
 
 static satu_head_metadata ultralytics_head(const ultralytics_reader *r, const satu_operand *shape) {
   if (ultralytics_says(r, "task", "obb"))
-    return (satu_head_metadata){.missing = "satu does not decode the rotated boxes of an obb model"};
+    return (satu_head_metadata){.missing = "the rotated boxes of an obb model are not decoded"};
   if (ultralytics_says(r, "head", "RTDETRDecoder"))
-    return (satu_head_metadata){.missing = "satu does not decode the queries of an RTDETRDecoder head"};
-  const char *missing = ultralytics_says(r, "task", "segment") ? "satu decodes this model's boxes, but not its masks"
-                        : ultralytics_says(r, "task", "pose") ? "satu decodes this model's boxes, but not its keypoints"
-                                                              : NULL;
+    return (satu_head_metadata){.missing = "the queries of an RTDETRDecoder head are not decoded"};
+  const char *missing = ultralytics_says(r, "task", "segment") ? "the model's masks are not decoded, only its boxes"
+                        : ultralytics_says(r, "task", "pose")  ? "the model's keypoints are not decoded, only its boxes"
+                                                               : NULL;
   const int64_t values = 4 + (int64_t)r->names.count;
   const bool raw = missing ? shape->dim[1] > values : shape->dim[1] == values;
   // Older exports of end-to-end models do not say so.
