@@ -194,6 +194,24 @@ def test_stated_labels_and_normalisation_come_first():
     assert (metadata.inputs[0].std, metadata.outputs[0].labels) == ((2,), ("r", "g", "b"))
 
 
+def test_a_new_head_keeps_the_picture_encoding_but_not_the_old_names(tmp_path):
+    model = Model()
+    colours = model.op("MEAN", [model.input(LAST), ints(1, 2)], Tensor([1, 3]))
+    logits = model.op(
+        "FULLY_CONNECTED", [colours, np.eye(3, dtype=np.float32), np.zeros(3, np.float32)], Tensor([1, 3])
+    )
+    old, new = tmp_path / "old.tflite", tmp_path / "new.tflite"
+    old.write_bytes(yolo(model.output(model.op("SOFTMAX", [logits], Tensor([1, 3]), beta=1.0)), task="classify"))
+    for colour in ("blue", "green", "red"):
+        (tmp_path / "data" / colour).mkdir(parents=True)
+        for size in range(8, 14):
+            Image.new("RGB", (size, 8), colour).save(tmp_path / "data" / colour / f"{size}.png")
+    satu_command("train", old, "--new-head", "--data", tmp_path / "data", "--epochs", 1, "-o", new)
+    metadata = satu.load(new).metadata()
+    assert (metadata.inputs[0].fit, metadata.inputs[0].std[0]) == ("crop", 255)
+    assert metadata.outputs[0].labels == ("blue", "green", "red")
+
+
 @pytest.mark.parametrize("text", ["", "[1]", "{", "[" * 100_000, '{"names": ["a"]}', '{"task": "detect", "names": 3}'])
 def test_another_tools_metadata_json_is_left_alone(text):
     metadata = satu.load(attach(giving(HEAD).build(), {"metadata.json": text})).metadata()

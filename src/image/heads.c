@@ -16,6 +16,7 @@ typedef struct {
   satu_operand values[HEADS_ROLES];
   const satu_head_metadata *head;
   size_t count, classes;
+  int box_order[4];
   double width, height; // Of the input, in the units of an end-to-end head.
 } heads_reader;
 
@@ -72,9 +73,8 @@ static satu_status heads_decode_finished(const heads_reader *r, size_t index, sa
   box->score = satu_number_at(&r->values[SATU_PORT_BOX_SCORES], index);
   if (!(box->score >= r->threshold)) return SATU_OK;
   double *edges[] = {&box->left, &box->top, &box->right, &box->bottom};
-  const int *order = r->ports[SATU_PORT_BOXES]->box_order;
   for (int edge = 0; edge < 4; edge++)
-    *edges[edge] = satu_number_at(&r->values[SATU_PORT_BOXES], 4 * index + (order[edge] & 3));
+    *edges[edge] = satu_number_at(&r->values[SATU_PORT_BOXES], 4 * index + (r->box_order[edge] & 3));
   return heads_take_class(r, SATU_PORT_BOX_CLASSES, index, box, err);
 }
 
@@ -138,6 +138,7 @@ static satu_status heads_match_finished(heads_reader *r, satu_error *err) {
       satu_elements(&x[SATU_PORT_BOXES]) != 4 * r->count || satu_elements(&x[SATU_PORT_BOX_CLASSES]) != r->count ||
       satu_elements(&x[SATU_PORT_BOX_COUNT]) != 1)
     return heads_refuse_undescribed(r, err);
+  memcpy(r->box_order, r->ports[SATU_PORT_BOXES]->box_order, sizeof r->box_order);
   if (r->ports[SATU_PORT_BOX_COUNT])
     r->count = (size_t)fmin(fmax(satu_number_at(&x[SATU_PORT_BOX_COUNT], 0), 0), (double)r->count);
   return SATU_OK;

@@ -59,7 +59,7 @@ metadata_list_ports(const satu_file_metadata *parts, const satu_package_port *po
 
 static satu_status metadata_join(const satu_package *package, const satu_file_metadata *parts, size_t part_count,
                                  satu_metadata *shown, satu_error *err) {
-  const bool joined = part_count > 1;
+  const bool joined = package && part_count > 1;
   *shown = joined ? (satu_metadata){.input_count = package->input_count, .output_count = package->output_count}
                   : parts->about;
   shown->inputs = metadata_list_ports(parts, joined ? package->inputs : NULL, shown->input_count, false);
