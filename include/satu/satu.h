@@ -71,8 +71,18 @@ typedef enum {
   SATU_INT4 = 17,   // Two to a byte, the low half first.
   SATU_UINT4 = 18,
   SATU_RESOURCE = 19,  // A handle to a variable or table, meaningful only inside the model.
-  SATU_GGML_Q4_0 = 20, // Weights in blocks of 32. Never the type of an input or an output.
+  // Weights in blocks of 32, and from Q4_K on of 256. Never the type of an input or an output.
+  SATU_GGML_Q4_0 = 20,
   SATU_GGML_Q8_0 = 21,
+  SATU_GGML_Q4_1 = 22,
+  SATU_GGML_Q5_0 = 23,
+  SATU_GGML_Q5_1 = 24,
+  SATU_GGML_IQ4_NL = 25,
+  SATU_GGML_MXFP4 = 26,
+  SATU_GGML_Q4_K = 27,
+  SATU_GGML_Q5_K = 28,
+  SATU_GGML_Q6_K = 29,
+  SATU_GGML_IQ4_XS = 30,
 } satu_type;
 
 typedef struct satu_model satu_model;

@@ -10,7 +10,10 @@
   FACT(UINT64, "uint64", 64) FACT(BOOL, "bool", 8) FACT(COMPLEX64, "complex64", 64) \
   FACT(COMPLEX128, "complex128", 128) FACT(STRING, "string", 8) FACT(INT4, "int4", 4) \
   FACT(UINT4, "uint4", 4) FACT(RESOURCE, "resource", 32) FACT(GGML_Q4_0, "q4_0", 4) \
-  FACT(GGML_Q8_0, "q8_0", 8)
+  FACT(GGML_Q8_0, "q8_0", 8) FACT(GGML_Q4_1, "q4_1", 4) FACT(GGML_Q5_0, "q5_0", 5) \
+  FACT(GGML_Q5_1, "q5_1", 5) FACT(GGML_IQ4_NL, "iq4_nl", 4) FACT(GGML_MXFP4, "mxfp4", 4) \
+  FACT(GGML_Q4_K, "q4_k", 4) FACT(GGML_Q5_K, "q5_k", 5) FACT(GGML_Q6_K, "q6_k", 6) \
+  FACT(GGML_IQ4_XS, "iq4_xs", 4)
 // clang-format on
 #define TYPE_NAME(type, name, bits) [SATU_##type] = (name),
 #define TYPE_BITS(type, name, bits) [SATU_##type] = (bits),
@@ -44,7 +47,8 @@ size_t satu_dims_product(const satu_operand *x, int begin, int end) {
 
 size_t satu_bytes(const satu_operand *x) {
   if (x->type == SATU_STRING) return x->string_bytes;
-  if (satu_is_ggml(x->type)) return satu_ceil_div(satu_elements(x), SATU_GGML_BLOCK) * satu_ggml_block_bytes(x->type);
+  if (satu_is_ggml(x->type))
+    return satu_ceil_div(satu_elements(x), satu_ggml_block_weights(x->type)) * satu_ggml_block_bytes(x->type);
   return (size_t)(((uint64_t)satu_elements(x) * satu_type_bits(x->type) + 7) / 8);
 }
 

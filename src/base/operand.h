@@ -33,10 +33,18 @@ typedef struct {
 size_t satu_type_bits(satu_type type);
 static inline size_t satu_type_size(satu_type type) { return (satu_type_bits(type) + 7) / 8; }
 
-// A GGML block is a float16 scale and then 32 integers, which are neighbours on the last axis.
-enum { SATU_GGML_BLOCK = 32 };
-static inline bool satu_is_ggml(satu_type type) { return type == SATU_GGML_Q4_0 || type == SATU_GGML_Q8_0; }
-static inline size_t satu_ggml_block_bytes(satu_type type) { return type == SATU_GGML_Q4_0 ? 18 : 34; }
+// A GGML block holds the scales and the integers of 32 or 256 weights, which are neighbours on the last axis.
+enum { SATU_GGML_BLOCK = 32, SATU_GGML_SUPER_BLOCK = 256 };
+static inline bool satu_is_ggml(satu_type type) { return type >= SATU_GGML_Q4_0 && type <= SATU_GGML_IQ4_XS; }
+
+static inline size_t satu_ggml_block_weights(satu_type type) {
+  return type >= SATU_GGML_Q4_K ? SATU_GGML_SUPER_BLOCK : SATU_GGML_BLOCK;
+}
+
+static inline size_t satu_ggml_block_bytes(satu_type type) {
+  static const uint8_t bytes[] = {18, 34, 20, 22, 24, 18, 17, 144, 176, 210, 136};
+  return bytes[type - SATU_GGML_Q4_0];
+}
 
 // The range of an integer type of at most 32 bits.
 int64_t satu_type_min(satu_type type);

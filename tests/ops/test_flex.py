@@ -316,5 +316,5 @@ def test_what_no_alias_covers_is_refused_by_name(name, options, message):
 def test_a_registered_operator_comes_before_an_alias():
     x = np.ones(3, np.float32)
     model = single_op("FlexNeg", [fed(x)], Tensor([3]), custom=node_def("Neg"))
-    doubled = satu.CustomOp("FlexNeg", lambda inputs, options: [2 * inputs[0]])
+    doubled = satu.CustomOp("FlexNeg", lambda call: call.outputs[0].write(2 * call.inputs[0].read()))
     np.testing.assert_array_equal(satu.load(model.build(), custom_ops=[doubled]).session().run(x)[0], 2 * x)
