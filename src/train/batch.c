@@ -1,8 +1,8 @@
 // Gives the forward graph its batch. The graph is inferred for the file's batch and again for the new one, with the
 // sizes that operators have baked in replaced. That stands only if it is shown to keep the samples apart (samples.h)
 // and to leave each with the shapes that it had. Otherwise the samples run one at a time (unroll.c).
+#include "graph/samples.h"
 #include "graph/view.h"
-#include "train/samples.h"
 #include "train/trainer.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "train/samples.h"
+#include "graph/samples.h"
 
 #include "graph/view.h"
 #include "ops/layout/concatenation.h"

@@ -2,8 +2,8 @@
 //
 // Where the samples lie in a tensor is one number, their stride: element i belongs to sample (i / stride) % batch. So
 // [batch, time, depth] has the stride time * depth, and [time, batch, depth] the stride depth. The batch is at least 2.
-#ifndef SATU_TRAIN_SAMPLES_H
-#define SATU_TRAIN_SAMPLES_H
+#ifndef SATU_GRAPH_SAMPLES_H
+#define SATU_GRAPH_SAMPLES_H
 
 #include "graph/graph.h"
 
