@@ -35,12 +35,33 @@ static void inspect_print_ports(const char *kind, cli_ports ports) {
   }
 }
 
-static void inspect_print_entry(const cli_job *job, const satu_outline_entry *entry) {
+// The entry's part of the report. It has no blockers if the entry is not listed.
+static satu_blocked_signature inspect_blocked(const satu_report *report, const satu_outline_entry *entry) {
+  for (size_t i = 0; i < report->blocked_count; i++) {
+    const char *name = report->blocked[i].signature;
+    if (name && entry->signature ? strcmp(name, entry->signature) == 0 : name == entry->signature)
+      return report->blocked[i];
+  }
+  return (satu_blocked_signature){0};
+}
+
+static void inspect_print_blockers(const char *indent, const char *const *blockers, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    printf("%s", indent);
+    cli_print_text(blockers[i]);
+    putchar('\n');
+  }
+}
+
+static void inspect_print_entry(const cli_job *job, const satu_report *report, const satu_outline_entry *entry) {
   printf(entry->signature ? "\nsignature " : "\nmain graph");
   cli_print_text(entry->signature);
   putchar('\n');
   inspect_print_ports("input", cli_job_ports(job, entry, false));
   inspect_print_ports("output", cli_job_ports(job, entry, true));
+  const satu_blocked_signature blocked = inspect_blocked(report, entry);
+  const bool several = satu_outline_get_entry(job->outline, 1) != NULL; // The blockers of a lone one are the model's.
+  if (several) inspect_print_blockers("  blocked by ", blocked.blockers, blocked.blocker_count);
 }
 
 static void inspect_print_text(cli_job *job, const satu_report *report, const satu_outline_entry *chosen) {
@@ -52,7 +73,7 @@ static void inspect_print_text(cli_job *job, const satu_report *report, const sa
   putchar('\n');
   const satu_outline_entry *entry;
   for (size_t i = 0; (entry = satu_outline_get_entry(job->outline, i)); i++)
-    if (!job->options.signature || entry == chosen) inspect_print_entry(job, entry);
+    if (!job->options.signature || entry == chosen) inspect_print_entry(job, report, entry);
   cli_metadata_print(job);
 
   puts("\noperators");
@@ -70,11 +91,18 @@ static void inspect_print_text(cli_job *job, const satu_report *report, const sa
     return;
   }
   puts("\nblockers");
-  for (size_t i = 0; i < report->blocker_count; i++) {
-    printf("  ");
-    cli_print_text(report->blockers[i]);
-    putchar('\n');
-  }
+  inspect_print_blockers("  ", report->blockers, report->blocker_count);
+}
+
+static void inspect_add_blockers(cJSON *object, const char *const *blockers, size_t count) {
+  cJSON *list = cJSON_AddArrayToObject(object, "blockers");
+  for (size_t i = 0; i < count; i++) cJSON_AddItemToArray(list, cli_json_string(cli_string_of(blockers[i])));
+}
+
+// What keeps the entry from running: all the model's blockers if none of it can run, or else its own.
+static satu_blocked_signature inspect_verdict(const satu_report *report, const satu_outline_entry *entry) {
+  if (report->blocker_count == 0) return inspect_blocked(report, entry);
+  return (satu_blocked_signature){.blockers = report->blockers, .blocker_count = report->blocker_count};
 }
 
 static void inspect_add_ports(cJSON *list, cli_ports ports) {
@@ -106,6 +134,8 @@ static cJSON *inspect_json(cli_job *job, const satu_report *report, const satu_o
     cJSON *signature = cli_json_append_object(signatures);
     cli_json_add_text(signature, "name", entry->signature);
     inspect_add_entry(job, signature, entry);
+    const satu_blocked_signature blocked = inspect_blocked(report, entry);
+    inspect_add_blockers(signature, blocked.blockers, blocked.blocker_count);
   }
   cli_metadata_add(job, document);
   cJSON *operators = cJSON_AddArrayToObject(document, "operators");
@@ -121,9 +151,8 @@ static cJSON *inspect_json(cli_job *job, const satu_report *report, const satu_o
   cJSON_AddNumberToObject(document, "weight_bytes", (double)report->weight_bytes);
   cJSON_AddNumberToObject(document, "packed_bytes", (double)report->packed_bytes);
   cJSON_AddNumberToObject(document, "arena_bytes", (double)report->arena_bytes);
-  cJSON *blockers = cJSON_AddArrayToObject(document, "blockers");
-  for (size_t i = 0; i < report->blocker_count; i++)
-    cJSON_AddItemToArray(blockers, cli_json_string(cli_string_of(report->blockers[i])));
+  const satu_blocked_signature verdict = inspect_verdict(report, chosen);
+  inspect_add_blockers(document, verdict.blockers, verdict.blocker_count);
   return document;
 }
 
@@ -148,9 +177,14 @@ static satu_status inspect_show(cli_job *job, const satu_report *report, const s
     if (needs) cli_board_print(&board, needs);
   }
   satu_board_needs_destroy(needs);
-  if (board.target || report->blocker_count == 0) return status;
-  cli_error_set(err, "%s cannot run: %s", job->options.model, report->blockers[0]);
-  if (report->blocker_count > 1) cli_error_append(err, " (and %zu more)", report->blocker_count - 1);
+  const satu_blocked_signature verdict = inspect_verdict(report, entry);
+  if (board.target || verdict.blocker_count == 0) return status;
+  cli_error_set(err, "%s cannot run: %s", job->options.model, verdict.blockers[0]);
+  if (verdict.blocker_count > 1) cli_error_append(err, " (and %zu more)", verdict.blocker_count - 1);
+  if (verdict.signature)
+    cli_error_prefix(err, "signature \"%.200s\" of ", verdict.signature);
+  else if (report->blocker_count == 0)
+    cli_error_prefix(err, "the main graph of ");
   return SATU_UNSUPPORTED;
 }
 

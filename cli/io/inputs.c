@@ -254,6 +254,7 @@ static satu_status inputs_count_steps(cli_inputs *inputs, const cli_input *input
 }
 
 satu_status cli_inputs_load(cli_job *job, cli_inputs *inputs, satu_error *err) {
+  CLI_TRY(satu_model_check_signature(job->model, job->options.signature, err)); // No input could mend that.
   const size_t count = satu_session_input_count(job->session);
   *inputs = (cli_inputs){.list = CLI_TAKE(&job->region, cli_input, count), .count = count, .step_count = 1};
   if (!inputs->list) return cli_no_memory(err);

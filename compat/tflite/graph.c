@@ -74,12 +74,16 @@ TfLiteStatus lite_graph_resize(TfLiteInterpreter *interpreter, lite_graph *graph
   return lite_check(interpreter, status, &error);
 }
 
-void lite_graph_reset_variables(lite_graph *graph) {
-  for (size_t i = 0; i < graph->outline->tensor_count; i++) {
+TfLiteStatus lite_graph_reset_variables(TfLiteInterpreter *interpreter, lite_graph *graph) {
+  satu_error error;
+  satu_status status = SATU_OK;
+  for (size_t i = 0; i < graph->outline->tensor_count && status == SATU_OK; i++) {
     const TfLiteTensor *tensor = &graph->tensors[i].fields;
-    if (tensor->is_variable && tensor->bytes > 0)
-      memset(tensor->data.data, tensor->type == kTfLiteInt8 ? tensor->params.zero_point : 0, tensor->bytes);
+    if (!tensor->is_variable || !graph->tensors[i].live || tensor->bytes == 0) continue;
+    memset(tensor->data.data, tensor->type == kTfLiteInt8 ? tensor->params.zero_point : 0, tensor->bytes);
+    status = satu_session_spread_state(interpreter->session, (size_t)graph->tensors[i].stored->state, &error);
   }
+  return lite_check(interpreter, status, &error);
 }
 
 TfLiteStatus lite_graph_allocate(TfLiteInterpreter *interpreter, lite_graph *graph) {
@@ -89,7 +93,7 @@ TfLiteStatus lite_graph_allocate(TfLiteInterpreter *interpreter, lite_graph *gra
   const satu_status status = satu_session_prepare(interpreter->session, &error);
   graph_refresh(graph, graph->outline->outputs);
   if (status != SATU_OK) return lite_check(interpreter, status, &error);
-  if (graph->allocated) lite_graph_reset_variables(graph);
+  if (graph->allocated && lite_graph_reset_variables(interpreter, graph) != kTfLiteOk) return kTfLiteError;
   graph->allocated = true;
   graph->resized = false;
   return kTfLiteOk;

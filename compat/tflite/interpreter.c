@@ -140,8 +140,7 @@ TfLiteStatus TfLiteInterpreterInvoke(TfLiteInterpreter *interpreter) {
 }
 
 TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter *interpreter) {
-  lite_graph_reset_variables(interpreter->main);
-  return kTfLiteOk;
+  return lite_graph_reset_variables(interpreter, interpreter->main);
 }
 
 TfLiteStatus TfLiteInterpreterCancel(const TfLiteInterpreter *interpreter) {

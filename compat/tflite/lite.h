@@ -64,7 +64,7 @@ TfLiteStatus lite_graph_resize(TfLiteInterpreter *interpreter, lite_graph *graph
                                int32_t rank);
 TfLiteStatus lite_graph_allocate(TfLiteInterpreter *interpreter, lite_graph *graph);
 TfLiteStatus lite_graph_invoke(TfLiteInterpreter *interpreter, lite_graph *graph);
-void lite_graph_reset_variables(lite_graph *graph);
+TfLiteStatus lite_graph_reset_variables(TfLiteInterpreter *interpreter, lite_graph *graph);
 
 // tensor.c. Describing gives false when out of memory; release the tensor either way.
 bool lite_tensor_describe(lite_tensor *tensor, const satu_outline_tensor *stored);

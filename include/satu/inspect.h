@@ -21,13 +21,20 @@ typedef struct {
   const char *name, *backend, *why;
 } satu_placed_operator;
 
+// An entry point that cannot run, and every reason for that.
+typedef struct {
+  const char *signature; // NULL for a main graph that no signature names.
+  const char *const *blockers;
+  size_t blocker_count;
+} satu_blocked_signature;
+
 // Later releases may add fields at the end.
 typedef struct {
   const char *format, *description; // "tflite", "circle" or "nnpackage"; and the file's own words, or NULL.
   size_t file_bytes, weight_bytes;
   const satu_operator_count *operators; // Of all subgraphs as stored, the most frequent first.
   size_t operator_count;
-  const char *const *blockers; // Every reason that the model cannot run. If there is one, the rest is zero.
+  const char *const *blockers; // Why none of the model can run. If there is one, `isa` to `placed_count` are zero.
   size_t blocker_count;
   const char *isa;
   size_t arena_bytes;     // As satu_session_arena_bytes gives for a new session.
@@ -35,6 +42,9 @@ typedef struct {
   uint64_t multiply_adds; // Of the main graph, as far as its shapes are known before a run.
   const satu_placed_operator *placed;
   size_t placed_count;
+  const satu_blocked_signature
+      *blocked; // Those that need what satu lacks. The others run, unless there are `blockers`.
+  size_t blocked_count;
 } satu_report;
 
 // Compiles the model and plans a session of `threads` threads. Whatever fails in that is a blocker, and no failure of

@@ -171,6 +171,10 @@ SATU_API size_t satu_model_signature_count(const satu_model *model);
 SATU_API const char *satu_model_signature_name(const satu_model *model, size_t index);
 SATU_API const char *satu_model_config(const satu_model *model, const char *key); // From a package's configuration.
 
+// A model opens if any of its signatures can run. For one that cannot, this fails with SATU_UNSUPPORTED and its
+// blockers, as preparing or running it would. NULL is the main graph.
+SATU_API satu_status satu_model_check_signature(const satu_model *model, const char *signature, satu_error *error);
+
 // ---- Thread pools ----
 
 typedef struct {
@@ -242,9 +246,13 @@ SATU_API void satu_session_cancel(satu_session *session);
 // Gives each later run a deadline, this long after its start, past which it ends with SATU_TIMED_OUT. 0 for none.
 SATU_API void satu_session_set_timeout(satu_session *session, double seconds);
 
-// The session's state, as tensors to read or write. A variable has no shape until it is first assigned.
+// The session's state, as tensors to read or write. A variable has no shape until it is first assigned. Of a batch that
+// runs one by one, this is the first sample's; resetting, saving and restoring cover them all.
 SATU_API size_t satu_session_state_count(const satu_session *session);
 SATU_API satu_tensor *satu_session_state(satu_session *session, size_t index);
+
+// Gives all samples of such a batch the value that this piece of state has now.
+SATU_API satu_status satu_session_spread_state(satu_session *session, size_t index, satu_error *error);
 
 // Returns the state to that of a new session.
 SATU_API satu_status satu_session_reset(satu_session *session, satu_error *error);
@@ -325,7 +333,9 @@ SATU_API satu_status satu_tensor_read_floats(const satu_tensor *tensor, float *v
 // Whether those two take the tensor.
 SATU_API bool satu_tensor_holds_reals(const satu_tensor *tensor);
 
-// Gives an input another shape. If its size changes its contents become zero.
+// Gives an input another shape. If its size changes its contents become zero. A first axis of 1 in the file can be
+// raised to a batch. Where the graph would fail on that or mix the samples, they run one by one, each with its own
+// state.
 SATU_API satu_status satu_tensor_resize(satu_tensor *tensor, int rank, const int64_t *dims, satu_error *error);
 
 // Makes an input or output live in the caller's buffer, which must be aligned for the element type, overlap no other

@@ -15,6 +15,12 @@ static PyObject *native_placed_at(const void *items, size_t index) {
                        native_text(op->why));
 }
 
+static PyObject *native_blocked_at(const void *items, size_t index) {
+  const satu_blocked_signature *item = (const satu_blocked_signature *)items + index;
+  return Py_BuildValue("NN", native_text(item->signature),
+                       native_list(item->blocker_count, (const void *)item->blockers, native_text_at));
+}
+
 static PyObject *native_report(PyObject *module, PyObject *args) {
   PyObject *capsule;
   int threads;
@@ -31,8 +37,9 @@ static PyObject *native_report(PyObject *module, PyObject *args) {
   PyEval_RestoreThread(thread);
   if (status != SATU_OK) return native_raise(status, error.text);
   PyObject *result =
-      Py_BuildValue("NN(NNnnNNnnK)", native_list(r->operator_count, r->operators, native_operator_count_at),
-                    native_list(r->placed_count, r->placed, native_placed_at), native_text(r->format),
+      Py_BuildValue("NNN(NNnnNNnnK)", native_list(r->operator_count, r->operators, native_operator_count_at),
+                    native_list(r->placed_count, r->placed, native_placed_at),
+                    native_list(r->blocked_count, r->blocked, native_blocked_at), native_text(r->format),
                     native_text(r->description), (Py_ssize_t)r->file_bytes, (Py_ssize_t)r->weight_bytes,
                     native_list(r->blocker_count, (const void *)r->blockers, native_text_at), native_text(r->isa),
                     (Py_ssize_t)r->arena_bytes, (Py_ssize_t)r->packed_bytes, (unsigned long long)r->multiply_adds);

@@ -188,6 +188,15 @@ static PyObject *native_session_dump(PyObject *module, PyObject *args) {
   return status == SATU_OK ? native_text(text) : native_raise(status, error.text);
 }
 
+static PyObject *native_session_spread_state(PyObject *module, PyObject *args) {
+  PyObject *capsule;
+  Py_ssize_t index;
+  if (!PyArg_ParseTuple(args, "On:spread_state", &capsule, &index)) return NULL;
+  satu_session *session = native_idle_session(capsule);
+  satu_error error;
+  return session ? native_result(satu_session_spread_state(session, (size_t)index, &error), &error) : NULL;
+}
+
 static PyObject *native_session_reset(PyObject *module, PyObject *capsule) {
   return native_session_call(capsule, satu_session_reset);
 }
@@ -269,6 +278,7 @@ static PyObject *native_session_state(PyObject *module, PyObject *capsule) {
 PyMethodDef native_session_methods[] = {
     {"session_create", native_session_create, METH_VARARGS},
     {"session_run", native_session_run, METH_O},
+    {"session_spread_state", native_session_spread_state, METH_VARARGS},
     {"session_reset", native_session_reset, METH_O},
     {"session_select", native_session_select, METH_VARARGS},
     {"session_watch", native_session_watch, METH_VARARGS},

@@ -24,7 +24,8 @@ class PlacedOperator(NamedTuple):
 class Report:
     """Made by `inspect`.
 
-    operators: how many of each the file has. blockers: every reason that it cannot run; then the rest is empty.
+    operators: how many of each the file has. blockers: why none of it can run; then its costs are empty.
+    blocked: the blockers of each signature that has any. A main graph that no signature names is None.
     arena_bytes: a session's tensors, scratch and state. packed_bytes: the weights as the kernels keep them.
     """
 
@@ -39,6 +40,7 @@ class Report:
     arena_bytes: int
     packed_bytes: int
     multiply_adds: int
+    blocked: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
 
 
 def inspect(
@@ -53,5 +55,5 @@ def inspect(
     """Describes a model, also one that `load` would refuse. The arguments are as for `load`."""
     outline = _native.outline_open(*model_source(path_or_bytes))
     choices = backend_order(backends), placement_rules(placement), isa, precision
-    operators, placed, rest = _native.report(outline, checked_threads(threads), *choices)
-    return Report(dict(operators), tuple(PlacedOperator(*item) for item in placed), *rest)
+    operators, placed, blocked, rest = _native.report(outline, checked_threads(threads), *choices)
+    return Report(dict(operators), tuple(PlacedOperator(*item) for item in placed), *rest, dict(blocked))

@@ -156,6 +156,11 @@ class Session:
             self.signature = signature
             self._list_tensors()
 
+    def spread_state(self, index: int) -> None:
+        """Gives all samples of a batch the value of `state[index]`, which is the first sample's."""
+        with self._lock:
+            _native.session_spread_state(self._handle, index)
+
     def reset(self) -> None:
         """Returns the state to that of a new session."""
         with self._lock:

@@ -305,14 +305,21 @@ class Interpreter:
                 session.invoke()
         except Error as error:
             raise RuntimeError(str(error)) from error
-        inner = [seen for seen in watch if seen.index not in self._ports.get(seen.subgraph, ())]
-        self._preserved.update({(seen.subgraph, seen.index): seen.array for seen in inner})
+        made: dict[tuple[int, int], list[NDArray[Any]]] = {}
+        for seen in watch:
+            if seen.index not in self._ports.get(seen.subgraph, ()):
+                made.setdefault((seen.subgraph, seen.index), []).append(seen.array)
+        for key, arrays in made.items():
+            # The graph itself makes a tensor again only for another sample of a batch.
+            stacks = key[0] == graph and arrays[0].ndim > 0 and len({array.shape for array in arrays}) == 1
+            self._preserved[key] = np.concatenate(arrays) if stacks and len(arrays) > 1 else arrays[-1]
 
     def _reset_variables(self, graph: int) -> None:
         for index, tensor in self._ports.get(graph, {}).items():
-            if self._outline.tensor(graph, index).state is not None:
+            if (slot := self._outline.tensor(graph, index).state) is not None:
                 zero = tensor.zero_point if tensor.dtype == np.int8 and isinstance(tensor.zero_point, int) else 0
                 tensor.write(np.full(tensor.shape or (), zero, tensor.dtype))
+                self._select(graph).spread_state(slot)
 
     def _find(self, graph: int, index: int) -> Tensor:
         """The tensor that holds this one's value now."""

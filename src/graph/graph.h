@@ -77,6 +77,8 @@ typedef struct {
   const char *name; // NULL for a main graph that no signature names.
   int graph;
   const char **input_aliases, **output_aliases; // By position; NULL where the signature gives none.
+  const char **blockers;                        // What keeps this entry from running. See survey.h.
+  int blocker_count;
 } satu_entry;
 
 typedef enum {
@@ -106,8 +108,8 @@ typedef struct {
   satu_graph *graphs;
   satu_entry *entries; // The main graph comes first.
   satu_slot *slots;
-  int *initializers; // Graphs that set up the state.
-  const char **blockers;
+  int *initializers;             // Graphs that set up the state.
+  const char **blockers;         // Listed only when no entry can run.
   const char **stored_operators; // The name of every operator in the files.
   int graph_count, entry_count, slot_count, initializer_count, blocker_count, stored_operator_count;
   size_t weight_bytes;
@@ -161,7 +163,9 @@ satu_status satu_graph_sort(satu_module *module, satu_graph *graph, satu_error *
 // Checks arities, that each value has one source, that nodes are in order, and that calls match their callees.
 satu_status satu_graph_verify(const satu_module *module, const satu_graph *graph, satu_error *err);
 
-// The graphs that the entries reach, callees first. Fails on recursion. `order` has room for every graph.
+int satu_node_callee(const satu_node *node, int index); // A graph that it calls, or SATU_NONE past the last.
+
+// The graphs that unblocked entries reach, callees first. Fails on recursion. `order` has room for every graph.
 satu_status satu_module_order_graphs(satu_module *module, int *order, int *count, satu_error *err);
 
 static inline bool satu_value_constant(const satu_value *value) { return value->operand.data != NULL; }

@@ -54,6 +54,12 @@ satu_status satu_graph_sort(satu_module *module, satu_graph *graph, satu_error *
   return status;
 }
 
+int satu_node_callee(const satu_node *node, int index) {
+  if (!node->op || node->problem || !satu_op_calls_graphs(node->op)) return SATU_NONE;
+  const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
+  return index < call->graph_count ? call->graphs[index] : SATU_NONE;
+}
+
 typedef struct {
   const satu_module *module;
   int *heights; // 0 unseen, -1 while its callees are visited, then 1 for a graph that calls none.
@@ -69,12 +75,10 @@ static satu_status order_visit_graph(order_walk *walk, int index, int depth, sat
   const satu_graph *graph = &walk->module->graphs[index];
   int height = 1;
   for (int n = 0; n < graph->node_count; n++) {
-    const satu_node *node = &graph->nodes[n];
-    if (!node->op || node->problem || !satu_op_calls_graphs(node->op)) continue;
-    const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
-    for (int i = 0; i < call->graph_count; i++) {
-      SATU_TRY(order_visit_graph(walk, call->graphs[i], depth + 1, err));
-      height = (int)satu_max(height, walk->heights[call->graphs[i]] + 1);
+    int callee;
+    for (int i = 0; (callee = satu_node_callee(&graph->nodes[n], i)) != SATU_NONE; i++) {
+      SATU_TRY(order_visit_graph(walk, callee, depth + 1, err));
+      height = (int)satu_max(height, walk->heights[callee] + 1);
     }
   }
   walk->heights[index] = height;
@@ -88,7 +92,8 @@ satu_status satu_module_order_graphs(satu_module *module, int *order, int *count
                      .order = order,
                      .count = 0};
   if (!walk.heights) return satu_no_memory(err);
-  for (int i = 0; i < module->entry_count; i++) SATU_TRY(order_visit_graph(&walk, module->entries[i].graph, 0, err));
+  for (int i = 0; i < module->entry_count; i++)
+    if (module->entries[i].blocker_count == 0) SATU_TRY(order_visit_graph(&walk, module->entries[i].graph, 0, err));
   for (int i = 0; i < module->initializer_count; i++)
     SATU_TRY(order_visit_graph(&walk, module->initializers[i], 0, err));
   *count = walk.count;

@@ -1,53 +1,24 @@
 #include "graph/survey.h"
 
+#include "graph/blockers.h"
 #include "graph/view.h"
 #include "graph/work.h"
 
-enum { SURVEY_MAX_CAUSES = 256, SURVEY_NODES_NAMED = 4 };
-
-typedef struct {
-  const char *name, *reason;
-  const satu_node *nodes[SURVEY_NODES_NAMED];
-  int count;
-} survey_cause;
-
 typedef struct {
   satu_module *module;
-  satu_region work;
-  survey_cause *causes;
-  int cause_count;
+  satu_region work, found;
+  satu_lack **next; // Where the graph's list goes on.
 } surveyor;
 
 static satu_status survey_note(surveyor *s, const satu_node *node, const char *name, const char *reason,
                                satu_error *err) {
-  survey_cause *cause = s->causes, *end = s->causes + s->cause_count;
-  while (cause < end && (strcmp(cause->name, name) != 0 || strcmp(cause->reason, reason) != 0)) cause++;
-  if (cause == end) {
-    if (s->cause_count == SURVEY_MAX_CAUSES) return SATU_OK;
-    *cause = (survey_cause){.name = name, .reason = satu_region_text(&s->module->region, reason, strlen(reason))};
-    if (!cause->reason) return satu_no_memory(err);
-    s->cause_count++;
-  }
-  if (node && cause->count++ < SURVEY_NODES_NAMED) cause->nodes[cause->count - 1] = node;
+  satu_lack *lack = SATU_TAKE(&s->found, satu_lack, 1);
+  if (!node || reason != node->problem) reason = satu_region_text(&s->found, reason, strlen(reason));
+  if (!lack || !reason) return satu_no_memory(err);
+  *lack = (satu_lack){.node = node, .name = name, .reason = reason};
+  *s->next = lack;
+  s->next = &lack->next;
   return SATU_OK;
-}
-
-// "GELU (operators 3, 9 and 2 in subgraph 1): not implemented for int16"
-static satu_status survey_add_blocker(satu_module *module, const survey_cause *cause, satu_error *err) {
-  satu_error line;
-  satu_error_set(&line, "%.200s", cause->name);
-  for (int i = 0; i < cause->count && i < SURVEY_NODES_NAMED; i++) {
-    const satu_node *node = cause->nodes[i];
-    satu_error_append(&line, "%s%d",
-                      i > 0              ? ", "
-                      : cause->count > 1 ? " (operators "
-                                         : " (operator ",
-                      node->source_index);
-    if (node->source_graph != 0) satu_error_append(&line, " of subgraph %d", node->source_graph);
-  }
-  if (cause->count > SURVEY_NODES_NAMED) satu_error_append(&line, " and %d more", cause->count - SURVEY_NODES_NAMED);
-  satu_error_append(&line, "%s: %s", cause->count > 0 ? ")" : "", cause->reason);
-  return satu_module_add_blocker(module, line.text, err);
 }
 
 static bool survey_find_unsupported(const satu_graph *graph, const int *values, int count, satu_error *cause) {
@@ -111,25 +82,15 @@ static satu_status survey_graph(surveyor *s, satu_graph *graph, satu_error *err)
 }
 
 satu_status satu_survey(satu_module *module, const int *graphs, int count, satu_error *err) {
-  surveyor s = {.module = module, .causes = satu_allocate(SURVEY_MAX_CAUSES * sizeof(survey_cause))};
-  satu_status status = s.causes ? SATU_OK : satu_no_memory(err);
-  for (int i = count - 1; i >= 0 && status == SATU_OK; i--) status = survey_graph(&s, &module->graphs[graphs[i]], err);
-  for (int i = 0; i < s.cause_count && status == SATU_OK; i++) status = survey_add_blocker(module, &s.causes[i], err);
-  satu_region_free(&s.work);
-  satu_free(s.causes);
-  return status;
-}
-
-satu_status satu_refuse_blockers(const satu_module *module, satu_error *err) {
-  enum { ROOM_FOR_ENDING = 400 };
-  if (module->blocker_count == 0) return SATU_OK;
-  satu_error_set(err, "the model cannot run:");
-  for (int i = 0; err && i < module->blocker_count; i++) {
-    if (strlen(err->text) + strlen(module->blockers[i]) + ROOM_FOR_ENDING > sizeof err->text) {
-      satu_error_append(err, "\n  and %d more, which `satu inspect` lists", module->blocker_count - i);
-      break;
-    }
-    satu_error_append(err, "\n  %s", module->blockers[i]);
+  surveyor s = {.module = module};
+  satu_lack **lacks = SATU_TAKE(&s.found, satu_lack *, (size_t)module->graph_count);
+  satu_status status = lacks ? SATU_OK : satu_no_memory(err);
+  for (int i = count - 1; i >= 0 && status == SATU_OK; i--) {
+    s.next = &lacks[graphs[i]];
+    status = survey_graph(&s, &module->graphs[graphs[i]], err);
   }
-  return SATU_UNSUPPORTED;
+  if (status == SATU_OK) status = satu_list_blockers(module, graphs, count, lacks, err);
+  satu_region_free(&s.work);
+  satu_region_free(&s.found);
+  return status;
 }

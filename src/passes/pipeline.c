@@ -46,7 +46,9 @@ static satu_status pipeline_compile(satu_module *module, satu_pass *const *impro
   SATU_TRY(pipeline_run(module, &order, simplify, err));
   SATU_TRY(satu_module_order_graphs(module, order.graphs, &order.count, err)); // Inlined graphs drop out.
   SATU_TRY(satu_survey(module, order.graphs, order.count, err));
-  return module->blocker_count > 0 ? SATU_OK : pipeline_run(module, &order, improve, err);
+  if (module->blocker_count > 0) return SATU_OK;
+  SATU_TRY(satu_module_order_graphs(module, order.graphs, &order.count, err)); // So do those of blocked entries.
+  return pipeline_run(module, &order, improve, err);
 }
 
 satu_status satu_optimize(satu_module *module, satu_error *err) {

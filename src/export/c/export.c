@@ -197,7 +197,8 @@ satu_status satu_export_c(const satu_outline *outline, const char *path, const s
   satu_session *session = NULL;
   const satu_model_options plain = {.size = sizeof plain, .backends = "reference"};
   SATU_TRY(satu_outline_compile(outline, &plain, &model, err));
-  satu_status status = model->module.slot_count > 0 ? satu_session_create(model, NULL, &session, err) : SATU_OK;
+  satu_status status = satu_model_check_signature(model, options.signature, err);
+  if (status == SATU_OK && model->module.slot_count > 0) status = satu_session_create(model, NULL, &session, err);
   if (status == SATU_OK) status = export_model(model, session, entry, options.name, path, sizes, err);
   satu_session_destroy(session);
   satu_model_close(model);

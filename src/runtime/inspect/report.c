@@ -65,6 +65,17 @@ static void report_session(const satu_session *session, satu_report *report) {
       report->packed_bytes += model->backends[i].backend->packed_bytes(model->backends[i].context);
 }
 
+static satu_status report_list_blocked(satu_module *module, satu_report *report, satu_error *err) {
+  satu_blocked_signature *list = SATU_TAKE(&module->region, satu_blocked_signature, (size_t)module->entry_count);
+  if (!list) return satu_no_memory(err);
+  for (const satu_entry *entry = module->entries; entry < module->entries + module->entry_count; entry++)
+    if (entry->blocker_count > 0)
+      list[report->blocked_count++] = (satu_blocked_signature){
+          .signature = entry->name, .blockers = entry->blockers, .blocker_count = (size_t)entry->blocker_count};
+  report->blocked = list;
+  return SATU_OK;
+}
+
 // An invalid graph, or one that cannot be planned, is one more reason that the model cannot run.
 static satu_status report_try_model(satu_model *model, satu_report *report, satu_error *err) {
   satu_module *module = &model->module;
@@ -81,7 +92,7 @@ static satu_status report_try_model(satu_model *model, satu_report *report, satu
   if (status != SATU_OK) SATU_TRY(satu_module_add_blocker(module, cause.text, err));
   report->blockers = module->blockers;
   report->blocker_count = (size_t)module->blocker_count;
-  return SATU_OK;
+  return report_list_blocked(module, report, err);
 }
 
 static satu_status report_fill(const satu_outline *outline, const satu_model_options *options, report_holder *holder,

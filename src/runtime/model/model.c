@@ -100,9 +100,16 @@ satu_status satu_model_read_again(const satu_model *origin, satu_model **result,
 static satu_status model_note_unloaded_libraries(satu_model *model, satu_error *err) {
   const satu_package *package = model->source->package;
   if (!package || package->unloaded_library_count == 0) return SATU_OK;
-  return satu_module_add_blocker(
-      &model->module, "the package has native code for custom operators, which loads only when native code is allowed",
-      err);
+  static const char *const note =
+      "the package has native code for custom operators, which loads only when native code is allowed";
+  satu_module *module = &model->module;
+  for (satu_entry *entry = module->entries; entry < module->entries + module->entry_count; entry++) {
+    if (entry->blocker_count == 0) continue;
+    const char **added = (const char **)SATU_APPEND(module, entry->blockers, entry->blocker_count);
+    if (!added) return satu_no_memory(err);
+    *added = note;
+  }
+  return module->blocker_count > 0 ? satu_module_add_blocker(module, note, err) : SATU_OK;
 }
 
 static bool model_claim_fits(const satu_op *op, const satu_node *node) {
@@ -127,7 +134,8 @@ satu_status satu_model_compile(satu_model *model, satu_error *err) {
   module->keeps_small_weights = !model->origin && !module->keeps_constants && model->backend_count == 1 &&
                                 model->backends[0].backend == &satu_cpu_backend;
   SATU_TRY((model->origin ? satu_simplify : satu_optimize)(module, err));
-  if (module->blocker_count > 0) return model_note_unloaded_libraries(model, err);
+  SATU_TRY(model_note_unloaded_libraries(model, err));
+  if (module->blocker_count > 0) return SATU_OK;
   int *graphs = SATU_TAKE(&module->region, int, (size_t)module->graph_count), count;
   model->schedules = SATU_TAKE(&module->region, satu_schedule, (size_t)module->graph_count);
   if (!graphs || !model->schedules) return satu_no_memory(err);
@@ -143,7 +151,7 @@ satu_status satu_model_compile(satu_model *model, satu_error *err) {
 
 satu_status satu_model_finish(satu_status status, satu_model **model, satu_error *err) {
   if (status == SATU_OK) status = satu_model_compile(*model, err);
-  if (status == SATU_OK) status = satu_refuse_blockers(&(*model)->module, err);
+  if (status == SATU_OK && (*model)->module.blocker_count > 0) status = satu_refuse_blockers(&(*model)->module, err);
   if (status != SATU_OK) {
     satu_model_close(*model);
     *model = NULL;
@@ -235,4 +243,10 @@ satu_status satu_model_find_entry(const satu_model *model, const char *signature
   for (size_t i = 0; i < count; i++)
     satu_error_append(err, "%s \"%s\"", i > 0 ? "," : "", satu_model_signature_name(model, i));
   return SATU_INVALID_ARGUMENT;
+}
+
+satu_status satu_model_check_signature(const satu_model *model, const char *signature, satu_error *err) {
+  int entry;
+  SATU_TRY(satu_model_find_entry(model, signature, &entry, err));
+  return satu_refuse_entry(&model->module.entries[entry], err);
 }

@@ -56,7 +56,7 @@ struct satu_model {
 };
 
 // The two halves of opening a model. The source is `path` or, if that is NULL, `data`. Close *result even on failure.
-// Compiling succeeds when there are blockers, which are then in the module.
+// Compiling succeeds when there are blockers, which are then in the module and its entries.
 satu_status satu_model_read(const char *path, const void *data, size_t size, const satu_model_options *given,
                             satu_model **result, satu_error *err);
 satu_status satu_model_compile(satu_model *model, satu_error *err);
@@ -72,7 +72,7 @@ const satu_model *satu_outline_model(const satu_outline *outline); // It has bee
 // The index of a signature's entry; 0 for NULL.
 satu_status satu_model_find_entry(const satu_model *model, const char *signature, int *entry, satu_error *err);
 
-// Compiles a model for which reading gave `status`, and refuses blockers. On failure it is closed, and set to NULL.
+// Compiles a model for which reading gave `status`. It fails if no entry can run, and is then closed and set to NULL.
 satu_status satu_model_finish(satu_status status, satu_model **model, satu_error *err);
 
 // For a model that will not be compiled, so that others of its source can unload their weights.

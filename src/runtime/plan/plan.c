@@ -45,6 +45,13 @@ void satu_segment_plan_clear(satu_segment_plan *planned) {
   *planned = (satu_segment_plan){.region = planned->region, .timed_work = planned->timed_work};
 }
 
+void satu_plan_release_steps(satu_plan *plan) {
+  for (int i = 0; i < plan->schedule->segment_count; i++)
+    if (!plan->schedule->segments[i].hosted) satu_segment_plan_clear(&plan->segments[i]);
+  satu_budget_free(plan->session->budget, &plan->arena);
+  satu_budget_free(plan->session->budget, &plan->thread_scratch);
+}
+
 void satu_plan_destroy(satu_plan *plan) {
   if (!plan) return;
   satu_budget *budget = plan->session->budget;

@@ -95,6 +95,7 @@ satu_host satu_plan_host(const satu_plan *plan, const satu_segment_plan *planned
 
 satu_status satu_plan_create(satu_session *session, int index, satu_plan **result, satu_error *err);
 void satu_plan_destroy(satu_plan *plan);
+void satu_plan_release_steps(satu_plan *plan); // And their arena. The next run plans again.
 
 // Plans as far ahead as shapes can be known before a run. Outputs beyond that are left without a shape.
 satu_status satu_plan_prepare(satu_plan *plan, satu_error *err);

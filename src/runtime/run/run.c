@@ -1,4 +1,5 @@
 // Runs of a session: on the caller's thread or in the background, and what ends them early.
+#include "graph/survey.h"
 #include "runtime/run/session.h"
 
 // The caller can reach the bytes of a string tensor directly, and operators trust its offsets.
@@ -8,6 +9,12 @@ static satu_status run_check_strings(const satu_tensor *tensor, satu_error *err)
     return SATU_OK;
   return satu_fail(err, SATU_INVALID_ARGUMENT, "tensor \"%.200s\" does not hold a list of %zu strings", tensor->name,
                    satu_elements(x));
+}
+
+satu_status satu_check_input_strings(const satu_plan *plan, satu_error *err) {
+  for (int i = 0; i < plan->graph->input_count; i++)
+    SATU_TRY(run_check_strings(plan->tensors[plan->graph->inputs[i].value], err));
+  return SATU_OK;
 }
 
 static satu_status run_steps(satu_session *session, void **context, satu_error *err) {
@@ -21,13 +28,12 @@ static satu_status run_steps(satu_session *session, void **context, satu_error *
 const satu_runner satu_step_runner = {.run = run_steps};
 
 static satu_status run_selected(satu_session *session, satu_error *err) {
+  SATU_TRY(satu_refuse_entry(&session->model->module.entries[session->entry], err));
   SATU_TRY(satu_session_expect_whole(session, err));
-  const satu_plan *plan = session->selected;
-  for (int i = 0; i < plan->graph->input_count; i++)
-    SATU_TRY(run_check_strings(plan->tensors[plan->graph->inputs[i].value], err));
+  SATU_TRY(satu_check_input_strings(session->selected, err));
   for (int i = 0; i < session->model->module.slot_count; i++)
     if (session->state[i].role == SATU_ROLE_STATE) SATU_TRY(run_check_strings(&session->state[i], err));
-  const satu_status status = session->model->runner->run(session, &session->runner_context, err);
+  const satu_status status = satu_run_entry(session, err);
   satu_session_note_end(session, status);
   return status;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/options.h"
+#include "graph/survey.h"
 
 satu_status satu_session_callee(satu_session *session, int graph, satu_plan **plan, satu_error *err) {
   if (!session->callee_plans[graph]) SATU_TRY(satu_plan_create(session, graph, &session->callee_plans[graph], err));
@@ -29,7 +30,7 @@ static satu_status session_set_up_entry(satu_plan *plan, const satu_entry *entry
   for (int i = 0; i < graph->output_count; i++)
     session_name_port(plan->tensors[graph->outputs[i].value], &graph->outputs[i], entry->output_aliases[i],
                       SATU_ROLE_OUTPUT);
-  if (plan->session->origin) return SATU_OK; // A twin is planned once it has its inputs.
+  if (plan->session->origin || entry->blocker_count > 0) return SATU_OK; // A twin is planned once it has its inputs.
   // Placeholder sizes need not make sense: the caller will resize the inputs.
   const satu_status status = satu_plan_prepare(plan, placeholders ? NULL : err);
   for (int i = 0; i < graph->output_count; i++) {
@@ -108,23 +109,27 @@ static satu_status session_set_up(satu_session *session, const satu_session_opti
   session->state_touchers = SATU_TAKE(&session->region, struct satu_toucher *, (size_t)module->slot_count);
   session->entry_plans = SATU_TAKE(&session->region, satu_plan *, (size_t)module->entry_count);
   session->callee_plans = SATU_TAKE(&session->region, satu_plan *, (size_t)module->graph_count);
-  if (!session->state || !session->state_touchers || !session->entry_plans || !session->callee_plans)
+  session->batches = SATU_TAKE(&session->region, satu_batch, (size_t)module->entry_count);
+  if (!session->state || !session->state_touchers || !session->entry_plans || !session->callee_plans ||
+      !session->batches)
     return satu_no_memory(err);
   for (int i = 0; i < module->slot_count; i++) session->state[i].budget = session->budget;
-  SATU_TRY(satu_session_reset(session, err));
-  return session->origin ? SATU_OK : satu_session_select_entry(session, 0, err);
+  return SATU_OK;
 }
 
-static satu_status session_create(satu_model *model, satu_session *origin, const satu_session_options *options,
+// With a `parent` it shares that one's control and budget, selects no entry, and is its twin if the model is another.
+static satu_status session_create(satu_model *model, satu_session *parent, const satu_session_options *options,
                                   satu_session **result, satu_error *err) {
   satu_session *session = satu_allocate_zeroed(sizeof *session);
   if (!session) return satu_no_memory(err);
   atomic_fetch_add(&model->holders, 1);
   session->model = model;
-  session->origin = origin;
-  session->control = origin ? origin->control : &session->own_control;
-  session->budget = origin ? origin->budget : &session->own_budget;
-  const satu_status status = session_set_up(session, options, err);
+  session->origin = parent && parent->model != model ? parent : NULL;
+  session->control = parent ? parent->control : &session->own_control;
+  session->budget = parent ? parent->budget : &session->own_budget;
+  satu_status status = session_set_up(session, options, err);
+  if (status == SATU_OK) status = (parent ? satu_session_start_state : satu_session_reset)(session, err);
+  if (status == SATU_OK && !parent) status = satu_session_select_entry(session, 0, err);
   if (status == SATU_OK)
     *result = session;
   else
@@ -148,6 +153,11 @@ satu_status satu_session_create_twin(satu_session *session, satu_session **twin,
   return session_create(plain, session, &options, twin, err);
 }
 
+satu_status satu_session_create_fresh(satu_session *session, satu_session **fresh, satu_error *err) {
+  const satu_session_options options = {.size = sizeof options, .pool = session->pool};
+  return session_create(session->model, session, &options, fresh, err);
+}
+
 void satu_session_destroy(satu_session *session) {
   if (!session || satu_worker_lost_job(session->worker)) return; // A fork may have caught its plans half changed.
   satu_session_cancel(session);
@@ -155,6 +165,8 @@ void satu_session_destroy(satu_session *session) {
   satu_observer_free(&session->observer);
   const satu_module *module = &session->model->module;
   for (int i = 0; session->entry_plans && i < module->entry_count; i++) satu_plan_destroy(session->entry_plans[i]);
+  for (int i = 0; session->batches && i < module->entry_count; i++) satu_plan_destroy(session->batches[i].sample);
+  satu_free_sample_states(session, &session->samples);
   for (int i = 0; session->callee_plans && i < module->graph_count; i++) satu_plan_destroy(session->callee_plans[i]);
   for (int i = 0; session->state && i < module->slot_count; i++)
     satu_budget_free(session->budget, &session->state[i].own);
@@ -172,8 +184,10 @@ int satu_session_plan_count(const satu_session *session) {
 }
 
 const satu_plan *satu_session_plan(const satu_session *session, int index) {
-  const int entries = session->model->module.entry_count;
-  return index < entries ? session->entry_plans[index] : session->callee_plans[index - entries];
+  const satu_module *module = &session->model->module;
+  if (index >= module->entry_count) return session->callee_plans[index - module->entry_count];
+  if (module->entries[index].blocker_count > 0) return NULL;
+  return session->batches[index].sample ? session->batches[index].sample : session->entry_plans[index];
 }
 
 size_t satu_session_input_count(const satu_session *session) { return (size_t)session->selected->graph->input_count; }
@@ -209,5 +223,6 @@ satu_tensor *satu_session_find_output(satu_session *session, const char *name) {
 
 satu_status satu_session_prepare(satu_session *session, satu_error *err) {
   SATU_TRY(satu_session_begin(session, err));
-  return satu_plan_prepare(session->selected, err);
+  SATU_TRY(satu_refuse_entry(&session->model->module.entries[session->entry], err));
+  return satu_prepare_entry(session, err);
 }

@@ -4,7 +4,7 @@
 #include "os/worker.h"
 #include "runtime/inspect/observer.h"
 #include "runtime/model/model.h"
-#include "runtime/plan/plan.h"
+#include "runtime/run/batch.h"
 
 typedef enum { SATU_EXECUTOR_LINEAR, SATU_EXECUTOR_DATAFLOW, SATU_EXECUTOR_PARALLEL } satu_executor;
 
@@ -12,10 +12,12 @@ struct satu_session {
   satu_model *model;
   satu_pool *pool;
   satu_region region;
-  satu_tensor *state;       // Per slot.
+  satu_tensor *state; // Per slot.
+  satu_sample_states samples;
   bool torn;                // A run ended early and left the state between two turns.
   satu_plan **entry_plans;  // Per entry, made when it is first selected.
   satu_plan **callee_plans; // Per graph, made when it is first called.
+  satu_batch *batches;      // Per entry.
   satu_plan *selected;
   int entry; // The selected one.
   void *runner_context;
@@ -43,15 +45,22 @@ satu_status satu_session_callee(satu_session *session, int graph, satu_plan **pl
 
 satu_status satu_session_select_entry(satu_session *session, int index, satu_error *err);
 
-// The entries' plans, then the callees'. Those not yet made are NULL.
+// The plans that run the entries, then the callees'. Those that are blocked or not yet made are NULL.
 int satu_session_plan_count(const satu_session *session);
 const satu_plan *satu_session_plan(const satu_session *session, int index);
 
 // A session of the plain model, with no entry selected and its state yet to be filled in.
 satu_status satu_session_create_twin(satu_session *session, satu_session **twin, satu_error *err);
 
+// A session with the state of a new one and no entry selected, within this one's limits.
+satu_status satu_session_create_fresh(satu_session *session, satu_session **fresh, satu_error *err);
+
 // run.c: to be called before anything that may run steps. It forgets earlier cancels and sets the deadline.
 satu_status satu_session_begin(satu_session *session, satu_error *err);
+satu_status satu_check_input_strings(const satu_plan *plan, satu_error *err); // Before anything reads them.
+
+// state.c: a reset, within the run or call that has begun.
+satu_status satu_session_start_state(satu_session *session, satu_error *err);
 
 // state.c: notes how a run ended, and fails while that has left the state torn.
 void satu_session_note_end(satu_session *session, satu_status status);

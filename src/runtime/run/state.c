@@ -1,12 +1,13 @@
 // Resetting, saving and restoring a session's state. docs/c-api.md describes the saved form.
 #include "runtime/run/session.h"
 
-enum { STATE_VERSION = 1 };
+enum { STATE_VERSION = 1, STATE_VERSION_WITH_SAMPLES = 2 };
+enum { STATE_RANK_SHARED = -2 }; // Of a slot that a further sample shares with the first.
 static const char state_magic[8] = {'S', 'A', 'T', 'U', 'S', 'T', 'A', 'T'};
 
 typedef struct {
   char magic[8];
-  uint32_t version, slot_count, fingerprint, reserved;
+  uint32_t version, slot_count, fingerprint, further_samples;
 } state_header;
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
   satu_tensor tensor; // Its `data` is the saved bytes.
   size_t saved_bytes;
+  bool shared;
 } state_parsed;
 
 // Only the model can vouch for a size that the saved bytes do not have.
@@ -25,12 +27,26 @@ static bool state_may_be_short(const satu_slot *slot, const satu_operand *x) {
   return slot->kind == SATU_SLOT_TENSOR && satu_same_shape(x, &slot->initial);
 }
 
+// Records are numbered through the session's slots, then through those of each further sample.
+static size_t state_record_count(const satu_session *session) {
+  return satu_session_state_count(session) * (1 + session->samples.count);
+}
+
+static satu_tensor *state_tensor(const satu_session *session, size_t record) {
+  const size_t slots = (size_t)session->model->module.slot_count;
+  return record < slots ? &session->state[record] : (satu_tensor *)session->samples.table.data + (record - slots);
+}
+
+static const satu_slot *state_slot(const satu_session *session, size_t record) {
+  return &session->model->module.slots[record % (size_t)session->model->module.slot_count];
+}
+
 // A cache that is mostly unused so costs only what it holds.
-static size_t state_saved_bytes(const satu_session *session, size_t index) {
-  const satu_tensor *tensor = &session->state[index];
+static size_t state_saved_bytes(const satu_session *session, size_t record) {
+  const satu_tensor *tensor = state_tensor(session, record);
   const uint8_t *data = tensor->data;
   size_t bytes = satu_tensor_bytes(tensor);
-  if (!state_may_be_short(&session->model->module.slots[index], &tensor->operand)) return bytes;
+  if (!state_may_be_short(state_slot(session, record), &tensor->operand)) return bytes;
   while (bytes >= 8 && satu_read_i64(data + bytes - 8, 0) == 0) bytes -= 8;
   while (bytes > 0 && data[bytes - 1] == 0) bytes--;
   return bytes;
@@ -65,7 +81,7 @@ static bool state_advances(const satu_module *module) {
 
 void satu_session_note_end(satu_session *session, satu_status status) {
   if (status == SATU_BAD_DATA || status == SATU_CANCELLED || status == SATU_TIMED_OUT || status == SATU_DEVICE_ERROR)
-    session->torn = state_advances(&session->model->module);
+    session->torn |= state_advances(&session->model->module);
 }
 
 satu_status satu_session_expect_whole(const satu_session *session, satu_error *err) {
@@ -95,9 +111,9 @@ static satu_status state_reset_slot(satu_tensor *tensor, const satu_slot *slot, 
                        : satu_tensor_clear(tensor, &shape, err);
 }
 
-satu_status satu_session_reset(satu_session *session, satu_error *err) {
+satu_status satu_session_start_state(satu_session *session, satu_error *err) {
   const satu_module *module = &session->model->module;
-  SATU_TRY(satu_session_begin(session, err));
+  satu_free_sample_states(session, &session->samples);
   if (session->runner_context) session->model->runner->reset(session->runner_context);
   for (int i = 0; i < module->slot_count; i++) SATU_TRY(state_reset_slot(&session->state[i], &module->slots[i], err));
   for (int i = 0; i < module->initializer_count && !session->origin; i++) {
@@ -113,10 +129,14 @@ satu_status satu_session_reset(satu_session *session, satu_error *err) {
   return SATU_OK;
 }
 
+satu_status satu_session_reset(satu_session *session, satu_error *err) {
+  SATU_TRY(satu_session_begin(session, err));
+  return satu_session_start_state(session, err);
+}
+
 size_t satu_session_saved_size(const satu_session *session) {
   size_t size = sizeof(state_header);
-  for (size_t i = 0; i < satu_session_state_count(session); i++)
-    size += sizeof(state_record) + state_saved_bytes(session, i);
+  for (size_t i = 0; i < state_record_count(session); i++) size += sizeof(state_record) + state_saved_bytes(session, i);
   return size;
 }
 
@@ -131,15 +151,18 @@ satu_status satu_session_save(const satu_session *session, void *buffer, size_t 
   if (capacity < satu_session_saved_size(session))
     return satu_fail(err, SATU_INVALID_ARGUMENT, "the state needs %zu bytes, but the buffer has %zu",
                      satu_session_saved_size(session), capacity);
-  state_header header = {.version = STATE_VERSION,
+  state_header header = {.version = session->samples.count > 0 ? STATE_VERSION_WITH_SAMPLES : STATE_VERSION,
                          .slot_count = (uint32_t)satu_session_state_count(session),
-                         .fingerprint = session->model->source->fingerprint};
+                         .fingerprint = session->model->source->fingerprint,
+                         .further_samples = (uint32_t)session->samples.count};
   memcpy(header.magic, state_magic, sizeof state_magic);
   uint8_t *at = state_put(buffer, &header, sizeof header);
-  for (const satu_tensor *tensor = session->state; tensor < session->state + header.slot_count; tensor++) {
+  for (size_t index = 0; index < state_record_count(session); index++) {
+    const satu_tensor *tensor = state_tensor(session, index);
+    const bool shared = index >= header.slot_count && !satu_sample_owns(tensor);
     state_record record = {.type = (int32_t)tensor->operand.type,
-                           .rank = satu_tensor_rank(tensor),
-                           .bytes = state_saved_bytes(session, (size_t)(tensor - session->state))};
+                           .rank = shared ? STATE_RANK_SHARED : satu_tensor_rank(tensor),
+                           .bytes = state_saved_bytes(session, index)};
     for (int i = 0; i < record.rank; i++) record.dim[i] = tensor->operand.dim[i];
     at = state_put(state_put(at, &record, sizeof record), tensor->data, (size_t)record.bytes);
   }
@@ -147,7 +170,7 @@ satu_status satu_session_save(const satu_session *session, void *buffer, size_t 
 }
 
 // Reads the next record into a new tensor. False if it does not suit the slot.
-static bool state_parse_record(satu_vector *rest, const satu_slot *slot, state_parsed *parsed) {
+static bool state_parse_record(satu_vector *rest, const satu_slot *slot, bool further, state_parsed *parsed) {
   satu_tensor *tensor = &parsed->tensor;
   state_record record;
   if (rest->count < sizeof record) return false;
@@ -157,6 +180,9 @@ static bool state_parse_record(satu_vector *rest, const satu_slot *slot, state_p
   *rest =
       (satu_vector){(const uint8_t *)tensor->data + record.bytes, rest->count - sizeof record - (size_t)record.bytes};
   parsed->saved_bytes = (size_t)record.bytes;
+  parsed->shared = further && record.rank == STATE_RANK_SHARED;
+  if (parsed->shared) return record.bytes == 0;
+  if (further && slot->kind != SATU_SLOT_TENSOR && slot->kind != SATU_SLOT_VARIABLE) return false;
   tensor->shaped = record.rank >= 0;
   tensor->operand = slot->initial;
   tensor->operand.data = NULL;
@@ -171,31 +197,45 @@ static bool state_parse_record(satu_vector *rest, const satu_slot *slot, state_p
          (x->type != SATU_STRING || satu_strings_valid(tensor->data, x->string_bytes, satu_elements(x)));
 }
 
-// Checks everything, and finds memory for whatever grows, before anything is changed.
-static satu_status state_parse(const satu_session *session, satu_vector rest, state_parsed *parsed, satu_error *err) {
-  const satu_module *module = &session->model->module;
+static satu_status state_fail_corrupt(satu_error *err) {
+  return satu_fail(err, SATU_INVALID_ARGUMENT, "the saved state is cut, corrupt or from another model");
+}
+
+static satu_status state_parse_header(const satu_session *session, satu_vector *rest, size_t *further_samples,
+                                      satu_error *err) {
   state_header header;
-  if (rest.count < sizeof header || memcmp(rest.data, state_magic, sizeof state_magic) != 0)
+  if (rest->count < sizeof header || memcmp(rest->data, state_magic, sizeof state_magic) != 0)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "these bytes are not a saved state");
-  memcpy(&header, rest.data, sizeof header);
-  if (header.version != STATE_VERSION)
+  memcpy(&header, rest->data, sizeof header);
+  if (header.version != STATE_VERSION && header.version != STATE_VERSION_WITH_SAMPLES)
     return satu_fail(err, SATU_UNSUPPORTED, "the saved state has version %u, from a later release", header.version);
   if (header.fingerprint != session->model->source->fingerprint)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "the saved state is from another model");
-  rest = (satu_vector){rest.data + sizeof header, rest.count - sizeof header};
-  bool fits = header.slot_count == (uint32_t)module->slot_count;
-  for (int i = 0; fits && i < module->slot_count; i++) {
-    const satu_tensor *now = &session->state[i];
-    fits = state_parse_record(&rest, &module->slots[i], &parsed[i]);
+  *rest = (satu_vector){rest->data + sizeof header, rest->count - sizeof header};
+  *further_samples = header.version == STATE_VERSION_WITH_SAMPLES ? header.further_samples : 0;
+  const uint64_t records = header.slot_count * (1 + (uint64_t)*further_samples);
+  const bool fits =
+      header.slot_count == (uint32_t)session->model->module.slot_count && records <= rest->count / sizeof(state_record);
+  return fits ? SATU_OK : state_fail_corrupt(err);
+}
+
+// Checks everything, and finds memory for whatever grows, before anything is changed.
+static satu_status state_parse(const satu_session *session, satu_vector rest, state_parsed *parsed, size_t count,
+                               satu_error *err) {
+  static const satu_tensor none = {0};
+  for (size_t i = 0; i < count; i++) {
+    const satu_slot *slot = state_slot(session, i);
+    const bool further = i >= satu_session_state_count(session);
+    const satu_tensor *now = further ? &none : &session->state[i];
+    if (!state_parse_record(&rest, slot, further, &parsed[i])) return state_fail_corrupt(err);
     const size_t bytes = satu_tensor_bytes(&parsed[i].tensor);
     // Steps hold the address of an operator's state, so that can never move.
-    if (module->slots[i].kind == SATU_SLOT_OPERATOR && now->shaped && parsed[i].tensor.shaped)
-      fits &= bytes == satu_tensor_bytes(now);
-    if (fits && (!now->own.data || bytes > now->own.capacity))
+    if (slot->kind == SATU_SLOT_OPERATOR && now->shaped && parsed[i].tensor.shaped && bytes != satu_tensor_bytes(now))
+      return state_fail_corrupt(err);
+    if (!parsed[i].shared && (!now->own.data || bytes > now->own.capacity))
       SATU_TRY(satu_budget_reserve(session->budget, &parsed[i].tensor.own, bytes, err));
   }
-  if (fits && rest.count == 0) return SATU_OK;
-  return satu_fail(err, SATU_INVALID_ARGUMENT, "the saved state is cut, corrupt or from another model");
+  return rest.count == 0 ? SATU_OK : state_fail_corrupt(err);
 }
 
 static void state_adopt(satu_tensor *tensor, state_parsed *saved, satu_slot_kind kind) {
@@ -216,17 +256,39 @@ static void state_adopt(satu_tensor *tensor, state_parsed *saved, satu_slot_kind
   memset(state_put(tensor->data, parsed->data, saved->saved_bytes), 0, satu_tensor_bytes(tensor) - saved->saved_bytes);
 }
 
+// The session has a row of shared slots for each further sample that was saved.
+static void state_adopt_all(satu_session *session, state_parsed *parsed) {
+  for (size_t i = 0; i < state_record_count(session); i++) {
+    if (parsed[i].shared) continue;
+    const satu_slot *slot = state_slot(session, i);
+    satu_tensor *tensor = state_tensor(session, i);
+    if (i >= satu_session_state_count(session)) {
+      const satu_tensor *first = &session->state[slot - session->model->module.slots];
+      *tensor =
+          (satu_tensor){.operand = first->operand, .role = first->role, .name = first->name, .budget = first->budget};
+    }
+    state_adopt(tensor, &parsed[i], slot->kind);
+  }
+  session->torn = false;
+}
+
 satu_status satu_session_restore(satu_session *session, const void *saved, size_t size, satu_error *err) {
   SATU_TRY(state_expect_reachable(session, err));
-  const size_t count = satu_session_state_count(session);
-  state_parsed *parsed = satu_allocate_zeroed(count * sizeof *parsed);
+  satu_vector rest = {saved, size};
+  size_t further_samples = 0;
+  SATU_TRY(state_parse_header(session, &rest, &further_samples, err));
+  const size_t count = satu_session_state_count(session) * (1 + further_samples);
+  state_parsed *parsed = count < SIZE_MAX / sizeof *parsed ? satu_allocate_zeroed(count * sizeof *parsed) : NULL;
   if (!parsed) return satu_no_memory(err);
-  const satu_status status = state_parse(session, (satu_vector){saved, size}, parsed, err);
-  for (size_t i = 0; i < count; i++) {
-    if (status == SATU_OK) state_adopt(&session->state[i], &parsed[i], session->model->module.slots[i].kind);
-    satu_budget_free(session->budget, &parsed[i].tensor.own);
+  satu_sample_states samples = {0};
+  satu_status status = state_parse(session, rest, parsed, count, err);
+  if (status == SATU_OK) status = satu_grow_sample_states(session, &samples, further_samples, err);
+  if (status == SATU_OK) {
+    satu_free_sample_states(session, &session->samples);
+    session->samples = samples;
+    state_adopt_all(session, parsed);
   }
+  for (size_t i = 0; i < count; i++) satu_budget_free(session->budget, &parsed[i].tensor.own);
   satu_free(parsed);
-  if (status == SATU_OK) session->torn = false;
   return status;
 }
