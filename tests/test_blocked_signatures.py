@@ -115,6 +115,18 @@ def test_a_main_graph_without_a_name_can_be_the_blocked_one():
         satu.load(model.build()).session().run(X)
 
 
+def test_a_port_of_an_unknown_type_blocks_its_signature():
+    def make_variant(model):
+        model.subgraphs[0].tensors[0].type = 14
+
+    data = signatures(bad=runs, good=runs).build(edit=make_variant)
+    model = satu.load(data)
+    assert model.session(signature="good").run(X)[0].tolist() == (-X).tolist()
+    assert len(model.metadata("bad").inputs) == 1
+    with pytest.raises(satu.Error, match="an input or output: a tensor has"):
+        model.session().invoke()
+
+
 def test_a_custom_operator_lifts_its_blocker(path):
     op = satu.CustomOp("Frobnicate", run=lambda call: call.outputs[0].write(call.inputs[0].read() + 1))
     assert satu.load(path, custom_ops=[op]).session(signature="train").run(X)[0].tolist() == (X + 1).tolist()

@@ -109,7 +109,7 @@ def test_a_failed_restore_changes_nothing(model):
         with pytest.raises(satu.Error, match="saved state"):
             session.restore(bad)
     with pytest.raises(satu.Error, match="later release"):
-        session.restore(early[:8] + b"\2" + early[9:])
+        session.restore(early[:8] + b"\3" + early[9:])
     assert session.save() == before
 
 

@@ -34,7 +34,7 @@ static void static_shapes_allocate_nothing_from_the_first_run(void **state) {
 static void a_prepared_resize_leaves_nothing_to_the_run(void **state) {
   for (int backend = 0; backend < 2; backend++) {
     satu_session *session = test_open_session(TEST_MODEL("network"), allocation_backends[backend], 2);
-    // The second output has a batch of one baked in, which suits any size.
+    // The second output has a batch of one baked in, so the samples run one by one.
     assert_ok(satu_tensor_resize(satu_session_input(session, 0), 4, (int64_t[]){2, 40, 31, 8}, &test_error));
     assert_ok(satu_session_prepare(session, &test_error));
     assert_int_equal(satu_tensor_elements(satu_session_output(session, 1)), 2 * 40 * 31 * 8);

@@ -199,6 +199,15 @@ def test_variables():
     assert_same(interpreter.run(x)[0], first)
 
 
+def test_a_reset_reaches_every_sample_of_a_batch():
+    interpreter, x = Interpreter(recurrent_model()), np.ones((3, 4), np.float32)
+    assert interpreter.ResizeInputTensor(0, (ctypes.c_int * 2)(3, 4), 2) == OK
+    (first,), (second,) = interpreter.run(x), interpreter.run(x)
+    assert first.tolist() == [first[0].tolist()] * 3 != second.tolist()
+    assert interpreter.ResetVariableTensors() == OK
+    assert_same(interpreter.run(x)[0], first)
+
+
 def test_signature_runners():
     interpreter = Interpreter(sum_and_difference_model())
     assert interpreter.GetSignatureCount() == 2

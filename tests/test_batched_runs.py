@@ -65,6 +65,13 @@ def looped(rng, **fields):
     return model.output(*repeat(model, constant(2, "int32"), [model.input([1, 4], **fields)], step))
 
 
+def looped_without_shapes(rng):
+    """As older converters write it."""
+    model = looped(rng)
+    model.outputs[0].shape = ()
+    return model
+
+
 def recurrent(rng, **fields):
     model = Model()
     cell = [floats(rng, 3, 4), floats(rng, 3, 3), floats(rng, 3), Tensor([1, 3], variable=True, name="cell")]
@@ -108,7 +115,7 @@ def calls(session, *arrays):
     return {step.calls for step in steps}
 
 
-STATELESS = [baked_reshape, one_row, centred, halves, divided_by_size, first_row, looped]
+STATELESS = [baked_reshape, one_row, centred, halves, divided_by_size, first_row, looped, looped_without_shapes]
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference", "micro"])
@@ -120,6 +127,38 @@ def test_a_batch_equals_separate_runs(rng, make, backend):
     for count in (2, 3, 1, 2, 2):
         x = floats(rng, count, *built.inputs[0].shape[1:])
         assert_equal(session.run(x), separately([model.session()] * count, x))
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_random_moves_never_mix_samples(seed):
+    """Operators along any axis, the first included, on small whole numbers, so that sums are exact."""
+    rng, model = np.random.default_rng(seed), Model()
+    x = model.input([1, 2, 6])
+    for _ in range(rng.integers(1, 5)):
+        shape, axis = list(x.shape), int(rng.integers(3))
+        kind = rng.choice(["RESHAPE", "RESHAPE", "TRANSPOSE", "SUM", "REVERSE_V2", "CUMSUM", "CONCATENATION", "PAD"])
+        if kind == "RESHAPE":
+            shape = [int(size) for size in rng.permutation([1, shape[0] * shape[1], shape[2]])]
+            x = apply(model, "RESHAPE", x, ints(*shape[:axis], -1, *shape[axis + 1 :]), shape=shape)
+        elif kind == "TRANSPOSE":
+            order = rng.permutation(3)
+            x = apply(model, "TRANSPOSE", x, ints(*order), shape=[shape[i] for i in order])
+        elif kind == "SUM":
+            total = apply(model, "SUM", x, ints(axis), shape=[*shape[:axis], 1, *shape[axis + 1 :]], keep_dims=True)
+            x = apply(model, "SUB", x, total)
+        elif kind == "CONCATENATION":
+            shape[axis] *= 2
+            x = apply(model, "CONCATENATION", x, apply(model, "NEG", x), shape=shape, axis=axis)
+        elif kind == "PAD":
+            shape[axis] += 1
+            x = apply(model, "PAD", x, np.int32([[0, i == axis] for i in range(3)]), shape=shape)
+        else:
+            x = apply(model, str(kind), x, ints(axis) if kind == "REVERSE_V2" else np.int32(axis))
+    size = int(np.prod(x.shape))
+    loaded = satu.load(model.output(apply(model, "RESHAPE", x, ints(-1, size), shape=[1, size])).build())
+    for count in (2, 3, 6):
+        data = rng.integers(-9, 10, (count, 2, 6)).astype(np.float32)
+        assert_equal(loaded.session().run(data), separately([loaded.session()] * count, data))
 
 
 @pytest.mark.parametrize("executor", ["linear", "dataflow", "parallel"])
@@ -166,10 +205,10 @@ def test_a_vector_or_an_output_without_a_first_axis_of_one_is_no_batch():
     assert satu.load(total.build()).session().run([[1, 2], [3, 4]])[0].tolist() == 10
 
 
-@pytest.mark.parametrize("fields", [{}, {"shape_signature": [-1, 2]}])
+@pytest.mark.parametrize("fields", [{"shape": []}, {"shape": [1, 2]}, {"shape": [1, 2], "shape_signature": [-1, 2]}])
 def test_a_first_axis_that_counts_something_else_is_not_stacked(fields):
     model = Model()
-    model.output(model.op("WHERE", [model.input([1, 3], "bool")], Tensor([1, 2], "int64", **fields)))
+    model.output(model.op("WHERE", [model.input([1, 3], "bool")], Tensor(dtype="int64", **fields)))
     x = np.array([[0, 1, 0], [1, 0, 1]], bool)
     assert_equal(satu.load(model.build()).session().run(x), [np.argwhere(x)])
 
