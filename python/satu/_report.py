@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from . import _native
@@ -56,4 +56,5 @@ def inspect(
     outline = _native.outline_open(*model_source(path_or_bytes))
     choices = backend_order(backends), placement_rules(placement), isa, precision
     operators, placed, blocked, rest = _native.report(outline, checked_threads(threads), *choices)
-    return Report(dict(operators), tuple(PlacedOperator(*item) for item in placed), *rest, dict(blocked))
+    report = Report(dict(operators), tuple(PlacedOperator(*item) for item in placed), *rest)
+    return replace(report, blocked=dict(blocked))
