@@ -1,6 +1,8 @@
 #include "graph/build.h"
 
 #include "graph/view.h"
+#include "ops/layout/concatenation.h"
+#include "ops/layout/split.h"
 #include "ops/reduce/reduce.h"
 
 void *satu_build_take(satu_builder *b, size_t count, size_t size) {
@@ -100,6 +102,34 @@ int satu_build_reduce(satu_builder *b, satu_op_id id, int x, unsigned axes) {
   const satu_reduce_options options = {.keep_dims = true};
   const int in[] = {x, satu_build_list(b, list, count)};
   return satu_build_as(b, satu_build_shape(b, x), id, &options, sizeof options, in, 2);
+}
+
+int satu_build_slice(satu_builder *b, int x, const int64_t *begin, const int64_t *size) {
+  const satu_operand like = satu_build_shape(b, x);
+  const int starts = satu_build_list(b, begin, like.rank), sizes = satu_build_list(b, size, like.rank);
+  return satu_build_as(b, like, SATU_OP_SLICE, NULL, 0, (int[]){x, starts, sizes}, 3);
+}
+
+int satu_build_join(satu_builder *b, satu_op_id id, const int *parts, int count, int axis) {
+  const satu_concatenation_options options = {.axis = axis};
+  if (b->status != SATU_OK) return 0;
+  return satu_build_as(b, satu_build_shape(b, parts[0]), id, &options, sizeof options, parts, count);
+}
+
+int satu_build_split(satu_builder *b, satu_op_id id, int x, int count, int axis) {
+  const satu_split_options options = {.axis = axis};
+  satu_operand *parts = satu_build_take(b, (size_t)count, sizeof *parts);
+  if (!parts) return 0;
+  for (int i = 0; i < count; i++) parts[i] = satu_build_shape(b, x);
+  const bool unpacks = id == SATU_OP_UNPACK;
+  const int in[] = {unpacks ? x : satu_build_list(b, (int64_t[]){axis}, 1), x};
+  return satu_build_node(b, &(satu_new_node){.id = id,
+                                             .options = &options,
+                                             .options_bytes = sizeof options,
+                                             .in = in,
+                                             .in_count = unpacks ? 1 : 2,
+                                             .out = parts,
+                                             .out_count = count});
 }
 
 int satu_build_name(satu_builder *b, int value, const char *name) {

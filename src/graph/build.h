@@ -55,6 +55,9 @@ int satu_build_binary(satu_builder *b, satu_op_id id, int x, int y);
 // These keep the encoding of `x`.
 int satu_build_reshape(satu_builder *b, int x, satu_operand shape);
 int satu_build_reduce(satu_builder *b, satu_op_id id, int x, unsigned axes); // Keeps the axes, which are bits.
+int satu_build_slice(satu_builder *b, int x, const int64_t *begin, const int64_t *size); // Lists as long as its rank.
+int satu_build_join(satu_builder *b, satu_op_id id, const int *parts, int count, int axis); // CONCATENATION or PACK.
+int satu_build_split(satu_builder *b, satu_op_id id, int x, int count, int axis); // SPLIT or UNPACK. Yields the first.
 
 // Yields `value`, which now has that name. The text is borrowed.
 int satu_build_name(satu_builder *b, int value, const char *name);

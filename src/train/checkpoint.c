@@ -24,7 +24,8 @@ typedef struct {
 } checkpoint_header;
 _Static_assert(sizeof(checkpoint_header) == 96 && sizeof(satu_epoch) == 32, "these are the file's layout");
 
-// A weight is known by its first use, and a random generator by its operator.
+// A weight is known by its first use, with its graph in the upper half of `input`, and a random generator by its
+// operator.
 typedef struct {
   satu_weight_use use;
   uint64_t bytes;
@@ -62,8 +63,11 @@ static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
   trainer->file_summed = true;
   c->records = SATU_TAKE(&c->region, checkpoint_record, (size_t)t->weight_count + (size_t)graph->node_count);
   if (!c->records) return satu_no_memory(err);
-  for (int i = 0; i < t->weight_count; i++)
-    checkpoint_list(c, t->weights[i].uses[0], t->weights[i].slot, 1 + t->moment_count);
+  for (int i = 0; i < t->weight_count; i++) {
+    const satu_weight *weight = &t->weights[i];
+    const satu_weight_use use = {.op = weight->uses[0].op, .input = weight->graph << 16 | weight->uses[0].input};
+    checkpoint_list(c, use, weight->slot, 1 + t->moment_count);
+  }
   for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     if (node->slot == SATU_NONE || satu_tensor_bytes(checkpoint_tensor(c, node->slot)) == 0) continue;
     bool listed = false; // The copies of an unrolled graph share a generator.

@@ -11,7 +11,7 @@ typedef struct {
   bool *depends; // Per value: on a weight.
   bool *in_tail; // Per value: it is made after the features. All that depends on a weight is.
   int *features;
-  int *first_reader; // Per value: a node.
+  int *first_reader; // Per value: a node. Tied weights have the first of any of them.
   satu_error *err;
 } entry_builder;
 
@@ -32,6 +32,13 @@ static void entry_find_dependents(const entry_builder *b) {
   for (int n = b->forward.node_count - 1; n >= 0; n--)
     for (int i = 0; i < b->forward.nodes[n].in_count; i++)
       if (b->forward.nodes[n].in[i] != SATU_NONE) b->first_reader[b->forward.nodes[n].in[i]] = n;
+  const satu_weight *weights = b->training->weights;
+  for (int round = 0; round < 2; round++) // The originals learn of all their copies, and then tell them.
+    for (int i = 0; i < b->training->weight_count; i++) {
+      if (weights[i].original == SATU_NONE) continue;
+      int *own = &b->first_reader[weights[i].value], *shared = &b->first_reader[weights[weights[i].original].value];
+      *own = *shared = (int)satu_min(*own, *shared);
+    }
 }
 
 // False if it cannot be kept per sample.
@@ -156,13 +163,21 @@ static satu_update_params entry_update_params(const satu_train_options *o, size_
                               .epsilon = o->epsilon};
 }
 
+// For each weight once, from the last down, when no more is added to its gradient or to those of its copies.
+static int entry_finish_gradient(const entry_builder *b, const satu_rule_context *r, int index) {
+  const satu_weight *weight = &b->training->weights[index];
+  if (weight->ends_tie)
+    satu_tie_gradients(r->builder, b->training, weight->original == SATU_NONE ? index : weight->original, r->gradients);
+  return r->gradients[weight->value];
+}
+
 // Updates the weights that no node from `end` down reads. Their gradients are complete and need not wait in memory.
 static void entry_add_updates(const entry_builder *b, const satu_rule_context *r, int rate, int end, int *next) {
   const satu_training *training = b->training;
   for (; *next >= 0 && training->options.optimizer != SATU_OPTIMIZER_NONE; --*next) {
     const satu_weight *weight = &training->weights[*next];
     if (b->first_reader[weight->value] <= end) return;
-    if (r->gradients[weight->value] == SATU_NONE) continue;
+    if (entry_finish_gradient(b, r, *next) == SATU_NONE) continue;
     const satu_update_params params =
         entry_update_params(&training->options, satu_elements(&b->forward.values[weight->value].operand));
     satu_backward_node node = {.id = training->rate_slot == SATU_NONE ? SATU_OP_SGD_UPDATE : SATU_OP_ADAM_UPDATE,
@@ -229,6 +244,7 @@ static satu_status entry_add_backward(const entry_builder *b, satu_rule_context 
     if (t->status != SATU_OK) return satu_node_wrap(node, t->status, b->err);
   }
   entry_add_updates(b, r, rate, -1, &next);
+  for (; next >= 0; next--) entry_finish_gradient(b, r, next); // Without an optimizer.
   for (int i = 0; i < training->weight_count && training->options.optimizer == SATU_OPTIMIZER_NONE; i++) {
     const satu_weight *weight = &training->weights[i];
     const int g = r->gradients[weight->value];

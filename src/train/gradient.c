@@ -44,6 +44,7 @@ static gradient_row gradient_find_row(satu_op_id id) {
     case SATU_OP_ADD:
     case SATU_OP_ADD_V2:
     case SATU_OP_ADD_N: return (gradient_row){satu_sum_rule, all};
+    case SATU_OP_SELECT:
     case SATU_OP_SELECT_V2: return (gradient_row){satu_select_rule, all};
     case SATU_OP_MEAN:
     case SATU_OP_SUM:
@@ -62,6 +63,9 @@ static gradient_row gradient_find_row(satu_op_id id) {
     case SATU_OP_CUSTOM_BROADCAST_TO:
     case SATU_OP_SPACE_TO_DEPTH:
     case SATU_OP_DEPTH_TO_SPACE: return (gradient_row){satu_strided_rule, first};
+    case SATU_OP_SPACE_TO_BATCH_ND:
+    case SATU_OP_BATCH_TO_SPACE_ND: return (gradient_row){satu_batch_block_rule, first};
+    case SATU_OP_DYNAMIC_UPDATE_SLICE: return (gradient_row){satu_update_slice_rule, all};
     case SATU_OP_PAD:
     case SATU_OP_PADV2: return (gradient_row){satu_pad_rule, first};
     case SATU_OP_CONCATENATION:

@@ -22,7 +22,7 @@ satu_rule_fn satu_unary_rule, satu_binary_rule, satu_sum_rule, satu_select_rule,
 
 // gradient_layout.c
 satu_rule_fn satu_reshape_rule, satu_transpose_rule, satu_strided_rule, satu_pad_rule, satu_concatenation_rule,
-    satu_split_rule, satu_gather_rule;
+    satu_split_rule, satu_gather_rule, satu_batch_block_rule, satu_update_slice_rule;
 
 // gradient_layers.c
 satu_rule_fn satu_conv_rule, satu_matmul_rule, satu_pool_rule, satu_resize_rule, satu_softmax_rule, satu_l2_norm_rule,

@@ -11,11 +11,6 @@ static int layout_rule_as_matrix(const satu_rule_context *r, int x, size_t rows,
                             (satu_operand){.type = SATU_FLOAT32, .rank = 2, .dim = {(int64_t)rows, (int64_t)columns}});
 }
 
-static int layout_rule_slice(const satu_rule_context *r, int x, const int64_t *begin, const int64_t *size, int rank) {
-  const int in[] = {x, satu_build_list(r->builder, begin, rank), satu_build_list(r->builder, size, rank)};
-  return satu_build_float(r->builder, SATU_OP_SLICE, NULL, 0, in, 3);
-}
-
 void satu_reshape_rule(const satu_rule_context *r) { satu_give(r, 0, r->g); }
 
 void satu_transpose_rule(const satu_rule_context *r) {
@@ -40,7 +35,7 @@ void satu_pad_rule(const satu_rule_context *r) {
   const satu_operand *x = &r->view.in[0];
   int64_t begin[SATU_MAX_RANK];
   for (int i = 0; i < x->rank; i++) begin[i] = satu_margin_before(&r->view.in[1], i);
-  satu_give(r, 0, layout_rule_slice(r, r->g, begin, x->dim, x->rank));
+  satu_give(r, 0, satu_build_slice(r->builder, r->g, begin, x->dim));
 }
 
 void satu_concatenation_rule(const satu_rule_context *r) {
@@ -49,7 +44,7 @@ void satu_concatenation_rule(const satu_rule_context *r) {
   int64_t begin[2] = {0};
   for (int i = 0; i < r->node->in_count; i++) {
     const int64_t size[2] = {(int64_t)p->rows, (int64_t)(satu_elements(&r->view.in[i]) / p->rows)};
-    if (satu_wants(r, i) && size[1] > 0) satu_give(r, i, layout_rule_slice(r, g, begin, size, 2));
+    if (satu_wants(r, i) && size[1] > 0) satu_give(r, i, satu_build_slice(r->builder, g, begin, size));
     begin[1] += size[1];
   }
 }
@@ -64,9 +59,7 @@ void satu_split_rule(const satu_rule_context *r) {
     parts[i] = g == SATU_NONE ? SATU_COMBINE(FILL, satu_build_list(r->builder, size, 2), SATU_NUMBER(0))
                               : layout_rule_as_matrix(r, g, p->rows, p->part_spans[i]);
   }
-  const satu_concatenation_options options = {.axis = 1};
-  satu_give(r, p->source,
-            satu_build_float(r->builder, SATU_OP_CONCATENATION, &options, sizeof options, parts, p->part_count));
+  satu_give(r, p->source, satu_build_join(r->builder, SATU_OP_CONCATENATION, parts, p->part_count, 1));
 }
 
 void satu_gather_rule(const satu_rule_context *r) {
@@ -78,4 +71,33 @@ void satu_gather_rule(const satu_rule_context *r) {
                                    .in_count = 2,
                                    .out = {r->view.in[p->source]}};
   if (satu_wants(r, p->source)) satu_give(r, p->source, satu_build_backward(r->builder, &node));
+}
+
+// Each of the two undoes the other, and the padding of one is the cropping of the other.
+void satu_batch_block_rule(const satu_rule_context *r) {
+  const bool to_batch = r->node->op->id == SATU_OP_SPACE_TO_BATCH_ND;
+  const satu_op_id inverse = to_batch ? SATU_OP_BATCH_TO_SPACE_ND : SATU_OP_SPACE_TO_BATCH_ND;
+  satu_give(r, 0, satu_build_float(r->builder, inverse, NULL, 0, (int[]){r->g, r->node->in[1], r->node->in[2]}, 3));
+}
+
+// The starts may come from data, and are clamped as the operator does it.
+void satu_update_slice_rule(const satu_rule_context *r) {
+  satu_builder *b = r->builder;
+  const satu_operand *x = &r->view.in[0], *update = &r->view.in[1];
+  const int starts = r->node->in[2];
+  if (satu_wants(r, 0)) {
+    const int in[] = {r->g, SATU_APPLY(ZEROS_LIKE, r->node->in[1]), starts};
+    satu_give(r, 0, satu_build_float(b, SATU_OP_DYNAMIC_UPDATE_SLICE, NULL, 0, in, 3));
+  }
+  if (!satu_wants(r, 1)) return;
+  int64_t last[SATU_MAX_RANK];
+  for (int i = 0; i < x->rank; i++) last[i] = x->dim[i] - update->dim[i];
+  const satu_operand list = {.type = SATU_INT32};
+  int begin = satu_build_as(b, list, SATU_OP_CAST, NULL, 0, &starts, 1);
+  begin = satu_build_as(b, list, SATU_OP_MAXIMUM, NULL, 0, (int[]){begin, satu_build_list(b, (int64_t[]){0}, 1)}, 2);
+  begin = satu_build_as(b, list, SATU_OP_MINIMUM, NULL, 0, (int[]){begin, satu_build_list(b, last, x->rank)}, 2);
+  const int in[] = {r->g, begin, satu_build_list(b, update->dim, x->rank)};
+  const satu_new_node slice = {
+      .id = SATU_OP_SLICE, .in = in, .in_count = 3, .out = update, .out_count = 1, .shaped = true};
+  satu_give(r, 1, satu_build_node(b, &slice));
 }

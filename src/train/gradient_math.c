@@ -115,8 +115,12 @@ void satu_sum_rule(const satu_rule_context *r) {
 
 void satu_select_rule(const satu_rule_context *r) {
   const int zero = SATU_NUMBER(0);
+  satu_operand shape = satu_input_shape(r, 0);
+  if (r->node->op->id == SATU_OP_SELECT && shape.rank == 1) // It picks along the first axis.
+    while (shape.rank < r->view.in[1].rank) shape.dim[shape.rank++] = 1;
+  const int condition = satu_build_reshape(r->builder, r->x, shape);
   for (int i = 1; i <= 2; i++) {
-    const int in[] = {r->x, i == 1 ? r->g : zero, i == 1 ? zero : r->g};
+    const int in[] = {condition, i == 1 ? r->g : zero, i == 1 ? zero : r->g};
     if (satu_wants(r, i)) satu_give(r, i, satu_build_float(r->builder, SATU_OP_SELECT_V2, NULL, 0, in, 3));
   }
 }

@@ -141,14 +141,16 @@ satu_status satu_trainer_shape_input(satu_trainer *trainer, size_t index, int ra
 }
 
 // Weights are chosen once constants are folded, so that float16 ones count, and before passes rewrite constants.
-static satu_status trainer_simplify(satu_module *module, satu_error *err) {
+static satu_status trainer_simplify(satu_module *module, satu_training *training, satu_error *err) {
   static satu_pass *const passes[] = {satu_inline_calls, satu_remove_identities, satu_fold_constants,
                                       satu_remove_dead_code};
   int *order = SATU_TAKE(&module->region, int, (size_t)module->graph_count), count;
-  if (!order) return satu_no_memory(err);
+  training->reached = SATU_TAKE(&module->region, bool, (size_t)module->graph_count);
+  if (!order || !training->reached) return satu_no_memory(err);
   module->entry_count = 1;
   module->graphs[0].entry = true;
   SATU_TRY(satu_module_order_graphs(module, order, &count, err));
+  for (int i = 0; i < count; i++) training->reached[order[i]] = true;
   for (int i = 0; i < count; i++)
     for (size_t p = 0; p < SATU_COUNT(passes); p++) SATU_TRY(passes[p](module, &module->graphs[order[i]], err));
   SATU_TRY(satu_module_order_graphs(module, order, &count, err));
@@ -196,14 +198,17 @@ static satu_status trainer_compile(satu_trainer *trainer, satu_error *err) {
   satu_train_options *o = &training->options;
   if (trainer->head_labels.size > 0 && o->last_layers == 0 && !o->operators && !(o->names && o->names[0]))
     o->last_layers = 1;
-  SATU_TRY(trainer_simplify(module, err));
+  SATU_TRY(trainer_simplify(module, training, err));
   training->own_slot_count = module->slot_count;
   training->moment_count = training->options.optimizer == SATU_OPTIMIZER_ADAM ? 2 : training->options.momentum > 0;
   const satu_train_options given = *o;
   SATU_TRY(satu_choose_weights(module, training, err));
+  satu_find_ties(module, training);
   SATU_TRY(trainer_list_operators(trainer, &given, err));
   SATU_TRY(trainer_add_rate_slot(module, training, err));
   training->first_cell_copy = module->slot_count;
+  SATU_TRY(satu_unroll_loops(module, training, err));
+  SATU_TRY(satu_spell_out_recurrent(module, training, err));
   SATU_TRY(satu_set_batch(module, training, err));
   SATU_TRY(satu_optimize(module, err));
   SATU_TRY(satu_refuse_blockers(module, err));

@@ -2,20 +2,26 @@
 #ifndef SATU_TRAIN_TRAINER_H
 #define SATU_TRAIN_TRAINER_H
 
+#include "graph/build.h"
 #include "runtime/model/model.h"
 #include "runtime/tensor.h"
 #include "satu/train.h"
 
-// An input of an operator of the file's main graph.
+// An input of an operator of the file.
 typedef struct {
   int32_t op, input;
 } satu_weight_use;
 
 typedef struct {
-  int value;    // Which takes the constant's place,
-  int tensor;   // and the constant, as a tensor of the file.
-  int slot;     // The optimizer's moments for it are in the slots that follow.
-  bool uniform; // All its elements start out equal.
+  int value;          // Which takes the constant's place, in the main graph.
+  int graph, tensor;  // The constant, as a tensor of the file. All uses are in that graph.
+  int slot;           // The optimizer's moments for it are in the slots that follow.
+  bool uniform;       // All its elements start out equal.
+  int filter;         // For a bias: the weight that its layer multiplies by. Else SATU_NONE.
+  bool in_arithmetic; // Its first use is an ADD, a MUL or the like.
+  int original;       // SATU_NONE, or the weight that it is a copy of (see ties.c),
+  size_t offset;      // from this element on.
+  bool ends_tie;      // It is the last in the list of an original and its copies.
   satu_weight_use *uses;
   int use_count;
 } satu_weight;
@@ -46,6 +52,7 @@ typedef struct {
   size_t listed_count;
   satu_weight *weights;
   int weight_count, moment_count; // The latter per weight.
+  bool *reached;                  // Per graph of the file: the main graph runs it.
   int own_slot_count;             // The file's own state comes first.
   int rate_slot;                  // Adam's bias corrections, or SATU_NONE.
   int first_cell_copy;            // The slots from here on are the recurrent cells of an unrolled graph.
@@ -123,8 +130,29 @@ satu_status satu_check_learning_rate(float rate, satu_error *err);
 // weights.c: turns the constants that learn into state.
 satu_status satu_choose_weights(satu_module *module, satu_training *training, satu_error *err);
 
-// Sets `depends`, per value, for the weights and all that follows from them.
+// Sets `depends`, per value, for the weights and all that follows from their elements.
 void satu_find_dependents(const satu_graph *graph, const satu_training *training, bool *depends);
+bool satu_node_depends(const satu_node *node, const bool *depends); // On the elements of such a value.
+
+// ties.c: finds the weights that are copies of others.
+void satu_find_ties(const satu_module *module, satu_training *training);
+
+// ties.c: gives a weight and its copies the sum of their gradients. Those are per value, or SATU_NONE.
+void satu_tie_gradients(satu_builder *b, const satu_training *training, int original, int *gradients);
+
+// loops.c: replaces each WHILE that depends on a weight with its steps, and infers the shapes for the file's batch.
+satu_status satu_unroll_loops(satu_module *module, satu_training *training, satu_error *err);
+
+// loop_rows.c: where steps write or read a tensor row by row, one node joins the rows or takes them apart.
+satu_status satu_gather_loop_rows(satu_builder *b);
+
+// recurrent.c: spells out the steps of each LSTM, RNN and GRU operator that depends on a weight.
+satu_status satu_spell_out_recurrent(satu_module *module, satu_training *training, satu_error *err);
+uint64_t satu_recurrent_weight_inputs(satu_op_id id); // 0 for any other operator.
+
+// unroll.c: raises the limits on a graph's size, which go by its file's, for copies that training needs.
+enum { SATU_MOST_UNROLLED_NODES = 1 << 16 };
+void satu_allow_nodes(satu_module *module, uint64_t count);
 
 // batch.c: gives every value its shape for the batch. Where that could mix samples, it unrolls the graph instead.
 satu_status satu_set_batch(satu_module *module, satu_training *training, satu_error *err);

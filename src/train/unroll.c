@@ -7,8 +7,6 @@
 #include "train/backward.h"
 #include "train/trainer.h"
 
-enum { UNROLL_MOST_NODES = 1 << 16, UNROLL_BYTES_PER_NODE = 64 };
-
 typedef struct {
   satu_builder builder;
   satu_graph source; // As it was. Its values keep their numbers, and only the shared ones stay in use.
@@ -181,6 +179,11 @@ static satu_status unroll_graph(unroller *u) {
   return SATU_OK;
 }
 
+void satu_allow_nodes(satu_module *module, uint64_t count) {
+  enum { BYTES_PER_NODE = 128 }; // The copies count as more of the file.
+  module->source_bytes += count * BYTES_PER_NODE;
+}
+
 satu_status satu_unroll_batch(satu_module *module, satu_training *training, satu_error *err) {
   satu_graph *graph = &module->graphs[0];
   const int batch = training->options.batch_size, group = (int)graph->values[graph->inputs[0].value].operand.dim[0];
@@ -190,12 +193,11 @@ satu_status satu_unroll_batch(satu_module *module, satu_training *training, satu
                 .batch = batch,
                 .group = group,
                 .copies = (batch - 1) / group + 1};
-  const int most_copies = (int)satu_max(UNROLL_MOST_NODES / (graph->node_count + 4), 1);
+  const int most_copies = (int)satu_max(SATU_MOST_UNROLLED_NODES / (graph->node_count + 4), 1);
   if (u.copies > most_copies)
     return satu_fail(err, SATU_UNSUPPORTED, "this model runs its samples one at a time, in batches of at most %lld",
                      (long long)most_copies * group);
-  // The limits on a graph's size go by its file's. The copies are the caller's wish, and count as more of the file.
-  module->source_bytes += (uint64_t)u.copies * UNROLL_BYTES_PER_NODE * (uint64_t)(graph->node_count + 4);
+  satu_allow_nodes(module, (uint64_t)u.copies * (uint64_t)(graph->node_count + 4));
   training->unrolled = true;
   const satu_status status = unroll_graph(&u);
   satu_region_free(&u.builder.work);

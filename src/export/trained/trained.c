@@ -1,130 +1,12 @@
 // Writes a model with its trained weights.
-#include <stdio.h>
-
 #include "base/options.h"
 #include "export/trained/describe_input.h"
 #include "export/trained/package_writer.h"
-#include "files/tflite/patch.h"
+#include "export/trained/store_weights.h"
 #include "image/image.h"
 #include "os/path.h"
 #include "train/settings.h"
 #include "train/trainer.h"
-
-// Who reads the file's constants, to tell whether overwriting one would change anything else.
-typedef struct {
-  satu_vector *stored;       // Per tensor of the main graph. Empty unless it is a constant.
-  bool *floats;              // Likewise: dense float32.
-  int *reads;                // Likewise: by operators, and as an output.
-  const uint8_t **elsewhere; // The constants of other graphs.
-  size_t count, elsewhere_count;
-} trained_census;
-
-static satu_status trained_count_graph(satu_model_edit *edit, size_t index, trained_census *census) {
-  satu_error *err = edit->writer.err;
-  satu_schema_subgraph graph;
-  SATU_TRY(satu_schema_read_subgraph(&edit->schema, index, &graph, err));
-  for (size_t i = 0; i < graph.tensors.offsets.count; i++) {
-    satu_schema_tensor tensor;
-    SATU_TRY(satu_schema_read_tensor(&edit->schema, &graph, i, &tensor, err));
-    if (index == 0) {
-      census->stored[i] = tensor.stored;
-      census->floats[i] = tensor.operand.type == SATU_FLOAT32 && !satu_table_present(tensor.sparsity);
-    } else if (tensor.stored.count > 0) {
-      census->elsewhere = (const uint8_t **)satu_region_grow(&edit->region, (void *)census->elsewhere,
-                                                             census->elsewhere_count, sizeof *census->elsewhere);
-      if (!census->elsewhere) return satu_no_memory(err);
-      census->elsewhere[census->elsewhere_count++] = tensor.stored.data;
-    }
-  }
-  return SATU_OK;
-}
-
-static void trained_count_reads(satu_vector tensors, int *reads) {
-  for (size_t i = 0; i < tensors.count; i++)
-    if (satu_read_i32(tensors.data, i) >= 0) reads[satu_read_i32(tensors.data, i)]++;
-}
-
-static satu_status trained_take_census(satu_model_edit *edit, trained_census *census) {
-  const size_t count = edit->main.tensors.offsets.count;
-  *census = (trained_census){.stored = satu_edit_take(edit, count, sizeof(satu_vector)),
-                             .floats = satu_edit_take(edit, count, sizeof(bool)),
-                             .reads = satu_edit_take(edit, count, sizeof(int)),
-                             .count = count};
-  SATU_TRY(edit->writer.status);
-  for (size_t i = 0; i < edit->schema.subgraphs.offsets.count; i++) SATU_TRY(trained_count_graph(edit, i, census));
-  for (size_t i = 0; i < edit->main.operators.offsets.count; i++) {
-    satu_schema_operator op;
-    SATU_TRY(satu_schema_read_operator(&edit->schema, &edit->main, i, &op, edit->writer.err));
-    trained_count_reads(op.inputs, census->reads);
-  }
-  trained_count_reads(edit->main.outputs, census->reads);
-  return SATU_OK;
-}
-
-// Whether the tensor has `reads` readers and bytes of its own. Those of other graphs count only if `everywhere`.
-static bool trained_is_alone(const trained_census *census, int tensor, int reads, bool everywhere) {
-  if ((size_t)tensor >= census->count || census->stored[tensor].count == 0 || census->reads[tensor] != reads)
-    return false;
-  const uint8_t *data = census->stored[tensor].data;
-  for (size_t i = 0; i < census->count; i++)
-    if (i != (size_t)tensor && census->stored[i].count > 0 && census->stored[i].data == data) return false;
-  for (size_t i = 0; everywhere && i < census->elsewhere_count; i++)
-    if (census->elsewhere[i] == data) return false;
-  return true;
-}
-
-static satu_vector trained_old_inputs(const satu_model_edit *edit, int32_t op) {
-  return satu_field_vector(satu_tables_at(edit->main.operators, (size_t)op), OPERATOR_INPUTS, sizeof(int32_t));
-}
-
-// Another signature that shares the bytes has the same weights, and follows, unless a converter merged equal values.
-static bool trained_fits_in_place(const satu_model_edit *edit, const trained_census *census,
-                                  const satu_weight *weight) {
-  for (const satu_weight_use *use = weight->uses; use < weight->uses + weight->use_count; use++)
-    if (satu_read_i32(trained_old_inputs(edit, use->op).data, (size_t)use->input) != weight->tensor) return false;
-  return trained_is_alone(census, weight->tensor, weight->use_count, weight->uniform) && census->floats[weight->tensor];
-}
-
-// `inputs` holds, per operator, NULL or its new list of inputs.
-static void trained_add_tensor(satu_model_edit *edit, const satu_weight *weight, const satu_tensor *trained,
-                               int32_t **inputs) {
-  char name[512];
-  const int length = snprintf(name, sizeof name, "%.480s/trained_%zu", trained->name, edit->tensors.count);
-  const int32_t buffer = satu_edit_add_buffer(edit, trained->data, satu_tensor_bytes(trained));
-  const int32_t tensor =
-      satu_edit_append(edit, &edit->tensors,
-                       satu_edit_write_tensor(edit, (satu_string){name, (size_t)length}, &trained->operand, buffer));
-  for (const satu_weight_use *use = weight->uses; use < weight->uses + weight->use_count; use++) {
-    const satu_vector old = trained_old_inputs(edit, use->op);
-    if (!inputs[use->op]) inputs[use->op] = satu_region_copy(&edit->region, old.data, old.count * sizeof(int32_t));
-    if (inputs[use->op])
-      inputs[use->op][use->input] = tensor;
-    else
-      edit->writer.status = satu_no_memory(edit->writer.err);
-  }
-}
-
-static satu_status trained_store_weights(satu_trainer *trainer, satu_model_edit *edit) {
-  trained_census census;
-  SATU_TRY(trained_take_census(edit, &census));
-  int32_t **inputs = (int32_t **)satu_edit_take(edit, edit->operators.count, sizeof *inputs);
-  for (int i = 0; i < trainer->training.weight_count && inputs; i++) {
-    const satu_weight *weight = &trainer->training.weights[i];
-    const satu_tensor *trained = satu_trainer_weight(trainer, (size_t)i);
-    if (trained_fits_in_place(edit, &census, weight))
-      satu_edit_patch(edit, census.stored[weight->tensor], trained->data, satu_tensor_bytes(trained));
-    else
-      trained_add_tensor(edit, weight, trained, inputs);
-  }
-  for (size_t op = 0; op < edit->operators.count && inputs; op++) {
-    if (!inputs[op]) continue;
-    const satu_ref list =
-        satu_write_vector(&edit->writer, inputs[op], trained_old_inputs(edit, (int32_t)op).count, 4, 4);
-    edit->operators.items[op] = SATU_WRITE_TABLE(&edit->writer, SATU_OPERATOR_LAYOUT,
-                                                 satu_tables_at(edit->main.operators, op), {OPERATOR_INPUTS, list});
-  }
-  return edit->writer.status;
-}
 
 static satu_status trained_check_storable(const satu_trainer *trainer, satu_error *err) {
   const satu_train_options *o = &trainer->training.options;
@@ -229,7 +111,7 @@ satu_status satu_trainer_export(satu_trainer *trainer, const char *path, unsigne
   satu_model_edit edit;
   satu_piece file = {0};
   satu_status status = satu_edit_open(&edit, trainer->file.data, trainer->file.size, err);
-  if (status == SATU_OK) status = trained_store_weights(trainer, &edit);
+  if (status == SATU_OK) status = satu_store_weights(trainer, &edit);
   if (status == SATU_OK && (flags & SATU_EXPORT_SETTINGS)) status = trained_store_settings(trainer, &edit);
   if (status == SATU_OK) status = satu_edit_finish(&edit, &file);
   if (status == SATU_OK) status = trained_describe_inputs(trainer, &file, err);

@@ -34,8 +34,7 @@ satu_status satu_edit_open(satu_model_edit *edit, const void *data, size_t size,
   *edit = (satu_model_edit){.writer.err = err};
   SATU_TRY(satu_schema_open(&edit->schema, data, size, err));
   SATU_TRY(satu_schema_read_subgraph(&edit->schema, 0, &edit->main, err));
-  edit_list_old(edit, edit->main.tensors, &edit->tensors);
-  edit_list_old(edit, edit->main.operators, &edit->operators);
+  edit->graphs = satu_edit_take(edit, edit->schema.subgraphs.offsets.count, sizeof *edit->graphs);
   edit_list_old(edit, edit->schema.buffers, &edit->buffers);
   edit_list_old(edit, satu_schema_metadata(&edit->schema), &edit->metadata);
   SATU_TRY(satu_schema_check(&edit->schema, err));
@@ -45,6 +44,16 @@ satu_status satu_edit_open(satu_model_edit *edit, const void *data, size_t size,
 void satu_edit_close(satu_model_edit *edit) {
   satu_allocation_free(&edit->writer.block);
   satu_region_free(&edit->region);
+}
+
+satu_graph_edit *satu_edit_graph(satu_model_edit *edit, size_t index) {
+  satu_graph_edit *graph = &edit->graphs[index];
+  if (graph->edited) return graph;
+  const satu_table stored = satu_tables_at(edit->schema.subgraphs, index);
+  edit_list_old(edit, satu_field_tables(stored, SUBGRAPH_TENSORS), &graph->tensors);
+  edit_list_old(edit, satu_field_tables(stored, SUBGRAPH_OPERATORS), &graph->operators);
+  graph->edited = true;
+  return graph;
 }
 
 void satu_edit_patch(satu_model_edit *edit, satu_vector stored, const void *data, size_t bytes) {
@@ -102,11 +111,16 @@ static satu_piece edit_write_front(satu_model_edit *edit) {
   satu_flat_writer *w = &edit->writer;
   satu_ref_list subgraphs = {0};
   edit_list_old(edit, edit->schema.subgraphs, &subgraphs);
-  const satu_ref tensors = edit_write_list(edit, &edit->tensors), operators = edit_write_list(edit, &edit->operators);
   if (w->status != SATU_OK || subgraphs.count == 0) return (satu_piece){"", 0};
-  subgraphs.items[0] =
-      SATU_WRITE_TABLE(w, SATU_SUBGRAPH_LAYOUT(edit->schema.circle), satu_tables_at(edit->schema.subgraphs, 0),
-                       {SUBGRAPH_TENSORS, tensors}, {SUBGRAPH_OPERATORS, operators});
+  for (size_t i = 0; i < subgraphs.count; i++) {
+    const satu_graph_edit *graph = &edit->graphs[i];
+    if (!graph->edited) continue;
+    const satu_ref tensors = edit_write_list(edit, &graph->tensors),
+                   operators = edit_write_list(edit, &graph->operators);
+    subgraphs.items[i] =
+        SATU_WRITE_TABLE(w, SATU_SUBGRAPH_LAYOUT(edit->schema.circle), satu_tables_at(edit->schema.subgraphs, i),
+                         {SUBGRAPH_TENSORS, tensors}, {SUBGRAPH_OPERATORS, operators});
+  }
   const satu_ref graphs = edit_write_list(edit, &subgraphs);
   const satu_ref buffers = edit_write_list(edit, &edit->buffers), metadata = edit_write_list(edit, &edit->metadata);
   const satu_ref root =

@@ -11,13 +11,20 @@ typedef struct {
   size_t count;
 } satu_ref_list;
 
+// A graph's tensors and operators, as the new file will list them.
+typedef struct {
+  satu_ref_list tensors, operators;
+  bool edited;
+} satu_graph_edit;
+
 // Must not move once open. Failures gather in writer.status.
 typedef struct {
   satu_region region;
   satu_schema schema;
   satu_schema_subgraph main;
   satu_flat_writer writer;
-  satu_ref_list tensors, operators, buffers, metadata; // The first two are those of the main graph.
+  satu_graph_edit *graphs; // See satu_edit_graph.
+  satu_ref_list buffers, metadata;
   struct satu_edit_patch *patches;
   size_t patch_count;
 } satu_model_edit;
@@ -29,6 +36,9 @@ void satu_edit_close(satu_model_edit *edit);
 // Memory that lives as long as the edit. NULL after a failure.
 void *satu_edit_take(satu_model_edit *edit, size_t count, size_t size);
 
+// The lists of one of the file's graphs, to be changed.
+satu_graph_edit *satu_edit_graph(satu_model_edit *edit, size_t index);
+
 // Overwrites bytes of the file. The data is borrowed.
 void satu_edit_patch(satu_model_edit *edit, satu_vector stored, const void *data, size_t bytes);
 
@@ -36,7 +46,7 @@ void satu_edit_patch(satu_model_edit *edit, satu_vector stored, const void *data
 int32_t satu_edit_append(satu_model_edit *edit, satu_ref_list *list, satu_ref ref);
 int32_t satu_edit_add_buffer(satu_model_edit *edit, const void *data, size_t bytes);
 
-// A float32 constant, for one of `tensors`.
+// A float32 constant, for a graph's `tensors`.
 satu_ref satu_edit_write_tensor(satu_model_edit *edit, satu_string name, const satu_operand *shape, int32_t buffer);
 
 // Adds or replaces a named entry of the metadata.

@@ -4,25 +4,21 @@
 #include "ops/describe.h"
 #include "ops/layout/strided.h"
 
-typedef struct {
-  int32_t axis; // UNPACK's. The others have an input for it.
-} split_options;
-
 static const satu_option split_fields[] = {SATU_IMPLIED(OUTPUT_COUNT, 0, "num_splits")};
-static const satu_options_layout split_layout = SATU_LAYOUT(table, split_options, split_fields, NULL);
+static const satu_options_layout split_layout = SATU_LAYOUT(table, satu_split_options, split_fields, NULL);
 
 static const satu_option unpack_fields[] = {
     SATU_IMPLIED(OUTPUT_COUNT, 0, "num"),
-    SATU_FIELD(split_options, axis, INT32, 1, "axis"),
+    SATU_FIELD(satu_split_options, axis, INT32, 1, "axis"),
 };
-static const satu_options_layout unpack_layout = SATU_LAYOUT(table, split_options, unpack_fields, NULL);
+static const satu_options_layout unpack_layout = SATU_LAYOUT(table, satu_split_options, unpack_fields, NULL);
 
 static int split_source(const satu_op_view *op) { return op->op->id == SATU_OP_SPLIT; }
 
 static satu_status split_axis(const satu_op_view *op, int *axis, satu_error *err) {
   const int rank = op->in[split_source(op)].rank;
   if (op->op->id == SATU_OP_UNPACK)
-    return satu_resolve_axis(((const split_options *)op->options)->axis, rank, axis, err);
+    return satu_resolve_axis(((const satu_split_options *)op->options)->axis, rank, axis, err);
   return satu_read_axis(&op->in[op->op->id == SATU_OP_SPLIT ? 0 : 2], rank, axis, err);
 }
 

@@ -1,8 +1,13 @@
-// The parameters of SPLIT, SPLIT_V and UNPACK. The input is `rows` rows, each made of one row of every output in turn.
+// Options and parameters of SPLIT, SPLIT_V and UNPACK. The input is `rows` rows, each made of one row of every output
+// in turn.
 #ifndef SATU_OPS_LAYOUT_SPLIT_H
 #define SATU_OPS_LAYOUT_SPLIT_H
 
 #include "ops/op.h"
+
+typedef struct {
+  int32_t axis; // UNPACK's. The others have an input for it.
+} satu_split_options;
 
 typedef struct {
   satu_type type;

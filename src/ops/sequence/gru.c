@@ -1,7 +1,8 @@
 // Circle's GRU, in Keras's form: the gates are update, reset and candidate, and the reset follows the product.
 // Every run starts from the state input, which it leaves alone.
+#include "ops/sequence/gru.h"
+
 #include "ops/check.h"
-#include "ops/sequence/recurrent.h"
 #include "ops/work.h"
 
 enum { GRU_X, GRU_WEIGHTS, GRU_BIAS, GRU_RECURRENT, GRU_RECURRENT_BIAS, GRU_STATE };
@@ -10,14 +11,6 @@ typedef struct {
   satu_activation activation;
   bool every_step, time_major;
 } gru_options;
-
-typedef struct {
-  satu_layer_pass pass;
-  bool every_step;
-  satu_weights input, bias, recurrent, recurrent_bias;
-} gru_params;
-SATU_RECORD(gru_params, SATU_OF(satu_layer_pass, pass), SATU_OF(bool, every_step),
-            SATU_OF(satu_weights, input, bias, recurrent, recurrent_bias));
 
 static satu_status gru_check(void *options, satu_error *err) {
   const gru_options *o = options;
@@ -32,7 +25,7 @@ static const satu_option gru_fields[] = {
 };
 static const satu_options_layout gru_layout = SATU_LAYOUT(table, gru_options, gru_fields, gru_check);
 
-static satu_status gru_describe(satu_op_view *op, gru_params *p, satu_error *err) {
+static satu_status gru_describe(satu_op_view *op, satu_gru_params *p, satu_error *err) {
   const gru_options *o = op->options;
   const satu_operand *x = &op->in[GRU_X];
   SATU_TRY(satu_expect_types(x, "the input", SATU_F32, err));
@@ -55,12 +48,13 @@ static satu_status gru_describe(satu_op_view *op, gru_params *p, satu_error *err
                               .time_major = time_major,
                               .features = (size_t)x->dim[2],
                               .width = (size_t)units};
+  p->state = GRU_STATE;
   p->every_step = o->every_step;
   return satu_expect_state(op, GRU_STATE, SATU_FLOAT32, p->pass.batch, p->pass.width, err);
 }
 
 static satu_status gru_infer(satu_op_view *op, satu_error *err) {
-  gru_params p;
+  satu_gru_params p;
   SATU_TRY(gru_describe(op, &p, err));
   SATU_TRY(satu_expect_types(&op->out[0], "the output", SATU_F32, err));
   int64_t dims[] = {op->in[GRU_X].dim[0], op->in[GRU_X].dim[1], (int64_t)p.pass.width};
@@ -69,13 +63,13 @@ static satu_status gru_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status gru_prepare(satu_op_view *op, satu_error *err) {
-  SATU_NEW_PARAMS(gru_params, p, op, 0, err);
+  SATU_NEW_PARAMS(satu_gru_params, p, op, 0, err);
   SATU_TRY(gru_describe(op, p, err));
   op->scratch_bytes = 7 * p->pass.width * sizeof(float); // The state, and three gates for each product.
   return SATU_OK;
 }
 
-static void gru_step(const gru_params *p, const satu_buffers *io, const float *x, float *state, float *scratch) {
+static void gru_step(const satu_gru_params *p, const satu_buffers *io, const float *x, float *state, float *scratch) {
   const satu_products products = {.add = satu_add_float_product, .in = io->in};
   const size_t units = p->pass.width;
   float *gates = scratch, *from_state = scratch + 3 * units;
@@ -93,12 +87,12 @@ static void gru_step(const gru_params *p, const satu_buffers *io, const float *x
 }
 
 satu_status satu_gru_run(const void *params, const satu_buffers *io, satu_error *err) {
-  const gru_params *p = params;
+  const satu_gru_params *p = params;
   const satu_layer_pass *pass = &p->pass;
   const size_t state_bytes = pass->width * sizeof(float);
   float *state = io->scratch, *out = io->out[0];
   for (size_t sequence = 0; sequence < pass->batch; sequence++) {
-    memcpy(state, (const float *)io->in[GRU_STATE] + sequence * pass->width, state_bytes);
+    memcpy(state, (const float *)io->in[p->state] + sequence * pass->width, state_bytes);
     for (size_t step = 0; step < pass->steps; step++) {
       const size_t row = satu_pass_row(pass, sequence, step);
       gru_step(p, io, (const float *)io->in[GRU_X] + row * pass->features, state, state + pass->width);

@@ -1,27 +1,11 @@
 // RNN and its two sequence forms: state = activation(W x + R state + bias), which is also the output.
+#include "ops/sequence/rnn.h"
+
 #include "ops/check.h"
-#include "ops/sequence/recurrent.h"
 #include "ops/work.h"
 
 // A direction's inputs. Those of the backward one follow, then the auxiliary input and its matrix for each direction.
 enum { RNN_WEIGHTS = 1, RNN_RECURRENT, RNN_BIAS, RNN_STATE, RNN_PER_DIRECTION = 4, RNN_AUX_INPUT = 9, RNN_AUX_WEIGHTS };
-
-typedef struct {
-  satu_layer_pass pass;
-  int state;
-  satu_weights input, aux, recurrent, bias;
-} rnn_layer;
-SATU_RECORD(rnn_layer, SATU_OF(satu_layer_pass, pass), SATU_OF(int, state),
-            SATU_OF(satu_weights, input, aux, recurrent, bias));
-
-typedef struct {
-  satu_activation activation;
-  bool asymmetric;
-  int count;
-  rnn_layer layers[];
-} rnn_params;
-SATU_FLEXIBLE_RECORD(rnn_params, SATU_ENDS_IN(rnn_layer, layers), SATU_OF(satu_activation, activation),
-                     SATU_OF(bool, asymmetric), SATU_OF(int, count));
 
 static const satu_option rnn_fields[] = {
     SATU_FIELD(satu_recurrent_options, activation, ACTIVATION, 0, "fused_activation_function"),
@@ -49,7 +33,7 @@ static const satu_option bidirectional_rnn_fields[] = {
 static const satu_options_layout bidirectional_rnn_layout =
     SATU_LAYOUT(table, satu_recurrent_options, bidirectional_rnn_fields, NULL);
 
-static satu_status rnn_describe(satu_op_view *op, bool backward, rnn_layer *layer, satu_error *err) {
+static satu_status rnn_describe(satu_op_view *op, bool backward, satu_rnn_layer *layer, satu_error *err) {
   const satu_recurrent_options *o = op->options;
   const int first = backward ? RNN_PER_DIRECTION : 0, aux = RNN_AUX_WEIGHTS + backward;
   const uint32_t types = SATU_FLOAT_LAYER_WEIGHTS;
@@ -75,7 +59,7 @@ static satu_status rnn_describe(satu_op_view *op, bool backward, rnn_layer *laye
 static satu_status rnn_infer(satu_op_view *op, satu_error *err) {
   const satu_recurrent_options *o = op->options;
   for (int backward = 0; backward <= o->bidirectional; backward++) {
-    rnn_layer layer;
+    satu_rnn_layer layer;
     SATU_TRY(rnn_describe(op, backward, &layer, err));
     SATU_TRY(satu_shape_pass_output(op, &layer.pass, err));
   }
@@ -85,7 +69,7 @@ static satu_status rnn_infer(satu_op_view *op, satu_error *err) {
 static satu_status rnn_prepare(satu_op_view *op, satu_error *err) {
   const satu_recurrent_options *o = op->options;
   const int count = 1 + o->bidirectional;
-  SATU_NEW_PARAMS(rnn_params, p, op, (size_t)count * sizeof(rnn_layer), err);
+  SATU_NEW_PARAMS(satu_rnn_params, p, op, (size_t)count * sizeof(satu_rnn_layer), err);
   p->activation = o->activation;
   p->asymmetric = o->asymmetric;
   p->count = count;
@@ -98,8 +82,8 @@ static satu_status rnn_prepare(satu_op_view *op, satu_error *err) {
   return SATU_OK;
 }
 
-static void rnn_step(const rnn_params *p, const rnn_layer *layer, const satu_buffers *io, const satu_products *products,
-                     size_t sequence, size_t row) {
+static void rnn_step(const satu_rnn_params *p, const satu_rnn_layer *layer, const satu_buffers *io,
+                     const satu_products *products, size_t sequence, size_t row) {
   const satu_layer_pass *pass = &layer->pass;
   float *state = (float *)satu_updated(io, layer->state) + sequence * pass->width;
   float *out = (float *)io->out[pass->output] + row * pass->out_stride + pass->out_offset;
@@ -111,8 +95,8 @@ static void rnn_step(const rnn_params *p, const rnn_layer *layer, const satu_buf
   memcpy(state, out, pass->width * sizeof *state);
 }
 
-static satu_status rnn_run(const rnn_params *p, const satu_buffers *io, satu_products products) {
-  for (const rnn_layer *layer = p->layers; layer < p->layers + p->count; layer++)
+static satu_status rnn_run(const satu_rnn_params *p, const satu_buffers *io, satu_products products) {
+  for (const satu_rnn_layer *layer = p->layers; layer < p->layers + p->count; layer++)
     for (size_t sequence = 0; sequence < layer->pass.batch; sequence++)
       for (size_t step = 0; step < layer->pass.steps; step++)
         rnn_step(p, layer, io, &products, sequence, satu_pass_row(&layer->pass, sequence, step));
@@ -124,7 +108,7 @@ satu_status satu_rnn_f32_run(const void *params, const satu_buffers *io, satu_er
 }
 
 satu_status satu_rnn_hybrid_run(const void *params, const satu_buffers *io, satu_error *err) {
-  const rnn_params *p = params;
+  const satu_rnn_params *p = params;
   return rnn_run(
       p, io,
       (satu_products){
