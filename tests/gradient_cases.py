@@ -113,6 +113,12 @@ def _select(c, name):
     return c.op(name, c.input(c.weights(c.batch, *shape) > 0), c.operand(shape), c.operand([1, *shape[1:]]))
 
 
+@case("SELECT")
+def _select_whole(c, name):
+    shape = c.shape(1, 2)
+    return c.op(name, c.input(c.weights(c.batch, *pick(c.rng, [], shape)) > 0), c.operand(shape), c.operand(shape))
+
+
 @case("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
 def _reduction(c, name):
     shape = c.shape(2, 4)
@@ -168,6 +174,23 @@ def _custom(c, name):
 @case("SPACE_TO_DEPTH", "DEPTH_TO_SPACE")
 def _blocks(c, name):
     return c.op(name, c.operand([2 * c.size(1, 2), 2 * c.size(1, 2), 4 * c.size(1, 2)]), block_size=2)
+
+
+@case("SPACE_TO_BATCH_ND")
+def _batch_blocks(c, name):
+    sizes = [c.size(3) for _ in range(c.size(1, 2))]
+    blocks, before = ([c.size(least, 3) for _ in sizes] for least in (1, 0))
+    padding = [[first, -(first + size) % block] for first, size, block in zip(before, sizes, blocks, strict=True)]
+    x = c.op("SPACE_TO_BATCH_ND", c.operand([*sizes, 2]), ints(*blocks), np.array(padding, np.int32))
+    cropping = np.array([[c.size(0, 1), c.size(0, 1)] for _ in sizes], np.int32)
+    return c.op("BATCH_TO_SPACE_ND", c.op("SIN", x), ints(*blocks), cropping)
+
+
+@case("DYNAMIC_UPDATE_SLICE")
+def _update_slice(c, name):
+    shape = c.shape()
+    starts = ints(0, *(c.size(-1, size) for size in shape))
+    return c.op(name, c.operand(shape), c.operand([c.size(1, size) for size in shape]), starts)
 
 
 @case("PAD", "PADV2")

@@ -1,11 +1,10 @@
 // Gives the forward graph its batch. The graph is inferred for the file's batch and again for the new one, with the
 // sizes that operators have baked in replaced. That stands only if it is shown to keep the samples apart (samples.h)
 // and to leave each with the shapes that it had. Otherwise the samples run one at a time (unroll.c).
-//
-// With a batch of 1, converters write a transpose between [batch, time, ...] and [time, batch, ...] as a RESHAPE. So
-// there is a second attempt, which reads such reshapes as transposes.
+// A file for a batch of 1 first gets a second attempt, in which it is read as time-major (time_major.h).
 #include "graph/samples.h"
 #include "graph/view.h"
+#include "train/time_major.h"
 #include "train/trainer.h"
 
 typedef struct {
@@ -57,23 +56,6 @@ static bool batch_keeps_shape(const batch_pass *p, int value, const satu_operand
   return satu_same_shape(&expected, now) && (axis != SATU_NONE || stride == SATU_SAMPLES_SHARED);
 }
 
-// A step's [1, depth] becomes [1, 1, depth], to be joined with the other steps along the first axis.
-static bool batch_adds_time_axis(const batch_pass *p, const satu_node *node) {
-  const satu_operand *in = &p->before[node->in[0]], *out = &p->before[node->out[0]];
-  return p->time_major && in->rank >= 2 && in->rank != 3 && out->rank == in->rank + 1 && out->dim[0] == 1 &&
-         memcmp(out->dim + 1, in->dim, (size_t)in->rank * sizeof *in->dim) == 0 && batch_axis(p, node->in[0]) == 0;
-}
-
-// Whether the RESHAPE only exchanges the batch of 1 with the other of the first two axes.
-static bool batch_swaps_with_time(const batch_pass *p, const satu_node *node, int axis) {
-  satu_operand swapped = p->before[node->in[0]];
-  if (!p->time_major || axis > 1 || swapped.rank < 3 || swapped.dim[axis] != 1 || swapped.dim[1 - axis] == 1)
-    return false;
-  swapped.dim[axis] = swapped.dim[1 - axis];
-  swapped.dim[1 - axis] = 1;
-  return satu_same_shape(&swapped, &p->before[node->out[0]]);
-}
-
 static satu_status batch_become_transpose(batch_pass *p, satu_node *node, satu_error *err) {
   int64_t order[SATU_MAX_RANK];
   for (int i = 0; i < SATU_MAX_RANK; i++) order[i] = i < 2 ? 1 - i : i;
@@ -95,7 +77,7 @@ static satu_status batch_refit_reshape(batch_pass *p, satu_node *node, satu_erro
     if (axis == SATU_NONE || exact || i < out.rank - 1) axis = i;
     if (exact) break;
   }
-  if (batch_adds_time_axis(p, node)) axis = 1;
+  if (p->time_major && batch_axis(p, node->in[0]) == 0 && satu_adds_time_axis(&p->before[node->in[0]], &out)) axis = 1;
   if (axis == SATU_NONE) return satu_fail(err, SATU_UNSUPPORTED, "it leaves no axis for the batch");
   out.dim[axis] = out.dim[axis] / p->old_batch * p->batch;
   return batch_set_list(p, node, 1, out.dim, out.rank, err);
@@ -139,7 +121,9 @@ static satu_status batch_refit(batch_pass *p, satu_node *node, satu_error *err) 
   const int axis = batch_axis(p, node->in[0]);
   satu_op_view view;
   if (axis == SATU_NONE) return SATU_OK;
-  if (id == SATU_OP_RESHAPE && batch_swaps_with_time(p, node, axis)) return batch_become_transpose(p, node, err);
+  if (p->time_major && id == SATU_OP_RESHAPE &&
+      satu_swaps_with_time(&p->before[node->in[0]], axis, &p->before[node->out[0]]))
+    return batch_become_transpose(p, node, err);
   const size_t stride = p->strides[node->in[0]];
   const bool infers = batch_infer(p, node, &view, NULL) == SATU_OK;
   if (infers &&
@@ -323,33 +307,39 @@ static bool batch_can_stand(const batch_pass *p) {
   return stands;
 }
 
-static satu_status batch_change(batch_pass *p, satu_training *training, satu_error *err) {
+// Gives the graph the new batch if that can stand. Otherwise it has the file's.
+static satu_status batch_attempt(batch_pass *p, bool *stands, satu_error *err) {
   satu_graph *graph = p->graph;
-  SATU_TRY(batch_check_ports(p, err));
-  SATU_TRY(batch_check_state(p->module, err));
   const size_t node_bytes = (size_t)graph->node_count * sizeof *graph->nodes;
   const satu_node *old_nodes = satu_region_copy(&p->module->region, graph->nodes, node_bytes);
   if (!old_nodes) return satu_no_memory(err);
   SATU_TRY(batch_run(p, p->old_batch, err));
   p->before = p->shapes;
-  const int attempts = p->old_batch == 1 && p->batch > 1 ? 2 : 1, value_count = graph->value_count;
-  for (int attempt = 0; attempt < attempts; attempt++) {
-    const satu_status status = batch_run(p, p->batch, err);
-    if (status == SATU_NO_MEMORY) return status;
-    if (status == SATU_OK && batch_can_stand(p)) {
-      batch_commit(p);
-      return SATU_OK;
-    }
+  const satu_status status = batch_run(p, p->batch, err);
+  if (status == SATU_NO_MEMORY) return status;
+  *stands = status == SATU_OK && batch_can_stand(p);
+  if (!*stands) {
     memcpy(graph->nodes, old_nodes, node_bytes);
-    graph->value_count = value_count;
-    p->time_major = true;
-    p->open = p->irregular = false;
+    *p = (batch_pass){
+        .module = p->module, .graph = graph, .work = p->work, .old_batch = p->old_batch, .batch = p->batch};
+    SATU_TRY(batch_run(p, 0, err));
+    p->strides = NULL;
   }
-  p->before = NULL;
-  p->strides = NULL;
-  SATU_TRY(batch_run(p, 0, err));
   batch_commit(p);
-  return satu_unroll_batch(p->module, training, err);
+  return SATU_OK;
+}
+
+static satu_status batch_change(batch_pass *p, satu_training *training, satu_error *err) {
+  bool stands;
+  SATU_TRY(batch_check_ports(p, err));
+  SATU_TRY(batch_check_state(p->module, err));
+  SATU_TRY(batch_attempt(p, &stands, err));
+  if (!stands && p->old_batch == 1 && p->batch > 1) {
+    p->time_major = true;
+    SATU_TRY(satu_isolate_time_swaps(p->module, err));
+    SATU_TRY(batch_attempt(p, &stands, err));
+  }
+  return stands ? SATU_OK : satu_unroll_batch(p->module, training, err);
 }
 
 satu_status satu_set_batch(satu_module *module, satu_training *training, satu_error *err) {

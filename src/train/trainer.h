@@ -13,15 +13,15 @@ typedef struct {
 } satu_weight_use;
 
 typedef struct {
-  int value;          // Which takes the constant's place, in the main graph.
-  int graph, tensor;  // The constant, as a tensor of the file. All uses are in that graph.
-  int slot;           // The optimizer's moments for it are in the slots that follow.
-  bool uniform;       // All its elements start out equal.
-  int filter;         // For a bias: the weight that its layer multiplies by. Else SATU_NONE.
-  bool in_arithmetic; // Its first use is an ADD, a MUL or the like.
-  int original;       // SATU_NONE, or the weight that it is a copy of (see ties.c),
-  size_t offset;      // from this element on.
-  bool ends_tie;      // It is the last in the list of an original and its copies.
+  int value;           // Which takes the constant's place, in the main graph.
+  int graph, tensor;   // The constant, as a tensor of the file. All uses are in that graph.
+  int slot;            // The optimizer's moments for it are in the slots that follow.
+  bool uniform;        // All its elements start out equal.
+  int filter;          // For a bias: the weight that its layer multiplies by. Else SATU_NONE.
+  bool in_arithmetic;  // Its first use is an ADD, a MUL or the like.
+  int original;        // SATU_NONE, or the weight that it is a copy of (see ties.c),
+  size_t offset, span; // from this element on, and of so many. Each of its rows may repeat them.
+  bool ends_tie;       // It is the last in the list of an original and its copies.
   satu_weight_use *uses;
   int use_count;
 } satu_weight;

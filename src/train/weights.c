@@ -55,14 +55,27 @@ static int weights_loop_body(const satu_node *node) {
   return node->op->id == SATU_OP_WHILE ? SATU_NODE_OPTIONS(node, satu_call_options)->graphs[1] : SATU_NONE;
 }
 
-// The constants that a loop hands from step to step unchanged, for its body to read.
+static bool weights_are_uniform(const satu_operand *x) {
+  const float *first = x->data;
+  return memcmp(first, first + 1, satu_bytes(x) - sizeof *first) == 0;
+}
+
+static bool weights_feed_a_layer(const satu_graph *graph, int value) {
+  for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+    for (int i = 0; i < node->in_count && i < 64; i++)
+      if (node->in[i] == value && (weights_positions(node->op->id) & SATU_IN(i))) return true;
+  return false;
+}
+
+// The constants that a loop hands from step to step unchanged, for its body to read. Zeros may be just a filler.
 static uint64_t weights_passed_to_loop(const satu_graph *graph, const satu_node *node, const satu_graph *body) {
   uint64_t found = 0;
   for (int i = 0; i < node->in_count && i < 64; i++) {
     const satu_operand *x = &graph->values[node->in[i]].operand;
     const int inside = body->inputs[i].value;
-    if (x->type == SATU_FLOAT32 && x->data && body->outputs[i].value == inside && body->values[inside].readers > 1 &&
-        weights_suit_arithmetic(x))
+    if (x->type != SATU_FLOAT32 || !x->data || body->outputs[i].value != inside || !weights_suit_arithmetic(x))
+      continue;
+    if (weights_are_uniform(x) ? weights_feed_a_layer(body, inside) : body->values[inside].readers > 1)
       found |= SATU_IN(i);
   }
   return found;
@@ -125,7 +138,7 @@ static satu_status weights_survey(const weight_chooser *c, int index, satu_error
     const bool layer = known->learnable[n] || (body != SATU_NONE && c->graphs[body].has_weights && !quantized);
     known->has_weights |= layer;
     known->quantized |= quantized;
-    if (index == 0) c->layers[n] = layer && node->source_graph == 0;
+    if (index == 0) c->layers[n] = layer;
   }
   return SATU_OK;
 }
@@ -198,7 +211,7 @@ static satu_status weights_choose_layers(const weight_chooser *c, satu_error *er
   for (const char *const *name = o->names; name && *name; name++) SATU_TRY(weights_choose_by_name(c, *name, err));
   for (int n = 0; o->operators && n < c->graph->node_count; n++)
     for (size_t i = 0; c->layers[n] && i < o->operator_count; i++)
-      c->chosen[n] |= o->operators[i] == c->graph->nodes[n].source_index;
+      c->chosen[n] |= c->graph->nodes[n].source_graph == 0 && o->operators[i] == c->graph->nodes[n].source_index;
   const bool listed = o->operators || (o->names && o->names[0]);
   return o->last_layers > 0 || !listed ? weights_choose_last(c, o->last_layers, err) : SATU_OK;
 }
@@ -212,13 +225,12 @@ static satu_status weights_add(const weight_chooser *c, int index, int constant,
   SATU_TRY(satu_module_name(module, source.name, &name, err));
   satu_weight *weight = SATU_APPEND(module, c->training->weights, c->training->weight_count);
   if (!weight) return satu_no_memory(err);
-  const float *first = source.operand.data;
   *weight = (satu_weight){.graph = index,
                           .tensor = constant,
                           .filter = SATU_NONE,
                           .original = SATU_NONE,
                           .slot = module->slot_count,
-                          .uniform = memcmp(first, first + 1, satu_bytes(&blank) - sizeof *first) == 0};
+                          .uniform = weights_are_uniform(&source.operand)};
   for (int i = 0; i <= c->training->moment_count; i++) {
     satu_slot *slot = SATU_APPEND(module, module->slots, module->slot_count);
     if (!slot) return satu_no_memory(err);
@@ -294,7 +306,7 @@ satu_status satu_choose_weights(satu_module *module, satu_training *training, sa
   o->operator_count = 0;
   for (size_t n = 0; n < nodes; n++) {
     if (!c.chosen[n]) continue;
-    operators[o->operator_count++] = graph->nodes[n].source_index;
+    if (graph->nodes[n].source_graph == 0) operators[o->operator_count++] = graph->nodes[n].source_index;
     SATU_TRY(weights_take_layer(&c, 0, (int)n, err));
   }
   satu_graph_tidy(graph);

@@ -83,6 +83,29 @@ def reduction(function):
     return lambda o, x, axes: function(x, axes.tolist(), keepdim=o["keep_dims"])
 
 
+def phases(blocks):
+    """For each position within a block, the index of all elements that lie there."""
+    return [(slice(None), *map(slice, at, [None] * len(at), blocks.tolist())) for at in np.ndindex(*blocks.tolist())]
+
+
+def space_to_batch(o, x, blocks, padding):
+    x = F.pad(x, [0, 0, *padding.flip(0).flatten().tolist()])
+    return torch.cat([x[phase] for phase in phases(blocks)])
+
+
+def batch_to_space(o, x, blocks, cropping):
+    y = x.new_zeros(1, *(torch.tensor(x.shape[1:-1]) * blocks).tolist(), x.shape[-1])
+    for phase, part in zip(phases(blocks), x, strict=True):
+        y[phase] = part
+    return F.pad(y, [0, 0, *(-cropping).flip(0).flatten().tolist()])
+
+
+def update_slice(o, x, update, starts):
+    starts, y = np.clip(starts.numpy(), 0, np.subtract(x.shape, update.shape)), x.clone()
+    y[tuple(map(slice, starts, starts + update.shape))] = update
+    return y
+
+
 OPERATORS = {
     **{name: lambda o, *x, name=name: getattr(torch, name.lower())(*x) for name in SAME_NAME},
     **{name: lambda o, x, name=name: x.clamp(*CLAMPS[name]) for name in CLAMPS},
@@ -95,6 +118,10 @@ OPERATORS = {
     "PRELU": lambda o, x, slope: torch.where(x > 0, x, x * slope),
     "ADD_N": lambda o, *x: sum(x),
     "SELECT_V2": lambda o, *x: torch.where(*x),
+    "SELECT": lambda o, picks, a, b: torch.where(picks, a, b),
+    "SPACE_TO_BATCH_ND": space_to_batch,
+    "BATCH_TO_SPACE_ND": batch_to_space,
+    "DYNAMIC_UPDATE_SLICE": update_slice,
     "MEAN": reduction(torch.mean),
     "SUM": reduction(torch.sum),
     "REDUCE_MAX": reduction(torch.amax),
