@@ -7,6 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from test_recurrent import looping
 from train_cases import network, samples, steps_first_attention
 
 import satu
@@ -21,9 +22,11 @@ int train(void *arena, void *state) { return model_train(arena, state, 0.01F); }
 """
 
 
-@pytest.mark.parametrize(("optimizer", "in_turn"), [("adam", False), ("sgd", False), ("adam", True)])
-def test_exported_steps_follow_the_trainer(optimizer, in_turn, tmp_path):
-    data, (x, y) = network().build(), samples(24)
+@pytest.mark.parametrize(("optimizer", "kind"), [("adam", ""), ("sgd", ""), ("adam", "in turn"), ("adam", "loop")])
+def test_exported_steps_follow_the_trainer(optimizer, kind, rng, tmp_path):
+    data, (x, y), in_turn = network().build(), samples(24), kind == "in turn"
+    if kind == "loop":
+        data, x, y = looping(rng, steps=2), x[:, :2, :3, 0].copy(), np.stack([y, y[::-1]], 1)
     if in_turn:
         data, x, y = steps_first_attention("SOFTMAX"), x[:, :5, :, 0].copy(), y % 2
     export(data, tmp_path, "--train", "--batch-size", 4, "--loss", "sparse", "--optimizer", optimizer)
@@ -41,11 +44,11 @@ def test_exported_steps_follow_the_trainer(optimizer, in_turn, tmp_path):
         places = [code.model_output(arena.ctypes, ctypes.c_size_t(index)) for index in range(2)]
         return [
             np.frombuffer(ctypes.string_at(at, size), "f4")
-            for at, size in zip(places, (32 if in_turn else 48, 8), strict=True)
+            for at, size in zip(places, ({"in turn": 32, "loop": 96}.get(kind, 48), 8), strict=True)
         ]
 
-    trainer = satu.Trainer(data, batch_size=4, optimizer=optimizer, learning_rate=0.01)
-    for batch in zip(x.reshape(6, 4, *x.shape[1:]), y.reshape(6, 4).astype(np.int32), strict=True):
+    trainer = satu.Trainer(data, batch_size=4, optimizer=optimizer, learning_rate=0.01, loss="sparse_cross_entropy")
+    for batch in zip(np.split(x, 6), np.split(y.astype(np.int32), 6), strict=True):
         before = state.copy()
         np.testing.assert_allclose(call(code.predict, batch[0])[0], trainer.predict(batch[0])[0].ravel(), 1e-4)
         np.testing.assert_allclose(call(code.evaluate, *batch)[1], trainer.evaluate(*batch), 1e-4)

@@ -52,21 +52,24 @@ KERAS = {
     "dilated-2d": lambda k: [
         k.Reshape((STEPS, 3, 1)),
         k.Conv2D(4, 2, dilation_rate=2, padding="same", activation="relu"),
-        k.DepthwiseConv2D(2, dilation_rate=(2, 1), padding="same"),
+        k.DepthwiseConv2D(2, dilation_rate=(2, 1), padding="same", activation="tanh"),
     ],
     "attention": lambda k: [k.Dense(4, "tanh"), attending(k.MultiHeadAttention(2, 4))],
     "causal-attention": lambda k: [attending(k.MultiHeadAttention(2, 4), use_causal_mask=True)],
 }
 
 
-@pytest.mark.parametrize("batch", [None, 1, 2])
-@pytest.mark.parametrize("name", KERAS)
-def test_three_steps_follow_keras(name, batch, rng, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "batch", "steps"),
+    [(name, batch, STEPS) for name in KERAS for batch in (None, 1, 2)]
+    + [("stacked", None, None), ("masked", None, None)],
+)
+def test_three_steps_follow_keras(name, batch, steps, rng, tmp_path):
     import keras
     import tensorflow as tf
 
     keras.utils.set_random_seed(0)
-    port = result = keras.Input((STEPS, 3), batch)
+    port = result = keras.Input((steps, 3), batch)
     for layer in [*KERAS[name](keras.layers), keras.layers.Dense(2)]:
         result = layer(result)
     model = keras.Model(port, result)
