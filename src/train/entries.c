@@ -168,6 +168,7 @@ static int entry_finish_gradient(const entry_builder *b, const satu_rule_context
   const satu_weight *weight = &b->training->weights[index];
   if (weight->ends_tie)
     satu_tie_gradients(r->builder, b->training, weight->original == SATU_NONE ? index : weight->original, r->gradients);
+  if (weight->held) r->gradients[weight->value] = SATU_NONE;
   return r->gradients[weight->value];
 }
 

@@ -1,6 +1,7 @@
 // Chooses the constants that learn, and turns them into state.
 #include <math.h>
 
+#include "ops/activation.h"
 #include "ops/control/control.h"
 #include "os/path.h"
 #include "train/trainer.h"
@@ -35,16 +36,20 @@ static bool weights_suit_arithmetic(const satu_operand *x) {
   return satu_elements(x) > 1;
 }
 
-// A dilated convolution in its SPACE_TO_BATCH_ND form has its bias added afterwards, and zeros in the bias's place.
+// Where a converter cannot fuse a convolution's bias, as in the SPACE_TO_BATCH_ND form of a dilated one, it leaves the
+// ADD and gives the convolution zeros. If both learnt, the bias would move twice as fast.
 static bool weights_bias_comes_later(const satu_graph *graph, const satu_node *conv) {
+  static const satu_op_id between[] = {SATU_OP_RESHAPE, SATU_OP_SQUEEZE, SATU_OP_BATCH_TO_SPACE_ND};
   const satu_operand *bias = &graph->values[conv->in[2]].operand;
   for (size_t i = 0; i < satu_elements(bias); i++)
     if (((const float *)bias->data)[i] != 0) return false;
-  const satu_node *node = satu_graph_sole_reader(graph, conv->out[0], SATU_OP_RESHAPE);
-  if (!node) node = satu_graph_sole_reader(graph, conv->out[0], SATU_OP_SQUEEZE);
-  node = satu_graph_sole_reader(graph, (node ? node : conv)->out[0], SATU_OP_BATCH_TO_SPACE_ND);
-  if (node) node = satu_graph_sole_reader(graph, node->out[0], SATU_OP_ADD);
-  if (!node) return false;
+  int value = conv->out[0];
+  for (size_t i = 0; i < SATU_COUNT(between); i++) {
+    const satu_node *move = satu_graph_sole_reader(graph, value, between[i]);
+    if (move) value = move->out[0];
+  }
+  const satu_node *node = satu_graph_sole_reader(graph, value, SATU_OP_ADD);
+  if (!node || satu_fused_activation(&conv->options) != SATU_ACTIVATION_NONE) return false;
   const satu_operand *added = &graph->values[node->in[1]].operand;
   return added->data && satu_elements(added) == satu_elements(bias) && satu_elements(added) > 1;
 }
@@ -96,8 +101,6 @@ static uint64_t weights_of_node(const satu_module *module, int index, const satu
     if (x->data && satu_elements(x) > 0 && (!weights_op_is_arithmetic(node->op->id) || weights_suit_arithmetic(x)))
       found |= SATU_IN(i);
   }
-  if (weights_op_convolves(node->op->id) && (found & SATU_IN(2)) && weights_bias_comes_later(graph, node))
-    found &= ~SATU_IN(2);
   return found;
 }
 
@@ -256,6 +259,7 @@ static satu_status weights_take_input(const weight_chooser *c, int index, satu_n
   const int taken = *shared ? *shared - 1 : training->weight_count - 1;
   satu_weight *weight = &training->weights[taken];
   if (!*shared) {
+    weight->held = input == 2 && weights_op_convolves(id) && weights_bias_comes_later(&c->module->graphs[index], node);
     weight->in_arithmetic = weights_op_is_arithmetic(id);
     if (input == 2 && (id == SATU_OP_FULLY_CONNECTED || weights_op_convolves(id))) weight->filter = *last;
   }

@@ -237,15 +237,17 @@ def test_zeros_that_a_loop_only_selects_are_no_weights(rng):
     assert satu.Trainer(model.output(results[1]).build()).weight_names == ["w"]
 
 
-def test_a_dilated_convolution_has_one_bias(rng, tmp_path):
+@pytest.mark.parametrize("dilated", [False, True])
+def test_a_bias_that_is_added_later_learns_only_there(dilated, rng):
     c, blocks, margins = Case(rng, False), ints(2, 2), np.zeros((2, 2), np.int32)
-    x = c.op("SPACE_TO_BATCH_ND", c.model.input([1, 6, 6, 2]), blocks, margins)
-    x = c.op(
-        "CONV_2D", x, drawn(rng, 3, 2, 2, 2, name="filter"), np.zeros(3, "f"), padding="VALID", stride_h=1, stride_w=1
-    )
-    x = c.op("ADD", c.op("BATCH_TO_SPACE_ND", x, blocks, margins), drawn(rng, 3, name="bias"))
-    trainer, _ = check_training(c.model.output(x).build(), c.weights(4, 6, 6, 2), rng, tmp_path)
-    assert trainer.weight_names == ["filter", "bias"]
+    x, window = c.model.input([1, 6, 6, 2]), {"padding": "SAME", "stride_h": 1, "stride_w": 1}
+    x = c.op("SPACE_TO_BATCH_ND", x, blocks, margins) if dilated else x
+    x = c.op("CONV_2D", x, c.weights(3, 2, 2, 2), np.zeros(3, "f"), **window)
+    x = c.op("BATCH_TO_SPACE_ND", x, blocks, margins) if dilated else c.op("RESHAPE", x, ints(1, 36, 3))
+    trainer = satu.Trainer(c.model.output(c.op("ADD", x, c.weights(3))).build(), batch_size=4)
+    x, before = c.weights(4, 6, 6, 2), trainer.weights
+    trainer.step(x, trainer.predict(x)[0] + 1)
+    assert [(new != old).any() for new, old in zip(trainer.weights, before, strict=True)] == [True, False, True]
 
 
 def lstm_direction(rng, width, diagonal=False):

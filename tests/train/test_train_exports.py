@@ -17,7 +17,8 @@ STEPS, RATE = 5, 0.1
 
 def check_three_steps(data, x, y, before, after, folder):
     """The file that is written must give the framework's outputs, which the steps have moved far more."""
-    trainer = satu.Trainer(data, batch_size=len(x), optimizer="sgd", learning_rate=RATE, loss="mean_squared_error")
+    settings = {"optimizer": "sgd", "learning_rate": RATE, "loss": "mean_squared_error"}
+    trainer = satu.Trainer(data, batch_size=len(x), input_shapes=[x.shape[1:]], **settings)
     np.testing.assert_allclose(trainer.predict(x)[0], before, 0, 1e-5)
     for _ in range(3):
         trainer.step(x, y)
