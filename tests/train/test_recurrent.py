@@ -8,7 +8,9 @@ from train_cases import same_bytes
 
 import satu
 from builder import Model, Tensor, constant, ints
+from flex import flex
 from gradient_cases import Case
+from graphs import apply, repeat
 from oracle import assert_same, pick, run_litert
 
 STEPS, DEPTH = 4, 3
@@ -141,6 +143,43 @@ def test_the_steps_may_follow_from_a_shape(rng, tmp_path):
     check_training(looping(rng, count=count), sequences(rng), rng, tmp_path)
 
 
+@pytest.mark.parametrize("layers", [None, 1])
+@pytest.mark.parametrize("store", ["each", "one", "push"])
+def test_a_loop_with_tensor_lists_learns_at_an_open_batch(store, layers, rng, tmp_path):
+    """With "one", every step sets the same item, and the others stay zeros."""
+    model, item = Model(), ints(-1, DEPTH)
+
+    def listed(graph, name, *inputs):
+        return flex(graph, name, inputs, Tensor([], "list of float32"))
+
+    def step(graph, time, state, rows, states):
+        row = flex(graph, "TensorListGetItem", [rows, time, item], Tensor([1, DEPTH]))
+        state = apply(graph, "FULLY_CONNECTED", apply(graph, "ADD", state, row), drawn(rng, DEPTH, DEPTH), None)
+        state = apply(graph, "TANH", state)
+        if store == "push":
+            return [state, rows, listed(graph, "TensorListPushBack", states, state)]
+        return [
+            state,
+            rows,
+            listed(graph, "TensorListSetItem", states, time if store == "each" else np.int32(1), state),
+        ]
+
+    def swap(x):
+        return model.op("TRANSPOSE", [x, ints(1, 0, 2)], Tensor())
+
+    def dense(x):
+        return model.op("FULLY_CONNECTED", [x, drawn(rng, DEPTH, DEPTH), None], Tensor(), keep_num_dims=True)
+
+    x = swap(dense(model.input([1, STEPS, DEPTH], shape_signature=[-1, STEPS, DEPTH])))
+    empty = listed(model, "EmptyTensorList" if store == "push" else "TensorListReserve", item, np.int32(STEPS))
+    start = [model.op("MEAN", [x, ints(0)], Tensor([1, DEPTH])), listed(model, "TensorListFromTensor", x, item), empty]
+    states = repeat(model, constant(np.int32(STEPS)), start, step)[2]
+    data = model.output(dense(swap(flex(model, "TensorListStack", [states, item], Tensor())))).build()
+    trainer, _ = check_training(data, sequences(rng), rng, tmp_path, layers=layers)
+    assert len(trainer.weights) == (layers or 3)
+    assert not runs_in_turn(data, sequences(rng), tmp_path)
+
+
 def test_a_loop_is_one_layer(rng, tmp_path):
     data = looping(rng, loop_layer(rng, "lower"), loop_layer(rng, "upper"))
     upper, lower = ([f"{name}/{part}" for part in ("w", "bias", "r")] for name in ("upper", "lower"))
@@ -198,6 +237,36 @@ def test_a_bias_that_was_folded_into_the_first_step_stays_one(batch, rng):
     _, part, _, whole = trainer.weights
     assert (whole != bias).all()
     assert same_bytes(part, [whole[3:]] * batch)
+
+
+def test_a_bias_of_zeros_is_one_for_each_filter(rng):
+    c, zeros, shared = Case(rng, False), constant(np.zeros(3, "f")), drawn(rng, 3, 3)
+    x = c.model.input([1, 3])
+    for matrix in (shared, shared, drawn(rng, 3, 3)):
+        x = c.op("FULLY_CONNECTED", c.op("TANH", x), matrix, zeros)
+    trainer = satu.Trainer(c.model.output(x).build(), batch_size=4, optimizer="sgd")
+    trainer.step(c.weights(4, 3), c.weights(4, 3))
+    _, first, second, _, other = trainer.weights
+    assert first.all()
+    assert same_bytes([first], [second])
+    assert (first != other).all()
+
+
+def test_float16_weights_in_nested_loops_learn(rng, tmp_path):
+    model = Model()
+
+    def inner(graph, _, x):
+        half = constant(rng.uniform(-1, 1, (DEPTH, DEPTH)), "float16")
+        matrix = graph.op("DEQUANTIZE", [half], Tensor([DEPTH, DEPTH]))
+        return [apply(graph, "TANH", apply(graph, "FULLY_CONNECTED", x, matrix, None))]
+
+    def outer(graph, _, x):
+        return repeat(model, constant(np.int32(2)), [x], inner, graph)
+
+    data = model.output(*repeat(model, constant(np.int32(2)), [model.input([1, DEPTH])], outer)).build()
+    x = sequences(rng)[:, 0]
+    trainer, trained = check_training(data, x, rng, tmp_path)
+    assert_same(run_litert(trained, [x[:1]])[0], trainer.predict(x)[0][:1])
 
 
 def test_a_loop_that_cannot_be_unrolled_is_refused_by_name(rng, tmp_path):
