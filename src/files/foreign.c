@@ -8,8 +8,7 @@
 #define FOREIGN_FROM_TORCH "Load the model in PyTorch, and convert it with litert_torch.convert"
 #define FOREIGN_FROM_KERAS \
   "Load it with keras.models.load_model, and convert it with model.export(\"model.tflite\", format=\"litert\")"
-#define FOREIGN_FROM_LANGUAGE_MODEL \
-  "For a language model, run `python -m satu.llm export` on the folder of its safetensors checkpoint"
+#define FOREIGN_FROM_LANGUAGE_MODEL "A language model needs its config.json beside model.safetensors"
 #define FOREIGN_PYTORCH "a PyTorch file. " FOREIGN_FROM_TORCH ", or for Ultralytics run `yolo export format=tflite`"
 #define FOREIGN_SAVED_MODEL "a TensorFlow SavedModel. Convert its folder with tf.lite.TFLiteConverter.from_saved_model"
 #define FOREIGN_SAFETENSORS \
@@ -28,7 +27,6 @@ typedef struct {
 static const foreign_mark foreign_marks[] = {
     {"version https://git-lfs", 0, 3, "a Git LFS pointer to one. Fetch the file itself with `git lfs pull`"},
     {"\x89HDF\r\n\x1a\n", 0, 0, "an HDF5 file, as Keras saves. " FOREIGN_FROM_KERAS},
-    {"GGUF", 0, 0, "a GGUF file, which has no graph. " FOREIGN_FROM_LANGUAGE_MODEL},
     {"LITERTLM", 0, 0, "a LiteRT-LM container. " FOREIGN_FROM_LANGUAGE_MODEL},
     {"ET12", 4, 0, "an ExecuTorch program. " FOREIGN_FROM_TORCH},
     {"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", 2, 9, FOREIGN_PYTORCH}, // Its magic number, pickled.

@@ -3,7 +3,7 @@
 #ifndef SATU_FILES_READ_H
 #define SATU_FILES_READ_H
 
-#include "files/package/package.h"
+#include "files/companions.h"
 #include "graph/graph.h"
 
 // What the caller adds to reading. Any of it may be NULL.
@@ -18,8 +18,13 @@ typedef struct {
   satu_status (*finish)(satu_module *module, int first_graph, satu_error *err);
 } satu_import_hooks;
 
-typedef struct {
+// All but `read` may be NULL.
+typedef struct satu_file_format {
   bool (*recognises)(const void *head, size_t size); // From the first 8 bytes or more.
+  // May refuse an open file by its header, before the rest is read.
+  satu_status (*check)(const satu_file *file, satu_error *err);
+  // Adds the files beside it that belong to it, which `read` then finds in `file->companions`.
+  satu_status (*gather)(const satu_package_model *file, satu_companions *companions, satu_error *err);
   // Appends the file's graphs, each sorted, and its entries with the main graph first.
   satu_status (*read)(satu_module *module, const satu_package_model *file, const satu_import_hooks *hooks,
                       satu_error *err);
@@ -28,9 +33,11 @@ typedef struct {
 } satu_file_format;
 
 extern const satu_file_format satu_tflite_format; // And Circle.
+extern const satu_file_format satu_gguf_format, satu_checkpoint_format;
 
 // Fails with a message that names their format, if it is a known one. Give it 512 bytes or more, if there are.
 satu_status satu_find_format(const void *head, size_t size, const satu_file_format **format, satu_error *err);
+satu_status satu_format_of(const satu_package_model *file, const satu_file_format **format, satu_error *err);
 
 satu_status satu_import_file(satu_module *module, const satu_package_model *file, const satu_import_hooks *hooks,
                              satu_error *err);

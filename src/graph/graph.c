@@ -9,6 +9,14 @@ void *satu_module_append(satu_module *module, void *array_pointer, int *count, s
   return memset(items + (size_t)(*count)++ * size, 0, size);
 }
 
+satu_status satu_module_add_setting(satu_module *module, const char *key, const char *value, satu_error *err) {
+  const char *copy = satu_region_text(&module->region, value, strlen(value));
+  satu_setting *added = copy ? SATU_APPEND(module, module->settings, module->setting_count) : NULL;
+  if (!added) return satu_no_memory(err);
+  *added = (satu_setting){.key = key, .value = copy};
+  return SATU_OK;
+}
+
 satu_status satu_module_add_blocker(satu_module *module, const char *text, satu_error *err) {
   const char *copy = satu_region_text(&module->region, text, strlen(text));
   const char **added = copy ? (const char **)SATU_APPEND(module, module->blockers, module->blocker_count) : NULL;

@@ -96,7 +96,12 @@ typedef struct {
   satu_slot_kind kind;
   const char *name;
   satu_operand initial;
+  bool grows; // A cache, of whose first axis a session holds only what it has needed.
 } satu_slot;
+
+typedef struct {
+  const char *key, *value;
+} satu_setting;
 
 typedef struct {
   satu_string name;
@@ -114,6 +119,8 @@ typedef struct {
   const char **blockers;         // Listed only when no entry can run.
   const char **stored_operators; // The name of every operator in the files.
   int graph_count, entry_count, slot_count, initializer_count, blocker_count, stored_operator_count;
+  satu_setting *settings; // What a file without a package says for satu_model_config.
+  int setting_count;
   size_t weight_bytes;
   // Only satu_import_extras fills these, since running needs neither.
   satu_metadata_entry *metadata;
@@ -123,6 +130,7 @@ typedef struct {
   // may cost is therefore tied to `source_bytes`, the size of the files.
   uint64_t source_bytes, charged_bytes, sparse_bytes, folding_work;
   int item_count;
+  bool has_growing_slots;
   bool keeps_small_weights; // Only the cpu backend will run it, which has kernels for weight-only layers.
   bool keeps_constants;     // Folded ones stay in memory, for an owner that reads them as it likes.
 } satu_module;
@@ -138,6 +146,8 @@ satu_status satu_module_name(satu_module *module, satu_string name, const char *
 void *satu_module_append(satu_module *module, void *array_pointer, int *count, size_t size);
 
 satu_status satu_module_add_blocker(satu_module *module, const char *text, satu_error *err);
+satu_status satu_module_add_setting(satu_module *module, const char *key, const char *value,
+                                    satu_error *err); // Copies the value.
 
 // Both may move the graph's arrays. The new node has absent inputs and outputs, and the source of `like` if given.
 satu_status satu_graph_add_value(satu_module *module, satu_graph *graph, const satu_operand *operand, int *index,

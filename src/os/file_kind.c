@@ -9,11 +9,11 @@ satu_file_kind satu_kind_of_bytes(const void *data, size_t size) {
     size_t offset;
     const char *magic;
     satu_file_kind kind;
-  } signs[] = {{4, "TFL3", SATU_FILE_MODEL},      {4, "CIR0", SATU_FILE_MODEL},
-               {0, "PK\3\4", SATU_FILE_ZIP},      {0, "SATUCKPT", SATU_FILE_CHECKPOINT},
-               {0, "\x93NUMPY", SATU_FILE_ARRAY}, {0, "\x89HDF", SATU_FILE_ARRAY},
-               {0, "\x89PNG", SATU_FILE_PICTURE}, {0, "\xff\xd8\xff", SATU_FILE_PICTURE},
-               {8, "WEBPVP8", SATU_FILE_PICTURE}, {0, "\177ELF", SATU_FILE_PROGRAM}};
+  } signs[] = {
+      {4, "TFL3", SATU_FILE_MODEL},           {4, "CIR0", SATU_FILE_MODEL},      {0, "GGUF", SATU_FILE_MODEL},
+      {0, "LITERTLM", SATU_FILE_MODEL},       {0, "PK\3\4", SATU_FILE_ZIP},      {0, "SATUCKPT", SATU_FILE_CHECKPOINT},
+      {0, "\x93NUMPY", SATU_FILE_ARRAY},      {0, "\x89HDF", SATU_FILE_ARRAY},   {0, "\x89PNG", SATU_FILE_PICTURE},
+      {0, "\xff\xd8\xff", SATU_FILE_PICTURE}, {8, "WEBPVP8", SATU_FILE_PICTURE}, {0, "\177ELF", SATU_FILE_PROGRAM}};
   for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
     const size_t length = strlen(signs[i].magic);
     if (size >= signs[i].offset + length && memcmp((const char *)data + signs[i].offset, signs[i].magic, length) == 0)

@@ -21,3 +21,8 @@ satu_path_facts satu_look_at_path(const char *path) {
                            .is_link = S_ISLNK(own.st_mode),
                            .bytes = stat(path, &target) == 0 ? (uint64_t)target.st_size : 0};
 }
+
+const char *satu_last_name(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? slash + 1 : path;
+}

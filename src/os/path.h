@@ -8,6 +8,9 @@
 bool satu_same_name(const char *a, const char *b);
 bool satu_name_ends_in(const char *name, const char *ending);
 
+// What follows the last slash.
+const char *satu_last_name(const char *path);
+
 // With a shell's wildcards, but no escapes.
 bool satu_name_matches(const char *name, const char *pattern);
 

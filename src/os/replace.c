@@ -172,30 +172,46 @@ satu_status satu_replace_file(const char *path, const satu_piece *pieces, size_t
   return satu_replace_file_like(path, path, pieces, count, err);
 }
 
-static satu_status replace_stage_next(satu_region *region, const satu_new_file *file, replacement *group, size_t index,
-                                      satu_error *err) {
-  const satu_piece contents = {file->data, file->size};
-  group[index].descriptor = -1;
+static satu_status replace_stage_next(satu_region *region, const satu_pieced_file *file, replacement *group,
+                                      size_t index, satu_error *err) {
+  group[index] = (replacement){.descriptor = -1};
+  if (file->count == 0) return SATU_OK;
   SATU_TRY(satu_make_parent_folders(file->path, err));
-  SATU_TRY(replace_locate(region, file->path, contents, &group[index], err));
+  SATU_TRY(replace_locate(region, file->path, file->pieces[0], &group[index], err));
   for (size_t i = 0; i < index; i++) // It would wait for its own lock.
-    if (strcmp(group[i].partial, group[index].partial) == 0)
+    if (group[i].partial && strcmp(group[i].partial, group[index].partial) == 0)
       return satu_fail(err, SATU_IO_ERROR, "%.500s and %.500s are one file", group[i].path, file->path);
-  return replace_stage(&group[index], file->path, &contents, 1, err);
+  return replace_stage(&group[index], file->path, file->pieces, file->count, err);
 }
 
-satu_status satu_replace_files(const satu_new_file *files, size_t count, satu_error *err) {
+satu_status satu_replace_pieced_files(const satu_pieced_file *files, size_t count, satu_error *err) {
   satu_region region = {0};
+  replacement group[REPLACE_MOST_OPEN];
   satu_status status = SATU_OK;
-  for (size_t next = 0; next < count && status == SATU_OK;) {
-    replacement group[REPLACE_MOST_OPEN];
-    size_t staged = 0;
-    while (next < count && staged < REPLACE_MOST_OPEN && status == SATU_OK)
-      status = replace_stage_next(&region, &files[next++], group, staged++, err);
-    for (size_t i = 0; i < staged; i++) status = replace_finish(&group[i], status, err);
+  size_t staged = 0;
+  for (; staged < count && status == SATU_OK; staged++)
+    status = replace_stage_next(&region, &files[staged], group, staged, err);
+  for (size_t i = 0; i < staged; i++) {
+    if (status == SATU_OK && files[i].count == 0 && unlink(files[i].path) != 0 && errno != ENOENT)
+      status = replace_fail(files[i].path, errno, err);
+    status = replace_finish(&group[i], status, err);
   }
   satu_region_free(&region);
   return status;
+}
+
+satu_status satu_replace_files(const satu_new_file *files, size_t count, satu_error *err) {
+  for (size_t next = 0; next < count;) {
+    satu_piece contents[REPLACE_MOST_OPEN];
+    satu_pieced_file group[REPLACE_MOST_OPEN];
+    size_t size = 0;
+    for (; next < count && size < REPLACE_MOST_OPEN; next++, size++) {
+      contents[size] = (satu_piece){.data = files[next].data, .size = files[next].size};
+      group[size] = (satu_pieced_file){.path = files[next].path, .pieces = &contents[size], .count = 1};
+    }
+    SATU_TRY(satu_replace_pieced_files(group, size, err));
+  }
+  return SATU_OK;
 }
 
 satu_status satu_locate_output(const char *path, char *target, size_t capacity, satu_error *err) {

@@ -13,6 +13,14 @@ satu_status satu_replace_file(const char *path, const satu_piece *pieces, size_t
 satu_status satu_replace_file_like(const char *path, const char *like, const satu_piece *pieces, size_t count,
                                    satu_error *err);
 
+// As satu_replace_files, for up to 128. A file without pieces is removed, once the others are whole.
+typedef struct {
+  const char *path;
+  const satu_piece *pieces;
+  size_t count;
+} satu_pieced_file;
+satu_status satu_replace_pieced_files(const satu_pieced_file *files, size_t count, satu_error *err);
+
 // Where a write would land: an absolute path with no symbolic link in it. The folder must exist, but not the file.
 satu_status satu_resolve_output(satu_region *region, const char *path, const char **target, satu_error *err);
 

@@ -35,7 +35,7 @@ static int caches_accessed(const satu_module *module, const satu_graph *graph, c
 typedef struct {
   satu_node *reads[2], *assignments[2];
   int slots[2];
-  float scale;
+  satu_cached_attention_options options;
 } cache_match;
 
 // Whether the node is the composite, with caches that come from variables and go back to them, and nowhere else.
@@ -44,7 +44,7 @@ static bool caches_match(const satu_module *module, const satu_graph *graph, con
   if (!caches_node_is(node, SATU_OP_STABLEHLO_COMPOSITE)) return false;
   const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
   satu_flex_map attributes;
-  if (!satu_string_equal(call->composite_name, satu_string_of("satu.cached_attention")) ||
+  if (!satu_string_equal(call->composite_name, satu_string_of(SATU_CACHED_ATTENTION_NAME)) ||
       node->in_count != SATU_CACHED_INPUTS || node->out_count != 3 ||
       satu_flex_open(call->composite_attributes, &attributes, NULL) != SATU_OK)
     return false;
@@ -59,8 +59,9 @@ static bool caches_match(const satu_module *module, const satu_graph *graph, con
       return false;
   }
   const double given = satu_flex_number(&attributes, "scale", 0);
-  match->scale = given > 0 && given < 1e30 ? (float)given : 0;
-  return match->slots[0] != match->slots[1] && match->scale > 0;
+  match->options = (satu_cached_attention_options){.scale = given > 0 && given < 1e30 ? (float)given : 0,
+                                                   .window = satu_flex_int(&attributes, "window", 0)};
+  return match->slots[0] != match->slots[1] && match->options.scale > 0 && match->options.window >= 0;
 }
 
 static bool caches_are_zeros(const satu_graph *graph, int value, satu_operand *zeros) {
@@ -135,7 +136,7 @@ static void caches_fuse(const satu_module *module, satu_graph *graph, const cach
     node->op = satu_op_get(SATU_OP_CACHED_ATTENTION);
     node->name = node->op->name;
     node->out_count = 1;
-    SATU_NODE_OPTIONS(node, satu_cached_attention_options)->scale = match.scale;
+    *SATU_NODE_OPTIONS(node, satu_cached_attention_options) = match.options;
     for (int i = 0; i < 2; i++) {
       satu_value *cache = &graph->values[node->in[SATU_CACHED_KEY_CACHE + i]];
       cache->operand = facts[match.slots[i]].zeros;

@@ -153,6 +153,16 @@ static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_piece
   return SATU_OK;
 }
 
+// Version 1 has no recurrent layers, which go on from the model's own weights.
+static void checkpoint_leave_out_recurrent(checkpoint_layout *c) {
+  const satu_training *t = &c->trainer->training;
+  size_t kept = 0;
+  for (size_t i = 0; i < c->record_count; i++)
+    if (i >= (size_t)t->weight_count || !t->weights[i].recurrent) c->records[kept++] = c->records[i];
+  c->header.weights -= (uint32_t)(c->record_count - kept);
+  c->record_count = kept;
+}
+
 // False unless the bytes are exactly this trainer's records.
 static bool checkpoint_read_records(const checkpoint_layout *c, const uint8_t *at, const uint8_t *end, bool adopt) {
   for (const checkpoint_record *record = c->records; record < c->records + c->record_count; record++) {
@@ -185,10 +195,11 @@ static satu_status checkpoint_read(checkpoint_layout *c, satu_piece file, satu_e
   SATU_TRY(checkpoint_read_header(c, file, &header, err));
   const uint8_t *history = (const uint8_t *)file.data + sizeof(checkpoint_start) + sizeof header;
   const uint8_t *records = history + header.epochs * sizeof(satu_epoch), *end = (const uint8_t *)file.data + file.size;
+  const uint32_t version = satu_read_u32(file.data, offsetof(checkpoint_start, version) / 4);
+  if (version == 1) checkpoint_leave_out_recurrent(c);
   const bool same_layers = checkpoint_read_records(c, records, end, false);
   // Version 1 summed the file with its new head, whose bytes differ between releases. That leaves the layers to go by.
-  const bool unsummable =
-      satu_read_u32(file.data, offsetof(checkpoint_start, version) / 4) == 1 && trainer->head_labels.size > 0;
+  const bool unsummable = version == 1 && trainer->head_labels.size > 0;
   const bool same_file =
       unsummable ? same_layers && header.model_bytes > trainer->opened.size
                  : header.model_bytes == c->header.model_bytes && header.model_checksum == c->header.model_checksum;

@@ -19,6 +19,7 @@ typedef struct {
   bool uniform;        // All its elements start out equal.
   int filter;          // For a bias: the weight that its layer multiplies by. Else SATU_NONE.
   bool held;           // It gets no gradient, since it only stands in for a bias that is added later.
+  bool recurrent;      // It belongs to a loop or a recurrent operator.
   bool in_arithmetic;  // Its first use is an ADD, a MUL or the like.
   int original;        // SATU_NONE, or the weight that it is a copy of (see ties.c),
   size_t offset, span; // from this element on, and of so many. Each of its rows may repeat them.

@@ -260,6 +260,7 @@ static satu_status weights_take_input(const weight_chooser *c, int index, satu_n
   satu_weight *weight = &training->weights[taken];
   if (!*shared) {
     weight->held = input == 2 && weights_op_convolves(id) && weights_bias_comes_later(&c->module->graphs[index], node);
+    weight->recurrent = index != 0 || id == SATU_OP_WHILE || satu_recurrent_weight_inputs(id);
     weight->in_arithmetic = weights_op_is_arithmetic(id);
     if (input == 2 && (id == SATU_OP_FULLY_CONNECTED || weights_op_convolves(id))) weight->filter = *last;
   }

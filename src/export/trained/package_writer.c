@@ -12,6 +12,7 @@ satu_status satu_write_package(const satu_trainer *trainer, satu_piece model, co
 #include <zip.h>
 
 #include "files/package/members.h"
+#include "files/package/zip_writer.h"
 #include "os/folder.h"
 
 enum { WRITER_MOST_DEPTH = 32 };
@@ -86,47 +87,6 @@ static satu_status writer_find_model_entry(package_writer *w, size_t *index) {
   return *index != SIZE_MAX ? SATU_OK : satu_fail(w->err, SATU_INVALID_MODEL, "the package lacks its model");
 }
 
-// Puts the bytes in the entry `index` or, with a name, in a new one.
-static bool writer_put_entry(zip_t *archive, const char *name, size_t index, satu_piece contents) {
-  zip_source_t *source = zip_source_buffer(archive, contents.data, contents.size, 0);
-  if (source && (name ? zip_file_add(archive, name, source, 0) : zip_file_replace(archive, index, source, 0)) >= 0)
-    return true;
-  zip_source_free(source);
-  return false;
-}
-
-static satu_status writer_save_source(package_writer *w, zip_source_t *source, const char *path) {
-  zip_stat_t facts;
-  if (zip_source_stat(source, &facts) != 0 || zip_source_open(source) != 0) return satu_no_memory(w->err);
-  void *bytes = satu_region_take(&w->source.region, (size_t)facts.size, 1);
-  const bool whole = bytes && zip_source_read(source, bytes, facts.size) == (zip_int64_t)facts.size;
-  zip_source_close(source);
-  return whole ? satu_replace_file(path, &(satu_piece){bytes, (size_t)facts.size}, 1, w->err) : satu_no_memory(w->err);
-}
-
-// An old archive keeps all its other entries as they are. Without one, the archive is made of the gathered files.
-static satu_status writer_save_archive(package_writer *w, satu_piece old, size_t model_entry, const char *path) {
-  zip_source_t *source = zip_source_buffer_create(old.data, old.size, 0, NULL);
-  zip_t *archive = source ? zip_open_from_source(source, old.data ? 0 : ZIP_TRUNCATE, NULL) : NULL;
-  if (!archive) {
-    zip_source_free(source);
-    return satu_no_memory(w->err);
-  }
-  zip_source_keep(source);
-  bool filled = !old.data || writer_put_entry(archive, NULL, model_entry, w->model);
-  for (size_t i = 0; i < w->count && filled; i++)
-    filled = writer_put_entry(archive, w->files[i].path, 0, (satu_piece){w->files[i].data, w->files[i].size});
-  satu_status status;
-  if (filled && zip_close(archive) == 0) {
-    status = writer_save_source(w, source, path);
-  } else {
-    status = satu_fail(w->err, SATU_IO_ERROR, "cannot write %.1000s: %s", path, zip_strerror(archive));
-    zip_discard(archive);
-  }
-  zip_source_free(source);
-  return status;
-}
-
 // The folder must be new, empty or a package, since files of the same names are replaced.
 static satu_status writer_check_folder(package_writer *w, const char *path) {
   satu_region *region = &w->source.region;
@@ -174,7 +134,9 @@ static satu_status writer_run(package_writer *w, const char *path, satu_file_kin
     if (form == SATU_FILE_FOLDER) SATU_TRY(writer_gather_archive(w, model_entry));
   }
   if (!w->model.data) return SATU_OK;
-  return form == SATU_FILE_ZIP ? writer_save_archive(w, old_archive, model_entry, path) : writer_save_folder(w, path);
+  const satu_new_zip archive = {
+      .files = w->files, .count = w->count, .old = old_archive, .replacement = w->model, .replaced = model_entry};
+  return form == SATU_FILE_ZIP ? satu_save_zip(path, &archive, w->err) : writer_save_folder(w, path);
 }
 
 satu_status satu_write_package(const satu_trainer *trainer, satu_piece model, const char *path, satu_file_kind form,

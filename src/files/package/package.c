@@ -121,6 +121,7 @@ static satu_status package_explain_folder(satu_package_files *files, satu_error 
   size_t count = 0;
   SATU_TRY(satu_package_files_list(files, "", ".tflite", &names, &count, err));
   if (count == 0) SATU_TRY(satu_package_files_list(files, "", ".circle", &names, &count, err));
+  if (count == 0) SATU_TRY(satu_package_files_list(files, "", ".gguf", &names, &count, err));
   if (count == 0) {
     SATU_TRY(satu_list_folder(&files->region, files->folder, &names, &count, err));
     SATU_TRY(satu_refuse_foreign_members(names, count, err));

@@ -8,8 +8,10 @@ typedef struct {
   const char *path; // Inside the package.
   const void *data;
   size_t size;
-  satu_pager *pager; // For `data`, or NULL.
-  bool for_npu;      // The package says that it is a tvn model.
+  satu_pager *pager;                        // For `data`, or NULL.
+  bool for_npu;                             // The package says that it is a tvn model.
+  const struct satu_file_format *format;    // Where its bytes do not tell.
+  const struct satu_companions *companions; // May be NULL.
 } satu_package_model;
 
 // "model:subgraph:position", with the model index checked and the subgraph 0. The position is not checked.

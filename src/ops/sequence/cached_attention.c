@@ -28,16 +28,23 @@ static satu_status cached_attention_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status cached_attention_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *queries = &op->in[SATU_CACHED_QUERIES], *cache = &op->in[SATU_CACHED_KEY_CACHE];
+  const satu_cached_attention_options *o = op->options;
   SATU_NEW_PARAMS(satu_cached_attention_params, p, op, 0, err);
   *p = (satu_cached_attention_params){.tokens = (size_t)queries->dim[0],
                                       .heads = (size_t)queries->dim[1],
                                       .groups = (size_t)cache->dim[1],
                                       .depth = (size_t)cache->dim[2],
                                       .context = (size_t)cache->dim[0],
-                                      .scale = ((const satu_cached_attention_options *)op->options)->scale,
+                                      .window = (size_t)(o->window > 0 ? o->window : INT32_MAX),
+                                      .scale = o->scale,
                                       .halves = cache->type == SATU_FLOAT16};
   op->scratch_bytes = p->context * sizeof(float);
   return SATU_OK;
+}
+
+satu_status satu_refuse_full_context(size_t context, int64_t needed, satu_error *err) {
+  return satu_fail(err, SATU_BAD_DATA, "the context is full: it holds %zu tokens, and %lld are needed", context,
+                   (long long)needed);
 }
 
 satu_status satu_cached_position(const satu_cached_attention_params *p, const satu_buffers *io, size_t *position,
@@ -46,8 +53,7 @@ satu_status satu_cached_position(const satu_cached_attention_params *p, const sa
   if (given < 0) return satu_fail(err, SATU_BAD_DATA, "the position %d is negative", given);
   *position = (size_t)given;
   if (*position + p->tokens <= p->context) return SATU_OK;
-  return satu_fail(err, SATU_BAD_DATA, "the context is full: it holds %zu tokens, not %d and %zu more", p->context,
-                   given, p->tokens);
+  return satu_refuse_full_context(p->context, (int64_t)(*position + p->tokens), err);
 }
 
 static float cached_read(const satu_cached_attention_params *p, const void *cache, size_t index) {
@@ -61,12 +67,12 @@ static void cached_append(const satu_cached_attention_params *p, const float *fr
     ((uint16_t *)cache)[position * width + i] = satu_float_to_f16(fresh[i]);
 }
 
-// One head of one token, which sees the first `seen` rows of its group.
+// One head of one token, which is the last of `seen`.
 static void cached_attend(const satu_cached_attention_params *p, const satu_buffers *io, size_t row, size_t seen) {
   const float *query = (const float *)io->in[SATU_CACHED_QUERIES] + row * p->depth;
   const size_t width = p->groups * p->depth, first = row % p->heads / (p->heads / p->groups) * p->depth;
   float *scores = io->scratch, *out = (float *)io->out[0] + row * p->depth, largest = -__builtin_inff(), total = 0;
-  for (size_t t = 0; t < seen; t++) {
+  for (size_t t = satu_first_seen(seen - 1, p->window); t < seen; t++) {
     float sum = 0;
     for (size_t d = 0; d < p->depth; d++)
       sum += query[d] * cached_read(p, io->in[SATU_CACHED_KEY_CACHE], t * width + first + d);
@@ -74,7 +80,7 @@ static void cached_attend(const satu_cached_attention_params *p, const satu_buff
     if (scores[t] > largest) largest = scores[t];
   }
   memset(out, 0, p->depth * sizeof *out);
-  for (size_t t = 0; t < seen; t++) {
+  for (size_t t = satu_first_seen(seen - 1, p->window); t < seen; t++) {
     const float weight = expf(scores[t] - largest);
     total += weight;
     for (size_t d = 0; d < p->depth; d++)

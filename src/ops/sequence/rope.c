@@ -14,18 +14,14 @@ void satu_rope_row(satu_rope_mode mode, const float *x, const float *sines, cons
   }
 }
 
-typedef struct {
-  satu_rope_mode mode;
-} rope_options;
-
 static satu_status rope_check(void *options, satu_error *err) {
-  const rope_options *o = options;
+  const satu_rope_options *o = options;
   SATU_REQUIRE(o->mode == SATU_ROPE_HALVES || o->mode == SATU_ROPE_NEIGHBOURS, err, "%d is not a mode", (int)o->mode);
   return SATU_OK;
 }
 
-static const satu_option rope_fields[] = {SATU_FIELD(rope_options, mode, INT32, 0, "mode")};
-static const satu_options_layout rope_layout = SATU_LAYOUT(table, rope_options, rope_fields, rope_check);
+static const satu_option rope_fields[] = {SATU_FIELD(satu_rope_options, mode, INT32, 0, "mode")};
+static const satu_options_layout rope_layout = SATU_LAYOUT(table, satu_rope_options, rope_fields, rope_check);
 
 static satu_status rope_infer(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
@@ -45,7 +41,7 @@ static satu_status rope_infer(satu_op_view *op, satu_error *err) {
 static satu_status rope_prepare(satu_op_view *op, satu_error *err) {
   const satu_operand *x = &op->in[0];
   SATU_NEW_PARAMS(satu_rope_params, p, op, 0, err);
-  p->mode = ((const rope_options *)op->options)->mode;
+  p->mode = ((const satu_rope_options *)op->options)->mode;
   p->outer_rank = x->rank - 1;
   p->rows = satu_dims_product(x, 0, p->outer_rank);
   p->depth = (size_t)satu_last_dim(x);

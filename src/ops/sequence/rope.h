@@ -12,6 +12,10 @@ SATU_ENUM_RECORD(satu_rope_mode);
 
 typedef struct {
   satu_rope_mode mode;
+} satu_rope_options;
+
+typedef struct {
+  satu_rope_mode mode;
   int outer_rank;
   size_t rows, depth;
   size_t dims[SATU_MAX_RANK], table_strides[2][SATU_MAX_RANK];

@@ -9,10 +9,9 @@
 
 static satu_status model_import(satu_model *model, satu_error *err) {
   const satu_model_source *source = model->source;
-  for (; model->borrowed_files < source->model_count; model->borrowed_files++) {
-    const satu_package_model *file = &source->models[model->borrowed_files];
+  for (const satu_package_model *file; (file = satu_source_file(source, model->borrowed_files));
+       model->borrowed_files++)
     SATU_TRY(satu_pager_borrow(file->pager, file->data, file->size, err));
-  }
   const satu_import_hooks hooks = {.find = satu_model_find_custom_op,
                                    .import_other = satu_model_import_bulk,
                                    .context = model,
@@ -23,7 +22,7 @@ static satu_status model_import(satu_model *model, satu_error *err) {
 }
 
 void satu_model_return_files(satu_model *model) {
-  while (model->borrowed_files > 0) satu_pager_return(model->source->models[--model->borrowed_files].pager);
+  while (model->borrowed_files > 0) satu_pager_return(satu_source_file(model->source, --model->borrowed_files)->pager);
 }
 
 static bool model_has_plugin(const satu_model *model) {
@@ -142,6 +141,7 @@ satu_status satu_model_compile(satu_model *model, satu_error *err) {
   SATU_TRY(satu_module_order_graphs(module, graphs, &count, err));
   for (int i = 0; i < count; i++)
     SATU_TRY(satu_schedule_graph(module, &module->graphs[graphs[i]], &model->schedules[graphs[i]], err));
+  satu_let_caches_grow(model, graphs, count);
   if (model->runner->reads_file) SATU_TRY(satu_source_keep(model->source, err));
   // A plug-in is shown the addresses of weights, and may read them at any time.
   SATU_TRY(satu_settle_constants(module, graphs, count, model_has_plugin(model), err));
@@ -230,6 +230,8 @@ const char *satu_model_config(const satu_model *model, const char *key) {
   const satu_package *package = model->source->package;
   for (size_t i = 0; key && package && i < package->setting_count; i++)
     if (strcmp(package->settings[i].key, key) == 0) return package->settings[i].value;
+  for (int i = 0; key && i < model->module.setting_count; i++)
+    if (strcmp(model->module.settings[i].key, key) == 0) return model->module.settings[i].value;
   return NULL;
 }
 

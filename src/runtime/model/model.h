@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "backends/plugin/plugin.h"
-#include "files/package/package.h"
+#include "files/companions.h"
 #include "os/file.h"
 #include "runtime/model/placement.h"
 #include "runtime/model/runner.h"
@@ -29,6 +29,7 @@ typedef struct {
   satu_package *package;
   const satu_package_model *models; // The package's, or else `file`.
   size_t model_count;
+  satu_companions companions;
   size_t bytes;
   uint32_t fingerprint; // Tells models apart, for saved state.
   satu_region region;
@@ -38,7 +39,7 @@ struct satu_model {
   atomic_int holders;
   const satu_model *origin; // If it was read again from another model, whose backends it borrows.
   satu_model_source *source;
-  size_t borrowed_files; // Of the source's models. All their bytes are in memory from reading to compiling.
+  size_t borrowed_files; // Of the source's files. All their bytes are in memory from reading to compiling.
   const satu_runner *runner;
   size_t micro_capacity;
   satu_module module;
@@ -91,11 +92,17 @@ satu_status satu_source_open_path(satu_model_source *source, const char *path, s
 satu_status satu_source_read(satu_model_source *source, bool allow_native_code, bool any_format, satu_error *err);
 void satu_source_release(satu_model_source *source);
 
+// Its models, and then their companions. NULL past the last.
+const satu_package_model *satu_source_file(const satu_model_source *source, size_t index);
+
 // For whatever reads the files themselves after compiling: all their bytes come into memory, and stay.
 satu_status satu_source_keep(const satu_model_source *source, satu_error *err);
 
 // The model's one file, aligned as the interpreter needs. `copy` holds it if it had to move.
 satu_status satu_model_micro_file(const satu_model *model, satu_allocation *copy, satu_vector *file, satu_error *err);
+
+// run/caches.c: marks the slots that can grow, once the graphs that run have their schedules.
+void satu_let_caches_grow(satu_model *model, const int *graphs, int count);
 
 // backends.c. Adding a backend that is open already only finds it.
 satu_status satu_model_choose_backends(satu_model *model, const satu_model_options *options, satu_error *err);

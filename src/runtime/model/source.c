@@ -1,6 +1,8 @@
 // The files that a model is read from.
+#include "files/locate.h"
 #include "files/package/members.h"
 #include "files/read.h"
+#include "os/path.h"
 #include "runtime/model/model.h"
 #include "satu/micro.h"
 
@@ -15,19 +17,43 @@ satu_status satu_source_create(satu_model_source **source, satu_error *err) {
 satu_status satu_source_open_path(satu_model_source *source, const char *path, satu_error *err) {
   source->file.path = source->path = satu_region_text(&source->region, path, strlen(path));
   if (!source->path) return satu_no_memory(err);
-  return satu_is_folder(path) ? SATU_OK : satu_file_open(path, &source->opened, err);
+  satu_model_location location;
+  SATU_TRY(satu_locate_model(&source->region, source->path, &location, err));
+  if (!location.file) return SATU_OK;
+  source->file =
+      (satu_package_model){.path = location.file, .format = location.checkpoint ? &satu_checkpoint_format : NULL};
+  source->companions.folder = location.folder;
+  return satu_file_open(location.file, &source->opened, err);
 }
 
 static satu_status source_read_file(satu_model_source *source, bool any_format, satu_error *err) {
   satu_file *file = &source->opened;
   // A large file of another kind is refused without being read.
   const size_t head = (size_t)satu_min((int64_t)file->length, sizeof file->head);
-  const satu_file_format *format;
-  if (!any_format && !satu_is_zip(file->head, head)) SATU_TRY(satu_find_format(file->head, head, &format, err));
+  const satu_file_format *format = source->file.format;
+  if (!format && !satu_is_zip(file->head, head)) {
+    const satu_status status = satu_find_format(file->head, head, &format, any_format ? NULL : err);
+    if (status != SATU_OK && !any_format) return status;
+    if (status == SATU_OK && format->check) SATU_TRY(format->check(file, err));
+  }
   SATU_TRY(satu_file_read(file, err));
-  source->file =
-      (satu_package_model){.path = source->file.path, .data = file->data, .size = file->size, .pager = file->pager};
+  source->file.data = file->data;
+  source->file.size = file->size;
+  source->file.pager = file->pager;
   return SATU_OK;
+}
+
+static satu_status source_gather_companions(satu_model_source *source, satu_error *err) {
+  const satu_file_format *format;
+  source->file.companions = &source->companions;
+  if (satu_format_of(&source->file, &format, NULL) != SATU_OK || !format->gather) return SATU_OK;
+  return format->gather(&source->file, &source->companions, err);
+}
+
+const satu_package_model *satu_source_file(const satu_model_source *source, size_t index) {
+  if (index < source->model_count) return &source->models[index];
+  return index - source->model_count < source->companions.count ? &source->companions.files[index - source->model_count]
+                                                                : NULL;
 }
 
 // FNV-1a over samples. It tells models apart that were mixed up by mistake.
@@ -49,19 +75,22 @@ satu_status satu_source_read(satu_model_source *source, bool allow_native_code, 
     SATU_TRY(satu_package_open_folder(source->path, allow_native_code, &source->package, err));
   else if (satu_is_zip(file->data, file->size) && !satu_schema_recognises(file->data, file->size))
     SATU_TRY(satu_package_open_zip(file->data, file->size, allow_native_code, &source->package, err));
+  else
+    SATU_TRY(source_gather_companions(source, err));
   source->models = source->package ? source->package->models : file;
   source->model_count = source->package ? source->package->model_count : 1;
   source->bytes = file->size;
   source->fingerprint = 2166136261U;
-  for (size_t i = 0; i < source->model_count; i++) {
-    if (folder) source->bytes += source->models[i].size;
-    source->fingerprint = source_hash_file(source->fingerprint, &source->models[i]);
+  for (size_t i = 0; (file = satu_source_file(source, i)); i++) {
+    if (folder || i >= source->model_count) source->bytes += file->size;
+    source->fingerprint = source_hash_file(source->fingerprint, file);
   }
   return SATU_OK;
 }
 
 satu_status satu_source_keep(const satu_model_source *source, satu_error *err) {
-  for (const satu_package_model *file = source->models; file < source->models + source->model_count; file++)
+  const satu_package_model *file;
+  for (size_t i = 0; (file = satu_source_file(source, i)); i++)
     SATU_TRY(satu_pager_keep(file->pager, file->data, file->size, err));
   return SATU_OK;
 }
@@ -69,6 +98,7 @@ satu_status satu_source_keep(const satu_model_source *source, satu_error *err) {
 void satu_source_release(satu_model_source *source) {
   if (!source || atomic_fetch_sub(&source->holders, 1) > 1) return;
   satu_package_close(source->package);
+  satu_close_companions(&source->companions);
   satu_file_close(&source->opened);
   satu_region_free(&source->region);
   satu_free(source);
@@ -85,6 +115,13 @@ satu_status satu_model_get_file(const satu_model *model, size_t index, satu_mode
   const satu_model_source *source = model->source;
   *file = (satu_model_file){0};
   SATU_TRY(satu_source_keep(source, err));
+  if (source->companions.count > 0) {
+    const satu_package_model *part = satu_source_file(source, index);
+    if (part)
+      *file = (satu_model_file){
+          .path = index == 0 ? satu_last_name(part->path) : part->path, .data = part->data, .size = part->size};
+    return SATU_OK;
+  }
   if (source->file.data) {
     if (index == 0) *file = (satu_model_file){.path = "", .data = source->file.data, .size = source->file.size};
     return SATU_OK;

@@ -172,6 +172,7 @@ satu_status satu_prepare_entry(satu_session *session, satu_error *err) {
 }
 
 static satu_status batched_run_selected(satu_session *session, satu_error *err) {
+  SATU_TRY(satu_grow_caches(session->selected, err));
   return session->model->runner->run(session, &session->runner_context, err);
 }
 

@@ -66,6 +66,11 @@ satu_status satu_session_start_state(satu_session *session, satu_error *err);
 void satu_session_note_end(satu_session *session, satu_status status);
 satu_status satu_session_expect_whole(const satu_session *session, satu_error *err);
 
+// caches.c, for slots that grow.
+satu_operand satu_first_cache_shape(const satu_slot *slot);
+bool satu_is_part_of_cache(const satu_slot *slot, const satu_operand *shape);
+satu_status satu_grow_caches(satu_plan *plan, satu_error *err); // For a run with the inputs as they are.
+
 // deadline.c: fails if work that planning is about to do cannot end in time, or if the run should stop.
 satu_status satu_admit_planning(satu_session *session, double work, satu_error *err);
 

@@ -24,7 +24,7 @@ typedef struct {
 
 // Only the model can vouch for a size that the saved bytes do not have.
 static bool state_may_be_short(const satu_slot *slot, const satu_operand *x) {
-  return slot->kind == SATU_SLOT_TENSOR && satu_same_shape(x, &slot->initial);
+  return slot->kind == SATU_SLOT_TENSOR && (satu_same_shape(x, &slot->initial) || satu_is_part_of_cache(slot, x));
 }
 
 // Records are numbered through the session's slots, then through those of each further sample.
@@ -101,8 +101,9 @@ static satu_status state_reset_slot(satu_tensor *tensor, const satu_slot *slot, 
       slot->kind == SATU_SLOT_TENSOR || slot->kind == SATU_SLOT_VARIABLE ? SATU_ROLE_STATE : SATU_ROLE_READ_ONLY;
   if (slot->kind == SATU_SLOT_OPERATOR && tensor->shaped) return satu_tensor_clear(tensor, &tensor->operand, err);
   // A variable tensor keeps the shape that the caller gave it, to go with resized inputs.
-  const satu_operand shape =
-      slot->kind == SATU_SLOT_TENSOR && tensor->shaped && !initial->data ? tensor->operand : *initial;
+  const satu_operand shape = slot->kind == SATU_SLOT_TENSOR && tensor->shaped && !initial->data ? tensor->operand
+                             : slot->grows ? satu_first_cache_shape(slot)
+                                           : *initial;
   tensor->operand = *initial;
   tensor->operand.data = NULL;
   tensor->shaped = false;

@@ -30,6 +30,7 @@
 #include "backends/cpu/kernels/attention/tile.inc"
 
 #include "backends/cpu/kernels/attention/cached.inc"
+#include "backends/cpu/kernels/attention/rotation.inc"
 #include "backends/cpu/kernels/attention/whole.inc"
 
 SATU_GEMM(floats, SATU_UNIT_FLOAT32, 1)
@@ -112,6 +113,7 @@ static satu_kernels for_isa(table)(void) {
                     .has_int16 = SATU_ATTENDS_INT16,
                     .pack = for_isa(attention_pack),
                     .attend = for_isa(attend),
+                    .rotate = {for_isa(rotate_halves), for_isa(rotate_neighbours)},
                     .attend_tile = for_isa(attend_tile),
                     .attend_keys = for_isa(attend_keys),
                     .attend_merge = for_isa(attend_merge)},
@@ -124,7 +126,6 @@ static satu_kernels for_isa(table)(void) {
                    .quantize_row = for_isa(quantize_row),
                    .finish = for_isa(finish_rows),
                    .gate = for_isa(gate),
-                   .rotate = for_isa(rotate),
                    .to_halves = for_isa(to_halves),
                    .lanes = SATU_LANES},
       .burn = {for_isa(burn_floats), for_isa(burn_integers)},

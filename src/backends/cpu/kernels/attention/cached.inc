@@ -34,15 +34,16 @@ SATU_INLINE void for_isa(attention_transpose)(vu32 x[SATU_LANES]) {
   }
 }
 
-// Hides from each query the keys past its limit.
-SATU_INLINE void for_isa(attention_hide)(for_isa(attention_tile) * t, const uint32_t *limits, size_t first_key,
-                                         size_t count) {
+// Hides from each query the keys past its limit, and those that have left its window.
+SATU_INLINE void for_isa(attention_hide)(for_isa(attention_tile) * t, const uint32_t *limits, size_t window,
+                                         size_t first_key, size_t count) {
   SATU_EACH(v, SATU_ATTENTION_VECS) {
     const vu32 limit = v_load(limits + (size_t)v * SATU_LANES);
     t->most[v] = v_splat(-FLT_MAX);
     for (size_t key = 0; key < count; key++) {
       float *at = for_isa(attention_at)(t->weights, key, v);
-      const vf32 score = v_select(limit < (uint32_t)(first_key + key), v_splat(-__builtin_inff()), v_floats(at));
+      const vu32 age = limit - (uint32_t)(first_key + key); // That of a later key wraps around.
+      const vf32 score = v_select(age >= (uint32_t)window, v_splat(-__builtin_inff()), v_floats(at));
       t->most[v] = v_max(score, t->most[v]);
       v_store(at, (vu32)score);
     }
@@ -72,15 +73,17 @@ static void for_isa(attend_tile)(const satu_cached_job *job, size_t first, size_
       SATU_EACH(i, SATU_LANES) v_store(t.queries + (d + (size_t)i) * SATU_QUERIES + lane, x[i]);
     }
   const size_t stride = job->cache_stride, row_bytes = depth * (job->halves ? 2 : 4);
-  for_isa(attention_fetch) next_keys = {.at = job->keys + KEYS * stride, .step = stride, .bytes = row_bytes};
-  for_isa(attention_fetch) next_values = {.at = job->values + KEYS * stride, .step = stride, .bytes = row_bytes};
+  const size_t start = satu_first_seen(limits[0], job->window), ahead = (start + KEYS) * stride;
+  for_isa(attention_fetch) next_keys = {.at = job->keys + ahead, .step = stride, .bytes = row_bytes};
+  for_isa(attention_fetch) next_values = {.at = job->values + ahead, .step = stride, .bytes = row_bytes};
   const size_t end = (size_t)limits[SATU_QUERIES - 1] + 1;
-  for (size_t key = 0; key < end; key += KEYS) {
+  for (size_t key = start; key < end; key += KEYS) {
     const size_t keys = satu_min_size(end - key, KEYS), padded = satu_round_up(keys, 4);
     const size_t at = key * stride;
     for_isa(attention_load)(job, job->keys + at, keys, padded, &next_keys, staged);
     for_isa(attention_score)(&t, rows, keys, SATU_ATTENTION_VECS, false);
-    if (key + padded - 1 > limits[0]) for_isa(attention_hide)(&t, limits, key, keys);
+    if (key + padded - 1 > limits[0] || key + job->window < end)
+      for_isa(attention_hide)(&t, limits, job->window, key, keys);
     for_isa(attention_weigh)(&t, keys, SATU_ATTENTION_VECS, false);
     for_isa(attention_load)(job, job->values + at, keys, keys, &next_values, staged);
     for_isa(attention_mix)(&t, rows, keys, SATU_ATTENTION_VECS, false);

@@ -3,7 +3,7 @@
 #ifndef SATU_BACKENDS_CPU_KERNELS_ATTENTION_KERNELS_H
 #define SATU_BACKENDS_CPU_KERNELS_ATTENTION_KERNELS_H
 
-#include "base/operand.h"
+#include "ops/sequence/cached_attention.h"
 
 enum { SATU_ATTENTION_KEYS = 64 }; // In a chunk.
 enum { SATU_MOST_MASKS = 2 };
@@ -57,7 +57,7 @@ typedef struct {
   float *out;
   const uint8_t *keys, *values;
   bool halves;
-  size_t depth, group_heads;
+  size_t depth, group_heads, window;
   size_t query_step, cache_stride; // From token to token, in elements and in bytes.
   float scale;                     // With the factor from e to 2.
   float *scratch;                  // satu_cached_scratch floats.
@@ -76,6 +76,10 @@ typedef struct {
   // The queries from `first` up to `end`. Their elements are neighbours, as are those of the output.
   void (*attend)(const satu_attention_job *job, size_t first, size_t end, satu_matrix_view queries, uint8_t *out,
                  size_t out_stride);
+
+  // A head's rotation, by tables that have an entry for each element: of its halves, which are whole vectors, and of
+  // neighbours, of which it has whole vectors.
+  void (*rotate[2])(const float *x, const float *sines, const float *cosines, size_t depth, float *out);
 
   // Over a cache, whose depth is whole vectors.
   // Up to `tile_queries` queries from `first` on, whose token 0 is at `position`.

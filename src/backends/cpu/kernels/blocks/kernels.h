@@ -64,9 +64,7 @@ typedef struct {
   void (*quantize_row)(const float *x, size_t blocks, bool whole, int offset, satu_input_row *out);
   void (*finish)(const satu_float_rows *rows, const float *bias, float low, float high); // `bias` may be NULL.
   void (*gate)(const float *gates, float *values, size_t count);                         // Whole blocks.
-  // The rest needs whole vectors, of each half for the rotation.
-  void (*rotate)(const float *x, const float *sines, const float *cosines, size_t half, float *out);
-  void (*to_halves)(const float *x, size_t count, uint16_t *out);
+  void (*to_halves)(const float *x, size_t count, uint16_t *out);                        // Whole vectors.
 } satu_language_kernels;
 
 #endif

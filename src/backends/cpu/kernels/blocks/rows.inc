@@ -78,14 +78,6 @@ static void for_isa(gate)(const float *gates, float *values, size_t count) {
   }
 }
 
-static void for_isa(rotate)(const float *x, const float *sines, const float *cosines, size_t half, float *out) {
-  for (size_t i = 0, j = half; i < half; i += SATU_LANES, j += SATU_LANES) {
-    const vf32 first = v_floats(x + i), second = v_floats(x + j);
-    v_store(out + i, (vu32)(first * v_floats(cosines + i) - second * v_floats(sines + i)));
-    v_store(out + j, (vu32)(first * v_floats(sines + j) + second * v_floats(cosines + j)));
-  }
-}
-
 static void for_isa(to_halves)(const float *x, size_t count, uint16_t *out) {
   for (size_t i = 0; i < count; i += SATU_LANES) v_store_halves(out + i, v_floats(x + i));
 }

@@ -23,6 +23,7 @@ static satu_cached_job cached_job(const satu_task *task, size_t group, size_t ke
                            .halves = p->halves,
                            .depth = p->depth,
                            .group_heads = heads,
+                           .window = p->window,
                            .query_step = p->heads * p->depth,
                            .cache_stride = p->groups * row,
                            .scale = p->scale * 1.44269504F,
@@ -41,7 +42,7 @@ static void cached_tile_task(const satu_task *task, size_t index) {
 static void cached_keys_task(const satu_task *task, size_t index) {
   const cached_step *s = task->params;
   const satu_cached_attention_params *p = s->params;
-  const size_t key = index * SATU_ATTENTION_KEYS;
+  const size_t key = satu_first_seen(s->position + s->token, p->window) + index * SATU_ATTENTION_KEYS;
   for (size_t group = 0; group < p->groups; group++) {
     satu_cached_job job = cached_job(task, group, key);
     // The groups take turns to fetch the next task's keys and values, in the order in which those lie in memory.
@@ -74,7 +75,7 @@ static satu_status cached_run(const satu_step *step, const satu_host *host, satu
   }
   if (s.tiles > 0) satu_run_tasks(step, host, &s, cached_tile_task, s.tiles * p->groups, true);
   for (; s.tiles == 0 && s.token < p->tokens; s.token++) {
-    const size_t parts = (s.position + s.token) / SATU_ATTENTION_KEYS + 1;
+    const size_t parts = satu_ceil_div(satu_min_size(s.position + s.token + 1, p->window), SATU_ATTENTION_KEYS);
     satu_run_tasks(step, host, &s, cached_keys_task, parts, true);
     for (size_t head = 0; head < p->heads; head++)
       s.kernels->attention.attend_merge((const float *)io->scratch + head * part, parts, p->heads * part, p->depth,

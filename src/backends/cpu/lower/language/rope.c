@@ -4,8 +4,8 @@
 typedef struct {
   satu_task_list tasks;
   const satu_rope_params *params;
-  const satu_language_kernels *kernels; // NULL where they do not fit.
-  size_t together;                      // Neighbouring rows that have the same angles, as the heads of a token do.
+  bool tuned;
+  size_t together; // Neighbouring rows that have the same angles, as the heads of a token do.
   size_t rows_per_task;
 } rope_step;
 
@@ -19,8 +19,8 @@ static void rope_task(const satu_task *task, size_t index) {
     for (size_t row = first; row < first + s->together; row++) {
       const float *x = (const float *)task->io->in[0] + row * p->depth;
       float *out = (float *)task->io->out[0] + row * p->depth;
-      if (s->kernels)
-        s->kernels->rotate(x, sines, cosines, p->depth / 2, out);
+      if (s->tuned)
+        s->tasks.kernels->attention.rotate[p->mode](x, sines, cosines, p->depth, out);
       else
         satu_rope_row(p->mode, x, sines, cosines, p->depth, out);
     }
@@ -30,10 +30,9 @@ static void rope_task(const satu_task *task, size_t index) {
 satu_status satu_lower_rope(satu_lowering *l, satu_error *err) {
   const satu_node *node = l->node->node;
   const satu_rope_params *p = SATU_PARAMS(&l->node->view, satu_rope_params);
-  const satu_language_kernels *kernels = &l->cpu->kernels.language;
   SATU_NEW(l, rope_step, s, 1, err);
   s->params = p;
-  s->kernels = p->mode == SATU_ROPE_HALVES && p->depth / 2 % kernels->lanes == 0 ? kernels : NULL;
+  s->tuned = p->depth / (p->mode == SATU_ROPE_HALVES ? 2 : 1) % l->cpu->kernels.lanes == 0;
   s->together = 1;
   for (int axis = p->outer_rank - 1; axis >= 0 && !p->table_strides[0][axis] && !p->table_strides[1][axis]; axis--)
     s->together *= p->dims[axis];
