@@ -17,6 +17,7 @@ from ._model import Model, Pool, convert, load
 from ._profile import StepProfile
 from ._report import PlacedOperator, Report, inspect
 from ._session import Outputs, Session
+from ._template import Template
 from ._tensor import Tensor
 from ._trainer import Epoch, Metrics, Trainer
 from ._watch import Watch, Watched
@@ -43,6 +44,7 @@ __all__ = [
     "Session",
     "Status",
     "StepProfile",
+    "Template",
     "Tensor",
     "Trainer",
     "Watch",

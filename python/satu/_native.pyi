@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 MetadataHandle = NewType("MetadataHandle", object)
 ModelHandle = NewType("ModelHandle", object)
 OutlineHandle = NewType("OutlineHandle", object)
+TemplateHandle = NewType("TemplateHandle", object)
 PoolHandle = NewType("PoolHandle", object)
 SessionHandle = NewType("SessionHandle", object)
 TensorHandle = NewType("TensorHandle", object)
@@ -40,6 +41,8 @@ def metadata_fields(
     tuple[tuple[Any, ...], ...],
     tuple[tuple[str, bytes | None], ...],
 ]: ...
+def template_parse(source: bytes, /) -> TemplateHandle: ...
+def template_render(template: TemplateHandle, variables: bytes, /) -> bytes: ...
 def outline_open(source: bytes, is_path: bool, /) -> OutlineHandle: ...
 def outline_entry(
     outline: OutlineHandle, index: int, /

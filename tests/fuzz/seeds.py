@@ -77,12 +77,17 @@ def keep_seeds(request, monkeypatch):
             keep(target_of(source), source)
         return load(source, *arguments, **options)
 
+    def template(source, parse=satu.Template):
+        keep("template", source.encode(errors="surrogateescape"))
+        return parse(source)
+
     def write_bytes(path, data, write=Path.write_bytes):
         keep(target_of(bytes(data[: MOST_BYTES + 1])), data)
         return write(path, data)
 
     monkeypatch.setattr(builder.Model, "build", build)
     monkeypatch.setattr(satu, "load", load)
+    monkeypatch.setattr(satu, "Template", template)
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
     monkeypatch.setattr(oracle, "configurations", lambda: [{"backends": "reference"}])
     yield
