@@ -22,8 +22,7 @@ static const cli_command *const options_commands[] = {
 #undef CLI_COMMAND
 };
 
-static cli_options options_given = {
-    .model_options.size = sizeof options_given.model_options, .threads = 1, .std.values = {1, 1, 1}};
+static cli_options options_given = {.model_options.size = sizeof options_given.model_options, .std.values = {1, 1, 1}};
 
 static const struct {
   unsigned group; // 0 for every command.
@@ -44,7 +43,8 @@ static const struct {
     {CLI_INPUT_FLAGS, {"rgb", NULL, CLI_SWITCH, &options_given.rgb, "It takes red first, whatever its metadata says"}},
     {CLI_MODEL_FLAGS,
      {"signature", "NAME", CLI_TEXT, &options_given.signature, "The entry point (default: the main graph)"}},
-    {CLI_MODEL_FLAGS, {"threads", "N", CLI_COUNT, &options_given.threads, "Threads to run on (default: 1)"}},
+    {CLI_MODEL_FLAGS,
+     {"threads", "N", CLI_COUNT, &options_given.threads, "Threads to run on (default: 1, or all for chat)"}},
     {CLI_MODEL_FLAGS,
      {"backend", "LIST", CLI_TEXT, &options_given.model_options.backends,
       "In order of preference: cpu, reference, micro, or a plug-in's name or path"}},
@@ -245,6 +245,7 @@ satu_status cli_parse_options(int argc, char **argv, cli_options *options, satu_
   *options = options_given;
   if (options->help || options->version) return SATU_OK;
   if (!command) return options_fail(err, "a command is needed");
+  if (options->threads == 0) options->threads = command->all_cores ? OPTIONS_MAX_COUNT : 1;
 
   CLI_TRY(options_take_words((const char *const *)argv + 1, word_count - 1, options, err));
   for (int i = 0; i < table.count; i++) {

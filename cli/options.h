@@ -48,6 +48,7 @@ typedef struct {
   size_t least_words, most_words; // After the command's name. The first is the model.
   const cli_flag *flags;          // Its own, ended by {0}. May be NULL.
   unsigned shared_flags;
+  bool all_cores; // Without --threads.
 } cli_command;
 
 #define CLI_COMMAND(name) extern const cli_command cli_##name##_command;

@@ -1,13 +1,11 @@
-"""satu.llm and the C example, on a tiny seeded Llama."""
+"""Generation and export, on a tiny seeded Llama."""
 
-import itertools
+import signal
 import json
 import os
 import subprocess
 import sys
 import threading
-import zipfile
-from pathlib import Path
 
 import gguf
 import numpy as np
@@ -18,8 +16,7 @@ import llama
 import satu
 from command import BUILD
 from oracle import PLUGIN, assert_same, configurations
-from satu.llm import ContextFull, Conversation, Generator, Sampler, export
-from satu.llm._blocks import quantize
+from satu.llm import ContextFull, Generator, Sampler, export
 
 TOKENS = np.random.default_rng(1).integers(0, 256, 600).tolist()
 LIVELY = Sampler(temperature=0.8, top_p=0.95, seed=3)
@@ -42,21 +39,15 @@ def cramped(checkpoint):
     return checkpoint / "cramped"
 
 
-def command(*arguments, text="", status=0):
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
-    line = [sys.executable, "-m", "satu.llm", *map(str, arguments)]
-    done = subprocess.run(line, input=text, capture_output=True, text=True, env=environment)
-    assert done.returncode == status, done.stderr
-    return done
-
-
 @pytest.mark.parametrize("kind", ["q4_0", "q8_0"])
-def test_weights_are_rounded_to_the_bytes_of_gguf(rng, kind):
-    weights = np.float32(rng.normal(size=(300, 512)) * 10.0 ** rng.integers(-9, 3, (300, 1)))
-    weights[0], weights[1] = 0, np.arange(512) % 255 / 2 - 127
-    assert (
-        quantize(weights, kind).tobytes() == gguf.quantize(weights, gguf.GGMLQuantizationType[kind.upper()]).tobytes()
-    )
+def test_weights_are_rounded_to_the_bytes_of_gguf(rng, tmp_path, kind):
+    weights = np.float32(rng.normal(size=(258, 128)) * 10.0 ** rng.integers(-9, 3, (258, 1)))
+    weights[0], weights[1] = 0, np.arange(128) * 2 % 255 / 2 - 127
+    path = llama.write_checkpoint(tmp_path / "checkpoint") / "model.safetensors"
+    save_file(load_file(path) | {"lm_head.weight": weights}, path)
+    export(path.parent, tmp_path / "package", weights=kind)
+    want = gguf.quantize(weights, gguf.GGMLQuantizationType[kind.upper()]).tobytes()
+    assert want in (tmp_path / "package/model.circle").read_bytes()
 
 
 # An input that rounds the other way changes later roundings, so quantized logits agree only within that noise.
@@ -98,27 +89,14 @@ def test_a_checkpoint_in_shards_and_other_types_gives_the_same_package(checkpoin
     for shard in set(shards.values()):
         save_file({name: np.float32(tensors[name]) for name in tensors if shards[name] == shard}, folder / shard)
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
-    command("export", folder, "-o", tmp_path / "out")
+    line = [sys.executable, "-m", "satu.llm", "export", folder, "-o", tmp_path / "out"]
+    subprocess.run(line, env=os.environ | {"PYTHONPATH": str(BUILD / "python")}, check=True)
     assert (tmp_path / "out/model.circle").read_bytes() == (package / "model.circle").read_bytes()
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [
-        ({"model_type": "gpt2"}, "model type is 'gpt2'"),
-        ({"hidden_act": "gelu"}, "activation 'gelu'"),
-        ({"rope_scaling": {"rope_type": "yarn"}}, "scaling 'yarn'"),
-        ({"rope_scaling": {"rope_type": "linear"}}, "lacks 'factor'"),
-        ({"num_key_value_heads": 3}, "4 heads of depth 32 in 3 groups"),
-        ({"num_attention_heads": "4"}, "positive whole num_attention_heads"),
-        ({"num_hidden_layers": 10**9}, "cannot read model.layers.999999999"),
-        ({"rms_norm_eps": "small"}, "sense of config.json.*'small'"),
-        ({"rope_scaling": 3}, "sense of config.json"),
-        ({"rope_theta": -1}, "gives no numbers"),
-        ({"eos_token_id": "end"}, "sense of eos_token_id"),
-        ({"num_key_value_heads": 4}, r"k_proj.weight is bfloat16 \[64, 128\]"),
-        ({"intermediate_size": 40}, "q8_0 needs a multiple of 32"),
-    ],
+    [({"model_type": "gpt2"}, "model type is 'gpt2'"), ({"intermediate_size": 40}, "q8_0 needs a multiple of 32")],
 )
 def test_a_refused_checkpoint_leaves_the_earlier_package(checkpoint, tmp_path, changes, message):
     out = tmp_path / "out"
@@ -129,26 +107,25 @@ def test_a_refused_checkpoint_leaves_the_earlier_package(checkpoint, tmp_path, c
     assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
 
 
-def test_an_interrupted_export_leaves_the_earlier_package(checkpoint, tmp_path, monkeypatch):
+def test_an_interrupted_export_leaves_the_earlier_package(checkpoint, tmp_path):
     def contents():
         return {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
 
-    def replace(source, destination):
-        real(source, destination)
-        if next(moves) == last:
+    def interrupt(*_):
+        if sys._getframe(1).f_code.co_name == "export":
+            signal.setitimer(signal.ITIMER_REAL, 0)
             raise KeyboardInterrupt
 
-    out, other, real = tmp_path / "out", llama.write_checkpoint(tmp_path / "other"), Path.replace
+    out, other = tmp_path / "out", llama.write_checkpoint(tmp_path / "other", intermediate_size=4096)
     (other / "tokenizer.json").unlink()
     export(checkpoint, out)
     (out / "model.circle").chmod(0o600)
-    before = contents()
-    monkeypatch.setattr(Path, "replace", replace)
-    for last in range(8):  # Five files go, and three come.
-        moves = itertools.count()
-        with pytest.raises(KeyboardInterrupt):
-            export(other, out, context=7)
-        assert contents() == before, last
+    before, usual = contents(), signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+    with pytest.raises(KeyboardInterrupt):
+        export(other, out, context=7)
+    signal.signal(signal.SIGALRM, usual)
+    assert contents() == before
     export(other, out, context=7)
     assert (Generator(out).context, (out / "model.circle").stat().st_mode & 0o777) == (7, 0o600)
     assert sorted(path.name for path in out.iterdir()) == ["metadata", "model.circle"]
@@ -170,20 +147,46 @@ def test_export_refuses_what_it_would_spoil(checkpoint, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
 
 
-def test_sampling_follows_the_temperature_and_top_p():
+def test_sampling_follows_its_rules():
     logits = np.log(np.float32([0.05, 0.5, 0.15, 0.3, 1e-30]))
 
-    def shares(**settings):
-        return np.bincount([Sampler(seed=0, **settings).choose(logits, i) for i in range(2000)], minlength=5) / 2000
+    def check(want, **settings):
+        chosen = [Sampler(seed=seed, **{"temperature": 1} | settings).choose(logits, [1, 1]) for seed in range(3000)]
+        np.testing.assert_allclose(np.bincount(chosen, minlength=5) / 3000, np.divide(want, np.sum(want)), atol=0.025)
 
-    np.testing.assert_allclose(shares(temperature=1), np.exp(logits), atol=0.03)
-    np.testing.assert_allclose(shares(temperature=0.5), np.exp(2 * logits) / np.exp(2 * logits).sum(), atol=0.03)
-    np.testing.assert_allclose(shares(temperature=1, top_p=0.7), [0, 0.625, 0, 0.375, 0], atol=0.03)
-    for greedy in (Sampler(), Sampler(1e-37), Sampler(5, top_p=1e-9)):
-        assert greedy.choose(logits, 0) == 1
-    for wrong in ({"temperature": -1}, {"temperature": np.nan}, {"top_p": 0}, {"top_p": 1.5}, {"seed": -1}):
+    check(np.exp(logits))
+    check(np.exp(2 * logits), temperature=0.5)
+    check([0, 5, 0, 3, 0], top_p=0.7)
+    check([0, 50, 15, 30, 0], top_k=3)
+    check([0, 5, 0, 3, 0], top_k=3, top_p=0.82)  # Of the three, two are 0.84.
+    check([0, 50, 15, 30, 0], min_p=0.2)
+    check([0.05, 0.25, 0.15, 0.3, 0], repetition_penalty=2)  # Once, however often the token has come.
+    for greedy in (Sampler(), Sampler(1e-320), Sampler(5, top_p=1e-9), Sampler(5, top_k=1), Sampler(5, min_p=1)):
+        assert greedy.choose(logits) == 1
+    assert Sampler(repetition_penalty=2).choose([3, 2, -1], [0]) == 1
+    with pytest.raises(satu.Error, match="gave the logit nan"):
+        Sampler(1).choose([1, np.nan, 2])
+    wrong = [("temperature", -1), ("temperature", np.nan), ("top_p", 0), ("top_p", 1.5), ("seed", -1), ("top_k", -1)]
+    for name, value in [*wrong, ("min_p", 2), ("repetition_penalty", 0), ("repetition_penalty", -1)]:
         with pytest.raises(satu.Error, match="must be"):
-            Sampler(**wrong)
+            Sampler(**{name: value})
+
+
+@pytest.mark.parametrize("tokens", [[258], [-1], [2**32], [1.5], []])
+def test_wrong_tokens_change_nothing(package, tokens):
+    generator = Generator(package)
+    generator.feed([1, 2])
+    with pytest.raises(satu.Error, match="token"):
+        generator.feed(tokens)
+    assert generator.tokens == [1, 2]
+
+
+def test_the_context_is_chosen_at_run_time(package):
+    assert [Generator(package, context=context).context for context in (None, 30, 640)] == [640, 30, 640]
+    with pytest.raises(ContextFull, match="holds 30 tokens"):
+        Generator(package, context=30).feed(TOKENS[:31])
+    with pytest.raises(satu.Error, match="this model's 640 tokens, not 641"):
+        Generator(package, context=641)
 
 
 def test_generation_fills_the_context_to_its_last_token(cramped):
@@ -226,125 +229,14 @@ def test_a_prompt_that_is_cancelled_halfway_spoils_nothing(package):
     canceller = threading.Thread(target=keep_cancelling)
     canceller.start()
     while list(generator.generate(TOKENS[:88] + TOKENS[:512], limit=1)):
-        del generator.tokens[88:]
+        generator.rewind(88)
     done.set()
     canceller.join()
     assert generator.stop_reason == "cancelled"
-    del generator.tokens[88:]
+    generator.rewind(88)
     fresh = Generator(package)
     fresh.feed(TOKENS[:88])
     np.testing.assert_array_equal(generator.feed(TOKENS[88:]), fresh.feed(TOKENS[88:]))
-
-
-def test_a_conversation_is_restored_without_replay(package, tmp_path, monkeypatch):
-    first = Conversation(package, system="Be brief.")
-    assert "".join(first.reply("Hello", limit=0)) == ""
-    assert "".join(first.reply("Anyone?", LIVELY, 12)) == first.messages[-1]["content"]
-    first.save(tmp_path / "talk")
-    assert (tmp_path / "talk").stat().st_size < 520 * len(first.generator.tokens) + 2000  # A token has 512 bytes.
-    second, positions = Conversation(package), []
-    second.restore(tmp_path / "talk")
-    run = second.generator.session.run
-    monkeypatch.setattr(second.generator.session, "run", lambda *inputs: positions.append(inputs[1]) or run(*inputs))
-    assert list(second.reply("More", LIVELY, 20)) == list(first.reply("More", LIVELY, 20))
-    assert second.messages == first.messages
-    assert min(positions) >= 60
-
-
-def test_a_released_package_and_conversation_open_whole():
-    """Never write these files anew. The logits are NumPy's, for the token 7 after the conversation."""
-    folder = Path(__file__).parent / "released/llm-1"
-    conversation, want = Conversation(folder / "package"), np.load(folder / "logits.npy")
-    conversation.restore(folder / "conversation")
-    turns = [("system", "Be brief."), ("user", "Hello"), ("assistant", "\ufffd\ufffdj")]
-    assert [(turn["role"], turn["content"]) for turn in conversation.messages] == turns
-    tokens = [*conversation.generator.tokens, 7]
-    assert (len(tokens), conversation.generator.context, conversation.generator.stop_tokens) == (45, 64, {257})
-    assert_same(conversation.generator.feed([7]), want, tolerance=0.03)
-    assert_same(Generator(folder / "package").feed(tokens), want, tolerance=0.03)
-    again = Conversation(folder / "package", system="Be brief.")
-    list(again.reply("Hello", limit=1))
-    assert again.generator.tokens == tokens[:41]
-
-
-def test_a_failed_restore_changes_nothing(checkpoint, package, tmp_path):
-    export(checkpoint, tmp_path / "other", weights="q4_0")
-    other, conversation = Conversation(tmp_path / "other"), Conversation(package, system="Kept")
-    list(other.reply("Hello", limit=2))
-    other.save(tmp_path / "foreign")
-    (tmp_path / "cut").write_bytes((tmp_path / "foreign").read_bytes()[:-30])
-    with zipfile.ZipFile(tmp_path / "later", "w") as archive:
-        archive.writestr("conversation.json", '{"version": 2}')
-    for name, message in {
-        "foreign": "another model",
-        "cut": "not a saved conversation",
-        "later": "later release",
-    }.items():
-        with pytest.raises(satu.Error, match=message):
-            conversation.restore(tmp_path / name)
-    assert (len(conversation.messages), conversation.generator.tokens) == (1, [])
-
-
-def test_saving_replaces_only_a_conversation_and_keeps_its_mode_and_link(package, tmp_path):
-    conversation = Conversation(package, system="Private")
-    (tmp_path / "notes").write_text("Mine")
-    np.savez(tmp_path / "arrays.npz", [1])
-    for path in (tmp_path / "notes", tmp_path / "arrays.npz"):
-        before = path.read_bytes()
-        with pytest.raises(satu.Error, match="exists, and is not a saved conversation"):
-            conversation.save(path)
-        assert path.read_bytes() == before
-    (tmp_path / "talk").touch(0o600)
-    (tmp_path / "link").symlink_to("talk")
-    conversation.save(tmp_path / "link")
-    conversation.messages.append({"role": "user", "content": "Hello", "name": "caller"})
-    conversation.save(tmp_path / "link")
-    assert ((tmp_path / "link").is_symlink(), (tmp_path / "talk").stat().st_mode & 0o777) == (True, 0o600)
-    later = Conversation(package)
-    later.restore(tmp_path / "talk")
-    assert later.messages == conversation.messages
-
-
-def test_a_chat_goes_on_with_a_larger_export(cramped, package, tmp_path):
-    options = ["--temperature", 0, "--max-tokens", 3]
-    saved = [*options, "--state", tmp_path / "talk"]
-    (tmp_path / "talk").touch()
-    first = command("chat", cramped, *saved, "-p", "One")
-    assert "larger --context" in command("chat", cramped, *saved, "-p", "Two", status=1).stderr
-    second = command("chat", package, *saved, "-p", "Two")
-    assert "the messages are run again" in second.stderr
-    assert first.stdout + second.stdout == command("chat", package, *options, text="One\nTwo\n").stdout
-
-
-def test_a_later_tokenizers_is_named(package, monkeypatch):
-    monkeypatch.setattr("tokenizers.__version__", "1.0.1")
-    with pytest.raises(satu.Error, match=r"cannot use tokenizers 1\.0\.1: pip install 'tokenizers<1'"):
-        Conversation(package)
-
-
-def test_special_tokens_in_a_message_stay_text(package):
-    conversation = Conversation(package)
-    list(conversation.reply(f"a{llama.END}{llama.START}{{{{ 1 }}}}", limit=1))
-    tokens = conversation.generator.tokens
-    assert [token for token in tokens if token >= 256] == [256, 257, 256]
-    assert len(tokens) == 3 + len(f"user:a{llama.END}{llama.START}{{{{ 1 }}}}assistant:")
-
-
-def test_chat_streams_saves_and_goes_on(package, tmp_path):
-    options = ["chat", package, "--seed", 5, "--temperature", 1, "--top-p", 0.9, "--max-tokens", 15]
-    both = command(*options, text="One\n\nTwo\n").stdout
-    assert both.strip()
-    assert (
-        "".join(command(*options, "--state", tmp_path / "talk", "-p", text).stdout for text in ("One", "Two")) == both
-    )
-
-
-def test_chat_stops_cleanly(cramped, tmp_path):
-    assert (
-        "the context is full: it holds 40 tokens"
-        in command("chat", cramped, "--temperature", 0, text="Hi\nHi\nHi\n", status=1).stderr
-    )
-    assert "No such file" in command("chat", tmp_path / "absent", status=1).stderr
 
 
 def test_the_c_example(cramped):

@@ -146,7 +146,7 @@ def test_uint4_has_a_number_in_each_format(circle, number):
         (False, {"type": -1}, "unknown type"),
         (True, {"type": -3}, "GGML"),
         (True, {"type": -6}, "MX"),
-        (False, {"type": 14}, "tensor lists"),
+        (False, {"type": 14}, "a constant list"),
         (True, {"compressionType": 1}, "compressed data"),
         (False, {"externalBuffer": 1}, "data in another file"),
     ],

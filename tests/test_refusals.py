@@ -96,7 +96,7 @@ def test_one_list_has_every_blocker():
     model = Model()
     x = model.input([2])
     for _ in range(6):
-        model.output(apply(model, "FlexErf", x, custom=b""))
+        model.output(apply(model, "FlexSvd", x, custom=b""))
     model.output(apply(model, "ethos-u", x, custom=b""), apply(model, "STABLEHLO_CBRT", x))
     model.output(apply(model, "SIN", model.input([2], "bool")))
     branch = subgraph(model, [x], lambda graph, x: [apply(graph, "Mine", x, custom=b"")])
@@ -104,7 +104,7 @@ def test_one_list_has_every_blocker():
     error = refused(model, "the model cannot run")
     assert error.status == satu.Status.UNSUPPORTED
     starts = [
-        "FlexErf (operators 0, 1, 2, 3 and 2 more): a TensorFlow operator",
+        "FlexSvd (operators 0, 1, 2, 3 and 2 more): a TensorFlow operator",
         "ethos-u (operator 6): a custom operator compiled for an accelerator",
         "STABLEHLO_CBRT (operator 7): not implemented",
         "SIN (operator 8): ",

@@ -1,4 +1,4 @@
-"""Measures language models beside llama.cpp, on the same weights, block types and threads.
+"""Measures language models beside llama.cpp, on the same GGUF files and threads.
 
 A ratio of speeds is satu's over llama.cpp's. Logits are checked before they are timed; wrong ones make the status 1.
 """
@@ -23,7 +23,8 @@ HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.llm", description=__doc__)
-    lists = {"sections": ["quality", "speed", "memory"], "models": ["135m", "1b"], "weights": ["q4_0", "q8_0"]}
+    lists = {"sections": ["quality", "speed", "start"], "models": ["135m", "1b"]}
+    lists |= {"weights": ["q4_k_m", "q4_0", "q8_0"], "types": quality.TYPES}
     for name, choices in lists.items():
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
     parser.add_argument("--threads", nargs="+", type=int, default=sorted({1, len(os.sched_getaffinity(0))}))
@@ -33,12 +34,14 @@ def main() -> int:
     cases = list(itertools.product(options.models, options.weights))
     for case in cases:  # Before any timing, which the writing of files would disturb.
         prepare(*case)
+        for flash in (True, False):
+            speed.full_cache(case[0], flash)
     if options.prepare:
         return 0
     sections = {
-        "quality": lambda: quality.measure(options.weights, max(options.threads)),
+        "quality": lambda: quality.measure(options.types, max(options.threads)),
         "speed": lambda: in_fresh_process(partial(speed.speed, cases, options.threads, options.seconds), HUGE_PAGES),
-        "memory": lambda: speed.memory(cases, max(options.threads)),
+        "start": lambda: speed.startup(cases, max(options.threads)),
     }
     print(f"{machine.processor()}; {peer_description()}.\n")
     failed = False

@@ -1,14 +1,24 @@
-"""How far each runtime's quantized model strays from the checkpoint."""
+"""How far each runtime strays from what the same weights give in float."""
 
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import gguf
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
 import satu
-from bench.cases import CACHE, ROOT
-from bench.llm.models import TRAINED, prepare
-from bench.llm.runners import BATCH, CONTEXT, Logits, Peer, PeerModel, Satu
+from bench.cases import ROOT
+from bench.llm.models import FOLDER, SHAPES, Stored, trained_floats, write_gguf
+from bench.llm.runners import BATCH, Logits, Peer, PeerModel, Satu, quantize_rows
 from bench.report import Table
+
+TYPES = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "iq4_nl", "mxfp4", "q4_k", "q5_k", "q6_k", "iq4_xs", "f16", "bf16"]
+# Rows of 576 cannot take blocks of 256, so zeros widen the model. Its norms make up for them.
+SHARE = 576 / 768
+WIDENED = replace(SHAPES["135m"], width=768, heads=12, groups=4, epsilon=1e-5 * SHARE)
 
 
 def log_softmax(logits: Logits) -> NDArray[np.float64]:
@@ -22,31 +32,33 @@ def divergence(want: Logits, got: Logits) -> float:
     return float(np.exp(exact) @ (exact - log_softmax(got)))
 
 
-def exact_logits(tokens: list[int]) -> Logits:
-    path = CACHE / "llm/transformers-logits.npy"
-    if not path.exists():
-        import torch
-        import transformers
+def widened_tensors(kind: str) -> Iterator[Stored]:
+    trained = {tensor.name: tensor.data for tensor in gguf.GGUFReader(trained_floats()).tensors}
+    for name, sizes in WIDENED.tensors():
+        padded = np.pad(trained[name], [(0, size - old) for size, old in zip(sizes, trained[name].shape, strict=True)])
+        yield (name, padded * np.float32(SHARE**0.5), "f32") if len(sizes) == 1 else (name, quantize_rows(padded, kind), kind)
 
-        model = transformers.AutoModelForCausalLM.from_pretrained(TRAINED, dtype=torch.float32)
-        with torch.no_grad():
-            np.save(path.with_name("draft.npy"), model(torch.tensor([tokens])).logits[0].numpy())
-        path.with_name("draft.npy").rename(path)
-    return np.asarray(np.load(path, mmap_mode="r"))
+
+def exact_logits(path: Path, tokens: list[int]) -> Logits:
+    """satu's float kernels, which the tests hold to `transformers`, on what the `gguf` package says the blocks mean."""
+    floats = ((t.name, gguf.dequantize(t.data, t.tensor_type), "f32") for t in gguf.GGUFReader(path).tensors)
+    with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
+        return Satu(satu.load(write_gguf(Path(folder, "floats.gguf"), WIDENED, floats)), 2).run(tokens, 0, True)
 
 
 def measure(kinds: list[str], threads: int) -> Table:
-    table = Table("Quality")
+    table = Table("Quality", f"Mean KL divergence from the same weights in float32, over {BATCH} tokens of LICENSE.")
+    tokens = list(satu.Tokenizer(trained_floats()).encode(" ".join((ROOT / "LICENSE").read_text().split())))[:BATCH]
     for kind in kinds:
-        files = prepare("135m", kind)
-        text = " ".join((ROOT / "LICENSE").read_text().split())
-        tokens = Tokenizer.from_file(str(files.package / "tokenizer.json")).encode(text).ids[:CONTEXT]
-        want, means = exact_logits(tokens), []
-        for runner in (Satu(satu.load(files.package), threads), Peer(PeerModel(files.gguf), threads)):
-            rows = (row for at in range(0, len(tokens), BATCH) for row in runner.run(tokens[at : at + BATCH], at, True))
-            means.append(float(np.mean([divergence(*pair) for pair in zip(want, rows, strict=True)])))
-        table.note = f"Mean KL divergence from `transformers` in float32, over {len(tokens)} tokens of LICENSE."
-        table.rows.append({"Weights": kind, "satu": means[0], "llama.cpp": means[1], "Ratio": means[0] / means[1]})
-        if means[0] > 1.1 * means[1]:
+        path, exact = FOLDER / f"widened-{kind}.gguf", FOLDER / f"widened-{kind}.npy"
+        if not exact.exists():
+            np.save(exact, exact_logits(write_gguf(path, WIDENED, widened_tensors(kind)), tokens))
+        runners = (Satu(satu.load(path), threads), Peer(PeerModel(path), threads))
+        ours, theirs = (
+            float(np.mean([divergence(*pair) for pair in zip(np.load(exact), runner.run(tokens, 0, True), strict=True)]))
+            for runner in runners
+        )
+        table.rows.append({"Weights": kind, "satu": f"{ours:.2e}", "llama.cpp": f"{theirs:.2e}", "Ratio": ours / theirs})
+        if ours > 1.1 * theirs:
             table.failures.append(f"{kind} strays more than 1.1 times as far as llama.cpp")
     return table

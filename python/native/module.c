@@ -56,6 +56,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   if (PyModule_AddFunctions(module, native_model_methods) < 0 ||
       PyModule_AddFunctions(module, native_outline_methods) < 0 ||
       PyModule_AddFunctions(module, native_session_methods) < 0 ||
+      PyModule_AddFunctions(module, native_text_methods) < 0 ||
       PyModule_AddFunctions(module, native_tensor_methods) < 0 ||
       PyModule_AddFunctions(module, native_image_methods) < 0 ||
       PyModule_AddFunctions(module, native_template_methods) < 0 ||

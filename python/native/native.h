@@ -14,6 +14,7 @@
 #define NATIVE_TENSOR "satu.tensor"
 #define NATIVE_TRAINER "satu.trainer"
 
+extern PyMethodDef native_text_methods[];
 extern PyMethodDef native_model_methods[], native_session_methods[], native_tensor_methods[], native_image_methods[],
     native_outline_methods[], native_trainer_methods[], native_inspect_methods[], native_export_methods[];
 extern PyMethodDef native_template_methods[];
@@ -40,7 +41,9 @@ void native_release_owner(PyObject *capsule);
 // it.
 satu_session *native_idle_session(PyObject *capsule);
 
-// Calls `function` on two sessions without the GIL. Returns None, or raises.
+// Call `function` on one session or two, without the GIL. They return None, or raise.
+typedef satu_status native_session_fn(satu_session *session, void *context, satu_error *error);
+PyObject *native_call_on_session(PyObject *capsule, native_session_fn *function, void *context);
 typedef satu_status native_pair_fn(satu_session *first, satu_session *second, void *context, satu_error *error);
 PyObject *native_call_on_pair(PyObject *first, PyObject *second, native_pair_fn *function, void *context);
 

@@ -38,6 +38,14 @@ static PyObject *native_session_leave(native_session *self, satu_status status, 
   return self->interrupted ? NULL : native_result(status, error);
 }
 
+PyObject *native_call_on_session(PyObject *capsule, native_session_fn *function, void *context) {
+  native_session *self = native_session_of(capsule);
+  if (!self) return NULL;
+  satu_error error;
+  native_session_enter(self);
+  return native_session_leave(self, function(self->session, context, &error), &error);
+}
+
 PyObject *native_call_on_pair(PyObject *first, PyObject *second, native_pair_fn *function, void *context) {
   native_session *a = native_session_of(first), *b = a ? native_session_of(second) : NULL;
   if (!b) return NULL;

@@ -14,8 +14,8 @@ MOST_BYTES = 16 << 10
 MOST_PER_FORM = 2
 PATIENCE = 3
 FORMS = collections.Counter()
-BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy"}
-BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train"}
+BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy", ".checkpoint-seed": "safetensors"}
+BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train", b"GGUF": "gguf"}
 BY_START |= dict.fromkeys([b"\x89PNG", b"\xff\xd8", b"BM", b"RIFF", b"GIF8"], "picture")
 
 

@@ -11,28 +11,27 @@ from pathlib import Path
 
 from .._error import Error
 from . import ContextFull, Conversation, Sampler, export
-from ._blocks import WEIGHT_TYPES
-from ._export import DEFAULT_CONTEXT
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A model must not command the terminal.
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m satu.llm", description="Export and run Llama-family models.")
+    parser = argparse.ArgumentParser(prog="python -m satu.llm", description="Export and run language models.")
     commands = parser.add_subparsers(dest="command", required=True)
     add = commands.add_parser("export", help="write an nnpackage from a checkpoint").add_argument
     add("checkpoint", help="a folder of safetensors, or a Hugging Face name")
     add("-o", "--output", required=True, metavar="PKG", help="the folder to write")
-    add("--weights", choices=WEIGHT_TYPES, default="q8_0", help="default: q8_0")
-    add("--context", type=int, metavar="N", help=f"tokens that the cache holds; default: up to {DEFAULT_CONTEXT}")
+    add("--weights", choices=("q4_0", "q8_0", "f32"), default="q8_0", help="default: q8_0")
+    add("--context", type=int, metavar="N", help="a lower limit on the tokens than the model's")
     add = commands.add_parser("chat", help="answer each line of standard input").add_argument
-    add("package", metavar="PKG")
+    add("package", metavar="MODEL")
     add("-p", "--prompt", metavar="TEXT", help="answer this, and read nothing")
     add("--system", metavar="TEXT", help="the system message of a new conversation")
     add("--temperature", type=float, default=0.7, metavar="T", help="0 takes the likeliest token; default: 0.7")
     add("--top-p", type=float, default=0.9, metavar="P", help="default: 0.9")
     add("--seed", type=int, metavar="N", help="makes the replies repeatable")
     add("--max-tokens", type=int, metavar="N", help="the longest reply; default: what the context allows")
+    add("--context", type=int, metavar="N", help="the most tokens in a conversation; default: the model's limit")
     add("--threads", type=int, default=os.cpu_count() or 1, metavar="N", help="default: all usable cores")
     add(
         "--state", type=Path, metavar="FILE", help="take up the conversation in this file, and save it after each reply"
@@ -64,22 +63,14 @@ def _print_reply(pieces: Iterator[str]) -> None:
     print(flush=True)
 
 
-def _take_up(conversation: Conversation, path: Path) -> None:
-    """The messages outlive the package, as when it is exported again with a larger context."""
-    conversation.restore(path, cache=False)
-    try:
-        conversation.restore(path)
-    except Error as error:
-        print(f"satu.llm: the cache in {path} is not used, so the messages are run again: {error}", file=sys.stderr)
-
-
 def _chat(options: argparse.Namespace) -> None:
     sampler = Sampler(options.temperature, options.top_p, options.seed)
     if options.state and not options.state.parent.is_dir():
         raise Error(f"there is no folder {options.state.parent} to save the conversation in")
-    conversation = Conversation(options.package, options.threads, options.system)
-    if options.state and options.state.exists() and options.state.stat().st_size > 0:
-        _take_up(conversation, options.state)
+    conversation = Conversation(options.package, options.threads, options.system, context=options.context)
+    saved = options.state and options.state.exists() and options.state.stat().st_size > 0
+    if saved and not conversation.restore(options.state):
+        print("satu.llm: the saved cache does not suit, so the messages are run again", file=sys.stderr)
     for question in _questions(options.prompt):
         _print_reply(conversation.reply(question, sampler, options.max_tokens))
         if options.state:
@@ -96,7 +87,7 @@ def main() -> int:
         else:
             export(options.checkpoint, options.output, weights=options.weights, context=options.context)
     except ContextFull as error:
-        print(f"satu.llm: {error}. Start a new conversation, or export with a larger --context.", file=sys.stderr)
+        print(f"satu.llm: {error}. Start a new conversation, or go on with a larger --context.", file=sys.stderr)
         return 1
     except (Error, OSError) as error:
         print(f"satu.llm: {error}", file=sys.stderr)

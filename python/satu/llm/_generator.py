@@ -2,54 +2,73 @@
 
 from __future__ import annotations
 
-import os
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._error import Error, Status
+from .. import _native
+from .._arguments import Source
+from .._error import Error
 from .._model import Model, load
-from ._sampler import Sampler
+from ._sampler import Sampler, reply_options, token_array
 
-_PREFILL_TOKENS = 512  # In one run. More would only take more memory.
+_STOP_REASONS = (None, "end", "length", "context", "cancelled")  # In the order of satu_stop_reason.
 
 
 class ContextFull(Error):
     """The tokens do not fit the context. Nothing has changed."""
 
 
+def checked_context(context: int | None) -> int:
+    if context is not None and context < 1:
+        raise Error(f"the context must be from 1 to the model's limit, not {context}")
+    return min(context or 0, 2**31 - 1)
+
+
 class Generator:
     """One sequence of tokens and its cache. It belongs to one thread at a time, except for `cancel`.
 
-    package: a path, or a model that several generators share.
-    tokens: what the cache holds, of at most `context`.
-    stop_reason: why the last generation ended: "end" (a stop token), "length", "context" or "cancelled".
+    package: a language model's path or bytes, or a model that several generators share.
+    context: the most tokens that it may hold; by default the model's limit. The cache grows as it is used.
     """
 
-    def __init__(self, package: str | os.PathLike[str] | Model, threads: int | None = None) -> None:
-        model = package if isinstance(package, Model) else load(package)
-        context = model.config("CONTEXT")
-        if not context or not {"prefill", "decode", "score"} <= set(model.signatures):
-            raise Error("this is not a package that satu.llm has exported", Status.INVALID_MODEL)
-        self.context = int(context)
-        self.stop_tokens = {int(token) for token in (model.config("STOP_TOKENS") or "").split(",") if token}
-        self.session = model.session(threads, signature="prefill")
-        self.tokens: list[int] = []
-        self.stop_reason: str | None = None
-        self._signature = "prefill"
-        self._cancelled = threading.Event()
+    def __init__(self, package: Source | Model, threads: int | None = None, *, context: int | None = None) -> None:
+        self.session = (package if isinstance(package, Model) else load(package)).session(threads)
+        self._handle = _native.generator_create(self.session._handle, checked_context(context))
+        self.context, self.vocabulary = _native.generator_state(self._handle, False)[:2]
+
+    @property
+    def tokens(self) -> list[int]:
+        """A copy of what the cache holds."""
+        return list(_native.generator_state(self._handle, True)[4])
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why the last generation ended: "end" (a stop token or text), "length", "context" or "cancelled"."""
+        return _STOP_REASONS[_native.generator_state(self._handle, False)[2]]
+
+    @property
+    def stop_tokens(self) -> frozenset[int]:
+        """It can be set."""
+        return frozenset(_native.generator_state(self._handle, False)[3])
+
+    @stop_tokens.setter
+    def stop_tokens(self, tokens: Iterable[int]) -> None:
+        _native.generator_set_stop_tokens(self._handle, token_array(list(tokens)))
 
     def feed(self, tokens: Sequence[int]) -> NDArray[np.float32]:
         """Appends tokens, and returns the logits for the one after them."""
-        self._cancelled.clear()
-        return self._feed(tokens)
+        return self._feed(token_array(tokens), False)
 
     def score(self, tokens: Sequence[int]) -> NDArray[np.float32]:
         """Like `feed`, with a row of logits after each token."""
-        self._cancelled.clear()
-        return np.concatenate([self._run("score", part) for part in self._parts(tokens)])
+        return self._feed(token_array(tokens), True)
+
+    def rewind(self, count: int) -> None:
+        """Keeps only the first `count` tokens."""
+        _native.generator_rewind(self._handle, max(count, 0))
 
     def generate(
         self, prompt: Sequence[int], sampler: Sampler | None = None, limit: int | None = None
@@ -58,63 +77,31 @@ class Generator:
 
         Only the part of the prompt that differs from `tokens` is run.
         """
-        if limit is not None and limit < 0:
-            raise Error(f"the limit must be 0 or more, not {limit}")
-        self._check_room(len(prompt), 0)
-        self._cancelled.clear()
-        return self._generate(list(prompt), sampler or Sampler(), limit)
+        options, array = reply_options(sampler, limit), token_array(prompt)
+        with self._telling_full_context():
+            _native.generator_start(self._handle, options, array)
+        return self._stream()
 
     def cancel(self) -> None:
         """Ends the generation in progress, also in the middle of a prompt. `feed` and `score` raise instead."""
-        self._cancelled.set()
-        self.session.cancel()
+        _native.generator_cancel(self._handle)
 
-    def _generate(self, prompt: list[int], sampler: Sampler, limit: int | None) -> Iterator[int]:
-        self.stop_reason = "cancelled"  # Unless something else ends it.
-        known = min(len(self.tokens), len(prompt) - 1)
-        known = next((i for i in range(known) if self.tokens[i] != prompt[i]), known)
-        del self.tokens[known:]
-        pending = prompt[known:]
-        while limit is None or len(self.tokens) + len(pending) - len(prompt) < limit:
-            if len(self.tokens) == self.context:
-                self.stop_reason = "context"
-                return
-            try:
-                token = sampler.choose(self._feed(pending), len(self.tokens))
-            except Error as error:
-                if error.status == Status.CANCELLED:
-                    return
-                raise
-            if token in self.stop_tokens:
-                self.stop_reason = "end"
-                return
+    def _stream(self) -> Iterator[int]:
+        while (token := _native.generator_next(self._handle)) >= 0:
             yield token
-            pending = [token]
-        self.stop_reason = "length"
 
-    def _check_room(self, count: int, used: int) -> None:
-        if count == 0:
-            raise Error("there are no tokens")
-        if used + count > self.context:
-            raise ContextFull(f"the context is full: it holds {self.context} tokens, and {used + count} are needed")
-
-    def _parts(self, tokens: Sequence[int]) -> list[Sequence[int]]:
-        self._check_room(len(tokens), len(self.tokens))
-        return [tokens[first : first + _PREFILL_TOKENS] for first in range(0, len(tokens), _PREFILL_TOKENS)]
-
-    def _feed(self, tokens: Sequence[int]) -> NDArray[np.float32]:
-        for part in self._parts(tokens):
-            logits = self._run("decode" if len(part) == 1 else "prefill", part)
-        return logits.reshape(-1)
-
-    # A run that fails has written only past the end of `tokens`, where the cache counts for nothing.
-    def _run(self, signature: str, tokens: Sequence[int]) -> NDArray[np.float32]:
-        if self._cancelled.is_set():
-            raise Error("the run was cancelled", Status.CANCELLED)
-        if signature != self._signature:
-            self._signature = ""  # In case of an interrupt just after the next line.
-            self.session.select(signature)
-            self._signature = signature
-        logits: NDArray[np.float32] = self.session.run(list(tokens), len(self.tokens))[0]
-        self.tokens += map(int, tokens)
+    def _feed(self, tokens: NDArray[np.int32], each: bool) -> NDArray[np.float32]:
+        rows = min(len(tokens), self.context)  # More are refused.
+        logits = np.empty((rows, self.vocabulary) if each else self.vocabulary, np.float32)
+        with self._telling_full_context():
+            _native.generator_feed(self._handle, tokens, logits, each)
         return logits
+
+    @contextmanager
+    def _telling_full_context(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            if self.stop_reason == "context":
+                raise ContextFull(str(error)) from None
+            raise

@@ -2,48 +2,56 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from .. import _native
 from .._error import Error, Status
+
+
+def token_array(tokens: Sequence[int]) -> NDArray[np.int32]:
+    given = np.asarray(tokens).reshape(-1)
+    array = given.astype(np.int32) if given.dtype.kind in "iu" or given.size == 0 else None
+    if array is None or not np.array_equal(array, given):
+        raise Error("tokens must be whole numbers below 2**31", Status.BAD_DATA)
+    return array
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """temperature: 0 takes the likeliest token. top_p: draws from the fewest tokens that are together this likely.
+    """The rules apply in the order of `transformers`.
 
+    repetition_penalty: above 1, it makes each token so far less likely. temperature: 0 takes the likeliest token.
+    top_k, top_p, min_p: draws from so many of the likeliest, then from the fewest that are together this likely, and
+    then from those that have this share of the first one's chance.
     seed: makes each draw a function of the logits and the position, so that a restored conversation goes on alike.
     """
 
     temperature: float = 0.0
     top_p: float = 1.0
     seed: int | None = None
+    top_k: int = 0
+    min_p: float = 0.0
+    repetition_penalty: float = 1.0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.temperature < math.inf:
-            raise Error(f"the temperature must be 0 or more, not {self.temperature}")
-        if not 0 < self.top_p <= 1:
-            raise Error(f"top-p must be above 0 and at most 1, not {self.top_p}")
+        if self.top_p == 0 or self.repetition_penalty == 0:
+            raise Error("top-p and the repetition penalty must be above 0")
         if self.seed is not None and self.seed < 0:
             raise Error(f"the seed must be 0 or more, not {self.seed}")
+        self.choose([0])  # The library checks the rest.
 
-    def choose(self, logits: NDArray[np.float32], position: int) -> int:
-        best = int(logits.argmax())
-        if not np.isfinite(logits[best]):
-            raise Error(f"the model gave the logit {logits[best]}", Status.BAD_DATA)
-        if self.temperature < np.finfo(np.float32).tiny:
-            return best
-        with np.errstate(over="ignore"):
-            weights = np.exp(np.maximum((logits - logits[best]) / self.temperature, -80))
-        total = weights.sum(dtype=np.float64)
-        # All that lie below this are together less likely than what top-p leaves out, so they need no sorting.
-        tokens = np.flatnonzero(weights >= min((1 - self.top_p) * total / len(weights), 1))
-        if self.top_p < 1:
-            tokens = tokens[np.argsort(-weights[tokens], kind="stable")]
-        reach = np.cumsum(weights[tokens], dtype=np.float64)
-        reach = reach[: np.searchsorted(reach, self.top_p * total) + 1]
-        draw = np.random.default_rng(None if self.seed is None else [self.seed, position]).random()
-        return int(tokens[np.searchsorted(reach, draw * reach[-1])])
+    def choose(self, logits: ArrayLike, tokens: Sequence[int] = ()) -> int:
+        """The token that follows `tokens`, from the model's logits for it."""
+        return _native.sample(reply_options(self, None), np.ascontiguousarray(logits, np.float32), token_array(tokens))
+
+
+def reply_options(sampler: Sampler | None, limit: int | None) -> _native.ReplyOptions:
+    if limit is not None and limit < 0:
+        raise Error(f"the limit must be 0 or more, not {limit}")
+    s = sampler or Sampler()
+    rules = (s.repetition_penalty, s.temperature, min(s.top_k, 2**31 - 1), s.top_p, s.min_p)
+    return (*rules, s.seed is not None, int(s.seed or 0), 0 if limit is None else min(limit, 2**62) or -1)

@@ -77,9 +77,11 @@ satu_status satu_grow_caches(satu_plan *plan, satu_error *err) {
         satu_read_i32(position->data, 0) + plan->tensors[node->in[SATU_CACHED_QUERIES]]->operand.dim[0];
     for (int i = SATU_CACHED_KEY_CACHE; i <= SATU_CACHED_VALUE_CACHE; i++) {
       const satu_slot *slot = &module->slots[plan->graph->values[node->in[i]].slot];
-      if (needed > slot->initial.dim[0])
+      satu_tensor *cache = plan->tensors[node->in[i]];
+      if (needed > satu_max(slot->initial.dim[0], cache->operand.dim[0])) // A caller may have enlarged it.
+
         return satu_node_wrap(node, satu_refuse_full_context((size_t)slot->initial.dim[0], needed, err), err);
-      SATU_TRY(cache_grow(plan->tensors[node->in[i]], slot, needed, err));
+      SATU_TRY(cache_grow(cache, slot, needed, err));
     }
   }
   return SATU_OK;

@@ -1,0 +1,157 @@
+// A checkpoint as an nnpackage. docs/language-models.md describes it, and every later release must read it.
+#include "base/status.h"
+#include "satu/text.h"
+
+#ifdef SATU_CORE_ONLY
+
+satu_status satu_export_language_model(const char *checkpoint, const char *package,
+                                       const satu_language_export_options *options, satu_error *err) {
+  return satu_fail(err, SATU_UNSUPPORTED, "nnpackages were left out of this build (SATU_CORE_ONLY)");
+}
+
+#else
+
+#include "base/options.h"
+#include "export/language/round_weights.h"
+#include "files/package/members.h"
+#include "files/read.h"
+#include "files/safetensors/checkpoint.h"
+#include "files/tflite/write.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/replace.h"
+#include "runtime/model/model.h"
+#include "text/chat_settings.h"
+
+#define SHIPPED_TOKENIZER "tokenizer.json"
+#define SHIPPED_SETTINGS "metadata/llm.cfg"
+
+typedef struct {
+  satu_language_export_options options;
+  satu_type type;
+  satu_model_source *source;
+  satu_module module;
+  satu_language_model *model;
+  satu_tokenizer *tokenizer;
+  satu_chat_settings chat;
+  satu_piece tokenizer_file;
+  char *chat_file;
+  satu_written_model written;
+  satu_error *err;
+} shipped_export;
+
+static satu_status shipped_choose_type(shipped_export *e) {
+  const char *name = e->options.weights ? e->options.weights : "q8_0";
+  e->type = strcmp(name, "q8_0") == 0 ? SATU_GGML_Q8_0 : strcmp(name, "q4_0") == 0 ? SATU_GGML_Q4_0 : SATU_FLOAT32;
+  if (e->type != SATU_FLOAT32 || strcmp(name, "f32") == 0) return SATU_OK;
+  return satu_fail(e->err, SATU_INVALID_ARGUMENT, "unknown weights '%.100s': the choices are q4_0, q8_0, f32", name);
+}
+
+static satu_status shipped_check_folder(shipped_export *e, const char *folder) {
+  const char **names, *settings = satu_join_path(&e->module.region, folder, SHIPPED_SETTINGS);
+  size_t count = 0;
+  if (!settings) return satu_no_memory(e->err);
+  if (!satu_look_at_path(folder).exists || satu_look_at_path(settings).exists) return SATU_OK;
+  if (satu_is_folder(folder)) SATU_TRY(satu_list_folder(&e->module.region, folder, &names, &count, e->err));
+  if (satu_is_folder(folder) && count <= 2) return SATU_OK;
+  return satu_fail(e->err, SATU_INVALID_ARGUMENT,
+                   "%.1000s exists, and is neither an empty folder nor an earlier export", folder);
+}
+
+// A checkpoint without a tokenizer gives a package for token ids.
+static satu_status shipped_read_text(shipped_export *e, const char *path) {
+  bool found;
+  SATU_TRY(satu_add_companion(&e->source->companions, SHIPPED_TOKENIZER, UINT64_MAX, &found, e->err));
+  if (!found) return SATU_OK;
+  const satu_package_model *file = satu_find_companion(&e->source->companions, SHIPPED_TOKENIZER);
+  e->tokenizer_file = (satu_piece){.data = file->data, .size = file->size};
+  SATU_TRY(satu_tokenizer_open_memory(file->data, file->size, &e->tokenizer, e->err));
+  SATU_TRY(satu_read_chat_settings(path, e->tokenizer, &e->chat, e->err));
+  SATU_TRY(satu_add_stop_token(&e->model->architecture, e->chat.stop_token, e->err));
+  e->chat_file = cJSON_Print(e->chat.texts);
+  return e->chat_file ? SATU_OK : satu_no_memory(e->err);
+}
+
+static satu_status shipped_read(shipped_export *e, const char *path) {
+  SATU_TRY(satu_source_create(&e->source, e->err));
+  SATU_TRY(satu_source_open_path(e->source, path, e->err));
+  if (e->source->file.format != &satu_checkpoint_format)
+    return satu_fail(e->err, SATU_INVALID_MODEL,
+                     "it is no folder with a " SATU_CHECKPOINT_CONFIG " and safetensors files");
+  SATU_TRY(satu_source_read(e->source, false, false, e->err));
+  SATU_TRY(satu_read_checkpoint(&e->module, &e->source->file, &e->model, e->err));
+  int64_t *context = &e->model->architecture.context;
+  if (e->options.context > (size_t)*context)
+    return satu_fail(e->err, SATU_INVALID_ARGUMENT, "the context must be from 1 to this model's %lld tokens, not %zu",
+                     (long long)*context, e->options.context);
+  if (e->options.context > 0) *context = (int64_t)e->options.context;
+  return shipped_read_text(e, path);
+}
+
+static satu_status shipped_round(shipped_export *e, satu_named_tensor *weights) {
+  if (e->options.should_stop && e->options.should_stop(e->options.stop_context))
+    return satu_fail(e->err, SATU_CANCELLED, "the export was cancelled");
+  return weights->operand.rank == 2 ? satu_round_matrix(weights, e->type, &e->module.region, e->err) : SATU_OK;
+}
+
+static satu_status shipped_round_all(shipped_export *e) {
+  satu_language_model *model = e->model;
+  const bool tied = model->head.operand.data == model->embedding.operand.data;
+  SATU_TRY(shipped_round(e, &model->embedding));
+  if (tied) model->head = model->embedding;
+  for (int64_t layer = 0; layer < model->architecture.layers; layer++)
+    for (int role = 0; role < SATU_LAYER_WEIGHTS; role++)
+      SATU_TRY(shipped_round(e, &model->layers[layer].weights[role]));
+  return shipped_round(e, &model->head);
+}
+
+static satu_status shipped_save(shipped_export *e, const char *folder) {
+  static const char manifest[] =
+      "{\n  \"major-version\": \"1\",\n  \"minor-version\": \"3\",\n  \"patch-version\": \"0\",\n"
+      "  \"models\": [\"model.circle\"],\n  \"model-types\": [\"circle\"],\n"
+      "  \"configs\": [\"llm.cfg\"]\n}\n";
+  satu_error settings = {""};
+  for (int i = 0; i < e->module.setting_count; i++)
+    satu_error_append(&settings, "%s=%s\n", e->module.settings[i].key, e->module.settings[i].value);
+  const satu_piece chat = {.data = e->chat_file, .size = e->chat_file ? strlen(e->chat_file) : 0};
+  satu_pieced_file files[] = {
+      {.path = "model.circle", .pieces = e->written.pieces, .count = e->written.piece_count},
+      {.path = SHIPPED_TOKENIZER, .pieces = &e->tokenizer_file, .count = e->tokenizer != NULL},
+      {.path = SATU_PACKAGE_CHAT_FILE, .pieces = &chat, .count = e->tokenizer != NULL},
+      {.path = SHIPPED_SETTINGS, .pieces = &(satu_piece){settings.text, strlen(settings.text)}, .count = 1},
+      {.path = SATU_MANIFEST_PATH, .pieces = &(satu_piece){manifest, sizeof manifest - 1}, .count = 1}};
+  for (size_t i = 0; i < SATU_COUNT(files); i++) {
+    files[i].path = satu_join_path(&e->module.region, folder, files[i].path);
+    if (!files[i].path) return satu_no_memory(e->err);
+  }
+  return satu_replace_pieced_files(files, SATU_COUNT(files), e->err);
+}
+
+static satu_status shipped_run(shipped_export *e, const char *checkpoint, const char *package) {
+  if (!checkpoint || !package || !*package) return satu_fail(e->err, SATU_INVALID_ARGUMENT, "no path was given");
+  SATU_TRY(shipped_choose_type(e));
+  SATU_TRY(shipped_check_folder(e, package));
+  const satu_status status = shipped_read(e, checkpoint);
+  if (status != SATU_OK) return satu_wrap(e->err, status, "%.500s: ", checkpoint);
+  SATU_TRY(shipped_round_all(e));
+  e->module.description = "satu.llm";
+  SATU_TRY(satu_build_language_model(&e->module, e->model, e->err));
+  SATU_TRY(satu_write_model(&e->module, true, &(satu_attachment_edit){0}, &e->written, e->err));
+  return shipped_save(e, package);
+}
+
+satu_status satu_export_language_model(const char *checkpoint, const char *package,
+                                       const satu_language_export_options *options, satu_error *err) {
+  shipped_export e = {.err = err};
+  SATU_TRY(satu_copy_options(&e.options, sizeof e.options, options, err));
+  const satu_status status = shipped_run(&e, checkpoint, package);
+  satu_written_model_free(&e.written);
+  cJSON_free(e.chat_file);
+  satu_free_chat_settings(&e.chat);
+  satu_tokenizer_close(e.tokenizer);
+  satu_region_free(&e.module.region);
+  satu_source_release(e.source);
+  return status;
+}
+
+#endif

@@ -1,0 +1,146 @@
+#include "text/chat_settings.h"
+
+#ifndef SATU_CORE_ONLY
+
+#include "files/companions.h"
+#include "files/gguf/header.h"
+#include "files/locate.h"
+#include "files/safetensors/checkpoint.h"
+#include "os/path.h"
+
+typedef struct {
+  const satu_tokenizer *tokenizer;
+  satu_chat_settings *settings;
+  satu_companions files;
+  satu_region region;
+  satu_error *err;
+} manners_reader;
+
+// A later text replaces an earlier one. NULL changes nothing.
+static satu_status manners_set(const manners_reader *r, const char *key, const char *text) {
+  if (!text) return SATU_OK;
+  cJSON_DeleteItemFromObjectCaseSensitive(r->settings->texts, key);
+  return cJSON_AddStringToObject(r->settings->texts, key, text) ? SATU_OK : satu_no_memory(r->err);
+}
+
+static satu_status manners_set_template(manners_reader *r, satu_string text) {
+  static const char mark[] = "\xef\xbb\xbf"; // Which an editor may have put first.
+  const size_t skipped = text.size >= 3 && memcmp(text.data, mark, 3) == 0 ? 3 : 0;
+  const char *copy = satu_region_text(&r->region, text.data + skipped, text.size - skipped);
+  return copy ? manners_set(r, SATU_TEMPLATE_KEY, copy) : satu_no_memory(r->err);
+}
+
+// ---- GGUF ----
+
+static satu_status manners_take_gguf(manners_reader *r, const satu_gguf *gguf) {
+  static const char *const tokens[][2] = {{"bos_token", "tokenizer.ggml.bos_token_id"},
+                                          {"eos_token", "tokenizer.ggml.eos_token_id"},
+                                          {"unk_token", "tokenizer.ggml.unknown_token_id"},
+                                          {"pad_token", "tokenizer.ggml.padding_token_id"}};
+  for (size_t i = 0; i < SATU_COUNT(tokens); i++) {
+    const double token = satu_gguf_number(gguf, tokens[i][1], -1);
+    if (token >= 0 && token <= INT32_MAX)
+      SATU_TRY(manners_set(r, tokens[i][0], satu_tokenizer_piece(r->tokenizer, (int32_t)token)));
+  }
+  const satu_string text = satu_gguf_text(gguf, "tokenizer.chat_template");
+  return text.size > 0 ? manners_set_template(r, text) : SATU_OK;
+}
+
+static satu_status manners_read_gguf(manners_reader *r, const satu_file *file) {
+  satu_allocation bytes = {0};
+  satu_gguf gguf;
+  satu_status status = satu_gguf_read_header(file, &bytes, &r->region, &gguf, r->err);
+  if (status == SATU_OK) status = manners_take_gguf(r, &gguf);
+  satu_allocation_free(&bytes);
+  return status;
+}
+
+// ---- Folders ----
+
+// *file is NULL if there is none.
+static satu_status manners_find(manners_reader *r, const char *name, const satu_package_model **file) {
+  bool found;
+  SATU_TRY(satu_add_companion(&r->files, name, SATU_MAX_CONFIG_BYTES, &found, r->err));
+  *file = satu_find_companion(&r->files, name);
+  return SATU_OK;
+}
+
+static satu_status manners_parse(manners_reader *r, const char *name, cJSON **object) {
+  const satu_package_model *file;
+  *object = NULL;
+  SATU_TRY(manners_find(r, name, &file));
+  return file ? satu_parse_json_object((satu_piece){file->data, file->size}, name, object, r->err) : SATU_OK;
+}
+
+// A token may be an object with its content, and the template a list of named ones.
+static const char *manners_text_of(const cJSON *member) {
+  for (const cJSON *item = cJSON_IsArray(member) ? member->child : NULL; item; item = item->next) {
+    const char *name = satu_json_text(item, "name");
+    if (name && strcmp(name, "default") == 0) return satu_json_text(item, "template");
+  }
+  return cJSON_IsObject(member) ? satu_json_text(member, "content") : cJSON_GetStringValue(member);
+}
+
+static satu_status manners_read_json(manners_reader *r, const char *name) {
+  enum { MOST_TEXTS = 256 };
+  cJSON *object;
+  satu_status status = manners_parse(r, name, &object);
+  for (const cJSON *member = object ? object->child : NULL; member && status == SATU_OK; member = member->next) {
+    if (!satu_name_ends_in(member->string, "_token") && strcmp(member->string, SATU_TEMPLATE_KEY) != 0) continue;
+    status = manners_set(r, member->string, manners_text_of(member));
+    if (cJSON_GetArraySize(r->settings->texts) > MOST_TEXTS)
+      status = satu_fail(r->err, SATU_UNSUPPORTED, "%s names more than %d special tokens", name, MOST_TEXTS);
+  }
+  cJSON_Delete(object);
+  return status;
+}
+
+// The tokenizer's end of text also stops a reply, unless generation_config.json decides that.
+static satu_status manners_find_stop_token(manners_reader *r) {
+  cJSON *generation;
+  SATU_TRY(manners_parse(r, SATU_GENERATION_CONFIG, &generation));
+  const char *end = satu_json_text(r->settings->texts, "eos_token");
+  if (end && !satu_json_member(generation, "eos_token_id"))
+    r->settings->stop_token = satu_tokenizer_find(r->tokenizer, end);
+  cJSON_Delete(generation);
+  return SATU_OK;
+}
+
+static satu_status manners_read_folder(manners_reader *r) {
+  static const char *const weakest_first[] = {"chat_template.json", "special_tokens_map.json", "tokenizer_config.json"};
+  const satu_package_model *file;
+  SATU_TRY(manners_find(r, SATU_PACKAGE_CHAT_FILE, &file));
+  if (file) return manners_read_json(r, SATU_PACKAGE_CHAT_FILE);
+  for (size_t i = 0; i < SATU_COUNT(weakest_first); i++) SATU_TRY(manners_read_json(r, weakest_first[i]));
+  SATU_TRY(manners_find(r, "chat_template.jinja", &file));
+  if (file) SATU_TRY(manners_set_template(r, (satu_string){file->data, file->size}));
+  return manners_find_stop_token(r);
+}
+
+static satu_status manners_read(manners_reader *r, const char *path, satu_file *file) {
+  satu_model_location location;
+  SATU_TRY(satu_locate_model(&r->region, path, &location, r->err));
+  r->files.folder = location.folder;
+  if (location.file) SATU_TRY(satu_file_open(location.file, file, r->err));
+  return satu_is_gguf(file->head, sizeof file->head) ? manners_read_gguf(r, file) : manners_read_folder(r);
+}
+
+satu_status satu_read_chat_settings(const char *path, const satu_tokenizer *tokenizer, satu_chat_settings *settings,
+                                    satu_error *err) {
+  *settings = (satu_chat_settings){.texts = cJSON_CreateObject(), .stop_token = -1};
+  if (!settings->texts) return satu_no_memory(err);
+  manners_reader r = {.tokenizer = tokenizer, .settings = settings, .err = err};
+  satu_file file = {0};
+  const satu_status status = manners_read(&r, path, &file);
+  satu_file_close(&file);
+  satu_close_companions(&r.files);
+  satu_region_free(&r.region);
+  return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", path);
+}
+
+void satu_free_chat_settings(satu_chat_settings *settings) {
+  cJSON_Delete(settings->texts);
+  *settings = (satu_chat_settings){0};
+}
+
+#endif
