@@ -70,7 +70,7 @@ CONVERSATIONS = {
     "think tags": {"messages": [USER, said("assistant", "<think>\nHm.\n</think>\n\nYes."), USER], "thinking": True},
     "no thinking": {"messages": [SYSTEM, USER], "enable_thinking": False},
 }
-TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
+TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "functions": "[]", "datetime": "noon"}
 
 
 @pytest.fixture(scope="module")
@@ -114,14 +114,22 @@ def test_real_templates_render_as_in_transformers(sources):
     assert len(rendered) > 200
 
 
+def render(source, messages):
+    return outcome(lambda: satu.Template(source).render(messages=messages, add_generation_prompt=True, **TOKENS))
+
+
 def test_real_templates_render_long_conversations(sources):
     """Within the limits, for 2,001 messages and 2 MB."""
-    text = "Some wörds of a long talk. " * 37
-    given = {**TOKENS, "add_generation_prompt": True}
-    messages = [said("assistant" if i % 2 else "user", text) for i in range(2001)]
-    refused = []
+    text = "Some wörds of a long talk. " * 37 + "End."
+    refused, rendered = [], 0
     for source, name in sources.items():
-        if isinstance(outcome(lambda s=source: satu.Template(s).render(messages=messages[:3], **given)), str):
-            result = outcome(lambda s=source: satu.Template(s).render(messages=messages, **given), satu.Error)
-            refused += [] if isinstance(result, str) else [(name, str(result))]
+        for content in (text, [{"type": "text", "text": text}]):  # Some take only parts.
+            messages = [said("assistant" if i % 2 else "user", content) for i in range(2001)]
+            short = render(source, messages[:3])
+            if isinstance(short, str) and text in short:
+                long = render(source, messages)
+                rendered += isinstance(long, str) and text in long
+                refused += [] if isinstance(long, str) else [(name, long)]
+                break
     assert not refused
+    assert rendered > 200

@@ -10,6 +10,9 @@ import satu
 from satu import Status
 from templates import agree, both
 
+# Python's remarks on the code that jinja2 generates.
+pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore:invalid escape sequence")
+
 VARIABLES = {
     "messages": [
         {"role": "system", "content": " Be brief.\n"},
@@ -108,7 +111,7 @@ def test_random_expressions(seed):
         ours, theirs = both(source, VARIABLES)
         rendered += isinstance(ours, str)
         wrong += [] if agree(ours, theirs) else [(source, ours, theirs)]
-    assert not wrong
+    assert not wrong, "\n".join(map(repr, wrong[:20]))
     assert rendered > 200
 
 
@@ -227,7 +230,7 @@ def forever(body):
 def test_limit_on_steps(body):
     error = failure(forever(body))
     assert error.status == Status.TIMED_OUT
-    assert "limit of 50000000 steps" in str(error)
+    assert "limit of 80000000 steps" in str(error)
 
 
 @pytest.mark.parametrize(

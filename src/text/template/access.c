@@ -50,11 +50,11 @@ jinja_value satu_jinja_item(jinja_engine *e, jinja_value v, jinja_value key) {
   return jinja_or(found, jinja_undefined(key));
 }
 
-void satu_jinja_set_attribute(jinja_engine *e, jinja_value namespace, jinja_value name, jinja_value value) {
-  if (namespace.kind != JINJA_NAMESPACE) satu_jinja_wrong_type(e, namespace, "a namespace to set an attribute of");
+void satu_jinja_set_attribute(jinja_engine *e, jinja_value space, jinja_value name, jinja_value value) {
+  if (space.kind != JINJA_NAMESPACE) satu_jinja_wrong_type(e, space, "a namespace to set an attribute of");
   if (name.kind == JINJA_STRING && name.size && name.text[0] == '_')
     jinja_raise(e, "a namespace's attribute may not start with an underscore, as '%.*s' does", JINJA_SHOWN(name));
-  satu_jinja_dict_set(e, namespace.cell, name, value);
+  satu_jinja_dict_set(e, space.cell, name, value);
 }
 
 // A bound of a slice, counted from the start and brought between `lowest` and `lowest + count`.

@@ -36,7 +36,7 @@ jinja_value satu_jinja_truncate(jinja_engine *e, double number);
 jinja_value satu_jinja_attribute(jinja_engine *e, jinja_value v, jinja_value name);
 jinja_value satu_jinja_item(jinja_engine *e, jinja_value v, jinja_value key);
 jinja_value satu_jinja_slice(jinja_engine *e, jinja_value v, jinja_value start, jinja_value stop, jinja_value step);
-void satu_jinja_set_attribute(jinja_engine *e, jinja_value namespace, jinja_value name, jinja_value value);
+void satu_jinja_set_attribute(jinja_engine *e, jinja_value space, jinja_value name, jinja_value value);
 
 // A call's arguments as written: a tuple, whose items last only as long as the call, and a dict.
 typedef struct {

@@ -24,7 +24,7 @@ void satu_jinja_charge_memory(jinja_engine *e, uint64_t bytes) {
 }
 
 void *satu_jinja_allocate(jinja_engine *e, size_t bytes) {
-  satu_jinja_charge_memory(e, (uint64_t)bytes + 16); // The region aligns it.
+  satu_jinja_charge_memory(e, (uint64_t)bytes + (bytes < SATU_ALIGNMENT ? 16 : SATU_ALIGNMENT)); // With its padding.
   void *memory = satu_region_take(e->region, bytes ? bytes : 1, 1);
   if (!memory) satu_jinja_stop(e, SATU_NO_MEMORY, "out of memory");
   return memory;

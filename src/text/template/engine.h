@@ -11,11 +11,15 @@
 #include "base/status.h"
 #include "os/memory.h"
 
+// A step is an expression or a statement, an item visited, or some bytes scanned: about 10 ns. Fuzzers allow fewer.
+#ifndef JINJA_MOST_STEPS
+#define JINJA_MOST_STEPS 80000000
+#endif
+
 enum {
   JINJA_MOST_SOURCE = 1 << 20,
   JINJA_MOST_TEXT = 64 << 20, // Of the variables, the output and any one string.
   JINJA_MOST_MEMORY = 256 << 20,
-  JINJA_MOST_STEPS = 50000000, // A step is an expression or a statement, an item visited, or some bytes scanned.
   JINJA_BYTES_PER_STEP = 8,
   JINJA_MOST_DEPTH = 400,
   JINJA_MOST_ARGUMENTS = 2048, // Of all the calls in progress.

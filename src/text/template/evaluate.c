@@ -210,7 +210,10 @@ static const struct {
 };
 
 jinja_value satu_jinja_evaluate(jinja_engine *e, jinja_scope *scope, const jinja_node *node) {
-  if (node->kind == JINJA_NODE_LITERAL) return node->value;
+  if (node->kind == JINJA_NODE_LITERAL) {
+    jinja_charge(e, 1);
+    return node->value;
+  }
   jinja_enter(e);
   const jinja_value subject =
       jinja_evaluators[node->kind].subject_first ? satu_jinja_evaluate(e, scope, node->subject) : jinja_absent();

@@ -13,10 +13,11 @@ static jinja_flow jinja_execute_print(jinja_engine *e, jinja_scope *scope, const
 }
 
 static jinja_flow jinja_execute_if(jinja_engine *e, jinja_scope *scope, const jinja_node *node) {
-  for (const jinja_node *branch = node; branch; branch = branch->operand, jinja_charge(e, 1))
+  const jinja_node *otherwise = node->otherwise;
+  for (const jinja_node *branch = node; branch; branch = branch->operand)
     if (satu_jinja_truth(satu_jinja_evaluate(e, scope, branch->condition)))
       return satu_jinja_execute(e, scope, branch->body);
-  return satu_jinja_execute(e, scope, node->otherwise);
+  return satu_jinja_execute(e, scope, otherwise);
 }
 
 static jinja_flow jinja_execute_set(jinja_engine *e, jinja_scope *scope, const jinja_node *node) {

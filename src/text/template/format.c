@@ -126,6 +126,7 @@ jinja_value satu_jinja_format_percent(jinja_engine *e, jinja_value format, jinja
   const jinja_value positional = values.kind == JINJA_TUPLE ? values : satu_jinja_tuple(e, &values, 1);
   const size_t start = e->written;
   int64_t used = 0;
+  jinja_charge(e, format.size);
   for (;;) {
     satu_jinja_write_str(e, jinja_take_until(e, &format, "%"));
     if (!jinja_take_choice(&format, "%")) break;

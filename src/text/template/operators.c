@@ -58,7 +58,7 @@ static double jinja_operate_on_floats(jinja_engine *e, jinja_operator op, double
   if (op == JINJA_SUBTRACT) return a - b;
   if (op == JINJA_MULTIPLY) return a * b;
   if (op == JINJA_DIVIDE) return a / b;
-  jinja_charge(e, 50);
+  jinja_charge(e, 100); // fmod takes time for each bit between the two exponents.
   if (op == JINJA_POWER) {
     const double power = pow(a, b);
     if (!isfinite(power) && isfinite(a) && isfinite(b)) jinja_raise(e, "the power is no finite real number");

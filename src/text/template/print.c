@@ -8,7 +8,7 @@
 #include "text/template/unicode.h"
 
 static void jinja_write_quoted(jinja_engine *e, jinja_value string) {
-  jinja_charge_bytes(e, string.size);
+  jinja_charge(e, string.size);
   const char quote = memchr(string.text, '\'', string.size) && !memchr(string.text, '"', string.size) ? '"' : '\'';
   satu_jinja_write(e, &quote, 1);
   for (size_t at = 0; at < string.size;) {

@@ -64,14 +64,14 @@ static __attribute__((noinline)) satu_status jinja_try_to_render(jinja_engine *e
 satu_status satu_template_parse(const char *source, size_t size, satu_template **parsed, satu_error *error) {
   *parsed = NULL;
   if (!source && size) return satu_fail(error, SATU_INVALID_ARGUMENT, "the template's source is NULL");
-  satu_template *template = satu_allocate_zeroed(sizeof *template);
-  if (!template) return satu_no_memory(error);
-  jinja_engine e = {.error = error, .region = &template->tree, .output = &template->output};
-  const satu_status status = jinja_try_to_parse(&e, source, size, &template->body);
+  satu_template *made = satu_allocate_zeroed(sizeof *made);
+  if (!made) return satu_no_memory(error);
+  jinja_engine e = {.error = error, .region = &made->tree, .output = &made->output};
+  const satu_status status = jinja_try_to_parse(&e, source, size, &made->body);
   if (status == SATU_OK)
-    *parsed = template;
+    *parsed = made;
   else
-    satu_template_destroy(template);
+    satu_template_destroy(made);
   return status;
 }
 

@@ -134,23 +134,26 @@ jinja_value satu_jinja_change_case(jinja_engine *e, jinja_value string, jinja_ca
   const size_t start = e->written;
   jinja_charge(e, string.size);
   int32_t previous = -1;
+  bool in_word = false;
   for (size_t at = 0; at < string.size;) {
     const int32_t c = satu_jinja_next_character(string, &at);
     size_t after = at;
-    if (jinja_is_raised(to, previous)) {
+    const bool raised = jinja_is_raised(to, previous);
+    if (raised) {
       if (c == SHARP_S)
         jinja_puts(e, title ? "Ss" : "SS");
       else
         satu_jinja_write_character(e, title ? utf8proc_totitle(c) : utf8proc_toupper(c));
     } else if (c == DOTTED_I) {
       jinja_puts(e, "i\xCC\x87");
-    } else if (c == SIGMA && jinja_is_cased(previous) &&
+    } else if (c == SIGMA && in_word &&
                (at == string.size || !jinja_is_cased(satu_jinja_next_character(string, &after)))) {
       satu_jinja_write_character(e, FINAL_SIGMA);
     } else {
       satu_jinja_write_character(e, utf8proc_tolower(c));
     }
     previous = c;
+    in_word = jinja_is_cased(c) && !(raised && to == JINJA_TITLE_FILTER); // The filter lowers the rest by itself.
   }
   return satu_jinja_cut(e, start);
 }
