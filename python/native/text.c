@@ -1,6 +1,8 @@
 // Generators and chats. Each belongs to a session, and is called as that is: without the GIL, and one call at a time.
 #include "native.h"
 
+#include <string.h>
+
 #include "satu/text.h"
 
 #define NATIVE_GENERATOR "satu.generator"

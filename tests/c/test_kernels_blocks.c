@@ -154,17 +154,18 @@ static void attention(void **state) {
     const size_t position = test_size(SATU_ATTENTION_KEYS, 2 * (size_t)SATU_ATTENTION_KEYS - 1);
     const bool halves = heads % 2;
     test_start_case("%zu queries in %zu heads of %zu at %zu", queries, heads, depth, position);
-    satu_cached_job job = {blocks_floats(tokens * width, 2),
-                           test_guarded(tokens * width * sizeof(float)),
-                           blocks_cache(language, (position + tokens) * depth, halves),
-                           blocks_cache(language, (position + tokens) * depth, halves),
-                           halves,
-                           depth,
-                           heads,
-                           width,
-                           depth * (halves ? 2 : 4),
-                           0.3F,
-                           test_guarded(satu_cached_scratch(depth, kernels->tile_queries) * sizeof(float))};
+    satu_cached_job job = {.queries = blocks_floats(tokens * width, 2),
+                           .out = test_guarded(tokens * width * sizeof(float)),
+                           .keys = blocks_cache(language, (position + tokens) * depth, halves),
+                           .values = blocks_cache(language, (position + tokens) * depth, halves),
+                           .halves = halves,
+                           .depth = depth,
+                           .group_heads = heads,
+                           .window = INT32_MAX,
+                           .query_step = width,
+                           .cache_stride = depth * (halves ? 2 : 4),
+                           .scale = 0.3F,
+                           .scratch = test_guarded(satu_cached_scratch(depth, kernels->tile_queries) * sizeof(float))};
     kernels->attend_tile(&job, 0, queries, position);
     for (size_t q = 0; q < queries; q++)
       blocks_check_head(&job, job.queries + q * depth, position + q / heads + 1, job.out + q * depth);
