@@ -84,7 +84,7 @@ static void build_add_splitter(satu_pipeline_builder *b, satu_splitter step, sat
   t->splitters[t->splitter_count++] = step;
 }
 
-void satu_build_split(satu_pipeline_builder *b, satu_pattern_source pattern, satu_splitter_kind kind, bool invert) {
+void satu_build_splitter(satu_pipeline_builder *b, satu_pattern_source pattern, satu_splitter_kind kind, bool invert) {
   build_add_splitter(b, (satu_splitter){.kind = kind, .invert = invert}, pattern);
 }
 
@@ -99,8 +99,8 @@ void satu_build_byte_level(satu_pipeline_builder *b) {
 }
 
 void satu_build_bert_splitter(satu_pipeline_builder *b) {
-  satu_build_split(b, satu_regex_source("\\s+"), SATU_SPLIT_REMOVED, false);
-  satu_build_split(b, satu_regex_source(SATU_PUNCTUATION_PATTERN), SATU_SPLIT_ISOLATED, false);
+  satu_build_splitter(b, satu_regex_source("\\s+"), SATU_SPLIT_REMOVED, false);
+  satu_build_splitter(b, satu_regex_source(SATU_PUNCTUATION_PATTERN), SATU_SPLIT_ISOLATED, false);
 }
 
 void satu_build_decoding_replace(satu_pipeline_builder *b, const char *from, const char *to, bool dropped_at_start) {

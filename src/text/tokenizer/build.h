@@ -41,7 +41,7 @@ typedef struct {
 void satu_build_bert_normalizer(satu_pipeline_builder *b, satu_bert_settings settings);
 
 // Pre-tokenizers.
-void satu_build_split(satu_pipeline_builder *b, satu_pattern_source pattern, satu_splitter_kind kind, bool invert);
+void satu_build_splitter(satu_pipeline_builder *b, satu_pattern_source pattern, satu_splitter_kind kind, bool invert);
 void satu_build_mark_spaces(satu_pipeline_builder *b, const char *mark, satu_marked_words marked);
 void satu_build_byte_level(satu_pipeline_builder *b);
 void satu_build_bert_splitter(satu_pipeline_builder *b);

@@ -126,29 +126,29 @@ void satu_read_json_pre_tokenizer(satu_pipeline_builder *b, const cJSON *step) {
   } else if (step_is(step, "ByteLevel")) {
     if (satu_step_flag(step, "add_prefix_space", true)) satu_build_mark_spaces(b, " ", SATU_MARK_EVERY_WORD);
     if (satu_step_flag(step, "use_regex", true))
-      satu_build_split(b, satu_regex_source(SATU_GPT2_PATTERN), SATU_SPLIT_ISOLATED, false);
+      satu_build_splitter(b, satu_regex_source(SATU_GPT2_PATTERN), SATU_SPLIT_ISOLATED, false);
     satu_build_byte_level(b);
   } else if (step_is(step, "Metaspace")) {
     const char *mark = step_needed_text(b, step, "replacement");
     satu_build_mark_spaces(b, mark, step_marked_words(b, step));
     if (satu_step_flag(step, "split", true))
-      satu_build_split(b, satu_literal_source(mark), SATU_SPLIT_WITH_NEXT, false);
+      satu_build_splitter(b, satu_literal_source(mark), SATU_SPLIT_WITH_NEXT, false);
   } else if (step_is(step, "Split")) {
     const satu_pattern_source pattern = step_pattern(b, step);
-    satu_build_split(b, pattern, step_behavior(b, step), satu_step_flag(step, "invert", false));
+    satu_build_splitter(b, pattern, step_behavior(b, step), satu_step_flag(step, "invert", false));
   } else if (step_is(step, "BertPreTokenizer")) {
     satu_build_bert_splitter(b);
   } else if (step_is(step, "Whitespace")) {
-    satu_build_split(b, satu_regex_source("\\w+|[^\\w\\s]+"), SATU_SPLIT_REMOVED, true);
+    satu_build_splitter(b, satu_regex_source("\\w+|[^\\w\\s]+"), SATU_SPLIT_REMOVED, true);
   } else if (step_is(step, "WhitespaceSplit")) {
-    satu_build_split(b, satu_regex_source("\\s+"), SATU_SPLIT_REMOVED, false);
+    satu_build_splitter(b, satu_regex_source("\\s+"), SATU_SPLIT_REMOVED, false);
   } else if (step_is(step, "Punctuation")) {
-    satu_build_split(b, satu_regex_source(SATU_PUNCTUATION_PATTERN), step_behavior(b, step), false);
+    satu_build_splitter(b, satu_regex_source(SATU_PUNCTUATION_PATTERN), step_behavior(b, step), false);
   } else if (step_is(step, "Digits")) {
     const char *digits = satu_step_flag(step, "individual_digits", false) ? "\\p{N}" : "\\p{N}+";
-    satu_build_split(b, satu_regex_source(digits), SATU_SPLIT_ISOLATED, false);
+    satu_build_splitter(b, satu_regex_source(digits), SATU_SPLIT_ISOLATED, false);
   } else if (step_is(step, "CharDelimiterSplit")) {
-    satu_build_split(b, satu_literal_source(step_needed_text(b, step, "delimiter")), SATU_SPLIT_REMOVED, false);
+    satu_build_splitter(b, satu_literal_source(step_needed_text(b, step, "delimiter")), SATU_SPLIT_REMOVED, false);
   } else {
     step_refuse(b, "pre-tokenizer", step);
   }

@@ -109,7 +109,7 @@ static ggml_defaults ggml_read_byte_level(satu_pipeline_builder *b, const satu_g
   if (ggml_flag(gguf, GGML_KEY("normalizer.nfc"), rule->composed))
     satu_build_normalizer(b, (satu_normalizer){.kind = SATU_NORMALIZE_FORM, .form = SATU_FORM_COMPOSED});
   for (size_t i = 0; i < SATU_COUNT(rule->patterns) && rule->patterns[i]; i++)
-    satu_build_split(b, satu_regex_source(rule->patterns[i]), SATU_SPLIT_ISOLATED, false);
+    satu_build_splitter(b, satu_regex_source(rule->patterns[i]), SATU_SPLIT_ISOLATED, false);
   satu_build_byte_level(b);
   b->tokenizer->model.whole_words = rule->whole_words;
   b->tokenizer->decoding.byte_level = true;
