@@ -93,6 +93,7 @@ from conversion import get_model_class
 for folder, architecture in zip(map(Path, sys.argv[2::2]), sys.argv[3::2]):
     kind = get_model_class(architecture)
     kind.set_vocab = lambda self: self.gguf_writer.add_tokenizer_model("none")
+    kind._create_vocab_sentencepiece = lambda self: [range(200)]
     (folder / "tokenizer.model").touch()
     kind(folder, gguf.LlamaFileType.ALL_F32, folder.with_suffix(".gguf")).write()
 """

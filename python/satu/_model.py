@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import os
+import tempfile
 import zipfile
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from . import _native
@@ -51,18 +53,7 @@ class Model:
         self.signatures = _native.model_signatures(handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._as_one_file(), self._arguments)
-
-    def _as_one_file(self) -> bytes:
-        """The file that it was loaded from, or a folder's files as a zip archive."""
-        files = dict(until_none(lambda index: _native.model_file(self._handle, index)))
-        if "" in files:
-            return files[""]
-        stream = io.BytesIO()
-        with zipfile.ZipFile(stream, "w") as archive:
-            for name, data in files.items():
-                archive.writestr(zipfile.ZipInfo(name), data)
-        return stream.getvalue()
+        return _unpickle, (dict(until_none(lambda index: _native.model_file(self._handle, index))), self._arguments)
 
     def config(self, key: str) -> str | None:
         """A value from a package's configuration."""
@@ -114,7 +105,7 @@ def load(
     custom_ops: Iterable[CustomOp] = (),
     allow_native_code: bool = False,
 ) -> Model:
-    """Opens a .tflite, a .circle or an nnpackage.
+    """Opens a .tflite, a .circle, an nnpackage, a bundle or a language model.
 
     threads: the default for its sessions.
     backends: an order of preference among "cpu", "reference" and plug-ins, by name or by path.
@@ -153,5 +144,18 @@ def compile_outline(outline: Outline, threads: int, backends: str) -> Model:
     return Model(handle, (), {"threads": threads, "backends": backends})
 
 
-def _unpickle(data: bytes, arguments: dict[str, Any]) -> Model:
-    return load(data, **arguments)
+def _unpickle(files: dict[str, bytes], arguments: dict[str, Any]) -> Model:
+    """One file has no name. A package's become a zip archive, and of any others the first is the model."""
+    if "" in files:
+        return load(files[""], **arguments)
+    if "metadata/MANIFEST" in files:
+        stream = io.BytesIO()
+        with zipfile.ZipFile(stream, "w") as archive:
+            for name, data in files.items():
+                archive.writestr(zipfile.ZipInfo(name), data)
+        return load(stream.getvalue(), **arguments)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(data)
+        return load(Path(folder, next(iter(files))), **arguments)
