@@ -97,7 +97,7 @@ def test_one_list_has_every_blocker():
     x = model.input([2])
     for _ in range(6):
         model.output(apply(model, "FlexSvd", x, custom=b""))
-    model.output(apply(model, "ethos-u", x, custom=b""), apply(model, "STABLEHLO_CBRT", x))
+    model.output(apply(model, "ethos-u", x, custom=b""), apply(model, "STABLEHLO_IOTA", x))
     model.output(apply(model, "SIN", model.input([2], "bool")))
     branch = subgraph(model, [x], lambda graph, x: [apply(graph, "Mine", x, custom=b"")])
     model.op("IF", [np.array(True), x], Tensor([2]), then_subgraph_index=branch.index, else_subgraph_index=branch.index)
@@ -106,7 +106,7 @@ def test_one_list_has_every_blocker():
     starts = [
         "FlexSvd (operators 0, 1, 2, 3 and 2 more): a TensorFlow operator",
         "ethos-u (operator 6): a custom operator compiled for an accelerator",
-        "STABLEHLO_CBRT (operator 7): not implemented",
+        "STABLEHLO_IOTA (operator 7): not implemented",
         "SIN (operator 8): ",
         "Mine (operator 0 of subgraph 1): a custom operator that is not registered",
     ]
