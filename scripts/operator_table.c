@@ -44,6 +44,7 @@ static void table_print_families(FILE *out, uint32_t families) {
     fprintf(out, "%s%s", separator, family == SATU_DYNAMIC_RANGE ? "dynamic-range" : satu_type_name((satu_type)family));
     separator = ", ";
   }
+  if (families & SATU_HALVES) fprintf(out, "%s16-bit float weights", separator);
   fputs(" |", out);
 }
 

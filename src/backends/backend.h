@@ -75,6 +75,7 @@ typedef struct {
   int count;
   const int *readers; // Per value: how many inputs of nodes anywhere, and graph outputs, need its elements.
   int threads;
+  satu_pool *pool;     // Those threads, which may also pack weights. NULL if there are none to use.
   satu_region *region; // Lives as long as the steps.
   satu_step **tail;    // Where the next step is linked in.
   bool linear;         // No step runs beside another.

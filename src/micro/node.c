@@ -118,6 +118,8 @@ satu_status satu_micro_prepare_node(satu_micro_node *node, satu_error *err) {
   if (!op->methods->infer) return satu_fail(err, SATU_UNSUPPORTED, "hash tables do not run on the micro backend");
   view->family = (satu_family)view->in[0].type;
   SATU_TRY(op->methods->infer(view, err));
+  if (SATU_ON_HOST && view->family == SATU_HALF_WEIGHTS && satu_present(&view->in[0])) // A board widens them too.
+    return satu_fail(err, SATU_UNSUPPORTED, "16-bit weights of a float32 layer need the interpreter's FLOAT16 row");
   const bool custom = op->id == SATU_OP_REGISTERED;
   bool idle = !custom;
   // Strings always have a header. Without one, the operator does not make strings, and no row takes it.

@@ -17,6 +17,7 @@
 // otherwise.
 typedef int satu_family;
 #define SATU_DYNAMIC_RANGE 31 // Float activations with int8 or int4 weights.
+#define SATU_HALF_WEIGHTS 0   // float32 activations with float16 or bfloat16 weights. No type has this number.
 
 // Sets of families, for rows and for satu_expect_types.
 #define SATU_SET(family) (UINT32_C(1) << (family))
@@ -38,6 +39,8 @@ typedef int satu_family;
 #define SATU_C128 SATU_SET(SATU_COMPLEX128)
 #define SATU_STR SATU_SET(SATU_STRING)
 #define SATU_HYBRID SATU_SET(SATU_DYNAMIC_RANGE)
+#define SATU_HALVES SATU_SET(SATU_HALF_WEIGHTS)
+#define SATU_GGML (2 * SATU_SET(SATU_GGML_IQ4_XS) - SATU_SET(SATU_GGML_Q4_0))
 #define SATU_INTEGERS (SATU_I8 | SATU_I16 | SATU_I32 | SATU_I64 | SATU_U8 | SATU_U16 | SATU_U32 | SATU_SET(SATU_UINT64))
 #define SATU_PLAIN (SATU_STR - SATU_F32) // Every type whose elements are a fixed number of whole bytes.
 

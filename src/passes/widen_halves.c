@@ -1,6 +1,7 @@
 // Operators that have no code for float16 or bfloat16 compute in float32, between two CASTs. Those that follow them
 // stay in float32 too, so a network of such layers is converted once at each end and runs on the tuned kernels.
 #include "graph/build.h"
+#include "ops/nn/conv.h"
 #include "passes/passes.h"
 
 typedef struct {
@@ -10,6 +11,16 @@ typedef struct {
 
 static bool widen_is_half(const satu_graph *graph, int value) {
   return value != SATU_NONE && (SATU_SET(graph->values[value].operand.type) & (SATU_F16 | SATU_BF16));
+}
+
+// A float32 layer can read constant 16-bit weights as they are, at half the memory.
+static bool widen_spares_weights(const satu_module *module, const satu_graph *graph, const satu_node *node) {
+  if (!module->keeps_small_weights || node->op->id != SATU_OP_FULLY_CONNECTED) return false;
+  const satu_value *values = graph->values, *bias = node->in[2] == SATU_NONE ? NULL : &values[node->in[2]];
+  return values[node->in[0]].operand.type == SATU_FLOAT32 && values[node->out[0]].operand.type == SATU_FLOAT32 &&
+         satu_value_constant(&values[node->in[1]]) &&
+         (!bias || (bias->operand.type == SATU_FLOAT32 && satu_value_constant(bias))) &&
+         SATU_NODE_OPTIONS(node, satu_fully_connected_options)->weights_format == SATU_WEIGHTS_PLAIN;
 }
 
 static bool widen_wanted(const satu_graph *graph, const satu_node *node, const widened_value *values) {
@@ -73,7 +84,8 @@ satu_status satu_widen_halves(satu_module *module, satu_graph *graph, satu_error
     b.source = graph->nodes[i];
     if (!b.source.op || b.source.problem) continue;
     widen_reader(graph, &graph->nodes[i], values);
-    if (widen_wanted(graph, &graph->nodes[i], values)) widen_node(&b, values);
+    if (widen_wanted(graph, &graph->nodes[i], values) && !widen_spares_weights(module, graph, &graph->nodes[i]))
+      widen_node(&b, values);
   }
   satu_region_free(&b.work);
   return b.status == SATU_OK && graph->value_count > value_count ? satu_graph_sort(module, graph, err) : b.status;

@@ -89,6 +89,11 @@ SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length
   }
 }
 
+SATU_INLINE vu32 v_look_up_nibbles(const int8_t *table, int offset, vu32 x) {
+  const vu8 entries = (vu8)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)) + (uint8_t)offset;
+  return (vu32)_mm256_shuffle_epi8((__m256i)entries, (__m256i)x);
+}
+
 SATU_INLINE vu32 v_add_bytes(vu32 sums, vu8 x) { return sums + (vu32)_mm256_sad_epu8((__m256i)x, (__m256i){0}); }
 SATU_INLINE vu32 v_gather(const void *address, vu32 offsets) {
   return (vu32)_mm256_i32gather_epi32(address, (__m256i)offsets, 1);

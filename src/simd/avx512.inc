@@ -174,6 +174,11 @@ SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length
   }
 }
 
+SATU_INLINE vu32 v_look_up_nibbles(const int8_t *table, int offset, vu32 x) {
+  const vu8 entries = (vu8)_mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table)) + (uint8_t)offset;
+  return (vu32)_mm512_shuffle_epi8((__m512i)entries, (__m512i)x);
+}
+
 // See satu_set_float_rescaling. Only AVX-512 can round single instructions downwards.
 #define SATU_HAS_ROUNDING_MODES
 SATU_INLINE vu32 v_rescale_in_floats(vu32 sum, const uint32_t *columns, bool in_full) {

@@ -86,6 +86,10 @@ SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length
     SATU_EACH(t, count) found[t] = vqtbx4q_u8(found[t], vld1q_u8_x4(tables + 256 * (size_t)t), x);
 }
 
+SATU_INLINE vu32 v_look_up_nibbles(const int8_t *table, int offset, vu32 x) {
+  return (vu32)vqtbl1q_u8((vu8)v_load(table) + (uint8_t)offset, (vu8)x);
+}
+
 SATU_INLINE vu32 v_gather(const void *address, vu32 offsets) {
   SATU_EACH(i, 4) offsets[i] = satu_read_u32((const uint8_t *)address + offsets[i], 0);
   return offsets;

@@ -77,6 +77,12 @@ SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length
   SATU_EACH(t, count) found[t] = v_look_up(&(v_table){tables + 256 * (size_t)t}, x);
 }
 
+SATU_APART vu32 v_look_up_nibbles(const int8_t *table, int offset, vu32 x) {
+  vu8 bytes = (vu8)x;
+  SATU_EACH(i, 16) bytes[i] = (uint8_t)table[bytes[i]];
+  return (vu32)(bytes + (uint8_t)offset);
+}
+
 SATU_INLINE vu32 v_gather(const void *address, vu32 offsets) {
   SATU_EACH(i, 4) offsets[i] = satu_read_u32((const uint8_t *)address + offsets[i], 0);
   return offsets;
@@ -131,6 +137,8 @@ SATU_INLINE void v_store_block(int8_t *address, const vu32 *steps) {
 SATU_INLINE vu32 v_dot_narrow(vu32 sum, vu32 a, vu32 w) {
   return (vu32)((vi16)sum + (vi16)(a & 0x00ff00ff) * ((vi16)(w << 8) >> 8) + ((vi16)a >> 8) * ((vi16)w >> 8));
 }
+
+SATU_INLINE vu32 v_mul_narrow(vu32 a, vu32 w) { return v_dot_narrow((vu32){0}, a, w); }
 
 SATU_INLINE vu32 v_add_pairs(vu32 x, int16_t factor) {
   return (vu32)(((vi32)(x << 16) >> 16) + ((vi32)x >> 16)) * (uint32_t)factor;

@@ -112,6 +112,7 @@
 #define v_from_doubles for_isa(v_from_doubles)       // (first, second): towards zero
 #define v_gather for_isa(v_gather)                   // (address, offsets): the word at each offset in bytes
 #define v_add_bytes for_isa(v_add_bytes)             // (sums, bytes): adds each unsigned byte to some lane
+#define v_look_up_nibbles for_isa(v_look_up_nibbles) // (16 bytes, offset, bytes below 16): each one's entry plus offset
 #define v_look_up_short \
   for_isa(v_look_up_short) // (tables, count, length, bytes, found): in `count` tables of 256 bytes, which are zero from
                            // `length` on
@@ -121,6 +122,7 @@
 // Those that only some sets have. Where products have an unsigned side, it is `a`.
 #define v_dot_in_order for_isa(v_dot_in_order)           // As v_dot on four bytes, likewise
 #define v_dot_narrow for_isa(v_dot_narrow)               // (sum, a, w): adds pairs of products of bytes to 16-bit sums
+#define v_mul_narrow for_isa(v_mul_narrow)               // (a, w): those pairs alone
 #define v_add_pairs for_isa(v_add_pairs)                 // (sums, factor): each pair of those, added and multiplied
 #define v_dot_int16 for_isa(v_dot_int16)                 // As v_dot, on any int16. See below
 #define v_round_away for_isa(v_round_away)               // (x): as satu_round_to_int within +-2^20. SATU_HAS_ROUND_AWAY
@@ -171,6 +173,8 @@
 #define v_widen_four for_isa(v_widen_four)
 #define v_floats for_isa(v_floats)
 #define v_power_of_two for_isa(v_power_of_two)
+#define v_block for_isa(v_block)
+#define v_block_integers for_isa(v_block_integers)
 #define v_block_sums for_isa(v_block_sums)
 #define v_smaller for_isa(v_smaller)
 #define v_load_integers for_isa(v_load_integers)

@@ -35,7 +35,8 @@ satu_type satu_type_from_file(int number) {
 
 static satu_type schema_tensor_type(bool circle, int number) {
   if (number == (circle ? -1 : 20)) return SATU_UINT4;
-  if (circle && (number == -2 || number == -4)) return number == -2 ? SATU_GGML_Q4_0 : SATU_GGML_Q8_0;
+  if (circle && number <= -2 && number >= -4)
+    return number == -2 ? SATU_GGML_Q4_0 : number == -3 ? SATU_GGML_Q4_1 : SATU_GGML_Q8_0;
   return satu_type_from_file(number);
 }
 
@@ -50,7 +51,7 @@ bool satu_type_to_file(bool circle, satu_type type, int *number) {
 
 static const char *schema_missing_type(bool circle, int number) {
   if (number == SATU_FILE_VARIANT) return "the variant type, with something other than a list of plain tensors";
-  if (circle && (number == -3 || number == -5)) return "the GGML type Q4_1 or Q8_1";
+  if (circle && number == -5) return "the GGML type Q8_1";
   if (circle && (number == -6 || number == -7)) return "an MX type";
   if (!circle && (number == 21 || number == 22)) return "a float8 type";
   return "an unknown type";

@@ -1,10 +1,10 @@
 // The kernels of language models against plain C, on every instruction set.
 #include <math.h>
 
-#include "backends/cpu/weights/blocks.h"
+#include "backends/cpu/lower/language/layers_product.h"
 #include "kernel_sets.h"
 
-enum { MOST_BLOCKS = 5 };
+enum { MOST_BLOCKS = 48 }; // More than are unpacked at once.
 
 static float *blocks_floats(size_t count, float reach) {
   float *x = test_guarded(count * sizeof *x);
@@ -12,95 +12,154 @@ static float *blocks_floats(size_t count, float reach) {
   return x;
 }
 
-static void blocks_check_row(const satu_input_row *row, const float *x, size_t depth, satu_block_scaling scaling,
-                             int offset) {
+static void blocks_check_row(const satu_input_row *row, const float *x, size_t depth, satu_block_scaling scaling) {
   const bool by_block = scaling == SATU_SCALED_BLOCKS;
   int8_t want[MOST_BLOCKS * SATU_BLOCK];
   satu_row_quant quant = satu_quantize_row(x, depth, true, want);
-  int32_t start = 0;
+  int32_t total = 0;
   for (size_t first = 0; first < depth; first += SATU_BLOCK) {
     float reach = 0;
     for (size_t i = first; i < first + SATU_BLOCK; i++) reach = fabsf(x[i]) > reach ? fabsf(x[i]) : reach;
     if (by_block) quant = satu_block_quant_for(reach);
-    int32_t sum = 0;
-    for (size_t i = first; i < first + SATU_BLOCK; i++) sum += want[i] = satu_quantize_in_row(x[i], quant);
+    int32_t sums[2] = {0};
+    for (size_t i = first; i < first + SATU_BLOCK; i++) sums[i / 16 % 2] += want[i] = satu_quantize_in_row(x[i], quant);
+    const int32_t sum = sums[0] + sums[1];
     const satu_input_block *block = &row->blocks[first / SATU_BLOCK];
     test_expect_bytes(block->integers, want + first, SATU_BLOCK);
-    assert_true(block->scale == quant.scale && (scaling == SATU_SCALED_WHOLE || block->start == -offset * sum));
-    start -= offset * sum;
+    assert_true(block->scale == quant.scale);
+    assert_true(scaling == SATU_SCALED_WHOLE ||
+                (block->nibble_start == -8 * sum && block->byte_start == -128 * sum &&
+                 block->half_start == -32 * sums[0] && block->total == quant.scale * (float)sum));
+    total += sum;
   }
-  assert_true(by_block || (row->scale == quant.scale && row->zero == quant.zero && row->start == start));
+  assert_true(by_block || (row->scale == quant.scale && row->zero == quant.zero && row->sum == total));
 }
 
-static double blocks_dot(const satu_block_weights *w, size_t col, const satu_input_row *row) {
+// Stages a row as a step does, and leaves in `x` the values that the product then sees.
+static void blocks_stage(satu_block_scaling scaling, float *x, size_t depth, satu_input_row *row) {
+  const satu_language_kernels *kernels = &test_kernels()->language;
+  if (scaling == SATU_UNSCALED) {
+    memset(row->blocks, 0, satu_round_up(depth, SATU_BLOCK) * sizeof *x);
+    memcpy(row->blocks, x, depth * sizeof *x);
+    return;
+  }
+  if (scaling == SATU_SCALED_BLOCKS)
+    kernels->quantize_blocks(x, depth / SATU_BLOCK, row->blocks);
+  else
+    kernels->quantize_row(x, depth / SATU_BLOCK, scaling == SATU_SCALED_WHOLE, row);
+  blocks_check_row(row, x, depth, scaling);
+  for (size_t k = 0; k < depth; k++) {
+    const satu_input_block *block = &row->blocks[k / SATU_BLOCK];
+    x[k] = block->scale * (float)(block->integers[k % SATU_BLOCK] - (scaling == SATU_SCALED_BLOCKS ? 0 : row->zero));
+  }
+}
+
+static void blocks_real_row(const satu_block_weights *w, size_t row, float *out) {
   const satu_block_matrix *m = &w->matrix;
   const satu_operand *x = &w->value->operand;
-  double sum = 0;
-  for (size_t k = 0; k < m->depth; k += SATU_BLOCK) {
-    const size_t at = col * m->depth + k;
-    const satu_input_block *block = &row->blocks[k / SATU_BLOCK];
-    int8_t integers[SATU_BLOCK];
-    satu_read_block_integers(m->type, x->data, at, SATU_BLOCK, integers);
-    const double scale = w->scaling == SATU_SCALED_WHOLE
-                             ? satu_scale(x, col)
-                             : satu_f16_to_float(satu_read_block_scale(m->type, x->data, w->scales, at / m->block));
-    for (size_t i = 0; i < SATU_BLOCK; i++)
-      sum += scale * block->scale * integers[i] * (block->integers[i] - (satu_is_ggml(m->type) ? 0 : row->zero));
+  if (w->scaling == SATU_SCALED_BLOCKS || w->scaling == SATU_UNSCALED) {
+    satu_read_real_weights(m->type, x->data, row * m->depth, m->depth, out);
+    return;
   }
-  return sum;
+  for (size_t k = 0, at = row * m->depth; k < m->depth; k++, at++)
+    out[k] = (float)satu_read_integer(m->type, x->data, at) *
+             (w->scaling == SATU_SCALED_WHOLE ? satu_scale(x, row)
+                                              : satu_f16_to_float(satu_read_u16(w->scales, at / m->block)));
 }
 
-static void blocks_check_product(satu_type type, satu_block_scaling scaling, size_t rows) {
-  const satu_kernels *kernels = test_kernels();
-  const size_t cols = test_size(1, 70), blocks = test_size(1, MOST_BLOCKS), depth = blocks * SATU_BLOCK;
-  test_start_case("%s, scaling %d, %zux%zux%zu", satu_type_name(type), scaling, rows, cols, depth);
-  satu_value value = {{type, 2, {(int64_t)cols, (int64_t)depth}, {blocks_floats(cols, 1), .count = (int32_t)cols}}};
-  uint8_t *data = test_guarded_bytes(satu_bytes(&value.operand));
-  uint16_t *scales = test_guarded(cols * blocks * sizeof *scales);
-  for (size_t i = 0; i < cols * blocks; i++) {
-    scales[i] = satu_float_to_f16((float)test_int(-1000, 1000) / 1000);
-    if (satu_is_ggml(type)) memcpy(data + i * satu_ggml_block_bytes(type), &scales[i], sizeof *scales);
+static uint16_t blocks_half(void) { return satu_float_to_f16((float)test_int(-1000, 1000) / 1000); }
+
+// Random bytes, or all of them `fill`, under finite scales.
+static uint8_t *blocks_stored(const satu_operand *x, int fill) {
+  const satu_block_format f = satu_block_format_of(x->type);
+  uint8_t *data = test_guarded_bytes(satu_bytes(x));
+  if (fill >= 0) memset(data, fill, satu_bytes(x));
+  for (size_t i = 0; satu_type_bits(x->type) == 16 && i < satu_elements(x); i++) {
+    const uint16_t half = x->type == SATU_FLOAT16 ? blocks_half() : satu_float_to_bf16((float)test_int(-99, 99) / 99);
+    memcpy(data + 2 * i, &half, sizeof half);
   }
-  value.operand.data = data;
-  satu_block_weights w = {&kernels->product, &value, {type, cols, depth, SATU_BLOCK}, scaling, scales};
+  for (size_t at = 0; satu_is_ggml(x->type) && at < satu_bytes(x); at += satu_ggml_block_bytes(x->type)) {
+    const uint16_t halves[2] = {blocks_half(), blocks_half()};
+    if (x->type == SATU_GGML_MXFP4)
+      data[at] = (uint8_t)(at % 5 == 1 ? test_int(0, 2) : test_int(125, 129));
+    else
+      memcpy(data + at + f.fields_at, halves, (x->type == SATU_GGML_IQ4_XS ? 1 : (size_t)f.fields) * sizeof *halves);
+  }
+  return data;
+}
+
+// With a `fill`, weights and inputs are the extremes that would overflow a sum of 16 bits.
+static void blocks_check_product(satu_type type, satu_block_scaling scaling, size_t rows, int fill) {
+  const satu_kernels *kernels = test_kernels();
+  const size_t unit = scaling == SATU_UNSCALED ? 1 : (size_t)satu_block_format_of(type).blocks * SATU_BLOCK;
+  const size_t cols = test_size(1, rows % 4 ? 70 : 9);
+  const size_t depth = unit * (rows % 4 ? test_size(1, 256 / unit + 1) : MOST_BLOCKS * SATU_BLOCK / unit);
+  const size_t blocks = satu_ceil_div(depth, SATU_BLOCK);
+  test_start_case("%s, scaling %d, %zux%zux%zu, fill %d", satu_type_name(type), scaling, rows, cols, depth, fill);
+  satu_value value = {{type, 2, {(int64_t)cols, (int64_t)depth}, {blocks_floats(cols, 1), .count = (int32_t)cols}}};
+  value.operand.data = blocks_stored(&value.operand, fill);
+  uint16_t *scales = test_guarded(cols * blocks * sizeof *scales);
+  for (size_t i = 0; i < cols * blocks; i++) scales[i] = blocks_half();
+  satu_block_weights w = {scaling == SATU_UNSCALED ? &kernels->half_product : &kernels->product,
+                          &value,
+                          {type, cols, depth, SATU_BLOCK},
+                          scaling,
+                          scales};
   satu_cpu cpu = {0};
   satu_weight_cache_init(&cpu.cache);
   satu_partition partition = {.graph = &(satu_graph){.values = &value}, .region = &(satu_region){0}};
   assert_int_equal(satu_pack_block_weights(&(satu_lowering){&cpu, &partition}, &w, NULL), SATU_OK);
 
-  satu_block_product job = satu_block_product_for(&w, 0, cols);
-  job.rows = rows;
-  job.in_stride = sizeof(satu_input_row) + blocks * sizeof(satu_input_block);
+  satu_block_product job = {.cols = satu_round_up(cols, SATU_BLOCK),
+                            .rows = rows,
+                            .in_stride = sizeof(satu_input_row) + blocks * satu_input_block_bytes(scaling),
+                            .unpacked = test_guarded(SATU_UNPACKED_BYTES)};
   job.in = test_guarded(rows * job.in_stride);
-  job.out_step = satu_round_up(cols, SATU_BLOCK);
-  job.out = test_guarded(rows * job.out_step * sizeof(float));
-  const int offset = satu_block_weights_offset(&w);
+  job.out = test_guarded(rows * job.cols * sizeof(float));
   float *inputs = blocks_floats(rows * depth, 1);
   for (size_t r = 0; r < rows; r++) {
-    satu_input_row *row = (void *)(job.in + r * job.in_stride);
     float *x = inputs + r * depth;
     x[0] = (float)test_int(-2, 2);
-    if (scaling == SATU_SCALED_BLOCKS)
-      kernels->language.quantize_blocks(x, blocks, offset, row->blocks);
-    else
-      kernels->language.quantize_row(x, blocks, scaling == SATU_SCALED_WHOLE, offset, row);
-    blocks_check_row(row, x, depth, scaling, offset);
+    for (size_t k = 0; fill >= 0 && k < depth; k++) x[k] = r % 2 ? 1 : -1;
+    blocks_stage(scaling, x, depth, (void *)(job.in + r * job.in_stride));
   }
-  kernels->product.multiply(&job);
-  for (size_t r = 0; r < rows; r++)
-    for (size_t c = 0; c < cols; c++) // Any wrong integer moves a sum by more than this, but for the smallest scales.
-      test_expect_near(job.out[r * job.out_step + c], blocks_dot(&w, c, (const void *)(job.in + r * job.in_stride)),
-                       job.wide ? 2e-3 : 1e-4, (float)c);
+  satu_multiply_blocks(&w, &job);
+  float real[MOST_BLOCKS * SATU_BLOCK], again[MOST_BLOCKS * SATU_BLOCK];
+  for (size_t c = 0; c < cols; c++) {
+    blocks_real_row(&w, c, real);
+    if (scaling == SATU_SCALED_BLOCKS || scaling == SATU_UNSCALED) {
+      satu_unpack_block_row(&w, c, again);
+      test_expect_bytes(again, real, depth * sizeof *real);
+    }
+    for (size_t r = 0; r < rows; r++) {
+      double sum = 0, size = 1;
+      for (size_t k = 0; k < depth; k++) {
+        sum += (double)real[k] * inputs[r * depth + k];
+        size += fabs((double)real[k] * inputs[r * depth + k]);
+      }
+      test_expect_near(job.out[r * job.cols + c], sum, (scaling == SATU_UNSCALED ? 2e-6 : 5e-7) * size, (float)c);
+    }
+  }
   satu_weight_cache_free(&cpu.cache);
 }
 
+static void blocks_check_types(size_t rows, int fill) {
+  for (satu_type type = SATU_GGML_Q4_0; satu_is_ggml(type); type++)
+    blocks_check_product(type, SATU_SCALED_BLOCKS, rows, fill);
+  for (int wide = 0; wide < 2; wide++) {
+    blocks_check_product(wide ? SATU_INT8 : SATU_INT4, SATU_SCALED_WEIGHTS, rows, fill);
+    blocks_check_product(wide ? SATU_INT8 : SATU_INT4, SATU_SCALED_WHOLE, rows, fill);
+    if (fill < 0) blocks_check_product(wide ? SATU_BFLOAT16 : SATU_FLOAT16, SATU_UNSCALED, rows, fill);
+  }
+}
+
 static void products(void **state) {
-  for (size_t rows = 1; rows <= 13; rows++)
-    for (int wide = 0; wide < 2; wide++) {
-      blocks_check_product(wide ? SATU_GGML_Q8_0 : SATU_GGML_Q4_0, SATU_SCALED_BLOCKS, rows);
-      blocks_check_product(wide ? SATU_INT8 : SATU_INT4, SATU_SCALED_WEIGHTS, rows);
-      blocks_check_product(wide ? SATU_INT8 : SATU_INT4, SATU_SCALED_WHOLE, rows);
-    }
+  for (size_t rows = 1; rows <= 13; rows++) blocks_check_types(rows, -1);
+}
+
+static void extreme_products(void **state) {
+  static const uint8_t fills[] = {0x00, 0x77, 0x7f, 0x80, 0xff};
+  for (size_t i = 0; i < SATU_COUNT(fills); i++) blocks_check_types(2, fills[i]), blocks_check_types(7, fills[i]);
 }
 
 static void gates_and_halves(void **state) {
@@ -108,11 +167,15 @@ static void gates_and_halves(void **state) {
   const satu_language_kernels *kernels = &test_kernels()->language;
   test_start_case("gates");
   float *gates = blocks_floats(COUNT, 10), *values = test_guarded(COUNT * sizeof(float));
-  for (size_t i = 0; i < COUNT; i++) values[i] = 2, gates[i] *= i % 2 ? 1 : 30;
-  kernels->gate(gates, values, COUNT);
-  for (size_t i = 0; i < COUNT; i++) {
-    const double want = 2 * gates[i] / (1 + exp(-(double)gates[i]));
-    test_expect_near(values[i], want, 1e-6 * (1 + fabs(want)), gates[i]);
+  for (size_t i = 0; i < COUNT; i += 2) gates[i] *= 30;
+  for (int gelu = 0; gelu < 2; gelu++) {
+    for (size_t i = 0; i < COUNT; i++) values[i] = 2;
+    kernels->gate(gates, values, COUNT, gelu);
+    for (size_t i = 0; i < COUNT; i++) {
+      const double x = gates[i];
+      const double want = gelu ? x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) : 2 * x / (1 + exp(-x));
+      test_expect_near(values[i], want, 1e-6 * (1 + fabs(want)), gates[i]);
+    }
   }
   const float *wild = test_guarded_wild_floats(COUNT);
   uint16_t *halves = test_guarded(COUNT * sizeof *halves);
@@ -185,7 +248,7 @@ static void attention(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(products), cmocka_unit_test(gates_and_halves),
-                                     cmocka_unit_test(attention)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(products), cmocka_unit_test(extreme_products),
+                                     cmocka_unit_test(gates_and_halves), cmocka_unit_test(attention)};
   return test_each_kernel_set(tests, SATU_COUNT(tests));
 }

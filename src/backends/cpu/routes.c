@@ -3,7 +3,7 @@
 
 #define ROUTE_BYTES (SATU_I8 | SATU_U8)
 #define ROUTE_SCALED (ROUTE_BYTES | SATU_I16)
-#define ROUTE_GGML (SATU_SET(SATU_GGML_Q4_0) | SATU_SET(SATU_GGML_Q8_0))
+#define ROUTE_BLOCKS (SATU_GGML | SATU_HALVES)
 
 enum { ROUTE_MOST = 3 };
 
@@ -16,7 +16,7 @@ typedef struct {
 static const cpu_route cpu_routes[SATU_OP_REGISTERED + 1][ROUTE_MOST] = {
     [SATU_OP_CONV_2D] = {{satu_lower_layers, SATU_F32 | ROUTE_BYTES | SATU_HYBRID}, {satu_lower_wide_conv, SATU_I16}},
     [SATU_OP_DEPTHWISE_CONV_2D] = {{satu_lower_layers, SATU_F32 | ROUTE_BYTES | SATU_HYBRID}},
-    [SATU_OP_FULLY_CONNECTED] = {{satu_lower_block_layers, ROUTE_GGML | SATU_HYBRID},
+    [SATU_OP_FULLY_CONNECTED] = {{satu_lower_block_layers, ROUTE_BLOCKS | SATU_HYBRID},
                                  {satu_lower_layers, SATU_F32 | ROUTE_BYTES | SATU_HYBRID},
                                  {satu_lower_wide_conv, SATU_I16}},
     [SATU_OP_BLOCKWISE_FULLY_CONNECTED] = {{satu_lower_block_layers, SATU_HYBRID}},
@@ -52,7 +52,7 @@ static const cpu_route cpu_routes[SATU_OP_REGISTERED + 1][ROUTE_MOST] = {
     [SATU_OP_SVDF] = {{satu_lower_svdf, SATU_I8}},
     [SATU_OP_ROPE] = {{satu_lower_rope, SATU_F32}},
     [SATU_OP_CACHED_ATTENTION] = {{satu_lower_cached_attention, SATU_F32}},
-    [SATU_OP_GATHER] = {{satu_lower_block_lookup, ROUTE_GGML}, {satu_lower_gather, SATU_PLAIN}},
+    [SATU_OP_GATHER] = {{satu_lower_block_lookup, ROUTE_BLOCKS}, {satu_lower_gather, SATU_PLAIN}},
     [SATU_OP_EMBEDDING_LOOKUP] = {{satu_lower_gather, SATU_PLAIN}},
     [SATU_OP_SELECT] = {{satu_lower_select, SATU_PLAIN}},
     [SATU_OP_SELECT_V2] = {{satu_lower_select, SATU_PLAIN}},

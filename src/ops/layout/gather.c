@@ -60,7 +60,7 @@ static satu_status gather_append(const satu_gather_params *p, const void *x, con
 static satu_status gather_infer(satu_op_view *op, satu_error *err) {
   satu_operand *out = &op->out[0];
   const satu_gather_options *o = op->options;
-  if (op->op->id == SATU_OP_GATHER && satu_is_ggml(op->in[0].type))
+  if (op->op->id == SATU_OP_GATHER && satu_is_block_table(op))
     return satu_infer_block_lookup(op, o->axis, o->batch_dims, err);
   satu_gather_params p;
   SATU_TRY(gather_plan(op, &p, err));
@@ -74,7 +74,7 @@ static satu_status gather_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status gather_prepare(satu_op_view *op, satu_error *err) {
-  if (satu_is_ggml(op->in[0].type)) return satu_block_lookup_prepare(op, err);
+  if (satu_is_block_table(op)) return satu_block_lookup_prepare(op, err);
   SATU_NEW_PARAMS(satu_gather_params, p, op, 0, err);
   return gather_plan(op, p, err);
 }

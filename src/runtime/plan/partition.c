@@ -9,6 +9,7 @@ static satu_partition partition_start(const satu_plan *plan, satu_region *region
   return (satu_partition){.graph = plan->graph,
                           .readers = plan->schedule->readers,
                           .threads = satu_pool_threads(session->pool),
+                          .pool = session->pool,
                           .region = region,
                           .linear = session->executor == SATU_EXECUTOR_LINEAR,
                           .shares_weights = session->model->module.entry_count > 1,

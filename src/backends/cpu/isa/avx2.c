@@ -25,6 +25,12 @@ SATU_INLINE vu32 v_dot_int16(vu32 sum, vu32 a, vu32 w) {
   return sum;
 }
 
+SATU_INLINE vu32 v_mul_narrow(vu32 a, vu32 w) {
+  vu32 products;
+  __asm__ volatile("vpmaddubsw %2, %1, %0" : "=x"(products) : "x"(a), "x"(w));
+  return products;
+}
+
 SATU_INLINE vu32 v_dot_narrow(vu32 sum, vu32 a, vu32 w) {
   vu32 products;
   __asm__ volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(w));

@@ -32,13 +32,13 @@ static void dotprod_interleave(const uint8_t *const *rows, size_t count, uint8_t
 
 #include "backends/cpu/kernels/blocks/sums_arm.inc"
 
-SATU_INLINE void v_block_sums(vu32 sums[][2], const uint8_t *w, const uint8_t *const *a, const int rows,
-                              const bool wide) {
-  SATU_EACH(part, 2) {
+SATU_INLINE void v_block_sums(vu32 sums[][2], v_block b, const uint8_t *const *a, const int rows, const int first,
+                              const int count) {
+  SATU_EACH(part, count / 4) {
     vu32 x[SATU_PRODUCT_ROWS], halves[2];
-    SATU_EACH(r, rows) x[r] = v_load(a[r] + (size_t)part * SATU_VECTOR);
+    SATU_EACH(r, rows) x[r] = v_load(a[r] + (size_t)(first + 4 * part) * SATU_WORD);
     SATU_EACH(word, 4) {
-      for_isa(block_halves)(w, 4 * part + word, wide, halves);
+      for_isa(block_halves)(b, first + 4 * part + word, halves);
       SATU_EACH(r, rows)
         SATU_EACH(v, 2) sums[r][v] = v_dot_lane(sums[r][v], x[r], word, 0, halves[v]);
     }

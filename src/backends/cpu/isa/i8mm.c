@@ -30,11 +30,10 @@ static void i8mm_arrange(uint32_t *weights, size_t taps, size_t words, size_t co
     }
 }
 
-#include "backends/cpu/kernels/blocks/sums_arm.inc"
-
 // SMMLA multiplies two rows by two columns. So with blocks, sums[r][v] holds the rows of r's pair, and of half v the
 // first two columns for an even r and the other two for an odd one.
 #define SATU_PAIRED_ROWS
+#include "backends/cpu/kernels/blocks/sums_arm.inc"
 
 SATU_INLINE vu32 for_isa(join)(vu32 a, vu32 b, bool high) {
   return (vu32)(high ? vzip2q_u64((uint64x2_t)a, (uint64x2_t)b) : vzip1q_u64((uint64x2_t)a, (uint64x2_t)b));
@@ -55,14 +54,15 @@ SATU_INLINE vu32 v_row_half(vu32 sums[][2], int r, int v) {
   return for_isa(join)(sums[r & ~1][v], sums[r | 1][v], r % 2);
 }
 
-SATU_INLINE void v_block_sums(vu32 sums[][2], const uint8_t *w, const uint8_t *const *a, const int rows,
-                              const bool wide) {
-  SATU_EACH(k, SATU_BLOCK / 8) {
+SATU_INLINE void v_block_sums(vu32 sums[][2], v_block b, const uint8_t *const *a, const int rows, const int first,
+                              const int count) {
+  SATU_EACH(n, count / 2) {
+    const int k = first + 2 * n;
     vu32 x[SATU_PRODUCT_ROWS / 2], halves[2];
     SATU_EACH(i, rows / 2)
-      x[i] = (vu32)vcombine_u8(vld1_u8(a[2 * i] + 8 * (size_t)k), vld1_u8(a[2 * i + 1] + 8 * (size_t)k));
+      x[i] = (vu32)vcombine_u8(vld1_u8(a[2 * i] + 4 * (size_t)k), vld1_u8(a[2 * i + 1] + 4 * (size_t)k));
     SATU_EACH(odd, 2) {
-      for_isa(block_halves)(w, 2 * k + odd, wide, halves);
+      for_isa(block_halves)(b, k + odd, halves);
       SATU_EACH(i, rows / 2)
         SATU_EACH(v, 2) sums[2 * i + odd][v] = v_dot(sums[2 * i + odd][v], x[i], halves[v]);
     }
@@ -82,7 +82,9 @@ SATU_END_TARGET
 
 void satu_kernels_add_i8mm(satu_kernels *kernels) {
   kernels->name = "i8mm";
-  kernels->product = products_i8mm;
+  kernels->product.tile_rows = products_i8mm.tile_rows;
+  kernels->product.unpack = products_i8mm.unpack;
+  kernels->product.tiles = products_i8mm.tiles;
   kernels->arrange = i8mm_arrange;
   kernels->gemm[SATU_UNIT_INT8] = gemm_integers_i8mm;
   kernels->burn[SATU_UNIT_INT8] = burn_integers_i8mm;

@@ -39,8 +39,8 @@ SATU_INLINE vu32 v_dot_lane(vu32 sum, vu32 a, int word, int part, vu32 w) {
 
 #include "backends/cpu/kernels/blocks/sums_arm.inc"
 
-// Adds the products of signed bytes to two vectors, each for two columns. A block of nibbles cannot overflow 16 bits,
-// but two products of whole bytes can. It is volatile for the same reason as SATU_BY_LANE.
+// Adds the products of signed bytes to two vectors, each for two columns. The weights under one scale cannot overflow
+// 16 bits unless they are whole bytes, of which two products can. It is volatile for the same reason as SATU_BY_LANE.
 SATU_INLINE void for_isa(add_products)(vu32 parts[2], vu32 w, vu32 a, bool wide) {
   vu32 low, high;
   if (wide)
@@ -54,24 +54,29 @@ SATU_INLINE void for_isa(add_products)(vu32 parts[2], vu32 w, vu32 a, bool wide)
                      : "w"(w), "w"(a));
 }
 
-SATU_INLINE void v_block_sums(vu32 sums[][2], const uint8_t *w, const uint8_t *const *a, const int rows,
-                              const bool wide) {
+SATU_INLINE void v_block_sums(vu32 sums[][2], v_block b, const uint8_t *const *a, const int rows, const int first,
+                              const int count) {
+  const int bits = satu_unpacked_bits(b.type);
   vu32 parts[SATU_PRODUCT_ROWS][2][2], halves[2];
   SATU_EACH(r, rows)
     SATU_EACH(v, 2) parts[r][v][0] = parts[r][v][1] = (vu32){0};
-  SATU_EACH(k, SATU_BLOCK / 4) {
+  SATU_EACH(n, count) {
     __asm__ volatile("" ::: "memory"); // Or GCC loads the whole block first, and runs out of registers.
-    for_isa(block_halves)(w, k, wide, halves);
+    for_isa(block_halves)(b, first + n, halves);
     SATU_EACH(r, rows) {
-      const vu32 x = v_splat_int(satu_read_u32(a[r], (size_t)k));
-      SATU_EACH(v, 2) for_isa(add_products)(parts[r][v], halves[v], x, wide);
+      const vu32 x = v_splat_int(satu_read_u32(a[r], (size_t)first + (size_t)n));
+      SATU_EACH(v, 2) for_isa(add_products)(parts[r][v], halves[v], x, bits == 8);
     }
   }
   SATU_EACH(r, rows)
     SATU_EACH(v, 2) {
       const vu32 low = parts[r][v][0], high = parts[r][v][1];
-      sums[r][v] = wide ? sums[r][v] + vpaddq_u32(low, high)
-                        : (vu32)vpadalq_s16((vi32)sums[r][v], vpaddq_s16((vi16)low, (vi16)high));
+      if (bits == 4)
+        sums[r][v] = (vu32)vpadalq_s16((vi32)sums[r][v], vpaddq_s16((vi16)low, (vi16)high));
+      else if (bits == 8)
+        sums[r][v] += vpaddq_u32(low, high);
+      else
+        sums[r][v] += (vu32)vpaddq_s32(vpaddlq_s16((vi16)low), vpaddlq_s16((vi16)high));
     }
 }
 

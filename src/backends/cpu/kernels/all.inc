@@ -24,6 +24,7 @@
 #include "backends/cpu/kernels/arg_max.inc"
 #include "backends/cpu/kernels/training.inc"
 
+#include "backends/cpu/kernels/blocks/halves.inc"
 #include "backends/cpu/kernels/blocks/product.inc"
 #include "backends/cpu/kernels/blocks/rows.inc"
 
@@ -120,6 +121,7 @@ static satu_kernels for_isa(table)(void) {
                    .tap_sums = for_isa(tap_sums),
                    .update = for_isa(update)},
       .product = for_isa(products),
+      .half_product = for_isa(half_products),
       .language = {.quantize_blocks = for_isa(quantize_blocks),
                    .quantize_row = for_isa(quantize_row),
                    .finish = for_isa(finish_rows),

@@ -69,7 +69,7 @@ typedef struct {
   const satu_finish *finish;
   const uint8_t *residual; // Floats, or NULL.
   size_t residual_stride;
-  const int32_t *row_terms; // NULL, or a vector per row to subtract from its integer sums.
+  const int32_t *row_terms;    // NULL, or a vector per row to subtract from its integer sums.
   const int32_t *term_factors; // NULL, or by what each column first multiplies that.
   const satu_row_quant *row_quant;
   size_t row_quant_step;   // 0 if one serves all rows.
@@ -411,7 +411,7 @@ typedef struct {
 
   satu_attention_kernels attention;
   satu_training_kernels training;
-  satu_product_kernels product; // With weights in blocks.
+  satu_product_kernels product, half_product; // With weights in blocks.
   satu_language_kernels language;
 
   // Does independent multiply-adds `rounds` times over, and returns how many.

@@ -2,22 +2,26 @@
 #ifndef SATU_BACKENDS_CPU_KERNELS_BLOCKS_KERNELS_H
 #define SATU_BACKENDS_CPU_KERNELS_BLOCKS_KERNELS_H
 
+#include "backends/cpu/kernels/blocks/formats.h"
 #include "ops/nn/blocks.h"
 
 enum { SATU_BLOCK = 32 }; // Integers. It is also a whole number of panels on every instruction set.
 
 enum { SATU_CACHE_LINE = 64 };
 
-// A row of a product's input. A `start` is its integers' sum times minus the offset of the packed weights.
+// 32 values of a product's input, for weights of any type. Integer weights are stored with an offset added, and a sum
+// makes up for that by beginning at a `start`: minus that offset times the sum of these integers.
 typedef struct {
   int8_t integers[SATU_BLOCK];
   float scale;
-  int32_t start;
+  float total;                      // The sum of the real values, which a block's minimum multiplies.
+  int32_t nibble_start, byte_start; // For the offsets 8 and 128.
+  int32_t half_start;               // For 32, and of the first 16 integers alone.
 } satu_input_block;
 
 typedef struct {
   float scale; // These three are set only where the row is quantized as a whole.
-  int32_t zero, start;
+  int32_t zero, sum;
   satu_input_block blocks[];
 } satu_input_row;
 
@@ -25,28 +29,43 @@ typedef enum {
   SATU_SCALED_BLOCKS,  // Weights and inputs both have a scale for each block.
   SATU_SCALED_WEIGHTS, // The input has one scale, and a zero point.
   SATU_SCALED_WHOLE,   // So has each column of the weights: the sum is an integer to the end.
+  SATU_UNSCALED,       // The weights are 16-bit floats, and each block of the input is 32 floats.
 } satu_block_scaling;
 
-// A panel is two vectors of columns, its halves. It holds:
-//   unless SATU_SCALED_BLOCKS, each column's scale and the sum of its weights (a float with SATU_SCALED_WEIGHTS);
-//   then for each block 32 integers of each column, and unless SATU_SCALED_WHOLE their float16 scales.
-// The integers of a half lie in turns: `run` of each column, then the next `run` of each. With 8 bits the second half
-// follows the first. With 4 it is the high nibbles of the same bytes. They are stored with an offset added.
-typedef struct {
-  satu_block_scaling scaling;
-  bool wide; // 8 bits.
-  size_t blocks, panels, panel_bytes;
-  const uint8_t *weights;
-  const uint8_t *in; // Rows.
-  size_t rows, in_stride;
-  float *out; // Takes whole panels.
-  size_t out_step;
-} satu_block_product;
+static inline size_t satu_input_block_bytes(satu_block_scaling scaling) {
+  return scaling == SATU_UNSCALED ? SATU_BLOCK * sizeof(float) : sizeof(satu_input_block);
+}
 
+// Unpacked weights stay in the first-level cache while all rows pass.
+enum { SATU_UNPACKED_BYTES = 20 << 10 };
+
+// Some blocks of one panel, times some rows.
 typedef struct {
-  size_t lanes, run, tile_rows;
-  int offsets[2]; // By `wide`.
-  void (*multiply)(const satu_block_product *product);
+  satu_type type; // One of formats.h.
+  size_t blocks;
+  const uint8_t *weights;
+  const uint8_t *in; // At the first of those blocks.
+  size_t rows, in_stride;
+  float *out;
+  size_t out_step;
+  bool continues;       // `out` holds the sums of earlier blocks.
+  const uint8_t *ahead; // What to prefetch. It moves on by the step with each block of each tile.
+  size_t ahead_step;
+} satu_panel_product;
+
+// One row is bound by memory, and takes the weights apart in registers. More rows share that work: the weights are
+// unpacked once, some blocks at a time, to bytes and float scales or to floats.
+typedef struct {
+  size_t lanes, tile_rows;
+  int byte_offset;                                // Of 8-bit weights: 128 where they must be unsigned, else 0.
+  void (*row)(const satu_panel_product *product); // On packed weights.
+  // Yields the number of blocks that fitted into SATU_UNPACKED_BYTES.
+  size_t (*unpack)(satu_type type, const uint8_t *packed, size_t blocks, uint8_t *unpacked);
+  void (*tiles)(const satu_panel_product *product); // On unpacked weights.
+  // Applies the scale and the zero point of inputs that are quantized as a whole. `in` is at the satu_input_row, and
+  // `weights` at the panel's header: each column's scale, then the sum of its weights (a float unless the type is
+  // SATU_INT4 or SATU_INT8).
+  void (*rescale)(const satu_panel_product *product);
 } satu_product_kernels;
 
 // Rows of floats. Steps count elements.
@@ -59,11 +78,12 @@ typedef struct {
 
 typedef struct {
   size_t lanes;
-  // `offset` is that of the weights. With `whole`, which stands for SATU_SCALED_WHOLE, the blocks get no `start`.
-  void (*quantize_blocks)(const float *x, size_t blocks, int offset, satu_input_block *out);
-  void (*quantize_row)(const float *x, size_t blocks, bool whole, int offset, satu_input_row *out);
+  void (*quantize_blocks)(const float *x, size_t blocks, satu_input_block *out);
+  // With `whole`, which stands for SATU_SCALED_WHOLE, the blocks get no starts.
+  void (*quantize_row)(const float *x, size_t blocks, bool whole, satu_input_row *out);
   void (*finish)(const satu_float_rows *rows, const float *bias, float low, float high); // `bias` may be NULL.
-  void (*gate)(const float *gates, float *values, size_t count);                         // Whole blocks.
+  // Multiplies whole blocks of values by the swish of their gates, or by GELU in its form with tanh.
+  void (*gate)(const float *gates, float *values, size_t count, bool gelu);
   // The rest needs whole vectors, of each half for the rotation.
   void (*rotate)(const float *x, const float *sines, const float *cosines, size_t half, float *out);
   void (*to_halves)(const float *x, size_t count, uint16_t *out);

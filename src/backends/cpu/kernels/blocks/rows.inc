@@ -12,10 +12,12 @@ SATU_INLINE vf32 v_power_of_two(vf32 x) {
   return (vf32)((vu32)(sum * (vf32)((vu32)shifted << 23)) & ~(vu32)(x < -64));
 }
 
-// Ties go away from zero. What is not finite gives some byte, and a scale that is NaN. Returns partial sums.
-SATU_INLINE vu32 for_isa(quantize_block)(const float *x, satu_row_quant quant, const bool clamp,
-                                         satu_input_block *out) {
-  vu32 steps[SATU_BLOCK_VECS], sum = {0};
+// Ties go away from zero. What is not finite gives some byte, and a scale that is NaN. `sums` gets partial sums of each
+// half of the block.
+SATU_INLINE void for_isa(quantize_block)(const float *x, satu_row_quant quant, const bool clamp, satu_input_block *out,
+                                         vu32 sums[2]) {
+  vu32 steps[SATU_BLOCK_VECS];
+  sums[0] = sums[1] = (vu32){0};
   SATU_EACH(v, SATU_BLOCK_VECS) {
     const vf32 real = v_floats(x + (size_t)v * SATU_LANES) * quant.inverse_scale;
     steps[v] = v_to_int(real + (vf32)(((vu32)real & 0x80000000) | satu_float_bits(0.49999997F)));
@@ -23,37 +25,44 @@ SATU_INLINE vu32 for_isa(quantize_block)(const float *x, satu_row_quant quant, c
       steps[v] = (vu32)v_larger((vi32)(steps[v] + (uint32_t)quant.zero), (vi32)v_splat_int((uint32_t)INT8_MIN));
       steps[v] = -(vu32)v_larger(-(vi32)steps[v], (vi32)v_splat_int((uint32_t)-INT8_MAX));
     }
-    sum += steps[v];
+    sums[2 * v / SATU_BLOCK_VECS] += steps[v];
   }
   v_store_block(out->integers, steps);
   out->scale = quant.scale;
-  return sum;
 }
 
-SATU_INLINE int32_t for_isa(start_for)(vu32 sums, int offset) {
-  return (int32_t)(v_sum_lanes(sums) * (uint32_t)-offset);
+// Both sums fit 16 bits, so one pass across the lanes adds up the two.
+SATU_INLINE void for_isa(set_starts)(const vu32 sums[2], satu_input_block *out) {
+  const uint32_t both = v_sum_lanes((sums[0] << 16) + sums[0] + sums[1]);
+  const int32_t sum = (int16_t)both, first_half = (int16_t)((both - (uint32_t)sum) >> 16);
+  out->total = out->scale * (float)sum;
+  out->nibble_start = -8 * sum;
+  out->byte_start = -128 * sum;
+  out->half_start = -32 * first_half;
 }
 
-static void for_isa(quantize_blocks)(const float *x, size_t blocks, int offset, satu_input_block *out) {
+static void for_isa(quantize_blocks)(const float *x, size_t blocks, satu_input_block *out) {
   for (size_t b = 0; b < blocks; b++, x += SATU_BLOCK) {
     vi32 reach = (vi32)v_abs(v_floats(x)); // As bits, by which NaN is the largest.
     SATU_EACH(v, SATU_BLOCK_VECS - 1) reach = v_larger(reach, (vi32)v_abs(v_floats(x + (size_t)(v + 1) * SATU_LANES)));
     const satu_row_quant quant = satu_block_quant_for(satu_bits_float((uint32_t)v_largest_lane(reach)));
-    out[b].start = for_isa(start_for)(for_isa(quantize_block)(x, quant, false, &out[b]), offset);
+    vu32 sums[2];
+    for_isa(quantize_block)(x, quant, false, &out[b], sums);
+    for_isa(set_starts)(sums, &out[b]);
   }
 }
 
-static void for_isa(quantize_row)(const float *x, size_t blocks, bool whole, int offset, satu_input_row *out) {
+static void for_isa(quantize_row)(const float *x, size_t blocks, bool whole, satu_input_row *out) {
   float low, high;
   for_isa(row_range)(x, blocks * SATU_BLOCK, &low, &high);
   const satu_row_quant quant = satu_row_quant_for(low, high, true);
-  vu32 total = {0};
+  vu32 total = {0}, sums[2];
   for (size_t b = 0; b < blocks; b++) {
-    const vu32 sums = for_isa(quantize_block)(x + b * SATU_BLOCK, quant, true, &out->blocks[b]);
-    if (!whole) out->blocks[b].start = for_isa(start_for)(sums, offset);
-    total += sums;
+    for_isa(quantize_block)(x + b * SATU_BLOCK, quant, true, &out->blocks[b], sums);
+    if (!whole) for_isa(set_starts)(sums, &out->blocks[b]);
+    total += sums[0] + sums[1];
   }
-  *out = (satu_input_row){.scale = quant.scale, .zero = quant.zero, .start = for_isa(start_for)(total, offset)};
+  *out = (satu_input_row){.scale = quant.scale, .zero = quant.zero, .sum = (int32_t)v_sum_lanes(total)};
 }
 
 static void for_isa(finish_rows)(const satu_float_rows *rows, const float *bias, float low, float high) {
@@ -71,10 +80,12 @@ static void for_isa(finish_rows)(const satu_float_rows *rows, const float *bias,
   }
 }
 
-static void for_isa(gate)(const float *gates, float *values, size_t count) {
+// Both are x times the logistic function: of x, or of 2 * sqrt(2 / pi) * (x + 0.044715 * x^3).
+static void for_isa(gate)(const float *gates, float *values, size_t count, bool gelu) {
   for (size_t i = 0; i < count; i += SATU_LANES) {
     const vf32 x = v_floats(gates + i);
-    v_store(values + i, (vu32)(x / (1 + v_power_of_two(x * -1.44269504F)) * v_floats(values + i)));
+    const vf32 argument = gelu ? x * v_fma(x * x, v_splat(0.0713548163F), v_splat(1.59576912F)) : x;
+    v_store(values + i, (vu32)(x / (1 + v_power_of_two(argument * -1.44269504F)) * v_floats(values + i)));
   }
 }
 

@@ -2,6 +2,7 @@
 #include "backends/cpu/lower/language/layers.h"
 
 #include "ops/nn/conv.h"
+#include "ops/unary/unary.h"
 
 // Weights with a scale for each output are better off here wherever memory decides the speed: the other kernels widen
 // int4 to bytes, and on some instruction sets bytes to 16 bits. That is so for a few rows, and for any in a model with
@@ -27,13 +28,15 @@ static bool layers_describe(const satu_lowering *l, const satu_bound_node *node,
   if (!satu_value_constant(&values[in[1]]) || (in[2] != SATU_NONE && !layer->bias)) return false;
   if (satu_is_block_layer(view)) {
     const satu_block_layer_params *p = SATU_PARAMS(view, satu_block_layer_params);
-    layer->weights.matrix = p->weights;
     layer->rows = p->batch;
     layer->bounds = p->bounds;
-    if (!satu_is_ggml(p->weights.type)) {
+    if (view->family == SATU_DYNAMIC_RANGE) {
+      layer->weights.matrix = p->weights;
       layer->weights.scaling = SATU_SCALED_WEIGHTS;
       layer->weights.scales = values[in[3]].operand.data;
       if (!layer->weights.scales) return false;
+    } else {
+      layer->weights = satu_block_weights_of(&l->cpu->kernels, &values[in[1]], p->weights);
     }
   } else if (view->family != SATU_DYNAMIC_RANGE || !layers_describe_per_channel(l, view, layer)) {
     return false;
@@ -47,7 +50,7 @@ static bool layers_describe_sibling(const satu_lowering *l, const satu_bound_nod
                                     const satu_block_layer *first, satu_block_layer *layer) {
   const satu_block_weights *a = &first->weights, *b = &layer->weights;
   return layers_describe(l, node, layer) && node->node->in[0] == input && a->matrix.depth == b->matrix.depth &&
-         a->matrix.type == b->matrix.type && a->scaling == b->scaling;
+         a->scaling == b->scaling;
 }
 
 static void layers_take_siblings(satu_lowering *l, int input, satu_block_layers *all) {
@@ -59,8 +62,13 @@ static void layers_take_siblings(satu_lowering *l, int input, satu_block_layers 
   }
 }
 
+// Whether the layer's input can be staged a block at a time.
+static bool layers_stage_blocks(const satu_block_layer *layer) {
+  return layer->weights.scaling == SATU_SCALED_BLOCKS || layer->weights.scaling == SATU_UNSCALED;
+}
+
 static bool layers_is_bare(const satu_lowering *l, const satu_block_layer *layer) {
-  return layer->weights.scaling == SATU_SCALED_BLOCKS && !layer->bias && layer->bounds.low == -__builtin_inff() &&
+  return layers_stage_blocks(layer) && !layer->bias && layer->bounds.low == -__builtin_inff() &&
          layer->bounds.high == __builtin_inff() && satu_has_one_reader(l, layer->epilogue.value);
 }
 
@@ -72,17 +80,20 @@ static const satu_node *layers_take_reader(satu_lowering *l, int value, satu_op_
   return reader->node;
 }
 
-// What follows a pair of layers in a gated feed-forward: down(swish(gate) * up).
+// What follows a pair of layers in a gated feed-forward: down(activation(gate) * up).
 static bool layers_take_gated(satu_lowering *l, const satu_block_layer *gate, const satu_block_layer *up,
-                              satu_block_layer *down) {
-  const satu_node *swish = layers_take_reader(l, gate->epilogue.value, SATU_OP_SWISH);
-  const satu_node *product = swish ? layers_take_reader(l, swish->out[0], SATU_OP_MUL) : NULL;
+                              satu_block_layer *down, bool *gelu) {
+  const satu_node *activation = layers_take_reader(l, gate->epilogue.value, SATU_OP_GELU);
+  *gelu = activation != NULL;
+  if (*gelu && !SATU_NODE_OPTIONS(activation, satu_unary_options)->approximate) return false;
+  if (!*gelu) activation = layers_take_reader(l, gate->epilogue.value, SATU_OP_SWISH);
+  const satu_node *product = activation ? layers_take_reader(l, activation->out[0], SATU_OP_MUL) : NULL;
   if (!product || satu_fused_activation(&product->options) != SATU_ACTIVATION_NONE ||
-      product->in[product->in[0] == swish->out[0]] != up->epilogue.value)
+      product->in[product->in[0] == activation->out[0]] != up->epilogue.value)
     return false;
   const satu_bound_node *last = satu_sole_reader(l, product->out[0]);
-  if (!layers_describe(l, last, down) || last->node->in[0] != product->out[0] ||
-      down->weights.scaling != SATU_SCALED_BLOCKS || down->weights.matrix.depth != gate->weights.matrix.rows)
+  if (!layers_describe(l, last, down) || last->node->in[0] != product->out[0] || !layers_stage_blocks(down) ||
+      down->weights.matrix.depth != gate->weights.matrix.rows)
     return false;
   satu_take(l, last);
   return true;
@@ -95,9 +106,15 @@ static void layers_try_gated(satu_lowering *l, satu_block_layers *all) {
     return;
   for (int gate = 0, kept = l->taken_count; gate < 2; gate++, satu_give_back(l, kept)) {
     satu_block_layer down;
-    if (!layers_take_gated(l, &pair[gate], &pair[1 - gate], &down)) continue;
-    *all = (satu_block_layers){
-        .norm = all->norm, .gated = true, .gate = pair[gate], .up = pair[1 - gate], .layers = {down}, .count = 1};
+    bool gelu;
+    if (!layers_take_gated(l, &pair[gate], &pair[1 - gate], &down, &gelu)) continue;
+    *all = (satu_block_layers){.norm = all->norm,
+                               .gated = true,
+                               .gelu = gelu,
+                               .gate = pair[gate],
+                               .up = pair[1 - gate],
+                               .layers = {down},
+                               .count = 1};
     return;
   }
 }

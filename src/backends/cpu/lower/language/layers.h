@@ -1,5 +1,6 @@
 // A step of layers with block weights. layers.c finds them, and layers_step.c runs them in up to three passes:
-//   1. the input is normalized, if the step has the norm, and quantized once for all its layers;
+//   1. the input is normalized, if the step has the norm, and quantized once for all its layers, whatever their
+//   types (for 16-bit weights it stays in floats);
 //   2. in a gated feed-forward, the gate and its values are multiplied and quantized at once, and never exist as
 //   floats;
 //   3. the other layers write their outputs.
@@ -22,7 +23,7 @@ typedef struct {
 
 typedef struct {
   const satu_row_norm_params *norm; // Or NULL. Read 0 is the input, and read 1 then the norm's gamma.
-  bool gated;
+  bool gated, gelu;                 // The gate is a swish, or GELU in its form with tanh.
   satu_block_layer gate, up;
   satu_block_layer layers[SATU_MOST_SIBLINGS];
   int count;

@@ -1,4 +1,5 @@
 #include "backends/cpu/lower/language/layers.h"
+#include "backends/cpu/lower/language/layers_product.h"
 
 // How a pass is cut into tasks: bands of rows, each split into ranges of columns. Columns count in units of a block.
 typedef struct {
@@ -19,30 +20,45 @@ static size_t block_units(const satu_block_layer *layer) {
   return satu_ceil_div(layer->weights.matrix.rows, SATU_BLOCK);
 }
 
+// Rows of floats are often a power of two long, and without a gap would share the same few sets of the cache.
 static size_t block_row_bytes(const satu_block_layer *layer) {
-  return sizeof(satu_input_row) + layer->weights.matrix.depth / SATU_BLOCK * sizeof(satu_input_block);
+  const satu_block_weights *w = &layer->weights;
+  return sizeof(satu_input_row) + satu_ceil_div(w->matrix.depth, SATU_BLOCK) * satu_input_block_bytes(w->scaling) +
+         (w->scaling == SATU_UNSCALED ? 5 * SATU_CACHE_LINE : 0);
 }
+
+// A thread's scratch has room for unpacked weights, and then for floats.
+static float *block_floats(const satu_task *task) { return (void *)(task->scratch + SATU_UNPACKED_BYTES); }
 
 static satu_input_row *block_row(const satu_task *task, size_t offset, size_t stride, size_t row) {
   return (void *)((uint8_t *)task->io->scratch + offset + row * stride);
 }
 
+// Writes `count` values of a row, from block `first` on, in the form that the weights want.
+static void block_stage(const block_step *s, satu_block_scaling scaling, const float *x, size_t first, size_t count,
+                        satu_input_row *out) {
+  if (scaling == SATU_UNSCALED) {
+    uint8_t *to = (uint8_t *)out + offsetof(satu_input_row, blocks) + first * satu_input_block_bytes(scaling);
+    memcpy(to, x, count * sizeof *x);
+    memset(to + count * sizeof *x, 0, (satu_round_up(count, SATU_BLOCK) - count) * sizeof *x);
+  } else if (scaling == SATU_SCALED_BLOCKS) {
+    s->kernels->quantize_blocks(x, count / SATU_BLOCK, out->blocks + first);
+  } else {
+    s->kernels->quantize_row(x, count / SATU_BLOCK, scaling == SATU_SCALED_WHOLE, out);
+  }
+}
+
 static void block_stage_task(const satu_task *task, size_t index) {
   const block_step *s = task->params;
-  const satu_block_layer *layer = satu_first_block_layer(&s->all);
-  const size_t depth = layer->weights.matrix.depth, end = satu_min_size((index + 1) * s->staged_per_task, s->rows);
-  const int offset = satu_block_weights_offset(&layer->weights);
+  const satu_block_weights *weights = &satu_first_block_layer(&s->all)->weights;
+  const size_t depth = weights->matrix.depth, end = satu_min_size((index + 1) * s->staged_per_task, s->rows);
   for (size_t row = index * s->staged_per_task; row < end; row++) {
     const float *x = (const float *)task->io->in[0] + row * depth;
     if (s->all.norm) {
-      satu_normalize_row(s->plain, s->all.norm, task->io->in[1], x, (void *)task->scratch);
-      x = (const void *)task->scratch;
+      satu_normalize_row(s->plain, s->all.norm, task->io->in[1], x, block_floats(task));
+      x = block_floats(task);
     }
-    satu_input_row *out = block_row(task, 0, s->in_stride, row);
-    if (layer->weights.scaling == SATU_SCALED_BLOCKS)
-      s->kernels->quantize_blocks(x, depth / SATU_BLOCK, offset, out->blocks);
-    else
-      s->kernels->quantize_row(x, depth / SATU_BLOCK, layer->weights.scaling == SATU_SCALED_WHOLE, offset, out);
+    block_stage(s, weights->scaling, x, 0, depth, block_row(task, 0, s->in_stride, row));
   }
 }
 
@@ -61,29 +77,31 @@ static block_range block_range_of(const block_step *s, const block_pass *pass, s
 // Leaves the range's rows of `units` units in `tile`, without gaps.
 static void block_multiply(const satu_task *task, const block_pass *pass, const satu_block_weights *weights,
                            const block_range *range, size_t unit, size_t units, float *tile) {
-  satu_block_product job = satu_block_product_for(weights, unit * SATU_BLOCK, units * SATU_BLOCK);
-  job.in = (const uint8_t *)block_row(task, pass->in_offset, pass->in_stride, range->row);
-  job.in_stride = pass->in_stride;
-  job.rows = range->rows;
-  job.out = tile;
-  job.out_step = units * SATU_BLOCK;
-  weights->kernels->multiply(&job);
+  const satu_block_product job = {.col = unit * SATU_BLOCK,
+                                  .cols = units * SATU_BLOCK,
+                                  .in = (const uint8_t *)block_row(task, pass->in_offset, pass->in_stride, range->row),
+                                  .rows = range->rows,
+                                  .in_stride = pass->in_stride,
+                                  .out = tile,
+                                  .unpacked = task->scratch};
+  satu_multiply_blocks(weights, &job);
 }
 
 static void block_gate_task(const satu_task *task, size_t index) {
   const block_step *s = task->params;
   const block_range range = block_range_of(s, &s->gating, index);
-  const int offset = satu_block_weights_offset(&s->all.layers[0].weights);
+  const satu_block_weights *down = &s->all.layers[0].weights;
   for (size_t unit = range.unit, units; unit < range.end; unit += units) {
     units = satu_min_size(range.end - unit, s->gating.tile_units);
     const size_t cols = units * SATU_BLOCK;
-    float *gates = (void *)task->scratch, *values = gates + range.rows * cols;
+    float *gates = block_floats(task), *values = gates + range.rows * cols;
     block_multiply(task, &s->gating, &s->all.gate.weights, &range, unit, units, gates);
     block_multiply(task, &s->gating, &s->all.up.weights, &range, unit, units, values);
-    s->kernels->gate(gates, values, range.rows * cols);
+    s->kernels->gate(gates, values, range.rows * cols, s->all.gelu);
     for (size_t r = 0; r < range.rows; r++) {
       satu_input_row *out = block_row(task, s->output.in_offset, s->output.in_stride, range.row + r);
-      s->kernels->quantize_blocks(values + r * cols, units, offset, out->blocks + unit);
+      block_stage(s, down->scaling, values + r * cols, unit,
+                  satu_min_size(cols, down->matrix.depth - unit * SATU_BLOCK), out);
     }
   }
 }
@@ -110,7 +128,7 @@ static void block_finish(const satu_task *task, const satu_block_layer *layer, f
 static void block_output_task(const satu_task *task, size_t index) {
   const block_step *s = task->params;
   const block_range range = block_range_of(s, &s->output, index);
-  float *tile = (void *)task->scratch;
+  float *tile = block_floats(task);
   size_t first = 0;
   for (int i = 0; i < s->all.count; first += block_units(&s->all.layers[i++])) {
     const satu_block_layer *layer = &s->all.layers[i];
@@ -190,8 +208,9 @@ satu_status satu_add_block_step(satu_lowering *l, const satu_block_layers *all, 
   step->scratch_bytes = s->output.in_offset + s->rows * s->output.in_stride;
   const size_t tile =
       satu_max_size(2 * s->gating.band_rows * s->gating.tile_units, s->output.band_rows * s->output.tile_units);
-  step->thread_scratch_bytes = satu_max_size(tile * SATU_BLOCK, all->norm ? depth : 0) * sizeof(float);
+  step->thread_scratch_bytes =
+      SATU_UNPACKED_BYTES + satu_max_size(tile * SATU_BLOCK, all->norm ? depth : 0) * sizeof(float);
   step->kernel = all->gated ? "gated blocks" : "blocks";
-  step->unit = SATU_UNIT_INT8;
+  step->unit = head->weights.scaling == SATU_UNSCALED ? SATU_UNIT_FLOAT32 : SATU_UNIT_INT8;
   return SATU_OK;
 }

@@ -21,11 +21,10 @@ static satu_status lookup_run(const satu_step *step, const satu_host *host, satu
 satu_status satu_lower_block_lookup(satu_lowering *l, satu_error *err) {
   const satu_bound_node *node = l->node;
   const satu_value *table = &l->partition->graph->values[node->node->in[0]];
-  if (!satu_is_ggml(table->operand.type) || !table->operand.data || satu_has_one_reader(l, node->node->in[0]))
-    return SATU_OK;
+  if (!table->operand.data || satu_has_one_reader(l, node->node->in[0])) return SATU_OK;
   SATU_NEW(l, lookup_step, s, 1, err);
   s->params = SATU_PARAMS(&node->view, satu_block_lookup_params);
-  s->table = (satu_block_weights){.kernels = &l->cpu->kernels.product, .value = table, .matrix = s->params->table};
+  s->table = satu_block_weights_of(&l->cpu->kernels, table, s->params->table);
   SATU_TRY(satu_pack_block_weights(l, &s->table, err));
   satu_step *step;
   SATU_TRY(satu_add_lone_step(l, &(satu_reads){{node->node->in[1]}, 1}, node->node->out[0], &step, err));
