@@ -56,8 +56,10 @@ PyMODINIT_FUNC PyInit__native(void) {
   if (PyModule_AddFunctions(module, native_model_methods) < 0 ||
       PyModule_AddFunctions(module, native_outline_methods) < 0 ||
       PyModule_AddFunctions(module, native_session_methods) < 0 ||
+      PyModule_AddFunctions(module, native_text_methods) < 0 ||
       PyModule_AddFunctions(module, native_tensor_methods) < 0 ||
       PyModule_AddFunctions(module, native_image_methods) < 0 ||
+      PyModule_AddFunctions(module, native_template_methods) < 0 ||
       PyModule_AddFunctions(module, native_trainer_methods) < 0 ||
       PyModule_AddFunctions(module, native_inspect_methods) < 0 ||
       PyModule_AddFunctions(module, native_export_methods) < 0 ||

@@ -14,8 +14,8 @@ MOST_BYTES = 16 << 10
 MOST_PER_FORM = 2
 PATIENCE = 3
 FORMS = collections.Counter()
-BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy"}
-BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train"}
+BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy", ".checkpoint-seed": "safetensors"}
+BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train", b"GGUF": "gguf"}
 BY_START |= dict.fromkeys([b"\x89PNG", b"\xff\xd8", b"BM", b"RIFF", b"GIF8"], "picture")
 
 
@@ -77,12 +77,17 @@ def keep_seeds(request, monkeypatch):
             keep(target_of(source), source)
         return load(source, *arguments, **options)
 
+    def template(source, parse=satu.Template):
+        keep("template", source.encode(errors="surrogateescape"))
+        return parse(source)
+
     def write_bytes(path, data, write=Path.write_bytes):
         keep(target_of(bytes(data[: MOST_BYTES + 1])), data)
         return write(path, data)
 
     monkeypatch.setattr(builder.Model, "build", build)
     monkeypatch.setattr(satu, "load", load)
+    monkeypatch.setattr(satu, "Template", template)
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
     monkeypatch.setattr(oracle, "configurations", lambda: [{"backends": "reference"}])
     yield
