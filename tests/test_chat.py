@@ -237,7 +237,9 @@ def test_chat_stops_cleanly(command, package, tmp_path):
 
 def test_the_reply_alone_goes_to_standard_output(package):
     line = [BUILD / "satu", "chat", package, "-p", "Hi", "--seed", "3", "--temperature", "2", "--max-tokens", "300"]
-    done = subprocess.run([*line, "--top-k", "200", "--min-p", "0.01", "--repetition-penalty", "1.1"], capture_output=True)
+    done = subprocess.run(
+        [*line, "--top-k", "200", "--min-p", "0.01", "--repetition-penalty", "1.1"], capture_output=True
+    )
     said = "".join(Conversation(package).reply("Hi", Sampler(2, 0.9, 3, 200, 0.01, 1.1), 300))
     shown = "".join(c for c in said if c in "\t\n" or not (c < " " or "\x7f" <= c <= "\x9f"))
     assert (done.returncode, done.stdout.decode()) == (0, shown + "\n")
@@ -256,7 +258,9 @@ def test_at_a_terminal(tmp_path):
     (folder / "generation_config.json").write_text('{"eos_token_id": []}')
     terminal, far_end = pty.openpty()
     line = [BUILD / "satu", "chat", folder, "--seed", "1"]
-    with subprocess.Popen(line, stdin=far_end, stderr=far_end, stdout=subprocess.PIPE, env=os.environ | {"TERM": "vt100"}) as chat:
+    with subprocess.Popen(
+        line, stdin=far_end, stderr=far_end, stdout=subprocess.PIPE, env=os.environ | {"TERM": "vt100"}
+    ) as chat:
         expect(b"> ")
         os.write(terminal, b"ello\x01H\n")  # Ctrl-A goes to the start of the line.
         chat.stdout.read(1)

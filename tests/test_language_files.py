@@ -37,7 +37,10 @@ def scores(model, count=40):
 
 @pytest.mark.parametrize(("kind", "tolerance"), [("f32", 1e-4), ("bf16", 1e-4), ("q8_0", 0.03), ("q4_0", 0.03)])
 def test_gguf_gives_the_logits_of_numpy(checkpoint, tmp_path, kind, tolerance):
-    path, want = llama.write_gguf(checkpoint, tmp_path / "model.gguf", kind), llama.logits(checkpoint, TOKENS[:60], kind if "q" in kind else "f32")
+    path, want = (
+        llama.write_gguf(checkpoint, tmp_path / "model.gguf", kind),
+        llama.logits(checkpoint, TOKENS[:60], kind if "q" in kind else "f32"),
+    )
     for configuration in configurations():
         generator = Generator(satu.load(path, **configuration))
         got = [generator.feed(TOKENS[:40]), *generator.score(TOKENS[40:59]), generator.feed(TOKENS[59:60])]
@@ -60,7 +63,13 @@ def test_mistral_slides_by_default(tmp_path):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"model_type": "qwen3", "head_dim": 32, "use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1},
+        {
+            "model_type": "qwen3",
+            "head_dim": 32,
+            "use_sliding_window": True,
+            "sliding_window": 5,
+            "max_window_layers": 1,
+        },
         {"model_type": "gemma3_text", "head_dim": 32, "sliding_window": 8, "sliding_window_pattern": 2},
         {"rope_scaling": {"type": "yarn", "factor": 4.0}},
         PHI,
@@ -81,7 +90,9 @@ def test_parts_and_the_definition_of_attention_give_what_the_whole_does(tmp_path
 
 
 def test_a_prompt_in_parts_turns_by_its_whole_length(tmp_path):
-    folder = llama.write_checkpoint(tmp_path, max_position_embeddings=300, rope_scaling={"type": "dynamic", "factor": 2})
+    folder = llama.write_checkpoint(
+        tmp_path, max_position_embeddings=300, rope_scaling={"type": "dynamic", "factor": 2}
+    )
     whole = satu.load(folder).session().run(TOKENS, 0, 0)[0][0]
     assert_same(Generator(folder).feed(TOKENS), whole)
 
@@ -182,7 +193,11 @@ def test_a_refused_config(tmp_path, changes, message):
         ("model.safetensors", lambda data: data.replace(b'"BF16"', b'"I16" '), "stored as I16"),
         ("model.safetensors", lambda data: data.replace(b'"BF16"', b'"F32" ', 1), "bytes, which do not suit F32"),
         ("model.safetensors", lambda data: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        ("model.safetensors.index.json", lambda data: b'{"weight_map": {"a": "../x.safetensors"}}', "leaves the model's"),
+        (
+            "model.safetensors.index.json",
+            lambda data: b'{"weight_map": {"a": "../x.safetensors"}}',
+            "leaves the model's",
+        ),
     ],
 )
 def test_a_damaged_checkpoint(tmp_path, name, damage, message):

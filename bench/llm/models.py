@@ -13,11 +13,11 @@ from typing import Any
 import gguf
 import numpy as np
 from numpy.typing import NDArray
+from tests.downloads import llama_cpp_source
 
 from bench.cases import CACHE
 from bench.llm.runners import quantize_gguf, quantize_rows
 from satu.llm import download
-from tests.downloads import llama_cpp_source
 
 TRAINED = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FOLDER = CACHE / "llm"
@@ -78,7 +78,9 @@ def matrix_type(name: str, recipe: str, layers: int) -> str:
         return "q8_0" if recipe == "q8_0" else "q6_k"
     layer, eighth = int(name.split(".")[1]), layers // 8
     favoured = layer < eighth or layer >= 7 * eighth or (layer - eighth) % 3 == 2
-    return recipe if recipe == "q4_0" else "q6_k" if favoured and name.split(".")[2] in ("attn_v", "ffn_down") else "q4_k"
+    return (
+        recipe if recipe == "q4_0" else "q6_k" if favoured and name.split(".")[2] in ("attn_v", "ffn_down") else "q4_k"
+    )
 
 
 @cache

@@ -82,7 +82,9 @@ class PeerModel:
 
 
 class Peer:
-    def __init__(self, model: PeerModel, threads: int, flash_attention: bool = True, context: int = BATCH + 256) -> None:
+    def __init__(
+        self, model: PeerModel, threads: int, flash_attention: bool = True, context: int = BATCH + 256
+    ) -> None:
         settings = llama_cpp.llama_context_default_params()
         settings.n_ctx, settings.n_batch, settings.n_ubatch = context, BATCH, BATCH
         settings.n_threads = settings.n_threads_batch = threads

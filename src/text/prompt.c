@@ -39,7 +39,8 @@ static satu_status prompt_tidy_message(cJSON *message, satu_error *err) {
   const char *reasoning = NULL;
   for (size_t i = 0; i < SATU_COUNT(names) && !reasoning; i++) reasoning = satu_json_text(message, names[i]);
   for (size_t i = 0; i < 2 && reasoning; i++)
-    if (!satu_json_member(message, names[i]) && !cJSON_AddStringToObject(message, names[i], reasoning)) return satu_no_memory(err);
+    if (!satu_json_member(message, names[i]) && !cJSON_AddStringToObject(message, names[i], reasoning))
+      return satu_no_memory(err);
   return SATU_OK;
 }
 

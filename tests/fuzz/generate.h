@@ -7,7 +7,8 @@
 
 // Closes the model.
 static inline void fuzz_generate(satu_model *model) {
-  const satu_reply_options options = {.size = sizeof options, .temperature = 1, .top_p = 0.9, .seeded = true, .limit = 2};
+  const satu_reply_options options = {
+      .size = sizeof options, .temperature = 1, .top_p = 0.9, .seeded = true, .limit = 2};
   satu_error error = {""};
   satu_session *session = NULL;
   satu_generator *generator = NULL;

@@ -20,7 +20,11 @@ def attention_model(heads, groups, depth, context, dtype="float16", window=0, al
     shapes = [[1, count, depth] for count in (heads, groups, groups)]
     fresh = [model.input(shape, shape_signature=[-1, *shape[1:]]) for shape in shapes]
     handles = [variable(model, name) for name in "kv"]
-    inputs = [*fresh, *(model.op("READ_VARIABLE", [handle], like(cache)) for handle in handles), model.input([], "int32")]
+    inputs = [
+        *fresh,
+        *(model.op("READ_VARIABLE", [handle], like(cache)) for handle in handles),
+        model.input([], "int32"),
+    ]
     out, *caches = model.op(
         "STABLEHLO_COMPOSITE",
         inputs,
