@@ -46,6 +46,7 @@ satu_status cli_job_open(cli_job *job, satu_error *err) {
 void cli_job_close(cli_job *job) {
   satu_session_destroy(job->session);
   satu_model_close(job->model);
+  satu_tokenizer_close(job->tokenizer);
   satu_outline_close(job->outline);
   satu_metadata_destroy(job->metadata);
   satu_label_file_destroy(job->label_file);

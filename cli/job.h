@@ -6,6 +6,7 @@
 #include "print/output.h"
 #include "satu/inspect.h"
 #include "satu/metadata.h"
+#include "satu/tokenizer.h"
 #include "support/region.h"
 
 struct cli_job {
@@ -17,6 +18,7 @@ struct cli_job {
   const satu_metadata *metadata; // See metadata.h.
   bool metadata_tried;
   const satu_label_file *label_file;
+  satu_tokenizer *tokenizer;
   uint64_t load_ns;
   bool wrong_usage; // The library refused the value of a flag.
 };

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/region.h"
+
 #define options_fail(err, ...) cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
 enum {
@@ -156,12 +158,21 @@ static bool options_read_per_channel(const char *text, cli_per_channel *list) {
   return false;
 }
 
+static satu_status options_add_text(cli_texts *list, const char *text, satu_error *err) {
+  static cli_region region; // Like the flags' values, it lasts until the program ends.
+  list->items = cli_region_grow(&region, list->items, list->count, sizeof text);
+  if (!list->items) return cli_no_memory(err);
+  list->items[list->count++] = text;
+  return SATU_OK;
+}
+
 static satu_status options_set(const cli_flag *flag, const char *text, satu_error *err) {
   switch (flag->kind) {
     case CLI_SWITCH: *(bool *)flag->value = true; return SATU_OK;
     case CLI_TEXT:
       *(const char **)flag->value = text;
       return *text ? SATU_OK : options_fail(err, "--%s needs a value", flag->name);
+    case CLI_TEXTS: return options_add_text(flag->value, text, err);
     case CLI_COUNT: return options_read_whole(flag, text, 1, OPTIONS_MAX_COUNT, err);
     case CLI_WHOLE: return options_read_whole(flag, text, 0, INT_MAX, err);
     case CLI_REAL:

@@ -10,9 +10,15 @@ typedef struct {
   int count; // 0 when not given, else 1 or 3. One value is repeated.
 } cli_per_channel;
 
+typedef struct {
+  const char **items;
+  size_t count;
+} cli_texts;
+
 typedef enum {
   CLI_SWITCH,      // bool
   CLI_TEXT,        // const char *, not empty
+  CLI_TEXTS,       // cli_texts, with an item for each use of the flag
   CLI_COUNT,       // int, from 1 to a million
   CLI_WHOLE,       // int, from 0 up
   CLI_REAL,        // double, finite

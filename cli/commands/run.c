@@ -1,18 +1,22 @@
-// satu run: inputs from files, then a summary and the outputs as files.
+// satu run: inputs from files or a text, then a summary and the outputs as files.
 #include <math.h>
 
+#include "commands/run_text.h"
 #include "io/save.h"
 #include "print/draw.h"
 #include "print/metadata.h"
 #include "print/summary.h"
 
 static struct {
-  const char *output_folder, *labels, *drawing;
+  const char *output_folder, *labels, *drawing, *tokenizer;
+  cli_texts texts;
   double threshold, overlap;
 } run_given = {.threshold = 0.3, .overlap = NAN};
 
 static const cli_flag run_flags[] = {
     {"output", "DIR", CLI_TEXT, &run_given.output_folder, "Write output_0.npy... there", 'o'},
+    {"text", "TEXT", CLI_TEXTS, &run_given.texts, "An encoder's input. Several are ranked by likeness to the first"},
+    {"tokenizer", "FILE", CLI_TEXT, &run_given.tokenizer, "For --text (default: tokenizer.json beside the model)"},
     {"labels", "FILE", CLI_TEXT, &run_given.labels, "Class names: lines or a .pbtxt (default: the model's)"},
     {"draw", "FILE", CLI_TEXT, &run_given.drawing, "Write a PNG with the detections or the segmentation"},
     {"threshold", "SCORE", CLI_REAL, &run_given.threshold, "The lowest score of a detection (default: 0.3)"},
@@ -51,7 +55,8 @@ static satu_status run_keep(cli_job *job, satu_tensor *tensor, bool floats, size
 
 static satu_status run_step(cli_job *job, size_t step, run_results *results, satu_error *err) {
   uint64_t nanoseconds;
-  CLI_TRY(cli_inputs_write(job, &results->inputs, step, err));
+  CLI_TRY(job->tokenizer ? cli_text_write(job, run_given.texts.items[0], NULL, err)
+                         : cli_inputs_write(job, &results->inputs, step, err));
   CLI_TRY(cli_job_timed_run(job, &nanoseconds, err));
   results->nanoseconds += nanoseconds;
   for (size_t i = 0; i < results->count; i++) {
@@ -66,8 +71,8 @@ static satu_status run_step(cli_job *job, size_t step, run_results *results, sat
 }
 
 static satu_status run_all_steps(cli_job *job, run_results *results, satu_error *err) {
-  cli_inputs inputs;
-  CLI_TRY(cli_inputs_load(job, &inputs, err));
+  cli_inputs inputs = {.step_count = 1};
+  if (!job->tokenizer) CLI_TRY(cli_inputs_load(job, &inputs, err));
   const size_t count = satu_session_output_count(job->session);
   *results = (run_results){.count = count,
                            .steps = inputs.step_count,
@@ -110,7 +115,7 @@ static satu_status run_interpret(cli_job *job, const cli_label_file *given, run_
                                       .threshold = run_given.threshold,
                                       .overlap = isnan(run_given.overlap) ? 0 : run_given.overlap,
                                       .guess = run_given.drawing != NULL};
-  if (!job->options.steps) CLI_TRY(cli_findings_read(job, &source, &results->findings, err));
+  if (!job->options.steps && !job->tokenizer) CLI_TRY(cli_findings_read(job, &source, &results->findings, err));
   if (given->path) return results->findings.kind == CLI_FOUND_NOTHING ? run_give_labels(given, results, err) : SATU_OK;
   for (size_t i = 0; i < results->count; i++)
     if (cli_output_metadata(job, i)->role == SATU_PORT_CLASS_SCORES)
@@ -185,13 +190,26 @@ static void run_note_other_models(const cli_job *job) {
   cli_print_message(note.text);
 }
 
+static satu_status run_check_text_flags(cli_job *job, satu_error *err) {
+  const size_t texts = run_given.texts.count;
+  if (texts == 0 && run_given.tokenizer) return cli_wrong_usage(job, err, "--tokenizer needs --text");
+  if (texts > 0 && (job->options.input_count > 0 || job->options.steps || run_given.drawing))
+    return cli_wrong_usage(job, err, "--text fills all inputs, so it excludes input files, --steps and --draw");
+  if (texts > 1 && (run_given.output_folder || run_given.labels))
+    return cli_wrong_usage(job, err, "--output and --labels take a single --text");
+  return SATU_OK;
+}
+
 static satu_status run_main(cli_job *job, satu_error *err) {
   cli_label_file labels = {0};
   run_results results;
   if (run_given.overlap <= 0 || run_given.overlap > 1)
     return cli_wrong_usage(job, err, "--overlap takes a number above 0 and up to 1, not %g", run_given.overlap);
+  CLI_TRY(run_check_text_flags(job, err));
   CLI_TRY(cli_job_open(job, err));
   run_note_other_models(job);
+  if (run_given.texts.count > 0) CLI_TRY(cli_text_open_tokenizer(job, run_given.tokenizer, err));
+  if (run_given.texts.count > 1) return cli_text_rank(job, &run_given.texts, err);
   if (run_given.labels) CLI_TRY(cli_label_file_read(job, run_given.labels, &labels, err));
   CLI_TRY(run_all_steps(job, &results, err));
   CLI_TRY(run_interpret(job, &labels, &results, err));

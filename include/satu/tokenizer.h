@@ -52,6 +52,20 @@ SATU_API satu_status satu_decoder_add(satu_decoder *decoder, int32_t token, cons
                                       satu_error *error);
 SATU_API void satu_decoder_destroy(satu_decoder *decoder); // Takes NULL.
 
+// Encodes the text into the inputs of an encoder such as BERT: token ids, and an attention mask and token types if it
+// takes them, each int32 or int64. They are told apart by name, or as args_0 to args_2 in that order. An open length
+// is set to the text's. A fixed one is padded, and a text that does not fit is refused. *count gets the number of
+// tokens, and `count` may be NULL.
+SATU_API satu_status satu_session_write_text(satu_session *session, const satu_tokenizer *tokenizer, const char *text,
+                                             size_t size, size_t *count, satu_error *error);
+
+// After a run on a text of `count` tokens, gives its embedding: the output that is one vector, or the mean over the
+// text's tokens of one with a row for each. Of several outputs it takes the one named sentence_embedding,
+// last_hidden_state, token_embeddings, sequence_output or output_0. It sets *width, and writes the values only if that
+// many fit in `capacity`.
+SATU_API satu_status satu_session_read_embedding(satu_session *session, size_t count, float *values, size_t capacity,
+                                                 size_t *width, satu_error *error);
+
 #ifdef __cplusplus
 }
 #endif

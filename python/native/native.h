@@ -12,11 +12,13 @@
 #define NATIVE_POOL "satu.pool"
 #define NATIVE_SESSION "satu.session"
 #define NATIVE_TENSOR "satu.tensor"
+#define NATIVE_TOKENIZER "satu.tokenizer"
 #define NATIVE_TRAINER "satu.trainer"
 
 extern PyMethodDef native_text_methods[];
 extern PyMethodDef native_model_methods[], native_session_methods[], native_tensor_methods[], native_image_methods[],
-    native_outline_methods[], native_trainer_methods[], native_inspect_methods[], native_export_methods[];
+    native_tokenizer_methods[], native_outline_methods[], native_trainer_methods[], native_inspect_methods[],
+    native_export_methods[];
 extern PyMethodDef native_template_methods[];
 
 // Raises satu.Error and returns NULL.

@@ -19,6 +19,7 @@ from ._report import PlacedOperator, Report, inspect
 from ._session import Outputs, Session
 from ._template import Template
 from ._tensor import Tensor
+from ._tokenizer import Tokenizer
 from ._trainer import Epoch, Metrics, Trainer
 from ._watch import Watch, Watched
 
@@ -46,6 +47,7 @@ __all__ = [
     "StepProfile",
     "Template",
     "Tensor",
+    "Tokenizer",
     "Trainer",
     "Watch",
     "Watched",

@@ -35,6 +35,8 @@ def form(model):
 def target_of(data):
     if b"TFLITE_METADATA" in data or (data[4:8] == b"TFL3" and b"imgsz" in data):
         return "description"
+    if data.startswith(b"GGUF") and b"tokenizer.ggml.model" in data and b"block_count" not in data:
+        return "tokenizer"
     return next((target for start, target in BY_START.items() if data.startswith(start)), None)
 
 
@@ -81,6 +83,11 @@ def keep_seeds(request, monkeypatch):
         keep("template", source.encode(errors="surrogateescape"))
         return parse(source)
 
+    def open_tokenizer(source, tokenizer=satu.Tokenizer):
+        if isinstance(source, bytes):
+            keep("tokenizer", source)
+        return tokenizer(source)
+
     def write_bytes(path, data, write=Path.write_bytes):
         keep(target_of(bytes(data[: MOST_BYTES + 1])), data)
         return write(path, data)
@@ -88,6 +95,7 @@ def keep_seeds(request, monkeypatch):
     monkeypatch.setattr(builder.Model, "build", build)
     monkeypatch.setattr(satu, "load", load)
     monkeypatch.setattr(satu, "Template", template)
+    monkeypatch.setattr(satu, "Tokenizer", open_tokenizer)
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
     monkeypatch.setattr(oracle, "configurations", lambda: [{"backends": "reference"}])
     yield

@@ -17,11 +17,11 @@ typedef struct {
 } satu_pipeline_builder;
 
 // Makes a call that gives a status, unless one has failed.
-#define SATU_BUILD(b, call) ((b)->status == SATU_OK ? (void)((b)->status = (call)) : (void)0)
-#define satu_build_fail(b, cause, ...) SATU_BUILD(b, satu_fail((b)->err, cause, __VA_ARGS__))
+#define SATU_PIPELINE_TRY(b, call) ((b)->status == SATU_OK ? (void)((b)->status = (call)) : (void)0)
+#define satu_pipeline_fail(b, cause, ...) SATU_PIPELINE_TRY(b, satu_fail((b)->err, cause, __VA_ARGS__))
 
 // A copy that lives as long as the tokenizer, of a short text that must be UTF-8.
-satu_string satu_build_text(satu_pipeline_builder *b, satu_string text);
+satu_string satu_pipeline_text(satu_pipeline_builder *b, satu_string text);
 
 typedef struct {
   const char *source;
@@ -31,34 +31,34 @@ static inline satu_pattern_source satu_regex_source(const char *source) { return
 static inline satu_pattern_source satu_literal_source(const char *text) { return (satu_pattern_source){text, true}; }
 
 // Normalizers.
-void satu_build_normalizer(satu_pipeline_builder *b, satu_normalizer step); // One that needs no pattern and no text.
-void satu_build_replace(satu_pipeline_builder *b, satu_pattern_source pattern, const char *text);
-void satu_build_prepend(satu_pipeline_builder *b, const char *text);
-void satu_build_charsmap(satu_pipeline_builder *b, satu_string map, bool by_grapheme);
+void satu_pipeline_normalizer(satu_pipeline_builder *b, satu_normalizer step); // One that needs no pattern and no text.
+void satu_pipeline_replace(satu_pipeline_builder *b, satu_pattern_source pattern, const char *text);
+void satu_pipeline_prepend(satu_pipeline_builder *b, const char *text);
+void satu_pipeline_charsmap(satu_pipeline_builder *b, satu_string map, bool by_grapheme);
 typedef struct {
   bool clean, space_chinese, strip_accents, lowercase;
 } satu_bert_settings;
-void satu_build_bert_normalizer(satu_pipeline_builder *b, satu_bert_settings settings);
+void satu_pipeline_bert_normalizer(satu_pipeline_builder *b, satu_bert_settings settings);
 
 // Pre-tokenizers.
-void satu_build_split(satu_pipeline_builder *b, satu_pattern_source pattern, satu_splitter_kind kind, bool invert);
-void satu_build_mark_spaces(satu_pipeline_builder *b, const char *mark, satu_marked_words marked);
-void satu_build_byte_level(satu_pipeline_builder *b);
-void satu_build_bert_splitter(satu_pipeline_builder *b);
+void satu_pipeline_split(satu_pipeline_builder *b, satu_pattern_source pattern, satu_splitter_kind kind, bool invert);
+void satu_pipeline_mark_spaces(satu_pipeline_builder *b, const char *mark, satu_marked_words marked);
+void satu_pipeline_byte_level(satu_pipeline_builder *b);
+void satu_pipeline_bert_splitter(satu_pipeline_builder *b);
 
 // Decoding.
-void satu_build_decoding_replace(satu_pipeline_builder *b, const char *from, const char *to, bool dropped_at_start);
-void satu_build_decoding_cleanup(satu_pipeline_builder *b); // WordPiece's: no space before punctuation.
+void satu_pipeline_decoding_replace(satu_pipeline_builder *b, const char *from, const char *to, bool dropped_at_start);
+void satu_pipeline_decoding_cleanup(satu_pipeline_builder *b); // WordPiece's: no space before punctuation.
 
 // SentencePiece's treatment of spaces, in normalization and in decoding.
-void satu_build_sentencepiece_spaces(satu_pipeline_builder *b, bool collapse, bool prefix);
+void satu_pipeline_sentencepiece_spaces(satu_pipeline_builder *b, bool collapse, bool prefix);
 
 // After the normalizers and the token's piece. The token's text is copied.
-void satu_build_added(satu_pipeline_builder *b, satu_added_token token);
+void satu_pipeline_added(satu_pipeline_builder *b, satu_added_token token);
 // For one whose text is already as the normalizers leave it.
-void satu_build_added_as_normalized(satu_pipeline_builder *b, satu_added_token token);
+void satu_pipeline_added_as_normalized(satu_pipeline_builder *b, satu_added_token token);
 
-void satu_build_fixed_token(satu_pipeline_builder *b, satu_fixed_tokens *list, int64_t id);
+void satu_pipeline_fixed_token(satu_pipeline_builder *b, satu_fixed_tokens *list, int64_t id);
 
 // SentencePiece's types of pieces, which GGUF shares.
 typedef enum {
@@ -72,7 +72,7 @@ typedef enum {
 unsigned satu_flags_of_type(double type);
 
 // Derives and checks the rest, once a reader is done.
-void satu_build_finish(satu_pipeline_builder *b);
+void satu_pipeline_finish(satu_pipeline_builder *b);
 
 void satu_read_tokenizer_json(satu_pipeline_builder *b, satu_string file);
 void satu_read_sentencepiece(satu_pipeline_builder *b, satu_string file);

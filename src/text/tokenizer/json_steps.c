@@ -7,12 +7,13 @@
 static bool step_is(const cJSON *step, const char *type) { return strcmp(satu_step_text(step, "type", ""), type) == 0; }
 
 static void step_refuse(satu_pipeline_builder *b, const char *kind, const cJSON *step) {
-  satu_build_fail(b, SATU_UNSUPPORTED, "satu lacks the %s \"%.200s\"", kind, satu_step_text(step, "type", ""));
+  satu_pipeline_fail(b, SATU_UNSUPPORTED, "satu lacks the %s \"%.200s\"", kind, satu_step_text(step, "type", ""));
 }
 
 static const char *step_needed_text(satu_pipeline_builder *b, const cJSON *step, const char *key) {
   if (!satu_step_text(step, key, NULL))
-    satu_build_fail(b, SATU_INVALID_MODEL, "its step \"%.200s\" lacks \"%s\"", satu_step_text(step, "type", ""), key);
+    satu_pipeline_fail(b, SATU_INVALID_MODEL, "its step \"%.200s\" lacks \"%s\"", satu_step_text(step, "type", ""),
+                       key);
   return satu_step_text(step, key, "");
 }
 
@@ -20,7 +21,7 @@ static satu_pattern_source step_pattern(satu_pipeline_builder *b, const cJSON *s
   const cJSON *pattern = satu_step_member(step, "pattern");
   const char *regex = satu_step_text(pattern, "Regex", NULL), *literal = satu_step_text(pattern, "String", NULL);
   if (!regex && !literal)
-    satu_build_fail(b, SATU_INVALID_MODEL, "its step \"%.200s\" lacks a pattern", satu_step_text(step, "type", ""));
+    satu_pipeline_fail(b, SATU_INVALID_MODEL, "its step \"%.200s\" lacks a pattern", satu_step_text(step, "type", ""));
   return regex ? satu_regex_source(regex) : satu_literal_source(literal ? literal : "");
 }
 
@@ -30,7 +31,7 @@ static size_t step_choice(satu_pipeline_builder *b, const cJSON *step, const cha
   const char *text = satu_step_text(step, key, choices[fallback]);
   for (size_t i = 0; choices[i]; i++)
     if (strcmp(text, choices[i]) == 0) return i;
-  satu_build_fail(b, SATU_UNSUPPORTED, "satu lacks the %s \"%.200s\"", key, text);
+  satu_pipeline_fail(b, SATU_UNSUPPORTED, "satu lacks the %s \"%.200s\"", key, text);
   return fallback;
 }
 
@@ -40,14 +41,14 @@ static void step_read_charsmap(satu_pipeline_builder *b, const char *text) {
   satu_byte_list map = {0};
   for (uint32_t bits = 0, count = 0; *text && *text != '=' && b->status == SATU_OK; text++) {
     const char *digit = strchr(digits, *text);
-    if (!digit) satu_build_fail(b, SATU_INVALID_MODEL, "its precompiled_charsmap is not Base64");
+    if (!digit) satu_pipeline_fail(b, SATU_INVALID_MODEL, "its precompiled_charsmap is not Base64");
     bits = bits << 6 | (digit ? (uint32_t)(digit - digits) : 0);
     count += 6;
     if (count >= 8) satu_byte_list_add(&map, &(uint8_t){(uint8_t)(bits >> (count - 8))}, 1);
     count %= 8;
   }
-  if (map.failed) SATU_BUILD(b, satu_no_memory(b->err));
-  satu_build_charsmap(b, satu_byte_list_text(&map), true);
+  if (map.failed) SATU_PIPELINE_TRY(b, satu_no_memory(b->err));
+  satu_pipeline_charsmap(b, satu_byte_list_text(&map), true);
   satu_byte_list_free(&map);
 }
 
@@ -58,7 +59,7 @@ static bool step_read_form(satu_pipeline_builder *b, const cJSON *step) {
                                       [SATU_FORM_COMPATIBLE | SATU_FORM_COMPOSED] = "NFKC"};
   for (unsigned form = 0; form < SATU_COUNT(forms); form++) {
     if (!step_is(step, forms[form])) continue;
-    satu_build_normalizer(b, (satu_normalizer){.kind = SATU_NORMALIZE_FORM, .form = form});
+    satu_pipeline_normalizer(b, (satu_normalizer){.kind = SATU_NORMALIZE_FORM, .form = form});
     return true;
   }
   return false;
@@ -71,28 +72,28 @@ void satu_read_json_normalizer(satu_pipeline_builder *b, const cJSON *step) {
     cJSON_ArrayForEach(part, satu_step_member(step, "normalizers")) satu_read_json_normalizer(b, part);
   } else if (step_is(step, "BertNormalizer")) {
     const bool lowercase = satu_step_flag(step, "lowercase", true);
-    satu_build_bert_normalizer(b,
-                               (satu_bert_settings){.clean = satu_step_flag(step, "clean_text", true),
-                                                    .space_chinese = satu_step_flag(step, "handle_chinese_chars", true),
-                                                    .strip_accents = satu_step_flag(step, "strip_accents", lowercase),
-                                                    .lowercase = lowercase});
+    satu_pipeline_bert_normalizer(
+        b, (satu_bert_settings){.clean = satu_step_flag(step, "clean_text", true),
+                                .space_chinese = satu_step_flag(step, "handle_chinese_chars", true),
+                                .strip_accents = satu_step_flag(step, "strip_accents", lowercase),
+                                .lowercase = lowercase});
   } else if (step_is(step, "Lowercase")) {
-    satu_build_normalizer(b, (satu_normalizer){.kind = SATU_NORMALIZE_LOWERCASE});
+    satu_pipeline_normalizer(b, (satu_normalizer){.kind = SATU_NORMALIZE_LOWERCASE});
   } else if (step_is(step, "Strip")) {
-    if (satu_step_flag(step, "strip_left", true)) satu_build_replace(b, satu_regex_source("\\A\\s+"), "");
-    if (satu_step_flag(step, "strip_right", true)) satu_build_replace(b, satu_regex_source("(?<!\\s)\\s++\\z"), "");
+    if (satu_step_flag(step, "strip_left", true)) satu_pipeline_replace(b, satu_regex_source("\\A\\s+"), "");
+    if (satu_step_flag(step, "strip_right", true)) satu_pipeline_replace(b, satu_regex_source("(?<!\\s)\\s++\\z"), "");
   } else if (step_is(step, "StripAccents")) {
-    satu_build_replace(b, satu_regex_source("\\p{M}"), "");
+    satu_pipeline_replace(b, satu_regex_source("\\p{M}"), "");
   } else if (step_is(step, "Replace")) {
     const satu_pattern_source pattern = step_pattern(b, step);
-    satu_build_replace(b, pattern, step_needed_text(b, step, "content"));
+    satu_pipeline_replace(b, pattern, step_needed_text(b, step, "content"));
   } else if (step_is(step, "Prepend")) {
-    satu_build_prepend(b, step_needed_text(b, step, "prepend"));
+    satu_pipeline_prepend(b, step_needed_text(b, step, "prepend"));
   } else if (step_is(step, "Precompiled")) {
     step_read_charsmap(b, satu_step_text(step, "precompiled_charsmap", ""));
   } else if (step_is(step, "Nmt")) {
-    satu_build_replace(b, satu_regex_source("[\\x01-\\x08\\x0b\\x0e-\\x1f\\x7f\\x{8f}\\x{9f}]"), "");
-    satu_build_replace(
+    satu_pipeline_replace(b, satu_regex_source("[\\x01-\\x08\\x0b\\x0e-\\x1f\\x7f\\x{8f}\\x{9f}]"), "");
+    satu_pipeline_replace(
         b, satu_regex_source("[\\t\\n\\f\\r\\x{1680}\\x{200b}-\\x{200f}\\x{2028}\\x{2029}\\x{2581}\\x{feff}\\x{fffd}]"),
         " ");
   } else {
@@ -124,31 +125,31 @@ void satu_read_json_pre_tokenizer(satu_pipeline_builder *b, const cJSON *step) {
   if (step_is(step, "Sequence")) {
     cJSON_ArrayForEach(part, satu_step_member(step, "pretokenizers")) satu_read_json_pre_tokenizer(b, part);
   } else if (step_is(step, "ByteLevel")) {
-    if (satu_step_flag(step, "add_prefix_space", true)) satu_build_mark_spaces(b, " ", SATU_MARK_EVERY_WORD);
+    if (satu_step_flag(step, "add_prefix_space", true)) satu_pipeline_mark_spaces(b, " ", SATU_MARK_EVERY_WORD);
     if (satu_step_flag(step, "use_regex", true))
-      satu_build_split(b, satu_regex_source(SATU_GPT2_PATTERN), SATU_SPLIT_ISOLATED, false);
-    satu_build_byte_level(b);
+      satu_pipeline_split(b, satu_regex_source(SATU_GPT2_PATTERN), SATU_SPLIT_ISOLATED, false);
+    satu_pipeline_byte_level(b);
   } else if (step_is(step, "Metaspace")) {
     const char *mark = step_needed_text(b, step, "replacement");
-    satu_build_mark_spaces(b, mark, step_marked_words(b, step));
+    satu_pipeline_mark_spaces(b, mark, step_marked_words(b, step));
     if (satu_step_flag(step, "split", true))
-      satu_build_split(b, satu_literal_source(mark), SATU_SPLIT_WITH_NEXT, false);
+      satu_pipeline_split(b, satu_literal_source(mark), SATU_SPLIT_WITH_NEXT, false);
   } else if (step_is(step, "Split")) {
     const satu_pattern_source pattern = step_pattern(b, step);
-    satu_build_split(b, pattern, step_behavior(b, step), satu_step_flag(step, "invert", false));
+    satu_pipeline_split(b, pattern, step_behavior(b, step), satu_step_flag(step, "invert", false));
   } else if (step_is(step, "BertPreTokenizer")) {
-    satu_build_bert_splitter(b);
+    satu_pipeline_bert_splitter(b);
   } else if (step_is(step, "Whitespace")) {
-    satu_build_split(b, satu_regex_source("\\w+|[^\\w\\s]+"), SATU_SPLIT_REMOVED, true);
+    satu_pipeline_split(b, satu_regex_source("\\w+|[^\\w\\s]+"), SATU_SPLIT_REMOVED, true);
   } else if (step_is(step, "WhitespaceSplit")) {
-    satu_build_split(b, satu_regex_source("\\s+"), SATU_SPLIT_REMOVED, false);
+    satu_pipeline_split(b, satu_regex_source("\\s+"), SATU_SPLIT_REMOVED, false);
   } else if (step_is(step, "Punctuation")) {
-    satu_build_split(b, satu_regex_source(SATU_PUNCTUATION_PATTERN), step_behavior(b, step), false);
+    satu_pipeline_split(b, satu_regex_source(SATU_PUNCTUATION_PATTERN), step_behavior(b, step), false);
   } else if (step_is(step, "Digits")) {
     const char *digits = satu_step_flag(step, "individual_digits", false) ? "\\p{N}" : "\\p{N}+";
-    satu_build_split(b, satu_regex_source(digits), SATU_SPLIT_ISOLATED, false);
+    satu_pipeline_split(b, satu_regex_source(digits), SATU_SPLIT_ISOLATED, false);
   } else if (step_is(step, "CharDelimiterSplit")) {
-    satu_build_split(b, satu_literal_source(step_needed_text(b, step, "delimiter")), SATU_SPLIT_REMOVED, false);
+    satu_pipeline_split(b, satu_literal_source(step_needed_text(b, step, "delimiter")), SATU_SPLIT_REMOVED, false);
   } else {
     step_refuse(b, "pre-tokenizer", step);
   }
@@ -163,18 +164,18 @@ static void step_read_template(satu_pipeline_builder *b, const cJSON *step) {
   t->before.count = 0;
   cJSON_ArrayForEach(item, satu_step_member(step, "single")) {
     if (satu_step_member(item, "Sequence")) {
-      for (size_t i = 0; i < inner.count; i++) satu_build_fixed_token(b, &t->before, inner.ids[i]);
+      for (size_t i = 0; i < inner.count; i++) satu_pipeline_fixed_token(b, &t->before, inner.ids[i]);
       texts++;
       continue;
     }
     const char *name = satu_step_text(satu_step_member(item, "SpecialToken"), "id", "");
     const cJSON *ids = satu_step_member(satu_step_member(satu_step_member(step, "special_tokens"), name), "ids");
-    if (!ids) satu_build_fail(b, SATU_INVALID_MODEL, "its post-processor has no ids for \"%.200s\"", name);
-    cJSON_ArrayForEach(id, ids) satu_build_fixed_token(b, texts ? &t->after : &t->before, satu_whole_number(id));
+    if (!ids) satu_pipeline_fail(b, SATU_INVALID_MODEL, "its post-processor has no ids for \"%.200s\"", name);
+    cJSON_ArrayForEach(id, ids) satu_pipeline_fixed_token(b, texts ? &t->after : &t->before, satu_whole_number(id));
     if (b->status != SATU_OK) return;
   }
   if (texts != 1)
-    satu_build_fail(b, SATU_UNSUPPORTED, "its post-processor has the text %zu times, and not once", texts);
+    satu_pipeline_fail(b, SATU_UNSUPPORTED, "its post-processor has the text %zu times, and not once", texts);
 }
 
 void satu_read_json_post_processor(satu_pipeline_builder *b, const cJSON *step) {
@@ -186,8 +187,8 @@ void satu_read_json_post_processor(satu_pipeline_builder *b, const cJSON *step) 
   } else if (step_is(step, "TemplateProcessing")) {
     step_read_template(b, step);
   } else if (step_is(step, "BertProcessing") || step_is(step, "RobertaProcessing")) {
-    satu_build_fixed_token(b, &t->before, satu_whole_number(cJSON_GetArrayItem(satu_step_member(step, "cls"), 1)));
-    satu_build_fixed_token(b, &t->after, satu_whole_number(cJSON_GetArrayItem(satu_step_member(step, "sep"), 1)));
+    satu_pipeline_fixed_token(b, &t->before, satu_whole_number(cJSON_GetArrayItem(satu_step_member(step, "cls"), 1)));
+    satu_pipeline_fixed_token(b, &t->after, satu_whole_number(cJSON_GetArrayItem(satu_step_member(step, "sep"), 1)));
   } else {
     step_refuse(b, "post-processor", step);
   }
@@ -207,14 +208,14 @@ static void step_read_decoder(satu_pipeline_builder *b, const cJSON *step, bool 
     *fused = true;
   } else if (step_is(step, "Metaspace") && !decoding->byte_level) {
     const bool prefixed = step_marked_words(b, step) != SATU_MARK_NO_WORD;
-    satu_build_decoding_replace(b, step_needed_text(b, step, "replacement"), " ", prefixed);
+    satu_pipeline_decoding_replace(b, step_needed_text(b, step, "replacement"), " ", prefixed);
   } else if (step_is(step, "Replace") && !decoding->byte_level && step_pattern(b, step).literal) {
     const char *from = step_pattern(b, step).source;
-    satu_build_decoding_replace(b, from, step_needed_text(b, step, "content"), false);
+    satu_pipeline_decoding_replace(b, from, step_needed_text(b, step, "content"), false);
   } else if (step_is(step, "WordPiece")) {
     decoding->spaced = true;
-    decoding->joined_prefix = satu_build_text(b, satu_string_of(satu_step_text(step, "prefix", "##")));
-    if (satu_step_flag(step, "cleanup", true)) satu_build_decoding_cleanup(b);
+    decoding->joined_prefix = satu_pipeline_text(b, satu_string_of(satu_step_text(step, "prefix", "##")));
+    if (satu_step_flag(step, "cleanup", true)) satu_pipeline_decoding_cleanup(b);
   } else if (step_is(step, "Strip") && *fused && strcmp(satu_step_text(step, "content", ""), " ") == 0 &&
              satu_whole_number(satu_step_member(step, "stop")) <= 0) {
     decoding->stripped_spaces = (size_t)satu_max(satu_whole_number(satu_step_member(step, "start")), 0);

@@ -28,9 +28,9 @@ static bool ggml_says(const satu_gguf *gguf, const char *key, const char *text) 
 static const satu_gguf_pair *ggml_list(satu_pipeline_builder *b, const satu_gguf *gguf, const char *key, bool strings,
                                        bool required) {
   const satu_gguf_pair *pair = satu_gguf_find(gguf, key);
-  if (!pair && required) satu_build_fail(b, SATU_INVALID_MODEL, "it lacks %s", key);
+  if (!pair && required) satu_pipeline_fail(b, SATU_INVALID_MODEL, "it lacks %s", key);
   if (pair && (!pair->array || (pair->kind == SATU_GGUF_STRING) != strings))
-    satu_build_fail(b, SATU_INVALID_MODEL, "%s is no list of %s", key, strings ? "strings" : "numbers");
+    satu_pipeline_fail(b, SATU_INVALID_MODEL, "%s is no list of %s", key, strings ? "strings" : "numbers");
   return b->status == SATU_OK ? pair : NULL;
 }
 
@@ -39,7 +39,7 @@ static const satu_gguf_pair *ggml_column(satu_pipeline_builder *b, const satu_gg
                                          size_t count) {
   const satu_gguf_pair *pair = ggml_list(b, gguf, key, false, false);
   if (pair && pair->count < count)
-    satu_build_fail(b, SATU_INVALID_MODEL, "%s has %zu entries for %zu tokens", key, pair->count, count);
+    satu_pipeline_fail(b, SATU_INVALID_MODEL, "%s has %zu entries for %zu tokens", key, pair->count, count);
   return b->status == SATU_OK ? pair : NULL;
 }
 
@@ -60,7 +60,7 @@ static void ggml_read_pieces(satu_pipeline_builder *b, const satu_gguf *gguf) {
   const uint8_t *cursor = tokens->items;
   size_t bytes = 0;
   for (size_t id = 0; id < tokens->count; id++) bytes += satu_gguf_next_string(&cursor).size;
-  SATU_BUILD(b, satu_vocabulary_reserve(&t->vocabulary, tokens->count, bytes, b->err));
+  SATU_PIPELINE_TRY(b, satu_vocabulary_reserve(&t->vocabulary, tokens->count, bytes, b->err));
   cursor = tokens->items;
   for (int32_t id = 0; (size_t)id < tokens->count && b->status == SATU_OK; id++) {
     const satu_string text = satu_gguf_next_string(&cursor);
@@ -69,9 +69,9 @@ static void ggml_read_pieces(satu_pipeline_builder *b, const satu_gguf *gguf) {
     // Those are spelled as in the text, and not in the characters that stand for bytes.
     const unsigned flags = user_defined && t->decoding.byte_level ? 0 : satu_flags_of_type(type);
     const bool special = flags & SATU_PIECE_SPECIAL;
-    SATU_BUILD(b, satu_vocabulary_add(&t->vocabulary, id, text, flags, b->err));
+    SATU_PIPELINE_TRY(b, satu_vocabulary_add(&t->vocabulary, id, text, flags, b->err));
     if ((special || user_defined) && satu_valid_prefix(text) == text.size)
-      satu_build_added(
+      satu_pipeline_added(
           b, (satu_added_token){.text = text, .id = id, .special = special, .rstrip = ggml_strips_after(gguf, text)});
   }
 }
@@ -80,7 +80,7 @@ static void ggml_read_scores(satu_pipeline_builder *b, const satu_gguf *gguf) {
   satu_tokenizer *t = b->tokenizer;
   const satu_gguf_pair *given = ggml_column(b, gguf, GGML_KEY("scores"), t->vocabulary.size);
   double *scores = SATU_TAKE(&t->region, double, t->vocabulary.size);
-  if (!scores) SATU_BUILD(b, satu_no_memory(b->err));
+  if (!scores) SATU_PIPELINE_TRY(b, satu_no_memory(b->err));
   for (size_t id = 0; scores && given && id < t->vocabulary.size; id++) scores[id] = satu_gguf_number_at(given, id);
   t->model.scores = scores;
 }
@@ -99,18 +99,18 @@ static ggml_defaults ggml_read_byte_level(satu_pipeline_builder *b, const satu_g
   const satu_string name = satu_gguf_text(gguf, GGML_KEY("pre"));
   const satu_gguf_rule *rule = satu_find_gguf_rule(name);
   if (name.size == 0)
-    satu_build_fail(b, SATU_UNSUPPORTED,
-                    "it names no splitting rule in " GGML_KEY("pre") ", as files from before May 2024 "
-                                                                     "do not: convert the model again");
+    satu_pipeline_fail(b, SATU_UNSUPPORTED,
+                       "it names no splitting rule in " GGML_KEY("pre") ", as files from before May 2024 "
+                                                                        "do not: convert the model again");
   else if (!rule)
-    satu_build_fail(b, SATU_UNSUPPORTED, "satu lacks the splitting rule \"%.*s\" (" GGML_KEY("pre") ")",
-                    SATU_QUOTED(name));
+    satu_pipeline_fail(b, SATU_UNSUPPORTED, "satu lacks the splitting rule \"%.*s\" (" GGML_KEY("pre") ")",
+                       SATU_QUOTED(name));
   if (!rule) return (ggml_defaults){0};
   if (ggml_flag(gguf, GGML_KEY("normalizer.nfc"), rule->composed))
-    satu_build_normalizer(b, (satu_normalizer){.kind = SATU_NORMALIZE_FORM, .form = SATU_FORM_COMPOSED});
+    satu_pipeline_normalizer(b, (satu_normalizer){.kind = SATU_NORMALIZE_FORM, .form = SATU_FORM_COMPOSED});
   for (size_t i = 0; i < SATU_COUNT(rule->patterns) && rule->patterns[i]; i++)
-    satu_build_split(b, satu_regex_source(rule->patterns[i]), SATU_SPLIT_ISOLATED, false);
-  satu_build_byte_level(b);
+    satu_pipeline_split(b, satu_regex_source(rule->patterns[i]), SATU_SPLIT_ISOLATED, false);
+  satu_pipeline_byte_level(b);
   b->tokenizer->model.whole_words = rule->whole_words;
   b->tokenizer->decoding.byte_level = true;
   ggml_read_pieces(b, gguf);
@@ -123,9 +123,9 @@ static ggml_defaults ggml_read_byte_level(satu_pipeline_builder *b, const satu_g
 static void ggml_read_marked(satu_pipeline_builder *b, const satu_gguf *gguf, satu_word_model_kind kind, bool prefix) {
   satu_tokenizer *t = b->tokenizer;
   const satu_gguf_pair *map = ggml_list(b, gguf, GGML_KEY("precompiled_charsmap"), false, false);
-  if (map) satu_build_charsmap(b, (satu_string){(const char *)map->items, map->count}, false);
-  satu_build_sentencepiece_spaces(b, ggml_flag(gguf, GGML_KEY("remove_extra_whitespaces"), false),
-                                  ggml_flag(gguf, GGML_KEY("add_space_prefix"), prefix));
+  if (map) satu_pipeline_charsmap(b, (satu_string){(const char *)map->items, map->count}, false);
+  satu_pipeline_sentencepiece_spaces(b, ggml_flag(gguf, GGML_KEY("remove_extra_whitespaces"), false),
+                                     ggml_flag(gguf, GGML_KEY("add_space_prefix"), prefix));
   t->model.kind = kind;
   t->model.byte_fallback = t->decoding.byte_fallback = t->model.fuse_unknown = true;
   ggml_read_pieces(b, gguf);
@@ -140,14 +140,14 @@ static ggml_defaults ggml_read_bert(satu_pipeline_builder *b, const satu_gguf *g
   ggml_read_pieces(b, gguf);
   const bool lowercase =
       ggml_flag(gguf, GGML_KEY("normalizer.lowercase"), satu_tokenizer_find(t, SATU_WORD_MARK "A") < 0);
-  satu_build_bert_normalizer(
+  satu_pipeline_bert_normalizer(
       b, (satu_bert_settings){.clean = true,
                               .space_chinese = true,
                               .strip_accents = ggml_flag(gguf, GGML_KEY("normalizer.strip_accents"), lowercase),
                               .lowercase = lowercase});
-  satu_build_bert_splitter(b);
-  satu_build_decoding_replace(b, SATU_WORD_MARK, " ", false);
-  satu_build_decoding_cleanup(b);
+  satu_pipeline_bert_splitter(b);
+  satu_pipeline_decoding_replace(b, SATU_WORD_MARK, " ", false);
+  satu_pipeline_decoding_cleanup(b);
   t->decoding.stripped_spaces = 1;
   return (ggml_defaults){.unknown = 100, .start = 101, .end = 102, .add_start = true, .add_end = true};
 }
@@ -168,8 +168,9 @@ static ggml_defaults ggml_read_model(satu_pipeline_builder *b, const satu_gguf *
     return (ggml_defaults){.unknown = 2, .start = -1, .end = 1, .add_end = true};
   }
   const satu_string name = satu_gguf_text(gguf, GGML_KEY("model"));
-  if (name.size == 0) satu_build_fail(b, SATU_INVALID_MODEL, "it has no tokenizer (" GGML_KEY("model") ")");
-  satu_build_fail(b, SATU_UNSUPPORTED, "satu lacks the tokenizer \"%.*s\" (" GGML_KEY("model") ")", SATU_QUOTED(name));
+  if (name.size == 0) satu_pipeline_fail(b, SATU_INVALID_MODEL, "it has no tokenizer (" GGML_KEY("model") ")");
+  satu_pipeline_fail(b, SATU_UNSUPPORTED, "satu lacks the tokenizer \"%.*s\" (" GGML_KEY("model") ")",
+                     SATU_QUOTED(name));
   return (ggml_defaults){0};
 }
 
@@ -188,7 +189,7 @@ void satu_read_gguf_tokenizer(satu_pipeline_builder *b, const satu_gguf *gguf) {
   t->padding = ggml_id(gguf, GGML_KEY("padding_token_id"), -1);
   const bool always = t->model.kind == SATU_MODEL_WORDPIECE;
   if (always || ggml_flag(gguf, GGML_KEY("add_bos_token"), defaults.add_start && start >= 0))
-    satu_build_fixed_token(b, &t->before, start);
+    satu_pipeline_fixed_token(b, &t->before, start);
   if (always || ggml_flag(gguf, GGML_KEY("add_eos_token"), defaults.add_end && end >= 0))
-    satu_build_fixed_token(b, &t->after, end);
+    satu_pipeline_fixed_token(b, &t->after, end);
 }

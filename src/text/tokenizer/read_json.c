@@ -5,7 +5,7 @@
 #ifdef SATU_CORE_ONLY
 
 void satu_read_tokenizer_json(satu_pipeline_builder *b, satu_string file) {
-  satu_build_fail(b, SATU_UNSUPPORTED, "JSON was left out of this build (SATU_CORE_ONLY)");
+  satu_pipeline_fail(b, SATU_UNSUPPORTED, "JSON was left out of this build (SATU_CORE_ONLY)");
 }
 
 #else
@@ -26,10 +26,10 @@ typedef struct {
 } tokenizer_json;
 
 static bool tokenizer_json_ok(tokenizer_json *j) {
-  if (j->scratch[0].failed || j->scratch[1].failed) SATU_BUILD(j->b, satu_no_memory(j->b->err));
+  if (j->scratch[0].failed || j->scratch[1].failed) SATU_PIPELINE_TRY(j->b, satu_no_memory(j->b->err));
   if (j->walk.broken)
-    satu_build_fail(j->b, SATU_INVALID_MODEL, "its JSON is cut, or is not a tokenizer's, at byte %zu of %zu",
-                    j->walk.at, j->walk.text.size);
+    satu_pipeline_fail(j->b, SATU_INVALID_MODEL, "its JSON is cut, or is not a tokenizer's, at byte %zu of %zu",
+                       j->walk.at, j->walk.text.size);
   return j->b->status == SATU_OK;
 }
 
@@ -42,18 +42,19 @@ static bool tokenizer_json_item(tokenizer_json *j, char open, size_t index) {
 static cJSON *tokenizer_json_parse(tokenizer_json *j, size_t limit) {
   const satu_string text = satu_walk_skip(&j->walk);
   if (text.size > limit)
-    satu_build_fail(j->b, SATU_UNSUPPORTED, "its settings pass the limit of %d MiB", TOKENIZER_JSON_MAX_SETTINGS >> 20);
+    satu_pipeline_fail(j->b, SATU_UNSUPPORTED, "its settings pass the limit of %d MiB",
+                       TOKENIZER_JSON_MAX_SETTINGS >> 20);
   if (!tokenizer_json_ok(j)) return NULL;
   errno = 0;
   cJSON *value = cJSON_ParseWithLength(text.data, text.size);
-  if (!value && errno == ENOMEM) SATU_BUILD(j->b, satu_no_memory(j->b->err));
+  if (!value && errno == ENOMEM) SATU_PIPELINE_TRY(j->b, satu_no_memory(j->b->err));
   j->walk.broken = !value;
   return value;
 }
 
 // Reads the file's object or the model's, but only notes where the vocabulary and the merges are.
 static void tokenizer_json_read_settings(tokenizer_json *j, cJSON *object, bool is_model) {
-  if (!object) SATU_BUILD(j->b, satu_no_memory(j->b->err));
+  if (!object) SATU_PIPELINE_TRY(j->b, satu_no_memory(j->b->err));
   for (size_t i = 0; tokenizer_json_item(j, '{', i); i++) {
     const size_t start = j->walk.at;
     const satu_string key = satu_walk_string(&j->walk, &j->scratch[0]);
@@ -70,7 +71,7 @@ static void tokenizer_json_read_settings(tokenizer_json *j, cJSON *object, bool 
       j->settings_bytes = satu_min_size(j->settings_bytes + (j->walk.at - start), TOKENIZER_JSON_MAX_SETTINGS);
       if (!value || cJSON_AddItemToObject(object, name, value)) continue;
       cJSON_Delete(value);
-      SATU_BUILD(j->b, satu_no_memory(j->b->err));
+      SATU_PIPELINE_TRY(j->b, satu_no_memory(j->b->err));
     }
   }
 }
@@ -104,7 +105,7 @@ static void tokenizer_json_read_scores(tokenizer_json *j) {
       j->b->status = satu_vocabulary_add(&t->vocabulary, (int64_t)id, piece, SATU_PIECE_IN_MODEL, j->b->err);
   }
   t->model.scores = scores.failed ? NULL : satu_region_copy(&t->region, scores.data, scores.size);
-  if (!t->model.scores) SATU_BUILD(j->b, satu_no_memory(j->b->err));
+  if (!t->model.scores) SATU_PIPELINE_TRY(j->b, satu_no_memory(j->b->err));
   satu_byte_list_free(&scores);
 }
 
@@ -149,21 +150,21 @@ static void tokenizer_json_read_model(tokenizer_json *j, const cJSON *settings) 
     model->unknown = satu_whole_number(satu_step_member(settings, "unk_id"));
     tokenizer_json_read_scores(j);
     if (model->unknown >= 0 && !satu_flags_of(&b->tokenizer->vocabulary, model->unknown))
-      satu_build_fail(b, SATU_INVALID_MODEL, "its unk_id %d is past its vocabulary", model->unknown);
+      satu_pipeline_fail(b, SATU_INVALID_MODEL, "its unk_id %d is past its vocabulary", model->unknown);
     return;
   }
   if (strcmp(type, "WordPiece") == 0) {
     const int32_t longest = satu_whole_number(satu_step_member(settings, "max_input_chars_per_word"));
     model->kind = SATU_MODEL_WORDPIECE;
-    model->later_prefix = satu_build_text(b, satu_string_of(prefix ? prefix : "##"));
+    model->later_prefix = satu_pipeline_text(b, satu_string_of(prefix ? prefix : "##"));
     model->longest_word = longest < 0 ? 100 : (size_t)longest;
   } else if (strcmp(type, "BPE") == 0) {
-    if (prefix && *prefix) satu_build_fail(b, SATU_UNSUPPORTED, "satu lacks BPE with a continuing_subword_prefix");
+    if (prefix && *prefix) satu_pipeline_fail(b, SATU_UNSUPPORTED, "satu lacks BPE with a continuing_subword_prefix");
     model->fuse_unknown = satu_step_flag(settings, "fuse_unk", false);
     model->whole_words = satu_step_flag(settings, "ignore_merges", false);
-    model->word_suffix = satu_build_text(b, satu_string_of(satu_step_text(settings, "end_of_word_suffix", "")));
+    model->word_suffix = satu_pipeline_text(b, satu_string_of(satu_step_text(settings, "end_of_word_suffix", "")));
   } else {
-    satu_build_fail(b, SATU_UNSUPPORTED, "satu lacks the tokenizer model \"%.200s\"", type);
+    satu_pipeline_fail(b, SATU_UNSUPPORTED, "satu lacks the tokenizer model \"%.200s\"", type);
   }
   tokenizer_json_read_ids(j);
   const char *unknown = satu_step_text(settings, "unk_token", NULL);
@@ -186,15 +187,16 @@ static void tokenizer_json_read_added(satu_pipeline_builder *b, const cJSON *ite
   if (token.id < 0) {
     token.id = satu_whole_number(satu_step_member(item, "id"));
     if (satu_flags_of(vocabulary, token.id)) token.id = (int32_t)vocabulary->size;
-    SATU_BUILD(b, satu_vocabulary_add(vocabulary, token.id, token.text, 0, b->err));
+    SATU_PIPELINE_TRY(b, satu_vocabulary_add(vocabulary, token.id, token.text, 0, b->err));
   }
-  satu_build_added(b, token);
+  satu_pipeline_added(b, token);
 }
 
 static void tokenizer_json_read_all(tokenizer_json *j, cJSON *root) {
   satu_pipeline_builder *b = j->b;
   tokenizer_json_read_settings(j, root, false);
-  if (!j->vocab_at) satu_build_fail(b, SATU_INVALID_MODEL, "it is JSON, but no tokenizer.json: it has no model.vocab");
+  if (!j->vocab_at)
+    satu_pipeline_fail(b, SATU_INVALID_MODEL, "it is JSON, but no tokenizer.json: it has no model.vocab");
   if (b->status != SATU_OK) return;
   satu_read_json_normalizer(b, satu_step_member(root, "normalizer"));
   satu_read_json_pre_tokenizer(b, satu_step_member(root, "pre_tokenizer"));

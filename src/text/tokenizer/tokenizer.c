@@ -51,7 +51,7 @@ static satu_status tokenizer_build(const satu_gguf *gguf, satu_string file, satu
     satu_read_tokenizer_json(&b, tokenizer_without_bom(file));
   else
     satu_read_sentencepiece(&b, file);
-  satu_build_finish(&b);
+  satu_pipeline_finish(&b);
   if (b.status == SATU_OK)
     *tokenizer = b.tokenizer;
   else
