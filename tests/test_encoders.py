@@ -87,7 +87,7 @@ def test_the_output_is_chosen_by_name(folder, peer):
     table, tokenizer = np.zeros((peer.get_vocab_size(), 2), np.float32), satu.Tokenizer(folder)
     session = satu.load(lookup_model(table, outputs=["other", "last_hidden_state"])).session()
     assert tokenizer.embed(session, "the").tolist() == [1, 1]
-    with pytest.raises(satu.Error, match="needs one output .* the model has 2"):
+    with pytest.raises(satu.Error, match=r"needs one output .* the model has 2"):
         tokenizer.embed(satu.load(lookup_model(table, outputs=["a", "b"])).session(), "the")
 
 

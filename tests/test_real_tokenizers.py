@@ -4,6 +4,7 @@ import struct
 from pathlib import Path
 
 import pytest
+import sentencepiece
 import tokenizers
 from huggingface_hub import hf_hub_download
 
@@ -21,6 +22,7 @@ FacebookAI/xlm-roberta-base google-t5/t5-small google/flan-t5-small facebook/bar
 HuggingFaceTB/SmolLM2-135M-Instruct"""
 VECTORS = """bert-bge command-r deepseek-coder deepseek-llm falcon gemma-4 gpt-2 llama-bpe llama-spm mpt phi-3 qwen2
 qwen35 refact starcoder"""
+SEPARATOR = b"\n__ggml_vocab_test__\n"
 RULES_WITHOUT_VECTORS = """phi-2 roberta-bpe olmo smollm codeshell exaone minerva-7b default llama3 llama-v3 falcon3
 falcon-h1 lfm2 glm4 dbrx smaug-bpe chatglm-bpe deepseek-r1-qwen stablelm2 hunyuan tekken pixtral gpt-4o llama4
 deepseek-v3 hunyuan-dense"""
@@ -31,7 +33,7 @@ def vocabulary_path(name):
 
 
 def vector_texts(name):
-    return Path(f"{vocabulary_path(name)}.inp").read_bytes().split(b"\n__ggml_vocab_test__\n")[:-1]
+    return Path(f"{vocabulary_path(name)}.inp").read_bytes().removesuffix(SEPARATOR).split(SEPARATOR)
 
 
 def hub_tokenizer(path):
@@ -75,8 +77,6 @@ def test_gguf_rules_against_their_models(tmp_path):
 
 def test_unigram_gguf_against_its_model():
     """That file has XLM-RoBERTa's vocabulary, whose ids are SentencePiece's plus one."""
-    import sentencepiece
-
     peer = sentencepiece.SentencePieceProcessor(
         hf_hub_download("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")
     )

@@ -20,10 +20,11 @@ def opened(peer):
     return satu.Tokenizer(peer.to_str().encode())
 
 
-def check(peer, ours=None, count=150, decoding=True):
+def check(peer, ours=None, count=150, decoding=True, without=""):
     ours = ours or opened(peer)
     added = [token.content for token in peer.get_added_tokens_decoder().values()]
     for text in texts.seeded_texts(count, extra=added[:4] + added[-4:]):
+        text = text.replace(without, "")
         ids = peer.encode(text).ids
         assert ours.encode(text) == ids, ascii(text)
         assert ours.encode(text, bare=True) == peer.encode(text, add_special_tokens=False).ids, ascii(text)
@@ -32,7 +33,8 @@ def check(peer, ours=None, count=150, decoding=True):
 
 def check_sentencepiece(model, ours, count=300):
     peer = sentencepiece.SentencePieceProcessor(model_proto=model)
-    for text in texts.seeded_texts(count, extra=["<tag>"]):
+    samples = texts.seeded_texts(count, extra=["<tag>"])
+    for text in [*samples, " ".join(samples[:300] * 10)]:
         ids = peer.encode(text)
         assert ours.encode(text, bare=True) == ids, ascii(text)
         if peer.unk_id() not in ids:
@@ -231,7 +233,15 @@ def test_gguf_from_tokenizers(tmp_path, gpt2, bert):
     for peer in bert, texts.bert_style(lowercase=False):
         keys = texts.gguf_keys(peer) | {"unknown_token_id": 0, "bos_token_id": 2, "seperator_token_id": 3}
         keys["tokens"][4:] = [token[2:] if token.startswith("##") else "▁" + token for token in keys["tokens"][4:]]
-        check(peer, satu.Tokenizer(texts.write_gguf_vocabulary(tmp_path / "b.gguf", model="bert", **keys)))
+        path = texts.write_gguf_vocabulary(tmp_path / "b.gguf", model="bert", **keys)
+        check(peer, satu.Tokenizer(path), without="▁")  # GGUF cannot tell that from the start of a word.
+
+
+def test_phi3_tokens_take_the_space_after_them(tmp_path):
+    keys = {"model": "llama", "tokens": ["<unk>", "<s>", "<|user|>", "▁", "a", "\n"], "token_type": [2, 3, 3, 1, 1, 1]}
+    for architecture, ids in ("phi3", [1, 2, 3, 4]), ("llama", [1, 2, 3, 5, 4]):
+        path = texts.write_gguf_vocabulary(tmp_path / "a.gguf", architecture, **keys)
+        assert satu.Tokenizer(path).encode("<|user|>\na") == ids
 
 
 def test_plain_text_never_gives_a_special_token(gpt2, llama, bert):

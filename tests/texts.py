@@ -49,7 +49,7 @@ def seeded_texts(count, seed=0, extra=()):
 
 
 def corpus():
-    return [text.replace("\0", "") for text in seeded_texts(150, seed=1)]
+    return [text.replace("\0", "").replace("▁", "") for text in seeded_texts(150, seed=1)]
 
 
 def trained(model, trainer, **parts):
@@ -64,7 +64,9 @@ def byte_level(pre_tokenizer=None, **settings):
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     return trained(
         models.BPE(**settings),
-        trainers.BpeTrainer(vocab_size=500, special_tokens=["<s>", "</s>"], initial_alphabet=alphabet),
+        trainers.BpeTrainer(
+            show_progress=False, vocab_size=500, special_tokens=["<s>", "</s>"], initial_alphabet=alphabet
+        ),
         pre_tokenizer=pre_tokenizer or pre_tokenizers.ByteLevel(add_prefix_space=False),
         decoder=decoders.ByteLevel(),
     )
@@ -75,7 +77,7 @@ def llama_style():
     pieces = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
     tokenizer = trained(
         models.BPE(unk_token="<unk>", fuse_unk=True, byte_fallback=True),
-        trainers.BpeTrainer(vocab_size=500, special_tokens=pieces, limit_alphabet=80),
+        trainers.BpeTrainer(show_progress=False, vocab_size=500, special_tokens=pieces, limit_alphabet=80),
         normalizer=normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]),
         decoder=decoders.Sequence(
             [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
@@ -90,7 +92,9 @@ def llama_style():
 def bert_style(**settings):
     return trained(
         models.WordPiece(unk_token="[UNK]"),
-        trainers.WordPieceTrainer(vocab_size=600, special_tokens=["[UNK]", "[PAD]", "[CLS]", "[SEP]"]),
+        trainers.WordPieceTrainer(
+            show_progress=False, vocab_size=600, special_tokens=["[UNK]", "[PAD]", "[CLS]", "[SEP]"]
+        ),
         normalizer=normalizers.BertNormalizer(**settings),
         pre_tokenizer=pre_tokenizers.BertPreTokenizer(),
         post_processor=processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2)),
@@ -101,7 +105,9 @@ def bert_style(**settings):
 def unigram(**metaspace):
     return trained(
         models.Unigram(),
-        trainers.UnigramTrainer(vocab_size=500, special_tokens=["<unk>", "</s>"], unk_token="<unk>"),
+        trainers.UnigramTrainer(
+            show_progress=False, vocab_size=800, special_tokens=["<unk>", "</s>"], unk_token="<unk>"
+        ),
         normalizer=normalizers.NFKC(),
         pre_tokenizer=pre_tokenizers.Metaspace(**metaspace),
         post_processor=processors.TemplateProcessing(single="$A </s>", special_tokens=[("</s>", 1)]),
@@ -111,7 +117,7 @@ def unigram(**metaspace):
 
 def sentencepiece_model(**settings):
     model = io.BytesIO()
-    settings = {"vocab_size": 600, "character_coverage": 0.95, "hard_vocab_limit": False, **settings}
+    settings = {"vocab_size": 1000, "character_coverage": 0.98, "hard_vocab_limit": False, **settings}
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(corpus()), model_writer=model, minloglevel=2, num_threads=1, **settings
     )

@@ -127,9 +127,16 @@ static void ggml_read_marked(satu_pipeline_builder *b, const satu_gguf *gguf, sa
   satu_pipeline_sentencepiece_spaces(b, ggml_flag(gguf, GGML_KEY("remove_extra_whitespaces"), false),
                                      ggml_flag(gguf, GGML_KEY("add_space_prefix"), prefix));
   t->model.kind = kind;
-  t->model.byte_fallback = t->decoding.byte_fallback = t->model.fuse_unknown = true;
+  t->model.byte_fallback = t->decoding.byte_fallback = t->model.fuse_unknown = t->model.float_sums = true;
   ggml_read_pieces(b, gguf);
   (kind == SATU_MODEL_BPE ? ggml_read_merges : ggml_read_scores)(b, gguf);
+}
+
+// Older files do not say whether the model is cased.
+static bool ggml_has_capitals(const satu_tokenizer *t) {
+  char piece[] = SATU_WORD_MARK "A", *letter = &piece[sizeof piece - 2];
+  while (*letter <= 'Z' && satu_tokenizer_find(t, piece) < 0) ++*letter;
+  return *letter <= 'Z';
 }
 
 // GGUF marks the pieces that start a word, where WordPiece marks the others.
@@ -138,8 +145,7 @@ static ggml_defaults ggml_read_bert(satu_pipeline_builder *b, const satu_gguf *g
   t->model = (satu_word_model){
       .kind = SATU_MODEL_WORDPIECE, .first_prefix = satu_string_of(SATU_WORD_MARK), .longest_word = 100};
   ggml_read_pieces(b, gguf);
-  const bool lowercase =
-      ggml_flag(gguf, GGML_KEY("normalizer.lowercase"), satu_tokenizer_find(t, SATU_WORD_MARK "A") < 0);
+  const bool lowercase = ggml_flag(gguf, GGML_KEY("normalizer.lowercase"), !ggml_has_capitals(t));
   satu_pipeline_bert_normalizer(
       b, (satu_bert_settings){.clean = true,
                               .space_chinese = true,

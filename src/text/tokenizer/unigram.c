@@ -1,4 +1,6 @@
 // The Unigram model: of all ways to spell a word in pieces, Viterbi's search finds the one with the best total score.
+#include <math.h>
+
 #include "text/tokenizer/encoding.h"
 
 // The best path to a place in the word, and its last piece.
@@ -15,9 +17,18 @@ static void unigram_offer(const satu_word_model *model, unigram_node *from, size
     from[size] = (unigram_node){.score = score, .size = (uint32_t)size, .id = id};
 }
 
+// Sums in single precision would lose the small differences of a long text. So, as in SentencePiece, they start again
+// from zero once they are large.
+static void unigram_recenter(unigram_node *nodes, size_t count) {
+  const float offset = (float)nodes[0].score;
+  if (fabsf(offset) <= 1e5F) return;
+  for (size_t i = 0; i < count; i++) nodes[i].score = (float)nodes[i].score - offset;
+}
+
 static void unigram_search(const satu_encoding *e, satu_string word, unigram_node *nodes) {
   const satu_tokenizer *t = e->tokenizer;
   for (size_t at = 0; at < word.size; at += satu_char_size(word.data[at])) {
+    if (t->model.float_sums) unigram_recenter(nodes + at, satu_min_size(word.size - at, t->vocabulary.longest) + 1);
     satu_piece_key key = satu_model_key(e, satu_text_part(word, at, at));
     do {
       const bool one_character = key.tail.size == 0;
