@@ -45,11 +45,11 @@ static const satu_gguf_pair *ggml_column(satu_pipeline_builder *b, const satu_gg
 
 // GGUF has no place for the flags of added tokens. In Phi-3's vocabulary, all but three take the white space after
 // them.
-static bool ggml_strips_after(const satu_gguf *gguf, satu_string token) {
+static bool ggml_phi3_strips_after(satu_string token) {
   static const char *const others[] = {"<unk>", "<s>", "<|endoftext|>"};
   for (size_t i = 0; i < SATU_COUNT(others); i++)
     if (satu_string_equal(token, satu_string_of(others[i]))) return false;
-  return ggml_says(gguf, "general.architecture", "phi3") && ggml_says(gguf, GGML_KEY("model"), "llama");
+  return true;
 }
 
 static void ggml_read_pieces(satu_pipeline_builder *b, const satu_gguf *gguf) {
@@ -57,6 +57,7 @@ static void ggml_read_pieces(satu_pipeline_builder *b, const satu_gguf *gguf) {
   const satu_gguf_pair *tokens = ggml_list(b, gguf, GGML_KEY("tokens"), true, true);
   if (!tokens) return;
   const satu_gguf_pair *types = ggml_column(b, gguf, GGML_KEY("token_type"), tokens->count);
+  const bool phi3 = ggml_says(gguf, "general.architecture", "phi3") && ggml_says(gguf, GGML_KEY("model"), "llama");
   const uint8_t *cursor = tokens->items;
   size_t bytes = 0;
   for (size_t id = 0; id < tokens->count; id++) bytes += satu_gguf_next_string(&cursor).size;
@@ -72,7 +73,7 @@ static void ggml_read_pieces(satu_pipeline_builder *b, const satu_gguf *gguf) {
     SATU_PIPELINE_TRY(b, satu_vocabulary_add(&t->vocabulary, id, text, flags, b->err));
     if ((special || user_defined) && satu_valid_prefix(text) == text.size)
       satu_pipeline_added(
-          b, (satu_added_token){.text = text, .id = id, .special = special, .rstrip = ggml_strips_after(gguf, text)});
+          b, (satu_added_token){.text = text, .id = id, .special = special, .rstrip = phi3 && ggml_phi3_strips_after(text)});
   }
 }
 
