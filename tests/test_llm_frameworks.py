@@ -62,7 +62,10 @@ def scaled(kind, **settings):
 
 
 GEMMA = {"head_dim": 32, "query_pre_attn_scalar": 32, "sliding_window": 20, "num_hidden_layers": 7}
-GEMMA_ROPE = {"full_attention": scaled("linear", factor=8.0)["rope_parameters"], "sliding_attention": {"rope_type": "default"}}
+GEMMA_ROPE = {
+    "full_attention": scaled("linear", factor=8.0)["rope_parameters"],
+    "sliding_attention": {"rope_type": "default"},
+}
 PHI = {"pad_token_id": 0, "eos_token_id": 1, "original_max_position_embeddings": 128}
 PHI_LONG = scaled("longrope", short_factor=[1.0, 1.1, 1.2, 1.5, 2.0, 3.0], long_factor=[1.0, 2.0, 4.0, 6.0, 8.0, 9.0])
 # GGUF has no keys for what the names in capitals have.
@@ -93,6 +96,7 @@ from conversion import get_model_class
 for folder, architecture in zip(map(Path, sys.argv[2::2]), sys.argv[3::2]):
     kind = get_model_class(architecture)
     kind.set_vocab = lambda self: self.gguf_writer.add_tokenizer_model("none")
+    kind._create_vocab_sentencepiece = lambda self: [range(200)]
     (folder / "tokenizer.model").touch()
     kind(folder, gguf.LlamaFileType.ALL_F32, folder.with_suffix(".gguf")).write()
 """
@@ -127,7 +131,14 @@ def test_families(torch, families, rng, tmp_path, name):
 
 def test_a_gemma_that_also_sees_pictures(torch, transformers, rng, tmp_path):
     """Its config.json is then rewritten in the words of version 4, as those on the hub are."""
-    vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 28, "patch_size": 14}
+    vision = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "image_size": 28,
+        "patch_size": 14,
+    }
     config = transformers.Gemma3Config(
         text_config=SMALL | GEMMA | {"rope_parameters": GEMMA_ROPE}, vision_config=vision, mm_tokens_per_image=4
     )

@@ -27,7 +27,7 @@ static bool pipeline_has_room(satu_pipeline_builder *b, size_t count, const char
   return b->status == SATU_OK;
 }
 
-static void pipeline_compile(satu_pipeline_builder *b, satu_pattern_source source, satu_pattern **pattern) {
+static void pipeline_add_pattern(satu_pipeline_builder *b, satu_pattern_source source, satu_pattern **pattern) {
   if (source.source)
     SATU_PIPELINE_TRY(b, satu_pattern_compile(satu_string_of(source.source), source.literal, pattern, b->err));
 }
@@ -35,7 +35,7 @@ static void pipeline_compile(satu_pipeline_builder *b, satu_pattern_source sourc
 static void pipeline_add_normalizer(satu_pipeline_builder *b, satu_normalizer step, satu_pattern_source pattern) {
   satu_tokenizer *t = b->tokenizer;
   if (!pipeline_has_room(b, t->normalizer_count, "steps of normalization")) return;
-  pipeline_compile(b, pattern, &step.pattern);
+  pipeline_add_pattern(b, pattern, &step.pattern);
   t->normalizers[t->normalizer_count++] = step;
 }
 
@@ -80,7 +80,7 @@ void satu_pipeline_bert_normalizer(satu_pipeline_builder *b, satu_bert_settings 
 static void pipeline_add_splitter(satu_pipeline_builder *b, satu_splitter step, satu_pattern_source pattern) {
   satu_tokenizer *t = b->tokenizer;
   if (!pipeline_has_room(b, t->splitter_count, "steps of splitting")) return;
-  pipeline_compile(b, pattern, &step.pattern);
+  pipeline_add_pattern(b, pattern, &step.pattern);
   t->splitters[t->splitter_count++] = step;
 }
 
@@ -150,7 +150,7 @@ void satu_pipeline_added(satu_pipeline_builder *b, satu_added_token token) {
   if (token.special) satu_entry_of(&t->vocabulary, token.id)->flags |= SATU_PIECE_SPECIAL;
   if (token.special || !token.normalized) pipeline_list_added(b, &t->added, token);
   if (!token.normalized) return;
-  satu_encoding e = {.tokenizer = t};
+  satu_text_encoding e = {.tokenizer = t};
   const satu_string checked = satu_pipeline_text(b, token.text);
   SATU_PIPELINE_TRY(b, satu_normalize_text(&e, checked, false, &token.text, b->err));
   satu_pipeline_added_as_normalized(b, token);

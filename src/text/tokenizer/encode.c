@@ -3,14 +3,14 @@
 #include "text/tokenizer/encoding.h"
 #include "text/tokenizer/unicode.h"
 
-void satu_encoding_free(satu_encoding *e) {
+void satu_encoding_free(satu_text_encoding *e) {
   satu_byte_list *const lists[] = {&e->ids, &e->normalized[0], &e->normalized[1], &e->word, &e->nodes, &e->queue};
   for (size_t i = 0; i < SATU_COUNT(lists); i++) satu_byte_list_free(lists[i]);
   for (size_t i = 0; i < SATU_COUNT(e->rewritten); i++) satu_byte_list_free(&e->rewritten[i]);
   satu_matcher_free(&e->matcher);
 }
 
-void satu_emit_unknown(satu_encoding *e, satu_string text, bool *fused) {
+void satu_emit_unknown(satu_text_encoding *e, satu_string text, bool *fused) {
   const satu_word_model *model = &e->tokenizer->model;
   bool in_bytes = model->byte_fallback;
   for (size_t i = 0; i < text.size && in_bytes; i++) in_bytes = model->byte_tokens[(uint8_t)text.data[i]] >= 0;
@@ -21,7 +21,7 @@ void satu_emit_unknown(satu_encoding *e, satu_string text, bool *fused) {
 
 // A text that is being cut at added tokens, before normalization or after it.
 typedef struct {
-  satu_encoding *e;
+  satu_text_encoding *e;
   satu_string text;
   const char *guards;
   bool normalized;
@@ -88,7 +88,8 @@ static satu_status encode_check_size(size_t size, satu_error *err) {
                    SATU_TOKENIZER_MAX_TEXT >> 20);
 }
 
-satu_status satu_encode_valid_text(satu_encoding *e, satu_string text, const char *guards, bool bare, satu_error *err) {
+satu_status satu_encode_valid_text(satu_text_encoding *e, satu_string text, const char *guards, bool bare,
+                                   satu_error *err) {
   const satu_tokenizer *t = e->tokenizer;
   SATU_TRY(encode_check_size(text.size, err));
   if (!bare) satu_byte_list_add(&e->ids, t->before.ids, t->before.count * sizeof(int32_t));
@@ -97,7 +98,7 @@ satu_status satu_encode_valid_text(satu_encoding *e, satu_string text, const cha
   return e->ids.failed ? satu_no_memory(err) : SATU_OK;
 }
 
-satu_status satu_encode_text(satu_encoding *e, satu_string text, bool bare, satu_error *err) {
+satu_status satu_encode_text(satu_text_encoding *e, satu_string text, bool bare, satu_error *err) {
   SATU_TRY(encode_check_size(text.size, err));
   if (satu_valid_prefix(text) == text.size) return satu_encode_valid_text(e, text, NULL, bare, err);
   satu_byte_list valid = {0};
@@ -116,7 +117,7 @@ satu_status satu_tokenizer_encode(const satu_tokenizer *tokenizer, const char *t
   *count = 0;
   satu_encode_options given = {0};
   SATU_TRY(satu_copy_options(&given, sizeof given, options, error));
-  satu_encoding e = {.tokenizer = tokenizer, .no_specials = given.plain};
+  satu_text_encoding e = {.tokenizer = tokenizer, .no_specials = given.plain};
   const satu_status status = satu_encode_text(&e, (satu_string){text ? text : "", size}, given.bare, error);
   if (status == SATU_OK) *count = e.ids.size / sizeof *tokens;
   if (*count > 0 && capacity > 0) memcpy(tokens, e.ids.data, satu_min_size(*count, capacity) * sizeof *tokens);

@@ -102,7 +102,7 @@ satu_status satu_session_write_text(satu_session *session, const satu_tokenizer 
     return satu_fail(error, SATU_INVALID_ARGUMENT, "the session, the tokenizer or the text is NULL");
   encoder_inputs inputs;
   SATU_TRY(encoder_find_inputs(session, &inputs, error));
-  satu_encoding e = {.tokenizer = tokenizer};
+  satu_text_encoding e = {.tokenizer = tokenizer};
   satu_status status = satu_encode_text(&e, (satu_string){text ? text : "", size}, false, error);
   const size_t tokens = e.ids.size / sizeof(int32_t);
   if (status == SATU_OK) status = encoder_fill(&inputs, (const int32_t *)e.ids.data, tokens, tokenizer->padding, error);

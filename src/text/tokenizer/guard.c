@@ -40,7 +40,7 @@ static void guard_separate(satu_string text, satu_byte_list *valid, satu_byte_li
 satu_status satu_encode_guarded(const satu_tokenizer *tokenizer, satu_string text, bool bare, satu_region *region,
                                 int32_t **tokens, size_t *count, satu_error *err) {
   satu_byte_list valid = {0}, guards = {0};
-  satu_encoding e = {.tokenizer = tokenizer, .no_specials = true};
+  satu_text_encoding e = {.tokenizer = tokenizer, .no_specials = true};
   guard_separate(text.data ? text : satu_string_of(""), &valid, &guards);
   satu_status status = valid.failed || guards.failed
                            ? satu_no_memory(err)

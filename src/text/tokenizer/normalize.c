@@ -11,7 +11,7 @@ satu_status satu_refuse_growth(satu_error *err) {
                    NORMALIZE_MAX_GROWTH, NORMALIZE_MAX_BYTES >> 20);
 }
 
-static satu_status normalize_matches(satu_encoding *e, const satu_normalizer *step, satu_string text,
+static satu_status normalize_matches(satu_text_encoding *e, const satu_normalizer *step, satu_string text,
                                      satu_byte_list *out, satu_error *err) {
   satu_pattern_scan scan = {.pattern = step->pattern, .matcher = &e->matcher, .text = text};
   const bool surround = step->kind == SATU_NORMALIZE_SURROUND;
@@ -25,8 +25,8 @@ static satu_status normalize_matches(satu_encoding *e, const satu_normalizer *st
   return SATU_OK;
 }
 
-static satu_status normalize_step(satu_encoding *e, const satu_normalizer *step, satu_string text, satu_byte_list *out,
-                                  satu_error *err) {
+static satu_status normalize_step(satu_text_encoding *e, const satu_normalizer *step, satu_string text,
+                                  satu_byte_list *out, satu_error *err) {
   switch (step->kind) {
     case SATU_NORMALIZE_REPLACE:
     case SATU_NORMALIZE_SURROUND: return normalize_matches(e, step, text, out, err);
@@ -44,7 +44,7 @@ static satu_status normalize_step(satu_encoding *e, const satu_normalizer *step,
   return SATU_OK;
 }
 
-satu_status satu_normalize_text(satu_encoding *e, satu_string text, bool continued, satu_string *normalized,
+satu_status satu_normalize_text(satu_text_encoding *e, satu_string text, bool continued, satu_string *normalized,
                                 satu_error *err) {
   e->limit = (size_t)satu_min(((int64_t)text.size + 4) * NORMALIZE_MAX_GROWTH, NORMALIZE_MAX_BYTES);
   e->word_bytes = 0;

@@ -25,7 +25,7 @@ static void unigram_recenter(unigram_node *nodes, size_t count) {
   for (size_t i = 0; i < count; i++) nodes[i].score = (float)nodes[i].score - offset;
 }
 
-static void unigram_search(const satu_encoding *e, satu_string word, unigram_node *nodes) {
+static void unigram_search(const satu_text_encoding *e, satu_string word, unigram_node *nodes) {
   const satu_tokenizer *t = e->tokenizer;
   for (size_t at = 0; at < word.size; at += satu_char_size(word.data[at])) {
     if (t->model.float_sums) unigram_recenter(nodes + at, satu_min_size(word.size - at, t->vocabulary.longest) + 1);
@@ -39,7 +39,7 @@ static void unigram_search(const satu_encoding *e, satu_string word, unigram_nod
   }
 }
 
-satu_status satu_encode_unigram(satu_encoding *e, satu_string word, satu_error *err) {
+satu_status satu_encode_unigram(satu_text_encoding *e, satu_string word, satu_error *err) {
   e->nodes.size = 0;
   unigram_node *nodes = satu_byte_list_extend(&e->nodes, word.size + 1, sizeof *nodes);
   if (!nodes) return satu_no_memory(err);
