@@ -170,7 +170,8 @@ static void step_read_template(satu_pipeline_builder *b, const cJSON *step) {
     }
     const char *name = satu_step_text(satu_step_member(item, "SpecialToken"), "id", "");
     const cJSON *ids = satu_step_member(satu_step_member(satu_step_member(step, "special_tokens"), name), "ids");
-    if (cJSON_GetArraySize(ids) == 0) satu_pipeline_fail(b, SATU_INVALID_MODEL, "its post-processor has no ids for \"%.200s\"", name);
+    if (cJSON_GetArraySize(ids) == 0)
+      satu_pipeline_fail(b, SATU_INVALID_MODEL, "its post-processor has no ids for \"%.200s\"", name);
     cJSON_ArrayForEach(id, ids) satu_pipeline_fixed_token(b, texts ? &t->after : &t->before, satu_whole_number(id));
     if (b->status != SATU_OK) return;
   }

@@ -73,7 +73,8 @@ static void ggml_read_pieces(satu_pipeline_builder *b, const satu_gguf *gguf) {
     SATU_PIPELINE_TRY(b, satu_vocabulary_add(&t->vocabulary, id, text, flags, b->err));
     if ((special || user_defined) && satu_valid_prefix(text) == text.size)
       satu_pipeline_added(
-          b, (satu_added_token){.text = text, .id = id, .special = special, .rstrip = phi3 && ggml_phi3_strips_after(text)});
+          b, (satu_added_token){
+                 .text = text, .id = id, .special = special, .rstrip = phi3 && ggml_phi3_strips_after(text)});
   }
 }
 
