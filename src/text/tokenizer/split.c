@@ -1,7 +1,7 @@
 // The pre-tokenizers. Each hands its words to the next as it finds them, and the last to the model.
 #include "text/tokenizer/encoding.h"
 
-static satu_status split_from(satu_encoding *e, size_t index, satu_string word, bool first, satu_error *err);
+static satu_status split_from(satu_text_encoding *e, size_t index, satu_string word, bool first, satu_error *err);
 
 static bool split_joins(satu_splitter_kind kind, bool previous_matched, bool matched) {
   switch (kind) {
@@ -12,7 +12,8 @@ static bool split_joins(satu_splitter_kind kind, bool previous_matched, bool mat
   }
 }
 
-static satu_status split_at_matches(satu_encoding *e, size_t index, satu_string word, bool first, satu_error *err) {
+static satu_status split_at_matches(satu_text_encoding *e, size_t index, satu_string word, bool first,
+                                    satu_error *err) {
   const satu_splitter *step = &e->tokenizer->splitters[index];
   satu_pattern_scan scan = {.pattern = step->pattern, .matcher = &e->matcher, .text = word};
   size_t start = 0; // Of the word that is being gathered.
@@ -36,7 +37,7 @@ static void split_mark_spaces(const satu_splitter *step, satu_string word, bool 
     satu_byte_list_add_text(out, word.data[i] == ' ' ? step->mark : satu_text_part(word, i, i + 1));
 }
 
-static satu_status split_rewrite(satu_encoding *e, size_t index, satu_string word, bool first, satu_error *err) {
+static satu_status split_rewrite(satu_text_encoding *e, size_t index, satu_string word, bool first, satu_error *err) {
   const satu_splitter *step = &e->tokenizer->splitters[index];
   satu_byte_list *out = &e->rewritten[index];
   out->size = 0;
@@ -49,7 +50,7 @@ static satu_status split_rewrite(satu_encoding *e, size_t index, satu_string wor
   return split_from(e, index + 1, satu_byte_list_text(out), first, err);
 }
 
-static satu_status split_give_to_model(satu_encoding *e, satu_string word, satu_error *err) {
+static satu_status split_give_to_model(satu_text_encoding *e, satu_string word, satu_error *err) {
   e->word_bytes += word.size;
   if (e->word_bytes > e->limit) return satu_refuse_growth(err);
   switch (e->tokenizer->model.kind) {
@@ -59,12 +60,12 @@ static satu_status split_give_to_model(satu_encoding *e, satu_string word, satu_
   }
 }
 
-static satu_status split_from(satu_encoding *e, size_t index, satu_string word, bool first, satu_error *err) {
+static satu_status split_from(satu_text_encoding *e, size_t index, satu_string word, bool first, satu_error *err) {
   if (word.size == 0) return SATU_OK;
   if (index == e->tokenizer->splitter_count) return split_give_to_model(e, word, err);
   return (e->tokenizer->splitters[index].pattern ? split_at_matches : split_rewrite)(e, index, word, first, err);
 }
 
-satu_status satu_encode_words(satu_encoding *e, satu_string text, bool first, satu_error *err) {
+satu_status satu_encode_words(satu_text_encoding *e, satu_string text, bool first, satu_error *err) {
   return split_from(e, 0, text, first, err);
 }

@@ -47,7 +47,7 @@ void satu_add_normal_form(satu_byte_list *out, satu_string text, unsigned form) 
   utf8proc_ssize_t count = (utf8proc_ssize_t)(list.size / sizeof *codes);
   unicode_order_marks(codes, (size_t)count, &scratch);
   if (form & SATU_FORM_COMPOSED) count = utf8proc_normalize_utf32(codes, count, options);
-  for (utf8proc_ssize_t i = 0; i < count; i++) satu_add_char(out, codes[i]);
+  for (utf8proc_ssize_t i = 0; codes && i < count; i++) satu_add_char(out, codes[i]);
   out->failed |= list.failed || scratch.failed;
   satu_byte_list_free(&list);
   satu_byte_list_free(&scratch);
