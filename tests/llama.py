@@ -82,6 +82,7 @@ def write_gguf(folder, path, kind="f32", edit=lambda writer: None, **splitting):
     writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list([*sorted(pre_tokenizers.ByteLevel.alphabet()), START, END][: config["vocab_size"]])
     writer.add_token_types(([1] * 256 + [3, 3])[: config["vocab_size"]])
+    writer.add_token_merges(["\u0100 \u0100"])  # GGUF needs one. Its result is no token.
     writer.add_bos_token_id(256)
     writer.add_eos_token_id(257)
     writer.add_add_bos_token(False)

@@ -7,6 +7,8 @@ import select
 import signal
 import subprocess
 import sys
+import termios
+import time
 import zipfile
 from pathlib import Path
 
@@ -60,7 +62,14 @@ def test_every_kind_of_file_says_the_same(checkpoint, tmp_path):
     export(checkpoint, tmp_path / "package", weights="f32")
     (tmp_path / "alone").mkdir()
     file = llama.write_gguf(checkpoint, tmp_path / "alone/model.gguf")
-    paths = [checkpoint, checkpoint / "model.safetensors", tmp_path / "package", file, file.parent]
+    paths = [
+        checkpoint,
+        checkpoint / "model.safetensors",
+        checkpoint / "config.json",
+        tmp_path / "package",
+        file,
+        file.parent,
+    ]
     conversations = [Conversation(path, system="Be brief.") for path in paths]
     replies = {"".join(c.reply("Héllo", LIVELY, 30)) + "".join(c.reply("More", LIVELY, 30)) for c in conversations}
     assert len(replies) == 1
@@ -96,7 +105,7 @@ def test_messages_are_tidied_as_in_transformers(tmp_path):
 
 def test_a_template_that_fails_changes_nothing(tmp_path):
     conversation = Conversation(templated(tmp_path / "a", "{{ raise_exception('No systems') }}"), system="Kept")
-    with pytest.raises(satu.Error, match="the chat template fails.*No systems"):
+    with pytest.raises(satu.Error, match=r"the chat template fails.*No systems"):
         conversation.reply("Hello")
     assert len(conversation.messages) == 1
     with pytest.raises(satu.Error, match="its chat template"):
@@ -251,26 +260,34 @@ def test_at_a_terminal(tmp_path):
     def expect(text):
         seen = b""
         while text not in seen:
-            assert select.select([terminal], [], [], 60)[0], seen
-            seen += os.read(terminal, 4096)
+            assert select.select([terminal], [], [], 30)[0], seen
+            seen += os.read(terminal, 1)
+
+    def enter(keys):
+        """The prompt comes just before the terminal is set to pass on each key."""
+        expect(b"> ")
+        for _ in range(3000):
+            if termios.tcgetattr(far_end)[3] & termios.ICANON:
+                time.sleep(0.01)
+        os.write(terminal, keys)
 
     folder = llama.write_checkpoint(tmp_path / "long", max_position_embeddings=10**6)
     (folder / "generation_config.json").write_text('{"eos_token_id": []}')
     terminal, far_end = pty.openpty()
-    line = [BUILD / "satu", "chat", folder, "--seed", "1"]
-    with subprocess.Popen(
-        line, stdin=far_end, stderr=far_end, stdout=subprocess.PIPE, env=os.environ | {"TERM": "vt100"}
-    ) as chat:
-        expect(b"> ")
-        os.write(terminal, b"ello\x01H\n")  # Ctrl-A goes to the start of the line.
-        chat.stdout.read(1)
+    line, environment = [BUILD / "satu", "chat", folder, "--seed", "1"], os.environ | {"TERM": "vt100"}
+    chat = subprocess.Popen(line, stdin=far_end, stderr=far_end, stdout=subprocess.PIPE, env=environment)
+    try:
+        enter(b"ello\x01H\n")  # Ctrl-A goes to the start of the line.
+        assert select.select([chat.stdout], [], [], 30)[0]
         chat.send_signal(signal.SIGINT)
-        expect(b"> ")
-        os.write(terminal, f"/save {tmp_path / 'talk'}\n".encode())
-        expect(b"\n> ")
-        os.write(terminal, b"\x04")
+        expect(b"(cancelled")
+        enter(f"/save {tmp_path / 'talk'}\n".encode())
+        enter(b"\x04")
         expect(b"tokens a second")
-        assert chat.wait(60) == 0
+        assert chat.wait(30) == 0
+    finally:
+        chat.kill()
+        chat.communicate()
     with zipfile.ZipFile(tmp_path / "talk") as archive:
         question, answer = json.loads(archive.read("conversation.json"))["messages"]
     assert (question["content"], bool(answer["content"])) == ("Hello", True)

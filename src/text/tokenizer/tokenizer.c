@@ -1,4 +1,5 @@
 // Finding, opening and closing a tokenizer, and its vocabulary as callers see it.
+#include "files/safetensors/checkpoint.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "text/tokenizer/build.h"
@@ -146,7 +147,8 @@ static satu_status tokenizer_open_path(tokenizer_search *s, satu_tokenizer **tok
   static const char *const endings[] = {".json", ".model", ".gguf"};
   bool named_as_one = false;
   for (size_t i = 0; i < SATU_COUNT(endings); i++) named_as_one |= satu_name_ends_in(s->path, endings[i]);
-  if (tokenizer_recognise(tokenizer_head(&s->file)) == TOKENIZER_NONE && !named_as_one)
+  const bool checkpoint = strcmp(satu_last_name(s->path), SATU_CHECKPOINT_CONFIG) == 0;
+  if (checkpoint || (tokenizer_recognise(tokenizer_head(&s->file)) == TOKENIZER_NONE && !named_as_one))
     SATU_TRY(tokenizer_find_beside(s, err));
 
   const tokenizer_format format = tokenizer_recognise(tokenizer_head(&s->file));
