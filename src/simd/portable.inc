@@ -134,11 +134,13 @@ SATU_INLINE void v_store_block(int8_t *address, const vu32 *steps) {
   SATU_EACH(i, SATU_BLOCK_VECS * SATU_LANES) address[i] = (int8_t)steps[i / 4][i % 4];
 }
 
-SATU_INLINE vu32 v_dot_narrow(vu32 sum, vu32 a, vu32 w) {
-  return (vu32)((vi16)sum + (vi16)(a & 0x00ff00ff) * ((vi16)(w << 8) >> 8) + ((vi16)a >> 8) * ((vi16)w >> 8));
+SATU_INLINE vu32 v_hold(vu32 x) { return x; }
+
+SATU_INLINE vu32 v_mul_narrow(vu32 a, vu32 w) {
+  return (vu32)((vi16)(a & 0x00ff00ff) * ((vi16)(w << 8) >> 8) + ((vi16)a >> 8) * ((vi16)w >> 8));
 }
 
-SATU_INLINE vu32 v_mul_narrow(vu32 a, vu32 w) { return v_dot_narrow((vu32){0}, a, w); }
+SATU_INLINE vu32 v_add_narrow(vu32 sums, vu32 x) { return (vu32)((vi16)sums + (vi16)x); }
 
 SATU_INLINE vu32 v_add_pairs(vu32 x, int16_t factor) {
   return (vu32)(((vi32)(x << 16) >> 16) + ((vi32)x >> 16)) * (uint32_t)factor;

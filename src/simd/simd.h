@@ -120,13 +120,14 @@
   for_isa(v_fma_in_order) // As v_fma_words, for a loop whose sums fit the registers only as written
 
 // Those that only some sets have. Where products have an unsigned side, it is `a`.
-#define v_dot_in_order for_isa(v_dot_in_order)           // As v_dot on four bytes, likewise
-#define v_dot_narrow for_isa(v_dot_narrow)               // (sum, a, w): adds pairs of products of bytes to 16-bit sums
-#define v_mul_narrow for_isa(v_mul_narrow)               // (a, w): those pairs alone
-#define v_add_pairs for_isa(v_add_pairs)                 // (sums, factor): each pair of those, added and multiplied
-#define v_dot_int16 for_isa(v_dot_int16)                 // As v_dot, on any int16. See below
-#define v_round_away for_isa(v_round_away)               // (x): as satu_round_to_int within +-2^20. SATU_HAS_ROUND_AWAY
-#define v_fraction for_isa(v_fraction)                   // (x): x less its floor. SATU_HAS_ROUNDING_MODES
+#define v_dot_in_order for_isa(v_dot_in_order) // As v_dot on four bytes, likewise
+#define v_mul_narrow for_isa(v_mul_narrow)     // (a, w): the sum of each pair of products of bytes, in 16 bits
+#define v_add_narrow for_isa(v_add_narrow)     // (sums, those)
+#define v_hold for_isa(v_hold)                 // (x): x, which then stays in a register
+#define v_add_pairs for_isa(v_add_pairs)       // (sums, factor): each pair of those, added and multiplied
+#define v_dot_int16 for_isa(v_dot_int16)       // As v_dot, on any int16. See below
+#define v_round_away for_isa(v_round_away)     // (x): as satu_round_to_int within +-2^20. SATU_HAS_ROUND_AWAY
+#define v_fraction for_isa(v_fraction)         // (x): x less its floor. SATU_HAS_ROUNDING_MODES
 #define v_rescale_in_floats for_isa(v_rescale_in_floats) // (sum, columns, in_full). Likewise
 #define v_dot_bf16 for_isa(v_dot_bf16)                   // (sum, a, w). SATU_HAS_BF16
 #define v_narrow_bf16 for_isa(v_narrow_bf16)             // (first, second). Likewise

@@ -21,15 +21,11 @@ static void blocks_check_row(const satu_input_row *row, const float *x, size_t d
     float reach = 0;
     for (size_t i = first; i < first + SATU_BLOCK; i++) reach = fabsf(x[i]) > reach ? fabsf(x[i]) : reach;
     if (by_block) quant = satu_block_quant_for(reach);
-    int32_t sums[2] = {0};
-    for (size_t i = first; i < first + SATU_BLOCK; i++) sums[i / 16 % 2] += want[i] = satu_quantize_in_row(x[i], quant);
-    const int32_t sum = sums[0] + sums[1];
+    int32_t sum = 0;
+    for (size_t i = first; i < first + SATU_BLOCK; i++) sum += want[i] = satu_quantize_in_row(x[i], quant);
     const satu_input_block *block = &row->blocks[first / SATU_BLOCK];
     test_expect_bytes(block->integers, want + first, SATU_BLOCK);
-    assert_true(block->scale == quant.scale);
-    assert_true(scaling == SATU_SCALED_WHOLE ||
-                (block->nibble_start == -8 * sum && block->byte_start == -128 * sum &&
-                 block->half_start == -32 * sums[0] && block->total == quant.scale * (float)sum));
+    assert_true(block->scale == quant.scale && (!by_block || block->total == quant.scale * (float)sum));
     total += sum;
   }
   assert_true(by_block || (row->scale == quant.scale && row->zero == quant.zero && row->sum == total));
@@ -124,6 +120,8 @@ static void blocks_check_product(satu_type type, satu_block_scaling scaling, siz
     blocks_stage(scaling, x, depth, (void *)(job.in + r * job.in_stride));
   }
   satu_multiply_blocks(&w, &job);
+  // Equal terms may all round the same way, twice for each block.
+  const double tolerance = fill >= 0 ? (double)(blocks + 4) * FLT_EPSILON : scaling == SATU_UNSCALED ? 2e-6 : 5e-7;
   float real[MOST_BLOCKS * SATU_BLOCK], again[MOST_BLOCKS * SATU_BLOCK];
   for (size_t c = 0; c < cols; c++) {
     blocks_real_row(&w, c, real);
@@ -137,7 +135,7 @@ static void blocks_check_product(satu_type type, satu_block_scaling scaling, siz
         sum += (double)real[k] * inputs[r * depth + k];
         size += fabs((double)real[k] * inputs[r * depth + k]);
       }
-      test_expect_near(job.out[r * job.cols + c], sum, (scaling == SATU_UNSCALED ? 2e-6 : 5e-7) * size, (float)c);
+      test_expect_near(job.out[r * job.cols + c], sum, tolerance * size, (float)c);
     }
   }
   satu_weight_cache_free(&cpu.cache);

@@ -1,23 +1,27 @@
 """Weights in blocks: GGML's types against the `gguf` package, blockwise and per-channel ones against LiteRT."""
 
+import math
+
 import gguf
 import numpy as np
 import pytest
 
 import satu
-from builder import Model, Tensor, constant, fed, ints, single_op, tflite
+from builder import Model, Tensor, constant, fed, ints, numpy_type, single_op, tflite
 from graphs import apply, floats, profile
 from oracle import check, pick, random_data, refused, run_litert
 
-KINDS = {"q4_0": gguf.GGMLQuantizationType.Q4_0, "q8_0": gguf.GGMLQuantizationType.Q8_0}
+KINDS = {name: gguf.GGMLQuantizationType[name.upper()] for name in ("q4_0", "q4_1", "q8_0")}  # Those of Circle.
 each_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 def ggml_weights(rng, kind, rows, depth):
     """The tensor and its real values. The bytes are random, so -128 and both signs of scale occur."""
     blocks = rng.integers(0, 256, (rows, depth // 32, gguf.GGML_QUANT_SIZES[KINDS[kind]][1]), np.uint8)
-    scales = rng.uniform(-1, 1, (*blocks.shape[:2], 1)) / np.sqrt(depth) / (2 if kind == "q4_0" else 32)
+    scales = rng.uniform(-1, 1, (*blocks.shape[:2], 1)) / np.sqrt(depth) / (32 if kind == "q8_0" else 2)
     blocks[..., :2] = scales.astype(np.float16).view(np.uint8)
+    if kind == "q4_1":
+        blocks[..., 2:4] = (scales * rng.uniform(-12, -3, scales.shape)).astype(np.float16).view(np.uint8)
     real = gguf.dequantize(blocks.reshape(rows, -1), KINDS[kind])
     return Tensor([rows, depth], f"ggml_{kind}", data=blocks.tobytes()), real.astype(np.float64)
 
@@ -51,7 +55,7 @@ def test_fully_connected(rng, kind, rows):
 @each_kind
 @pytest.mark.parametrize("byte", [0x00, 0x7F, 0x80, 0xFF])
 def test_extreme_integers_do_not_saturate(kind, byte):
-    block = np.float16(1).tobytes() + bytes([byte]) * (16 if kind == "q4_0" else 32)
+    block = np.float16(1).tobytes() * (1 + (kind == "q4_1")) + bytes([byte]) * (32 if kind == "q8_0" else 16)
     real = gguf.dequantize(np.frombuffer(2 * block, np.uint8), KINDS[kind])
     x = np.float32([[127] * 64, [-127] * 64] * 4)
     model = Model(circle=True)
@@ -102,7 +106,7 @@ ONE_STEP = 3e-3
 def test_layers_on_one_input_share_a_step(rng, kind, rows, norm_is_output):
     model = Model(circle=True)
     x, real = normalized(model, rng, fed(floats(rng, rows, 128)))
-    layers = [ggml_weights(rng, kind, cols, 128) for cols in (200, 40, 72)]
+    layers = [ggml_weights(rng, own, cols, 128) for own, cols in ((kind, 200), ("q4_0", 40), ("q8_0", 72))]
     model.output(*(dense(model, x, weights) for weights, _ in layers), *[x][:norm_is_output])
     want = [*(rounded(real) @ weights.T for _, weights in layers), *[real][:norm_is_output]]
     check(model, expected=[np.float32(array) for array in want], tolerance=ONE_STEP)
@@ -116,7 +120,7 @@ def test_layers_on_one_input_share_a_step(rng, kind, rows, norm_is_output):
 def test_gated_feed_forward(rng, kind, rows, order):
     model, x = Model(circle=True), fed(floats(rng, rows, 96))
     normed, real = normalized(model, rng, x)
-    gate, up = ggml_weights(rng, kind, 608, 96), ggml_weights(rng, kind, 608, 96)
+    gate, up = ggml_weights(rng, kind, 608, 96), ggml_weights(rng, pick(rng, *KINDS), 608, 96)
     down, bias = ggml_weights(rng, pick(rng, *KINDS), 96, 608), floats(rng, 608) * (order == "with a bias")
     made = {}
     for part in ("gate swish up" if bias.any() else order).split():
@@ -129,6 +133,54 @@ def test_gated_feed_forward(rng, kind, rows, order):
     want = x.feed + rounded(gates / (1 + np.exp(-gates)) * values) @ down[1].T
     check(model, expected=np.float32(want), tolerance=ONE_STEP)
     assert ([kernel for kernel, _ in kernels(model)] == ["gated blocks"]) == (not bias.any())
+
+
+def half_weights(rng, dtype, rows, depth):
+    weights = constant((floats(rng, rows, depth) / np.sqrt(depth)).astype(numpy_type(dtype)), dtype)
+    return weights, weights.data.astype(np.float64)
+
+
+each_half = pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+
+
+@each_half
+@pytest.mark.parametrize("rows", [1, 3, 5, 13, 140])
+def test_16_bit_weights_stay_as_they_are(rng, dtype, rows):
+    cols, depth = pick(rng, 1, 7, 33, 600), pick(rng, 1, 31, 64, 577)
+    (weights, real), x, bias = half_weights(rng, dtype, cols, depth), floats(rng, rows, depth), floats(rng, cols)
+    model = Model()
+    model.output(dense(model, fed(x), weights, bias))
+    check(model, expected=np.float32(x @ real.T + bias), tolerance=1e-5)
+    assert kernels(model) == [("blocks", "FULLY_CONNECTED")]
+
+
+@each_half
+@pytest.mark.parametrize("tied", [False, True])
+def test_16_bit_tables_give_floats(rng, dtype, tied):
+    (table, real), indices = half_weights(rng, dtype, 70, 45), np.int32(rng.permutation(70))
+    model, x = Model(), floats(rng, 1, 45)
+    model.output(model.op("GATHER", [table, fed(indices)], Tensor([70, 45])))
+    if tied:
+        model.output(dense(model, fed(x), table))
+    check(model, expected=[np.float32(real[indices]), np.float32(x @ real.T)][: 1 + tied], tolerance=1e-6)
+    assert ("block rows" in dict(kernels(model))) == tied
+
+
+@pytest.mark.parametrize("rows", [1, 20])
+@pytest.mark.parametrize("approximate", [False, True])
+@pytest.mark.parametrize(("hidden", "down_type"), [(75, "float16"), (96, "q8_0")])
+def test_gelu_gates_on_16_bit_weights(rng, rows, approximate, hidden, down_type):
+    model, x = Model(circle=True), fed(floats(rng, rows, 50))
+    gate, up = half_weights(rng, "float16", hidden, 50), half_weights(rng, "float16", hidden, 50)
+    down = (ggml_weights if down_type in KINDS else half_weights)(rng, down_type, 50, hidden)
+    gates = apply(model, "GELU", dense(model, x, gate[0]), approximate=approximate)
+    model.output(dense(model, apply(model, "MUL", gates, dense(model, x, up[0])), down[0]))
+    g = x.feed @ gate[1].T
+    bent = np.tanh(np.sqrt(2 / np.pi) * (g + 0.044715 * g**3)) if approximate else np.vectorize(math.erf)(g / 2**0.5)
+    values = g / 2 * (1 + bent) * (x.feed @ up[1].T)
+    want = (rounded(values) if down_type in KINDS else values) @ down[1].T
+    check(model, expected=np.float32(want), tolerance=ONE_STEP if down_type in KINDS else 1e-5)
+    assert ([kernel for kernel, _ in kernels(model)] == ["gated blocks"]) == approximate
 
 
 @pytest.mark.parametrize("dtype", ["int4", "int8"])

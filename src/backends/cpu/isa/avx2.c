@@ -25,16 +25,22 @@ SATU_INLINE vu32 v_dot_int16(vu32 sum, vu32 a, vu32 w) {
   return sum;
 }
 
+// Or GCC loads a vector of weights again for each row, and the loads set the pace.
+SATU_INLINE vu32 v_hold(vu32 x) {
+  __asm__ volatile("" : "+x"(x));
+  return x;
+}
+
+// These two are volatile to stay in the order of the body.
 SATU_INLINE vu32 v_mul_narrow(vu32 a, vu32 w) {
   vu32 products;
   __asm__ volatile("vpmaddubsw %2, %1, %0" : "=x"(products) : "x"(a), "x"(w));
   return products;
 }
 
-SATU_INLINE vu32 v_dot_narrow(vu32 sum, vu32 a, vu32 w) {
-  vu32 products;
-  __asm__ volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(w));
-  return sum;
+SATU_INLINE vu32 v_add_narrow(vu32 sums, vu32 x) {
+  __asm__ volatile("vpaddw %1, %0, %0" : "+x"(sums) : "x"(x));
+  return sums;
 }
 
 SATU_INLINE vu32 v_add_pairs(vu32 x, int16_t factor) {

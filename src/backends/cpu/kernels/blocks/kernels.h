@@ -10,13 +10,14 @@ enum { SATU_BLOCK = 32 }; // Integers. It is also a whole number of panels on ev
 enum { SATU_CACHE_LINE = 64 };
 
 // 32 values of a product's input, for weights of any type. Integer weights are stored with an offset added, and a sum
-// makes up for that by beginning at a `start`: minus that offset times the sum of these integers.
+// makes up for that by beginning at a start: minus that offset times the sum of these integers. Sets whose sums are 16
+// bits wide have two starts in each word, as in sums_nibbles.inc.
 typedef struct {
   int8_t integers[SATU_BLOCK];
   float scale;
-  float total;                      // The sum of the real values, which a block's minimum multiplies.
-  int32_t nibble_start, byte_start; // For the offsets 8 and 128.
-  int32_t half_start;               // For 32, and of the first 16 integers alone.
+  float total;                        // The sum of the real values, which a block's minimum multiplies.
+  uint32_t start_4, start_5, start_8; // By the bits of the weights.
+  uint32_t starts_6[2];               // For each 16 integers.
 } satu_input_block;
 
 typedef struct {

@@ -22,12 +22,10 @@ SATU_INLINE vu32 for_isa(product_words)(const uint8_t *const *a, int rows, size_
 
 SATU_INLINE vu32 for_isa(product_start)(satu_type form, int part, const uint8_t *const *a, int rows, int r) {
   switch (form) {
-    case SATU_GGML_Q4_0: return SATU_INPUT_WORD(nibble_start);
-    case SATU_GGML_Q5_0: return SATU_INPUT_WORD(nibble_start) << 1;
-    case SATU_GGML_Q6_K:
-      return part == 0 ? SATU_INPUT_WORD(half_start)
-                       : (SATU_INPUT_WORD(nibble_start) << 2) - SATU_INPUT_WORD(half_start);
-    case SATU_GGML_Q8_0: return SATU_BYTE_OFFSET ? SATU_INPUT_WORD(byte_start) : (vu32){0};
+    case SATU_GGML_Q4_0: return SATU_INPUT_WORD(start_4);
+    case SATU_GGML_Q5_0: return SATU_INPUT_WORD(start_5);
+    case SATU_GGML_Q6_K: return part == 0 ? SATU_INPUT_WORD(starts_6[0]) : SATU_INPUT_WORD(starts_6[1]);
+    case SATU_GGML_Q8_0: return SATU_BYTE_OFFSET ? SATU_INPUT_WORD(start_8) : (vu32){0};
     default: return (vu32){0};
   }
 }
@@ -44,6 +42,9 @@ SATU_INLINE void for_isa(product_block)(vu32 totals[][2], v_block b, const vf32 
   }
   SATU_EACH(part, parts) {
     vu32 sums[SATU_PRODUCT_ROWS][2];
+#ifdef SATU_NARROW_SUMS // The totals wait in memory, or GCC would rather keep them in registers than the sums.
+    if (rows > 1 && satu_unpacked_bits(form) > 5) __asm__ volatile("" : : "r"(totals) : "memory");
+#endif
     SATU_EACH(r, rows) sums[r][0] = sums[r][1] = for_isa(product_start)(form, part, a, rows, r);
     v_block_sums(sums, b, a, rows, part * words, words);
     SATU_EACH(r, rows)
@@ -193,7 +194,6 @@ static const satu_product_kernels for_isa(products) = {.lanes = SATU_LANES,
                                                        .rescale = for_isa(product_rescale)};
 
 #undef SATU_BYTE_OFFSET
-#undef SATU_SPLITS_BYTES
 #undef SATU_UNPACKED_FORMS
 #undef SATU_TILES
 #undef SATU_ROW

@@ -31,14 +31,38 @@ SATU_INLINE void for_isa(quantize_block)(const float *x, satu_row_quant quant, c
   out->scale = quant.scale;
 }
 
-// Both sums fit 16 bits, so one pass across the lanes adds up the two.
+// Adds up the lanes of two vectors at once. Both sums must fit 16 bits.
+SATU_INLINE void for_isa(sum_both)(vu32 first, vu32 second, int32_t sums[2]) {
+  const uint32_t both = v_sum_lanes(first + (second << 16));
+  sums[0] = (int16_t)both;
+  sums[1] = (int16_t)((both - (uint32_t)sums[0]) >> 16);
+}
+
 SATU_INLINE void for_isa(set_starts)(const vu32 sums[2], satu_input_block *out) {
-  const uint32_t both = v_sum_lanes((sums[0] << 16) + sums[0] + sums[1]);
-  const int32_t sum = (int16_t)both, first_half = (int16_t)((both - (uint32_t)sum) >> 16);
+#ifdef SATU_NARROW_SUMS
+  vu32 upper; // The lanes whose integers are the last two of a word.
+  SATU_EACH(i, SATU_LANES) upper[i] = i & 2 ? UINT32_MAX : 0;
+  int32_t first[2], second[2];
+  for_isa(sum_both)(sums[0] & ~upper, sums[0] & upper, first);
+  for_isa(sum_both)(sums[1] & ~upper, sums[1] & upper, second);
+  const int32_t all[2] = {first[0] + second[0], first[1] + second[1]};
+#define SATU_START(offset, pair) ((uint16_t)(-(offset) * (pair)[0]) | (uint32_t)(-(offset) * (pair)[1]) << 16)
+  out->start_4 = out->start_8 = SATU_START(8, all);
+  out->start_5 = SATU_START(16, all);
+  out->starts_6[0] = SATU_START(32, first);
+  out->starts_6[1] = SATU_START(32, second);
+#undef SATU_START
+  const int32_t sum = all[0] + all[1];
+#else
+  int32_t halves[2];
+  for_isa(sum_both)(sums[0], sums[1], halves);
+  const int32_t sum = halves[0] + halves[1];
+  out->start_4 = (uint32_t)(-8 * sum);
+  out->start_5 = (uint32_t)(-16 * sum);
+  out->start_8 = (uint32_t)(-128 * sum);
+  SATU_EACH(i, 2) out->starts_6[i] = (uint32_t)(-32 * halves[i]);
+#endif
   out->total = out->scale * (float)sum;
-  out->nibble_start = -8 * sum;
-  out->byte_start = -128 * sum;
-  out->half_start = -32 * first_half;
 }
 
 static void for_isa(quantize_blocks)(const float *x, size_t blocks, satu_input_block *out) {

@@ -1,7 +1,7 @@
 // Takes packed blocks apart, a vector of columns at a time. The bits are where ops/nn/block_types.c reads them, but for
 // the fifth bits of Q5_0 and Q5_1: packing has moved that of weight 4k + b to bit k of byte b.
 //
-// The set has defined SATU_BYTE_OFFSET, and SATU_SPLITS_BYTES if it multiplies 8-bit weights as two nibbles.
+// The set has defined SATU_BYTE_OFFSET, and SATU_NARROW_SUMS if it multiplies 8-bit weights as two nibbles.
 
 // One block of 32 weights of a panel.
 typedef struct {
@@ -117,7 +117,7 @@ SATU_INLINE void for_isa(unpack_factors)(v_block b, vf32 factors[][2][2]) {
 
 // An unpacked block is its integers, as v_block_integers or block_plane read them, and then its factors.
 SATU_INLINE size_t for_isa(unpacked_integer_bytes)(satu_type type) {
-#ifdef SATU_SPLITS_BYTES
+#ifdef SATU_NARROW_SUMS
   if (satu_unpacked_bits(type) == 8) return 32 * SATU_VECTOR;
 #endif
   return 16 * SATU_VECTOR;

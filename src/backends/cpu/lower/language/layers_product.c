@@ -16,7 +16,7 @@ static void product_in_tiles(const satu_block_weights *w, const satu_panel_layou
 void satu_multiply_blocks(const satu_block_weights *w, const satu_block_product *product) {
   const satu_panel_layout p = satu_panel_layout_of(w);
   const size_t tile_rows = w->kernels->tile_rows, over = product->rows % tile_rows;
-  // A row alone costs about as much as two in a tile.
+  // The last rows go one by one, unless they fill more than half a tile.
   const size_t tiled = product->rows - (2 * over <= tile_rows ? over : 0);
   satu_panel_product job = {.type = p.type,
                             .blocks = p.blocks,
