@@ -43,7 +43,7 @@ static bpe_pair bpe_pop(satu_byte_list *queue) {
 }
 
 // Queues the symbol at `start` and the next, if they can merge.
-static void bpe_offer(satu_encoding *e, satu_string word, const bpe_symbol *symbols, uint32_t start) {
+static void bpe_offer(satu_text_encoding *e, satu_string word, const bpe_symbol *symbols, uint32_t start) {
   const satu_tokenizer *t = e->tokenizer;
   const uint32_t middle = start + symbols[start].size;
   if (middle == word.size) return;
@@ -60,7 +60,7 @@ static void bpe_offer(satu_encoding *e, satu_string word, const bpe_symbol *symb
 
 // Copies the word to e->word with its suffix, and makes a symbol of each character. An unknown one that will give no
 // token is left out, so its neighbours can merge.
-static void bpe_start_symbols(satu_encoding *e, satu_string word, bpe_symbol *symbols) {
+static void bpe_start_symbols(satu_text_encoding *e, satu_string word, bpe_symbol *symbols) {
   const satu_word_model *model = &e->tokenizer->model;
   uint32_t previous = 0;
   for (size_t at = 0; at < word.size;) {
@@ -79,7 +79,7 @@ static void bpe_start_symbols(satu_encoding *e, satu_string word, bpe_symbol *sy
   }
 }
 
-static void bpe_merge_all(satu_encoding *e, satu_string word, bpe_symbol *symbols) {
+static void bpe_merge_all(satu_text_encoding *e, satu_string word, bpe_symbol *symbols) {
   for (uint32_t at = 0; at < word.size; at += symbols[at].size) bpe_offer(e, word, symbols, at);
   while (e->queue.size > 0) {
     const bpe_pair pair = bpe_pop(&e->queue);
@@ -95,7 +95,7 @@ static void bpe_merge_all(satu_encoding *e, satu_string word, bpe_symbol *symbol
   }
 }
 
-satu_status satu_encode_bpe(satu_encoding *e, satu_string word, satu_error *err) {
+satu_status satu_encode_bpe(satu_text_encoding *e, satu_string word, satu_error *err) {
   const satu_word_model *model = &e->tokenizer->model;
   if (model->whole_words && word.size <= e->tokenizer->vocabulary.longest) {
     const satu_piece_key key = satu_model_key(e, word);
