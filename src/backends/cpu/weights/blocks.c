@@ -62,6 +62,9 @@ static inline __attribute__((always_inline)) void weights_move_as(const satu_typ
   const size_t bytes = satu_format_bytes(f), words = (size_t)f.words, field_bytes = (size_t)f.field_bytes;
   const uint8_t *const from[4] = {stored[0], stored[1], stored[2], stored[3]};
   for (size_t at = 0; at < count * bytes; at += bytes, to += cols * bytes) {
+    // Rows are too short for the processor to see the streams. The next four follow these.
+    for (size_t line = 0; line < 4 * bytes; line += SATU_CACHE_LINE)
+      __builtin_prefetch(from[3] + count * bytes + 4 * at + line);
     weights_quad x[4];
     for (size_t next = 0; next < words; next += 4) {
       const size_t word = satu_min_size(next, words - 4); // The last four may overlap those before.
