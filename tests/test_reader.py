@@ -144,7 +144,7 @@ def test_uint4_has_a_number_in_each_format(circle, number):
     [
         (True, {"type": 20}, "unknown type"),
         (False, {"type": -1}, "unknown type"),
-        (True, {"type": -3}, "GGML"),
+        (True, {"type": -5}, "GGML"),
         (True, {"type": -6}, "MX"),
         (False, {"type": 14}, "a constant list"),
         (True, {"compressionType": 1}, "compressed data"),

@@ -214,7 +214,7 @@ satu_status satu_pack_block_weights(satu_lowering *l, satu_block_weights *w, sat
   const void *scales = w->scaling == SATU_SCALED_WHOLE ? quant->scales : w->scales;
   weights_packing job = {.weights = w, .layout = satu_panel_layout_of(w), .pool = l->partition->pool};
   job.panels = satu_round_up(m->rows, SATU_BLOCK) / job.layout.cols;
-  job.task_panels = satu_ceil_div(TASK_BYTES, job.layout.bytes);
+  job.task_panels = satu_ceil_div(TASK_BYTES, satu_max_size(job.layout.bytes, 1));
   const satu_weight_request request = {.key = {w->value->operand.data,
                                                {LAYOUT, m->type, (int64_t)m->rows, (int64_t)m->depth, (int64_t)m->block,
                                                 (int64_t)(uintptr_t)scales, quant->count}},
