@@ -62,6 +62,9 @@ static inline __attribute__((always_inline)) void weights_move_as(const satu_typ
   const size_t bytes = satu_format_bytes(f), words = (size_t)f.words, field_bytes = (size_t)f.field_bytes;
   const uint8_t *const from[4] = {stored[0], stored[1], stored[2], stored[3]};
   for (size_t at = 0; at < count * bytes; at += bytes, to += cols * bytes) {
+    // Rows are too short for the processor to see the streams. The next four follow these.
+    for (size_t line = 0; line < 4 * bytes; line += SATU_CACHE_LINE)
+      __builtin_prefetch(from[3] + count * bytes + 4 * at + line);
     weights_quad x[4];
     for (size_t next = 0; next < words; next += 4) {
       const size_t word = satu_min_size(next, words - 4); // The last four may overlap those before.
@@ -211,7 +214,7 @@ satu_status satu_pack_block_weights(satu_lowering *l, satu_block_weights *w, sat
   const void *scales = w->scaling == SATU_SCALED_WHOLE ? quant->scales : w->scales;
   weights_packing job = {.weights = w, .layout = satu_panel_layout_of(w), .pool = l->partition->pool};
   job.panels = satu_round_up(m->rows, SATU_BLOCK) / job.layout.cols;
-  job.task_panels = satu_ceil_div(TASK_BYTES, job.layout.bytes);
+  job.task_panels = satu_ceil_div(TASK_BYTES, satu_max_size(job.layout.bytes, 1));
   const satu_weight_request request = {.key = {w->value->operand.data,
                                                {LAYOUT, m->type, (int64_t)m->rows, (int64_t)m->depth, (int64_t)m->block,
                                                 (int64_t)(uintptr_t)scales, quant->count}},
