@@ -80,9 +80,10 @@ def write_gguf(folder, path, kind="f32", edit=lambda writer: None, **splitting):
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list([*sorted(pre_tokenizers.ByteLevel.alphabet()), START, END][: config["vocab_size"]])
-    writer.add_token_types(([1] * 256 + [3, 3])[: config["vocab_size"]])
-    writer.add_token_merges(["\u0100 \u0100"])  # GGUF needs one. Its result is no token.
+    if config["vocab_size"] == 258:  # GGUF needs a merge, which is that of two NULs.
+        writer.add_token_list([*sorted(pre_tokenizers.ByteLevel.alphabet()), START, END, "\u0100\u0100"])
+        writer.add_token_types([1] * 256 + [3, 3, 1])
+        writer.add_token_merges(["\u0100 \u0100"])
     writer.add_bos_token_id(256)
     writer.add_eos_token_id(257)
     writer.add_add_bos_token(False)

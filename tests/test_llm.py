@@ -151,7 +151,7 @@ def test_sampling_follows_its_rules():
     logits = np.log(np.float32([0.05, 0.5, 0.15, 0.3, 1e-30]))
 
     def check(want, **settings):
-        chosen = [Sampler(seed=seed, **{"temperature": 1} | settings).choose(logits, [1, 1]) for seed in range(3000)]
+        chosen = [Sampler(seed=seed, **{"temperature": 1} | settings).choose(logits, 2, [1, 1]) for seed in range(3000)]
         np.testing.assert_allclose(np.bincount(chosen, minlength=5) / 3000, np.divide(want, np.sum(want)), atol=0.025)
 
     check(np.exp(logits))
@@ -162,10 +162,10 @@ def test_sampling_follows_its_rules():
     check([0, 50, 15, 30, 0], min_p=0.2)
     check([0.05, 0.25, 0.15, 0.3, 0], repetition_penalty=2)  # Once, however often the token has come.
     for greedy in (Sampler(), Sampler(1e-320), Sampler(5, top_p=1e-9), Sampler(5, top_k=1), Sampler(5, min_p=1)):
-        assert greedy.choose(logits) == 1
-    assert Sampler(repetition_penalty=2).choose([3, 2, -1], [0]) == 1
+        assert greedy.choose(logits, 0) == 1
+    assert Sampler(repetition_penalty=2).choose([3, 2, -1], 1, [0]) == 1
     with pytest.raises(satu.Error, match="gave the logit nan"):
-        Sampler(1).choose([1, np.nan, 2])
+        Sampler(1).choose([1, np.nan, 2], 0)
     wrong = [("temperature", -1), ("temperature", np.nan), ("top_p", 0), ("top_p", 1.5), ("seed", -1), ("top_k", -1)]
     for name, value in [*wrong, ("min_p", 2), ("repetition_penalty", 0), ("repetition_penalty", -1)]:
         with pytest.raises(satu.Error, match="must be"):

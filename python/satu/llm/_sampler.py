@@ -42,11 +42,12 @@ class Sampler:
             raise Error("top-p and the repetition penalty must be above 0")
         if self.seed is not None and self.seed < 0:
             raise Error(f"the seed must be 0 or more, not {self.seed}")
-        self.choose([0])  # The library checks the rest.
+        self.choose([0], 0)  # The library checks the rest.
 
-    def choose(self, logits: ArrayLike, tokens: Sequence[int] = ()) -> int:
-        """The token that follows `tokens`, from the model's logits for it."""
-        return _native.sample(reply_options(self, None), np.ascontiguousarray(logits, np.float32), token_array(tokens))
+    def choose(self, logits: ArrayLike, position: int, earlier: Sequence[int] = ()) -> int:
+        """The token at a position, from the model's logits for it. The repetition penalty applies to `earlier`."""
+        tokens = np.pad(token_array(earlier), (0, max(position - len(earlier), 0)), constant_values=-1)
+        return _native.sample(reply_options(self, None), np.ascontiguousarray(logits, np.float32), tokens)
 
 
 def reply_options(sampler: Sampler | None, limit: int | None) -> _native.ReplyOptions:
