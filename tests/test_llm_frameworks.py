@@ -6,8 +6,8 @@ import sys
 
 import numpy as np
 import pytest
+from bench.downloads import llama_cpp_source
 
-from downloads import llama_cpp_source
 from oracle import assert_same, check
 from satu.llm import Conversation, Generator, download, export
 

@@ -1,9 +1,9 @@
 """The chat templates of real models, from trl and llama.cpp, against transformers."""
 
 import pytest
+from bench.downloads import llama_cpp_source, source_archive
 
 import satu
-from downloads import llama_cpp_source, source_archive
 from templates import agree, outcome
 
 pytestmark = pytest.mark.full

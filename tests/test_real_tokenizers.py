@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 import sentencepiece
 import tokenizers
+from bench.downloads import llama_cpp_source
 from huggingface_hub import hf_hub_download
 
 import satu
 import texts
-from downloads import llama_cpp_source
 from test_tokenizers import check, check_sentencepiece
 
 pytestmark = pytest.mark.full

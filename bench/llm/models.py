@@ -13,9 +13,9 @@ from typing import Any
 import gguf
 import numpy as np
 from numpy.typing import NDArray
-from tests.downloads import llama_cpp_source
 
 from bench.cases import CACHE
+from bench.downloads import llama_cpp_source
 from bench.llm.runners import quantize_gguf, quantize_rows
 from satu.llm import download
 

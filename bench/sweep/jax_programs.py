@@ -18,11 +18,15 @@ KERNEL = jax.random.normal(jax.random.key(1), (3, 3, 16, 8))
 
 
 def convolved(x: Any, **settings: Any) -> Any:
-    return lax.conv_general_dilated(x, KERNEL, (1, 1), [(1, 2)] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC"), **settings)
+    return lax.conv_general_dilated(
+        x, KERNEL, (1, 1), [(1, 2)] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC"), **settings
+    )
 
 
 def pooled(x: Any, start: float, reducer: Any, **settings: Any) -> Any:
-    return lax.reduce_window(x, start, reducer, (1, 3, 3, 1), (1, 2, 2, 1), ((0, 0), (2, 1), (0, 2), (0, 0)), **settings)
+    return lax.reduce_window(
+        x, start, reducer, (1, 3, 3, 1), (1, 2, 2, 1), ((0, 0), (2, 1), (0, 2), (0, 0)), **settings
+    )
 
 
 def drawn(kind: str, seed: Any) -> Any:

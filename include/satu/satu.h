@@ -70,7 +70,7 @@ typedef enum {
   SATU_STRING = 16, // An int32 count n, n + 1 int32 offsets from the start of the tensor, then the bytes.
   SATU_INT4 = 17,   // Two to a byte, the low half first.
   SATU_UINT4 = 18,
-  SATU_RESOURCE = 19,  // A handle to a variable or table, meaningful only inside the model.
+  SATU_RESOURCE = 19, // A handle to a variable or table, meaningful only inside the model.
   // Weights in blocks of 32, and from Q4_K on of 256. Never the type of an input or an output.
   SATU_GGML_Q4_0 = 20,
   SATU_GGML_Q8_0 = 21,

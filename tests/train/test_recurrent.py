@@ -191,6 +191,20 @@ def test_a_loop_is_one_layer(rng, tmp_path):
         satu.Trainer(data, layers=["upper/r"]).restore(tmp_path / "checkpoint")
 
 
+def test_a_checkpoint_from_before_loops_learnt_opens_whole(rng, tmp_path):
+    data, path = looping(rng, loop_layer(rng, "loop")), tmp_path / "checkpoint"
+    later = satu.Trainer(data)
+    earlier = satu.Trainer(data, layers=[name for name in later.weight_names if not name.startswith("loop/")])
+    earlier.fit(sequences(rng, 7), sequences(rng, 7), 1, checkpoint=path)
+    want = dict(zip(later.weight_names, later.weights, strict=True)) | dict(
+        zip(earlier.weight_names, earlier.weights, strict=True)
+    )
+    path.write_bytes(path.read_bytes().replace(b"SATUCKPT\2", b"SATUCKPT\1"))
+    later.restore(path)
+    assert same_bytes(later.weights, list(want.values()))
+    assert [epoch.loss for epoch in later.history] == [earlier.history[0].loss]
+
+
 def test_a_loop_resumes_and_caches_features(rng, tmp_path):
     data, x, y = looping(rng), sequences(rng, 7), sequences(rng, 7)
     whole, first, second, cached = (satu.Trainer(data, batch_size=3, layers=2) for _ in range(4))

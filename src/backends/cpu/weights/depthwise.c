@@ -69,8 +69,7 @@ void satu_pack_depthwise(const satu_depthwise_packing *p, const void *filter, ui
       }
   int32_t *sums = (int32_t *)words;
   for (size_t tap = 0; layer->unit == SATU_UNIT_INT8 && tap < f->height * f->width; tap++)
-    for (size_t c = 0; c < channels; c++)
-      sums[c] += depthwise_weight(f, filter, tap * channels + c, c);
+    for (size_t c = 0; c < channels; c++) sums[c] += depthwise_weight(f, filter, tap * channels + c, c);
 }
 
 static void depthwise_pack_constant(const void *context, uint8_t *packed, uint8_t *workspace) {
@@ -106,9 +105,8 @@ static void depthwise_pack_pixel(const void *context, uint8_t *packed, uint8_t *
     const size_t panel = c - c % panel_cols, width = satu_min_size(padded - panel, panel_cols);
     for (size_t tap = 0; tap < taps; tap++) {
       const size_t at = tap * channels + c;
-      const uint32_t word = layer->unit == SATU_UNIT_INT8
-                                ? (uint32_t)depthwise_weight(f, layer->filter_data, at, c)
-                                : satu_read_u32(layer->filter_data, at);
+      const uint32_t word = layer->unit == SATU_UNIT_INT8 ? (uint32_t)depthwise_weight(f, layer->filter_data, at, c)
+                                                          : satu_read_u32(layer->filter_data, at);
       words[panel * taps + tap * width + c - panel] = word;
       words[taps * padded + c] += word;
     }

@@ -24,7 +24,7 @@ void satu_widen_weights(const int8_t *restrict stored, size_t count, int32_t zer
 
 // Converts `count` elements, `step` apart, into what words hold.
 static void pack_run(const satu_packing *p, const void *data, ptrdiff_t at, ptrdiff_t step, size_t count,
- int32_t offset, uint8_t *out) {
+                     int32_t offset, uint8_t *out) {
   const satu_filter *filter = &p->filter;
   const bool bytes = p->unit == SATU_UNIT_INT8 && p->kernels->word_integers == 4;
   if (step == 1 && (p->unit != SATU_UNIT_INT8 || (bytes && filter->type != SATU_INT4))) {
@@ -58,7 +58,8 @@ static void pack_column(const satu_packing *p, const void *data, size_t col, uin
     const ptrdiff_t at =
         f->first + (ptrdiff_t)col * f->column_step + (ptrdiff_t)y * f->y_step + (ptrdiff_t)x * f->x_step;
     for (size_t i = 0; i < p->tap_pixels; i++)
-      pack_run(p, data, at + (ptrdiff_t)i * f->x_step, f->channel_step, f->channels, satu_packing_offset(p, col), out + i * pixel_bytes);
+      pack_run(p, data, at + (ptrdiff_t)i * f->x_step, f->channel_step, f->channels, satu_packing_offset(p, col),
+               out + i * pixel_bytes);
   }
 }
 

@@ -66,7 +66,8 @@ static satu_status conv_plan_row_terms(satu_lowering *l, satu_conv *conv, satu_e
   if (!p->filter.zeros) return SATU_OK;
   SATU_NEW(l, int32_t, factors, p->groups * p->padded_cols, err);
   for (size_t col = 0; col < p->groups * p->group_cols; col++)
-    factors[col / p->group_cols * p->padded_cols + col % p->group_cols] = satu_column_zero(&p->filter, col) - satu_packing_offset(p, col);
+    factors[col / p->group_cols * p->padded_cols + col % p->group_cols] =
+        satu_column_zero(&p->filter, col) - satu_packing_offset(p, col);
   conv->term_factors = factors;
   return SATU_OK;
 }

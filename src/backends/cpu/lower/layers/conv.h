@@ -21,7 +21,7 @@ typedef struct {
   bool unary_epilogue;             // It takes no other operand, so it may run on past the last column.
   bool prefetches;
   const uint32_t *term_weights; // For the row terms of weights with a zero point, or NULL.
-  const int32_t *term_factors; // Per padded column, if each has its own zero point.
+  const int32_t *term_factors;  // Per padded column, if each has its own zero point.
   int residual;                 // The read that the kernel itself adds, or SATU_NONE.
 } satu_conv;
 

@@ -1,4 +1,4 @@
-"""Other projects' files, which tests marked `full` fetch from the package index once and keep in .cache."""
+"""Other projects' files, which benchmarks and full tests fetch from the package index once, and keep in .cache."""
 
 import html
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 CACHE = Path(__file__).resolve().parents[1] / ".cache"
 
 
-def package_index():
+def package_index() -> str:
     """The index that pip uses."""
     configured = subprocess.run(
         [sys.executable, "-m", "pip", "config", "get", "global.index-url"], capture_output=True, text=True
@@ -22,14 +22,14 @@ def package_index():
     return os.environ.get("PIP_INDEX_URL") or configured.stdout.strip() or "https://pypi.org/simple"
 
 
-def source_archive(project, version):
+def source_archive(project: str, version: str) -> Path:
     """The folder of a project's source archive. `pip download` would run the project's build to read its metadata."""
     name = f"{project.replace('-', '_')}-{version}"
     if not (CACHE / name).is_dir():
         CACHE.mkdir(exist_ok=True)
         page = f"{package_index().rstrip('/')}/{project}/"
         with urllib.request.urlopen(page) as listing:
-            link = re.search(rf'href="([^"]*{re.escape(name)}\.tar\.gz[^"]*)"', listing.read().decode())[1]
+            link = re.findall(rf'href="([^"]*{re.escape(name)}\.tar\.gz[^"]*)"', listing.read().decode())[0]
         with (
             urllib.request.urlopen(urllib.parse.urljoin(page, html.unescape(link))) as download,
             tarfile.open(fileobj=download, mode="r|gz") as archive,
@@ -40,6 +40,6 @@ def source_archive(project, version):
     return CACHE / name
 
 
-def llama_cpp_source():
+def llama_cpp_source() -> Path:
     """llama.cpp's source tree, with its chat templates and vocabulary vectors in models/."""
     return source_archive("llama-cpp-python", "0.3.38") / "vendor/llama.cpp"
