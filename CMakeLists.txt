@@ -49,9 +49,9 @@ find_package(Threads REQUIRED)
 set(satu_libraries Threads::Threads m)
 if(NOT SATU_CORE_ONLY)
   find_package(PkgConfig REQUIRED)
-  pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET libcjson libzip)
-  list(APPEND satu_libraries $<BUILD_INTERFACE:PkgConfig::PACKAGES> $<INSTALL_INTERFACE:cjson>
-       $<INSTALL_INTERFACE:zip> ${CMAKE_DL_LIBS})
+  pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET libcjson libzip zlib libpcre2-8 libutf8proc)
+  list(TRANSFORM PACKAGES_LIBRARIES REPLACE .+ $<INSTALL_INTERFACE:\\0> OUTPUT_VARIABLE installed_libraries)
+  list(APPEND satu_libraries $<BUILD_INTERFACE:PkgConfig::PACKAGES> ${installed_libraries} ${CMAKE_DL_LIBS})
 endif()
 
 file(GLOB_RECURSE satu_sources CONFIGURE_DEPENDS src/*.c)

@@ -17,7 +17,8 @@ install(FILES cmake/satu-config.cmake ${PROJECT_BINARY_DIR}/satu-config-version.
 # Paths are relative to the file, so that they hold for any prefix chosen at install time.
 file(RELATIVE_PATH libdir_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 if(NOT SATU_CORE_ONLY)
-  set(package_link_flags "-lcjson -lzip")
+  list(JOIN PACKAGES_LIBRARIES " -l" package_link_flags)
+  string(PREPEND package_link_flags -l)
 endif()
 configure_file(cmake/satu.pc.in satu.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/satu.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -15,7 +15,8 @@ FREESTANDING = ["base", "wire", "ops", "memory", "micro"]
 
 NOTICE = "// satu, a runtime for .tflite and .circle models. Generated from its source tree. Licence: Apache-2.0.\n"
 PREAMBLE = """\
-// Build it as in `cc -O2 main.c satu.c -lm`. It needs only the C library, and so refuses nnpackages and export to C.
+// Build it as in `cc -O2 main.c satu.c -lm`. It needs only the C library, and so refuses nnpackages, tokenizers
+// and export to C.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

@@ -11,7 +11,8 @@ CORE = "base wire ops memory micro os simd graph files passes backends runtime i
 LAYERS = ["include", *(f"src/{name}" for name in CORE.split()), "cli", "compat", "python"]
 PUBLIC_ONLY = {"cli", "compat", "python"}
 STANDARD_C = "assert ctype errno float inttypes limits math stdarg stdatomic stdbool stddef stdint stdio stdlib string"
-PORTABLE_HEADERS = {f"{name}.h" for name in [*STANDARD_C.split(), "arm_neon", "immintrin", "cJSON", "zip"]}
+LIBRARIES = "cJSON pcre2 utf8proc zip zlib"
+PORTABLE_HEADERS = {f"{name}.h" for name in [*STANDARD_C.split(), "arm_neon", "immintrin", *LIBRARIES.split()]}
 SUFFIXES = {".c", ".h", ".inc", ".def"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

@@ -29,6 +29,10 @@ END
 
 stub libcjson cjson cjson/cJSON.h
 stub libzip zip zip.h zipconf.h
+stub zlib z zlib.h zconf.h
+stub libpcre2-8 pcre2-8 pcre2.h
+stub libutf8proc utf8proc utf8proc.h
+stub libedit edit histedit.h editline
 stub libjpeg jpeg jpeglib.h jerror.h jmorecfg.h aarch64-linux-gnu/jconfig.h
 stub libpng png16 'libpng16/*.h'
 stub libwebp webp webp
