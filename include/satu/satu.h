@@ -70,7 +70,7 @@ typedef enum {
   SATU_STRING = 16, // An int32 count n, n + 1 int32 offsets from the start of the tensor, then the bytes.
   SATU_INT4 = 17,   // Two to a byte, the low half first.
   SATU_UINT4 = 18,
-  SATU_RESOURCE = 19,  // A handle to a variable or table, meaningful only inside the model.
+  SATU_RESOURCE = 19, // A handle to a variable or table, meaningful only inside the model.
   // Weights in blocks of 32, and from Q4_K on of 256. Never the type of an input or an output.
   SATU_GGML_Q4_0 = 20,
   SATU_GGML_Q8_0 = 21,
@@ -144,7 +144,7 @@ typedef struct {
   const satu_plugin *const *plugins; // NULL-terminated. What they point to must outlive the model and its sessions.
 } satu_model_options;
 
-// Opens a .tflite, a .circle or an nnpackage (folder or zip), recognised by content. On failure *model is NULL.
+// Opens a .tflite, .circle, .litertlm or nnpackage (folder or zip), recognised by content. On failure *model is NULL.
 // Nothing done to the file afterwards changes a result. Weights leave memory once they are packed, so a file of 1 MiB
 // or more stays open in case they are needed again; if it has been overwritten by then, that call fails with
 // SATU_IO_ERROR. Renaming another file over it, or deleting it, does no harm.
@@ -351,6 +351,10 @@ SATU_API satu_status satu_tensor_resize(satu_tensor *tensor, int rank, const int
 // Makes an input or output live in the caller's buffer, which must be aligned for the element type, overlap no other
 // bound output, and stay valid until the next bind. NULL returns to the session's own memory. Buffers can be swapped
 // between runs at no cost. A tensor that outgrows its buffer fails the resize or run.
+// An output may share memory with inputs, which a run then overwrites, with the same outputs as if they were apart.
+// Where the output is the input with a part replaced (DYNAMIC_UPDATE_SLICE), as a language model's cache is, and both
+// start at one address, only that part is written. Otherwise the run first copies the input, into memory that the first
+// such run allocates.
 SATU_API satu_status satu_tensor_bind(satu_tensor *tensor, void *buffer, size_t capacity, satu_error *error);
 
 #ifdef __cplusplus

@@ -29,7 +29,6 @@ static const foreign_mark foreign_marks[] = {
     {"version https://git-lfs", 0, 3, "a Git LFS pointer to one. Fetch the file itself with `git lfs pull`"},
     {"\x89HDF\r\n\x1a\n", 0, 0, "an HDF5 file, as Keras saves. " FOREIGN_FROM_KERAS},
     {"GGUF", 0, 0, "a GGUF file, which has no graph. " FOREIGN_FROM_LANGUAGE_MODEL},
-    {"LITERTLM", 0, 0, "a LiteRT-LM container. " FOREIGN_FROM_LANGUAGE_MODEL},
     {"ET12", 4, 0, "an ExecuTorch program. " FOREIGN_FROM_TORCH},
     {"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", 2, 9, FOREIGN_PYTORCH}, // Its magic number, pickled.
     {"\x08\x01\x12", 0, 0, FOREIGN_SAVED_MODEL},                                 // Version 1, and then a graph.

@@ -125,7 +125,7 @@ static satu_status join_models(joiner *join, satu_error *err) {
 }
 
 // Keeps the signatures of a member, from entry `first` on, as "MODEL:NAME". In a bundle, MODEL is the member's path,
-// and alone names its main graph.
+// and alone names its main graph. In a LiteRT-LM container it does so only if no signature names that.
 static satu_status join_rename_entries(satu_module *module, int first, const satu_package *package, size_t model,
                                        satu_error *err) {
   char number[24];
@@ -133,7 +133,7 @@ static satu_status join_rename_entries(satu_module *module, int first, const sat
   const char *prefix = number;
   if (package->bundle) {
     SATU_TRY(satu_module_name(module, satu_string_of(package->models[model].path), &prefix, err));
-    module->entries[first++].name = prefix;
+    if (!package->litertlm || !module->entries[first].name) module->entries[first++].name = prefix;
   }
   int kept = first;
   for (int i = first; i < module->entry_count; i++) {
@@ -192,7 +192,7 @@ satu_status satu_import_package(satu_module *module, const satu_package *package
     if (several || package->bundle) SATU_TRY(join_rename_entries(module, first_entry, package, i, err));
     if (several) SATU_TRY(join_rename_resources(module, first_graph, i, package->model_count, err));
   }
-  module->format = package->bundle ? "bundle" : "nnpackage";
+  module->format = package->litertlm ? "litertlm" : package->bundle ? "bundle" : "nnpackage";
   if (several && package->bundle) module->description = ""; // No one model speaks for the rest.
   return joined ? join_models(&join, err) : SATU_OK;
 }

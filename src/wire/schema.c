@@ -205,11 +205,36 @@ static satu_status schema_read_quant(satu_table table, satu_schema_tensor *tenso
   return SATU_OK;
 }
 
+// Gives a tensor the bytes of the external buffer with this id. It stays unsupported if they are not at hand.
+static satu_status schema_read_external(const satu_schema *schema, uint32_t id, satu_schema_tensor *tensor,
+                                        satu_error *err) {
+#if SATU_ON_HOST
+  const satu_tables buffers = schema->external_buffers;
+  const satu_vector all = schema->external;
+  for (size_t i = 0; i < buffers.offsets.count && all.data; i++) {
+    const satu_table buffer = satu_tables_at(buffers, i);
+    if ((uint32_t)satu_field_i32(buffer, EXTERNAL_ID, 0) != id) continue;
+    const uint64_t offset = (uint64_t)satu_field_i64(buffer, EXTERNAL_OFFSET, 0);
+    const uint64_t size = (uint64_t)satu_field_i64(buffer, EXTERNAL_SIZE, 0);
+    if (offset > all.count || size > all.count - offset)
+      return satu_fail(err, SATU_INVALID_MODEL, "its %llu bytes at %llu lie outside the %zu of the separate weights",
+                       (unsigned long long)size, (unsigned long long)offset, all.count);
+    tensor->stored = (satu_vector){all.data + offset, (size_t)size};
+    const satu_string packing = satu_field_string(buffer, EXTERNAL_PACKING);
+    if (packing.size > 0 && !satu_string_equal(packing, satu_string_of("unpacked")))
+      tensor->unsupported = "separate weights that are packed for a device";
+    return SATU_OK;
+  }
+#endif
+  tensor->unsupported = "data in another file";
+  return SATU_OK;
+}
+
 static satu_status schema_read_value(const satu_schema *schema, satu_table table, satu_schema_tensor *tensor,
                                      satu_error *err) {
   satu_operand *x = &tensor->operand;
   const int32_t buffer = satu_field_i32(table, TENSOR_BUFFER, 0);
-  if (buffer != 0) {
+  if (buffer != 0 && !tensor->stored.data) {
     SATU_TRY(schema_check_index("buffer", buffer, schema->buffers.offsets.count, err));
     tensor->buffer = (size_t)buffer;
     const satu_table entry = satu_tables_at(schema->buffers, tensor->buffer);
@@ -258,7 +283,8 @@ satu_status satu_schema_read_tensor(const satu_schema *schema, const satu_schema
   if (tensor->list) tensor->operand.type = schema_item_type(table);
   if (!satu_present(&tensor->operand)) tensor->unsupported = schema_missing_type(schema->circle, type);
   if (schema->circle && satu_field_i8(table, TENSOR_STORAGE, 0) != 0) tensor->unsupported = "compressed data";
-  if (!schema->circle && satu_field_i32(table, TENSOR_STORAGE, 0) != 0) tensor->unsupported = "data in another file";
+  const uint32_t external = schema->circle ? 0 : (uint32_t)satu_field_i32(table, TENSOR_STORAGE, 0);
+  if (external != 0) SATU_TRY(schema_read_external(schema, external, tensor, err));
   SATU_TRY(schema_read_shape(table, tensor, err));
   SATU_TRY(schema_read_blocks(schema, satu_field_table(table, TENSOR_QUANT), tensor, err));
   SATU_TRY(schema_read_quant(satu_field_table(table, TENSOR_QUANT), tensor, err));

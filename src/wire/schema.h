@@ -18,6 +18,11 @@ typedef struct {
   bool circle;
   satu_string description;
   satu_tables codes, subgraphs, buffers, signatures;
+#if SATU_ON_HOST
+  // Whoever has the bytes into which the model's external buffers point sets these two, after opening.
+  satu_vector external;
+  satu_tables external_buffers;
+#endif
 } satu_schema;
 
 typedef struct {
@@ -30,7 +35,7 @@ typedef struct {
   satu_string name;
   satu_operand operand; // Its `data` is NULL.
   satu_vector stored;   // A constant's bytes, at any alignment. Complete unless it needs densifying.
-  size_t buffer;        // Which holds them. Tensors may share one.
+  size_t buffer;        // Which holds them, or 0 if that is external. Tensors may share one.
   satu_table sparsity;  // For satu_densify.
   satu_table blockwise; // LiteRT's BlockwiseQuantization, which also sets `unsupported`.
   unsigned open_dims;   // Bit i: dimension i is only a placeholder. Bit 0 is also set when the rank is unknown.

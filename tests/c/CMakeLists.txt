@@ -49,6 +49,11 @@ target_include_directories(mock PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_
 target_link_libraries(mock PRIVATE m)
 set_target_properties(mock PROPERTIES PREFIX "" SUFFIX .so)
 
+add_library(litert_probe MODULE litert_probe/probe.c)
+target_include_directories(litert_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(litert_probe PRIVATE satu_static)
+set_target_properties(litert_probe PROPERTIES PREFIX "" SUFFIX .so)
+
 # Writes docs/operators.md. A Python test uses it to check that the page is current.
 add_executable(operator_table ${PROJECT_SOURCE_DIR}/scripts/operator_table.c)
 target_include_directories(operator_table PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -27,7 +27,8 @@ typedef struct {
   const struct satu_pattern *pattern; // That ends in this node, or NULL.
   int *taken, taken_count;            // The nodes of the step under construction, by index.
   struct satu_edges *edges;
-  struct satu_redirect *redirects; // Per value, or NULL if there is nothing to concatenate.
+  struct satu_redirect *redirects;          // Per value, or NULL if there is nothing to concatenate.
+  const struct satu_mask_spans *mask_spans; // Those that steps of attention measure, the latest first.
 } satu_lowering;
 
 // It takes `node`, and any that join it, and adds their step. One that has taken nothing has declined.

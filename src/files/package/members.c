@@ -8,6 +8,7 @@
 #include <zip.h>
 
 #include "files/archive.h"
+#include "files/package/zip_source.h"
 #include "os/folder.h"
 
 static char *files_join(satu_region *region, const char *folder, const char *name) {
@@ -92,11 +93,12 @@ static satu_status files_name_entries(satu_package_files *files, satu_error *err
   return files_enter_top_folder(files, err);
 }
 
-static satu_status files_open_archive(satu_package_files *files, const void *data, size_t size, satu_error *err) {
+// Takes over the source, which is NULL if there was no memory for it.
+static satu_status files_open_archive(satu_package_files *files, zip_source_t *source, satu_error *err) {
+  if (!source) return satu_no_memory(err);
   zip_error_t cause;
   zip_error_init(&cause);
-  zip_source_t *source = zip_source_buffer_create(data, size, 0, &cause);
-  if (source) files->archive = zip_open_from_source(source, ZIP_RDONLY, &cause);
+  files->archive = zip_open_from_source(source, ZIP_RDONLY, &cause);
   if (!files->archive) {
     zip_source_free(source);
     satu_error_set(err, "the zip archive is cut or corrupt: %s", zip_error_strerror(&cause));
@@ -117,7 +119,13 @@ static size_t files_find_origin(const uint8_t *data, size_t size) {
 satu_status satu_package_files_open_zip(satu_package_files *files, const void *data, size_t size, satu_error *err) {
   const size_t origin = files_find_origin(data, size);
   errno = 0;
-  return files_blame_heap(files_open_archive(files, (const uint8_t *)data + origin, size - origin, err), err);
+  zip_source_t *source = zip_source_buffer_create((const uint8_t *)data + origin, size - origin, 0, NULL);
+  return files_blame_heap(files_open_archive(files, source, err), err);
+}
+
+satu_status satu_package_files_open_zip_file(satu_package_files *files, const satu_file *file, satu_error *err) {
+  errno = 0;
+  return files_blame_heap(files_open_archive(files, satu_zip_source_of(file, &files->region), err), err);
 }
 
 void satu_package_files_close(satu_package_files *files) {

@@ -29,6 +29,8 @@ typedef struct satu_package_files {
 
 satu_status satu_package_files_open_folder(satu_package_files *files, const char *path, satu_error *err);
 satu_status satu_package_files_open_zip(satu_package_files *files, const void *data, size_t size, satu_error *err);
+// The same from a file that is open and has not been read. It reads only what is asked for.
+satu_status satu_package_files_open_zip_file(satu_package_files *files, const satu_file *file, satu_error *err);
 void satu_package_files_close(satu_package_files *files);
 
 // Reads the file `name`, given relative to a `folder` of the package, if it has at most `limit` bytes.

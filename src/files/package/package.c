@@ -17,6 +17,11 @@ satu_status satu_package_open_zip(const void *data, size_t size, bool allow_nati
   return package_refuse(package, err);
 }
 
+satu_status satu_package_open_litertlm(const satu_package_model *file, satu_package **package, satu_error *err) {
+  *package = NULL;
+  return satu_fail(err, SATU_UNSUPPORTED, "LiteRT-LM files were left out of this build (SATU_CORE_ONLY)");
+}
+
 const struct satu_package_files *satu_package_contents(const satu_package *package) { return NULL; }
 
 void satu_package_close(satu_package *package) {}
@@ -24,6 +29,7 @@ void satu_package_close(satu_package *package) {}
 #else
 
 #include "files/foreign.h"
+#include "files/litertlm/models.h"
 #include "files/package/bundle.h"
 #include "files/package/manifest.h"
 #include "os/folder.h"
@@ -158,6 +164,14 @@ static satu_status package_read(package_owner *owner, bool allow_native_code, sa
   return package_load_libraries(owner, allow_native_code, err);
 }
 
+static satu_status package_finish(satu_status status, package_owner *owner, satu_package **package) {
+  if (status == SATU_OK)
+    *package = &owner->package;
+  else
+    satu_package_close(&owner->package);
+  return status;
+}
+
 // From the folder if there is one, or else from the archive.
 static satu_status package_open(const char *folder, satu_piece archive, bool allow_native_code, satu_package **package,
                                 satu_error *err) {
@@ -167,11 +181,7 @@ static satu_status package_open(const char *folder, satu_piece archive, bool all
   satu_status status = folder ? satu_package_files_open_folder(&owner->files, folder, err)
                               : satu_package_files_open_zip(&owner->files, archive.data, archive.size, err);
   if (status == SATU_OK) status = package_read(owner, allow_native_code, err);
-  if (status == SATU_OK)
-    *package = &owner->package;
-  else
-    satu_package_close(&owner->package);
-  return status;
+  return package_finish(status, owner, package);
 }
 
 satu_status satu_package_open_folder(const char *path, bool allow_native_code, satu_package **package,
@@ -182,6 +192,13 @@ satu_status satu_package_open_folder(const char *path, bool allow_native_code, s
 satu_status satu_package_open_zip(const void *data, size_t size, bool allow_native_code, satu_package **package,
                                   satu_error *err) {
   return package_open(NULL, (satu_piece){data, size}, allow_native_code, package, err);
+}
+
+satu_status satu_package_open_litertlm(const satu_package_model *file, satu_package **package, satu_error *err) {
+  *package = NULL;
+  package_owner *owner = satu_allocate_zeroed(sizeof *owner);
+  if (!owner) return satu_no_memory(err);
+  return package_finish(satu_read_container_models(file, &owner->files.region, &owner->package, err), owner, package);
 }
 
 const satu_package_files *satu_package_contents(const satu_package *package) {

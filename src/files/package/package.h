@@ -2,15 +2,24 @@
 #ifndef SATU_FILES_PACKAGE_PACKAGE_H
 #define SATU_FILES_PACKAGE_PACKAGE_H
 
-#include "os/pager.h"
+#include "os/file.h"
 
 typedef struct {
   const char *path; // Inside the package.
   const void *data;
   size_t size;
-  satu_pager *pager; // For `data`, or NULL.
-  bool for_npu;      // The package says that it is a tvn model.
+  satu_pager *pager;  // For `data`, or NULL.
+  bool for_npu;       // The package says that it is a tvn model.
+  satu_piece weights; // The bytes of its external buffers, or none. They lie in the same file as `data`.
 } satu_package_model;
+
+// All of a model's bytes, with whatever lies between them.
+static inline satu_piece satu_model_extent(const satu_package_model *model) {
+  const uint8_t *graph = model->data, *weights = model->weights.data;
+  if (!weights) return (satu_piece){graph, model->size};
+  return weights > graph ? (satu_piece){graph, (size_t)(weights - graph) + model->weights.size}
+                         : (satu_piece){weights, (size_t)(graph - weights) + model->size};
+}
 
 // "model:subgraph:position", with the model index checked and the subgraph 0. The position is not checked.
 typedef struct {
@@ -33,7 +42,8 @@ typedef struct {
   const satu_custom_op *const *custom_ops; // From its native libraries. NULL-terminated.
   size_t model_count, input_count, output_count, edge_count, setting_count;
   size_t unloaded_library_count; // Native libraries left alone because the caller did not allow them.
-  bool bundle; // It has no manifest, and its models stand alone. Their paths differ, and have no colon.
+  bool bundle;   // It has no manifest, and its models stand alone. Their paths differ, and have no colon.
+  bool litertlm; // It is a bundle from a LiteRT-LM container.
 } satu_package;
 
 // MediaPipe starts its archives with up to four zero bytes, which align the first member.
@@ -48,6 +58,7 @@ static inline bool satu_is_zip(const void *data, size_t size) {
 satu_status satu_package_open_folder(const char *path, bool allow_native_code, satu_package **package, satu_error *err);
 satu_status satu_package_open_zip(const void *data, size_t size, bool allow_native_code, satu_package **package,
                                   satu_error *err);
+satu_status satu_package_open_litertlm(const satu_package_model *file, satu_package **package, satu_error *err);
 
 // The files that have been read from it.
 const struct satu_package_files *satu_package_contents(const satu_package *package);

@@ -24,7 +24,7 @@ static satu_status import_misaligned(importer *im, const satu_schema_tensor *ten
   satu_region *region = &im->module->region;
   if (!im->aligned_copies) im->aligned_copies = SATU_TAKE(region, const void *, im->schema->buffers.offsets.count);
   if (!im->aligned_copies) return satu_no_memory(err);
-  const void **copy = &im->aligned_copies[tensor->buffer];
+  const void *unshared = NULL, **copy = tensor->buffer > 0 ? &im->aligned_copies[tensor->buffer] : &unshared;
   if (!*copy) {
     SATU_TRY(satu_module_charge(im->module, tensor->stored.count, err));
     *copy = satu_region_copy(region, tensor->stored.data, tensor->stored.count);
@@ -68,6 +68,8 @@ static satu_status import_tensor(importer *im, const satu_schema_subgraph *sourc
   satu_schema_tensor tensor;
   SATU_TRY(satu_schema_read_tensor(im->schema, source, index, &tensor, err));
   SATU_TRY(satu_module_charge(im->module, import_checked_items(&tensor), err));
+  if (tensor.buffer == 0 && (tensor.constant || tensor.unsupported)) // It may have been looked for among these.
+    SATU_TRY(satu_module_charge(im->module, im->schema->external_buffers.offsets.count / IMPORT_LOOKS_PER_BYTE, err));
   int added;
   SATU_TRY(satu_graph_add_value(im->module, graph, &tensor.operand, &added, err));
   satu_value *value = &graph->values[added];
@@ -271,7 +273,11 @@ static satu_status import_model(satu_module *module, const satu_package_model *f
     return satu_fail(err, SATU_UNSUPPORTED, "a model may have at most %d subgraphs and signatures each",
                      SATU_MAX_PORTS);
   module->format = im.schema->circle ? "circle" : "tflite";
-  module->source_bytes += file->size;
+  module->source_bytes += file->size + file->weights.size;
+  if (file->weights.data) {
+    im.schema->external = (satu_vector){.data = file->weights.data, .count = file->weights.size};
+    im.schema->external_buffers = satu_field_tables(satu_root_table(&im.schema->reader), MODEL_EXTERNAL_BUFFERS);
+  }
   SATU_TRY(satu_module_name(module, im.schema->description, &module->description, err));
   for (size_t i = 0; i < im.schema->subgraphs.offsets.count; i++) {
     const satu_status status = import_subgraph(&im, i, err);

@@ -11,7 +11,8 @@ static satu_status model_import(satu_model *model, satu_error *err) {
   const satu_model_source *source = model->source;
   for (; model->borrowed_files < source->model_count; model->borrowed_files++) {
     const satu_package_model *file = &source->models[model->borrowed_files];
-    SATU_TRY(satu_pager_borrow(file->pager, file->data, file->size, err));
+    const satu_piece extent = satu_model_extent(file);
+    SATU_TRY(satu_pager_borrow(file->pager, extent.data, extent.size, err));
   }
   const satu_import_hooks hooks = {.find = satu_model_find_custom_op,
                                    .import_other = satu_model_import_bulk,

@@ -1,4 +1,5 @@
 // The files that a model is read from.
+#include "files/litertlm/litertlm.h"
 #include "files/package/members.h"
 #include "files/read.h"
 #include "runtime/model/model.h"
@@ -23,7 +24,8 @@ static satu_status source_read_file(satu_model_source *source, bool any_format, 
   // A large file of another kind is refused without being read.
   const size_t head = (size_t)satu_min((int64_t)file->length, sizeof file->head);
   const satu_file_format *format;
-  if (!any_format && !satu_is_zip(file->head, head)) SATU_TRY(satu_find_format(file->head, head, &format, err));
+  const bool is_package = satu_is_zip(file->head, head) || satu_is_litertlm(file->head, head);
+  if (!any_format && !is_package) SATU_TRY(satu_find_format(file->head, head, &format, err));
   SATU_TRY(satu_file_read(file, err));
   source->file =
       (satu_package_model){.path = source->file.path, .data = file->data, .size = file->size, .pager = file->pager};
@@ -49,6 +51,8 @@ satu_status satu_source_read(satu_model_source *source, bool allow_native_code, 
     SATU_TRY(satu_package_open_folder(source->path, allow_native_code, &source->package, err));
   else if (satu_is_zip(file->data, file->size) && !satu_schema_recognises(file->data, file->size))
     SATU_TRY(satu_package_open_zip(file->data, file->size, allow_native_code, &source->package, err));
+  else if (satu_is_litertlm(file->data, file->size))
+    SATU_TRY(satu_package_open_litertlm(file, &source->package, err));
   source->models = source->package ? source->package->models : file;
   source->model_count = source->package ? source->package->model_count : 1;
   source->bytes = file->size;
@@ -61,6 +65,7 @@ satu_status satu_source_read(satu_model_source *source, bool allow_native_code, 
 }
 
 satu_status satu_source_keep(const satu_model_source *source, satu_error *err) {
+  SATU_TRY(satu_pager_keep(source->file.pager, source->file.data, source->file.size, err));
   for (const satu_package_model *file = source->models; file < source->models + source->model_count; file++)
     SATU_TRY(satu_pager_keep(file->pager, file->data, file->size, err));
   return SATU_OK;

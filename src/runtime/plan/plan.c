@@ -66,6 +66,7 @@ void satu_plan_destroy(satu_plan *plan) {
   }
   satu_budget_free(budget, &plan->arena);
   satu_budget_free(budget, &plan->thread_scratch);
+  satu_budget_free(budget, &plan->displaced);
   satu_region_free(&plan->region);
   satu_free(plan);
 }

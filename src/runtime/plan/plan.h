@@ -62,6 +62,7 @@ typedef struct {
   satu_segment_plan *segments;
   satu_allocation arena; // Segments take turns in it.
   satu_allocation thread_scratch;
+  satu_allocation displaced; // For in_place.c.
 } satu_plan;
 
 #define SATU_RUNTIME_NAME "runtime" // In place of a backend's name, for what satu does itself.

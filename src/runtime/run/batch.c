@@ -1,4 +1,5 @@
 // Chooses how an entry takes a batch, and runs the samples one by one.
+#include "runtime/run/in_place.h"
 #include "runtime/run/session.h"
 
 static satu_tensor *batched_input(const satu_plan *plan, int i) { return plan->tensors[plan->graph->inputs[i].value]; }
@@ -246,13 +247,21 @@ static satu_status batched_run(satu_plan *plan, satu_batch *batch, size_t count,
   return batched_run_selected(plan->session, err);
 }
 
-satu_status satu_run_entry(satu_session *session, satu_error *err) {
+static satu_status batched_choose_and_run(satu_session *session, size_t count, satu_error *err) {
   satu_plan *plan = session->selected;
   satu_batch *batch = &session->batches[session->entry];
-  const size_t count = batched_count(plan);
   SATU_TRY(batched_choose(plan, batch, count, err));
   if (count == 0) return batched_run_selected(session, err);
   satu_error cause; // A first try must leave the caller's message alone.
   const satu_status status = batched_run(plan, batch, count, &cause);
   return status == SATU_OK ? SATU_OK : satu_fail(err, status, "%s", cause.text);
+}
+
+satu_status satu_run_entry(satu_session *session, satu_error *err) {
+  const size_t count = batched_count(session->selected);
+  bool displaced;
+  SATU_TRY(satu_displace_inputs(session->selected, count > 0, &displaced, err));
+  const satu_status status = batched_choose_and_run(session, count, err);
+  if (displaced) satu_return_inputs(session->selected, false);
+  return status;
 }

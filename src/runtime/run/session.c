@@ -4,6 +4,8 @@
 
 #include "base/options.h"
 #include "graph/survey.h"
+#include "os/pages.h"
+#include "runtime/run/in_place.h"
 
 satu_status satu_session_callee(satu_session *session, int graph, satu_plan **plan, satu_error *err) {
   if (!session->callee_plans[graph]) SATU_TRY(satu_plan_create(session, graph, &session->callee_plans[graph], err));
@@ -17,6 +19,14 @@ static void session_name_port(satu_tensor *tensor, const satu_port *port, const 
   tensor->alias = alias;
 }
 
+// A caller who binds large ports never touches the session's own memory for them.
+static satu_status session_clear_input(satu_tensor *tensor, const satu_operand *shape, satu_error *err) {
+  if (shape->type == SATU_STRING) return satu_tensor_clear(tensor, shape, err);
+  SATU_TRY(satu_tensor_reshape(tensor, shape, err));
+  satu_zero_lazily(tensor->data, satu_tensor_bytes(tensor));
+  return SATU_OK;
+}
+
 static satu_status session_set_up_entry(satu_plan *plan, const satu_entry *entry, satu_error *err) {
   const satu_graph *graph = plan->graph;
   bool placeholders = false;
@@ -24,7 +34,7 @@ static satu_status session_set_up_entry(satu_plan *plan, const satu_entry *entry
     const satu_value *value = &graph->values[graph->inputs[i].value];
     satu_tensor *tensor = plan->tensors[graph->inputs[i].value];
     session_name_port(tensor, &graph->inputs[i], entry->input_aliases[i], SATU_ROLE_INPUT);
-    SATU_TRY(satu_tensor_clear(tensor, &value->operand, err));
+    SATU_TRY(session_clear_input(tensor, &value->operand, err));
     placeholders |= value->open_dims != 0;
   }
   for (int i = 0; i < graph->output_count; i++)
@@ -35,7 +45,8 @@ static satu_status session_set_up_entry(satu_plan *plan, const satu_entry *entry
   const satu_status status = satu_plan_prepare(plan, placeholders ? NULL : err);
   for (int i = 0; i < graph->output_count; i++) {
     satu_tensor *output = plan->tensors[graph->outputs[i].value];
-    if (output->shaped && output->operand.type != SATU_STRING) memset(output->data, 0, satu_tensor_bytes(output));
+    if (output->shaped && output->operand.type != SATU_STRING)
+      satu_zero_lazily(output->data, satu_tensor_bytes(output));
   }
   return placeholders ? SATU_OK : status;
 }
@@ -224,5 +235,9 @@ satu_tensor *satu_session_find_output(satu_session *session, const char *name) {
 satu_status satu_session_prepare(satu_session *session, satu_error *err) {
   SATU_TRY(satu_session_begin(session, err));
   SATU_TRY(satu_refuse_entry(&session->model->module.entries[session->entry], err));
-  return satu_prepare_entry(session, err);
+  bool displaced = false; // Timing the backends writes to the outputs.
+  if (session->selected->fastest) SATU_TRY(satu_displace_inputs(session->selected, false, &displaced, err));
+  const satu_status status = satu_prepare_entry(session, err);
+  if (displaced) satu_return_inputs(session->selected, true);
+  return status;
 }

@@ -30,6 +30,7 @@
 #include "backends/cpu/kernels/attention/tile.inc"
 
 #include "backends/cpu/kernels/attention/cached.inc"
+#include "backends/cpu/kernels/attention/few.inc"
 #include "backends/cpu/kernels/attention/whole.inc"
 
 SATU_GEMM(floats, SATU_UNIT_FLOAT32, 1)
@@ -112,6 +113,7 @@ static satu_kernels for_isa(table)(void) {
                     .has_int16 = SATU_ATTENDS_INT16,
                     .pack = for_isa(attention_pack),
                     .attend = for_isa(attend),
+                    .attend_few = for_isa(attend_few),
                     .attend_tile = for_isa(attend_tile),
                     .attend_keys = for_isa(attend_keys),
                     .attend_merge = for_isa(attend_merge)},

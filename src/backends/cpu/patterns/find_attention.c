@@ -11,13 +11,14 @@
 #include "ops/nn/batch_matmul.h"
 
 enum { ROLE_ROWS, ROLE_KEYS, ROLE_DEPTH, ROLE_VALUE_DEPTH, ROLE_COUNT };
-enum { FIND_MOST_MOVES = 5, FIND_MOST_BETWEEN = 16 }; // For each of four arrays, and from product to product.
+enum { FIND_MOST_MOVES = 8, FIND_MOST_BETWEEN = 16 }; // For each of four arrays, and from product to product.
 
 // The search so far. It is copied wherever a way may lead nowhere.
 typedef struct {
   const satu_lowering *l;
   satu_attention_pattern a;
   satu_nest nest;
+  bool takes_factor; // Of the keys.
 } attention_search;
 
 static void find_note(attention_search *s, const satu_bound_node *node) {
@@ -189,15 +190,33 @@ static bool find_can_walk(const attention_search *s, int array) {
   }
 }
 
+// PyTorch scales the keys as well as the queries, and so a whole cache. Gives the keys from before that, or SATU_NONE.
+static int find_key_factor(attention_search *s, const satu_bound_node *node) {
+  if (!s->takes_factor || s->a.key_factor.node || node->view.op->id != SATU_OP_MUL || node->view.family != SATU_FLOAT32)
+    return SATU_NONE;
+  const int side = node->view.in[0].data ? 1 : 0;
+  if (!node->view.in[1 - side].data || satu_elements(&node->view.in[1 - side]) != 1) return SATU_NONE;
+  s->a.key_factor = (satu_attention_part){.node = node, .side = side};
+  return node->node->in[side];
+}
+
 // Takes in as many as it can of the nodes that only move an input, or the output. It leaves out a reshape at the far
 // end.
 static bool find_moves(attention_search *s, int array) {
   const bool ahead = array == SATU_ARRAY_OUT;
   bool found = find_can_walk(s, array);
   attention_search longer = *s;
-  for (int n = 0; n < FIND_MOST_MOVES; n++) {
+  for (int n = 0; n < FIND_MOST_MOVES && longer.a.pattern.count < SATU_MOST_PATTERN_NODES; n++) {
     const int value = longer.a.values[array];
     const satu_bound_node *node = ahead ? satu_free_reader(s->l, value) : satu_free_maker(s->l, value);
+    const int unscaled = node && array == SATU_ARRAY_KEYS ? find_key_factor(&longer, node) : SATU_NONE;
+    if (unscaled != SATU_NONE) {
+      find_note(&longer, node);
+      longer.a.values[array] = unscaled;
+      found |= find_can_walk(&longer, array);
+      if (find_can_walk(&longer, array)) *s = longer;
+      continue;
+    }
     satu_layout layout;
     if (!node ||
         !(ahead ? node->node->in[0] == value && satu_layout_ahead(node, &layout) : satu_layout_behind(node, &layout)) ||
@@ -239,6 +258,7 @@ static void find_order_nodes(satu_attention_pattern *a) {
   for (int i = a->stage_count - 1; i >= 0; i--) ordered.nodes[ordered.count++] = a->stages[i].node;
   if (a->softmax) ordered.nodes[ordered.count++] = a->softmax;
   if (a->softmax) ordered.nodes[ordered.count++] = a->second.node;
+  if (a->key_factor.node) ordered.nodes[ordered.count++] = a->key_factor.node;
   satu_layout layout;
   for (int i = 0; i < a->pattern.count; i++)
     if (satu_layout_behind(a->pattern.nodes[i], &layout)) ordered.nodes[ordered.count++] = a->pattern.nodes[i];
@@ -246,10 +266,12 @@ static void find_order_nodes(satu_attention_pattern *a) {
 }
 
 // `anchor` is a softmax or a lone product.
-static bool find_from(const satu_lowering *l, const satu_bound_node *anchor, attention_search *s) {
+static bool find_from(const satu_lowering *l, const satu_bound_node *anchor, bool takes_factor, attention_search *s) {
   const satu_operand *out = &anchor->view.out[0];
   const size_t keys = (size_t)satu_last_dim(out);
-  *s = (attention_search){.l = l, .a = {.type = out->type, .softmax = find_is_product(anchor) ? NULL : anchor}};
+  *s = (attention_search){.l = l,
+                          .takes_factor = takes_factor,
+                          .a = {.type = out->type, .softmax = find_is_product(anchor) ? NULL : anchor}};
   s->nest =
       (satu_nest){.loops = {{.count = keys, .role = ROLE_KEYS, .step = {[SATU_ARRAY_OUT] = 1, [SATU_ARRAY_SCORES] = 1}},
                             {.count = satu_elements(out) / keys,
@@ -284,8 +306,10 @@ satu_status satu_find_attention(satu_lowering *l, satu_error *err) {
   for (int lone = 0; lone < 2; lone++)
     for (const satu_bound_node *node = l->partition->nodes; node < l->partition->nodes + l->partition->count; node++) {
       attention_search search;
-      if (!(lone ? find_is_lone_product(node) : node->view.op->id == SATU_OP_SOFTMAX) || !satu_if_free(l, node) ||
-          !find_from(l, node, &search))
+      if (!(lone ? find_is_lone_product(node) : node->view.op->id == SATU_OP_SOFTMAX) || !satu_if_free(l, node))
+        continue;
+      // Only one of the engines can apply a factor of the keys.
+      if (!find_from(l, node, true, &search) && !(search.a.key_factor.node && find_from(l, node, false, &search)))
         continue;
       SATU_NEW(l, satu_attention_pattern, found, 1, err);
       *found = search.a;

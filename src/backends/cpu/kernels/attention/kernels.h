@@ -28,6 +28,10 @@ typedef struct {
   size_t stride;
 } satu_attention_mask;
 
+typedef struct {
+  size_t first, end;
+} satu_key_span;
+
 // One head: softmax(beta * masks(scale * queries * keys^T)) * values.
 typedef struct {
   size_t keys, depth, value_depth;
@@ -36,9 +40,24 @@ typedef struct {
   float scale, beta;
   satu_attention_mask masks[SATU_MOST_MASKS];
   int mask_count;
-  float *packed;  // satu_packed_chunk floats for each chunk.
-  float *scratch; // satu_attention_scratch floats.
+  // For each query, `span_step` apart, the keys outside of which the masks leave it no weight. NULL stands for all.
+  const satu_key_span *spans;
+  size_t span_step;
+  size_t first_key; // Packing starts at this multiple of a chunk, and ends at `keys`.
+  float *packed;    // satu_packed_chunk floats for each chunk.
+  float *scratch;   // satu_attention_scratch floats.
 } satu_attention_job;
+
+// The keys that any of the queries from `first` up to `end` needs.
+static inline satu_key_span satu_keys_seen(const satu_attention_job *job, size_t first, size_t end) {
+  if (!job->spans) return (satu_key_span){.first = 0, .end = job->keys};
+  satu_key_span all = job->spans[first * job->span_step];
+  for (size_t query = first + 1; query < end; query++) {
+    all.first = satu_min_size(all.first, job->spans[query * job->span_step].first);
+    all.end = satu_max_size(all.end, job->spans[query * job->span_step].end);
+  }
+  return all;
+}
 
 // A chunk is its keys, its values and a line with their two scales.
 static inline size_t satu_packed_chunk(const satu_attention_job *job) {
@@ -76,6 +95,10 @@ typedef struct {
   // The queries from `first` up to `end`. Their elements are neighbours, as are those of the output.
   void (*attend)(const satu_attention_job *job, size_t first, size_t end, satu_matrix_view queries, uint8_t *out,
                  size_t out_stride);
+  // All of a head's `count` queries, with nothing packed. The operands are the queries, the keys and the values. The
+  // scratch has, for each query, the two rounded depths and the keys in whole vectors.
+  void (*attend_few)(const satu_attention_job *job, size_t count, const satu_matrix_view operands[3], uint8_t *out,
+                     size_t out_stride);
 
   // Over a cache, whose depth is whole vectors.
   // Up to `tile_queries` queries from `first` on, whose token 0 is at `position`.

@@ -74,7 +74,7 @@ SATU_INLINE void for_isa(attention_narrow)(const satu_attention_job *job, const 
 
 static void for_isa(attention_pack)(const satu_attention_job *job, satu_matrix_view keys, satu_matrix_view values) {
   float *chunk = job->packed;
-  for (size_t key = 0; key < job->keys; key += SATU_ATTENTION_KEYS, chunk += satu_packed_chunk(job)) {
+  for (size_t key = job->first_key; key < job->keys; key += SATU_ATTENTION_KEYS, chunk += satu_packed_chunk(job)) {
     const size_t count = satu_min_size(job->keys - key, SATU_ATTENTION_KEYS);
     float *key_rows = job->int16 ? job->scratch : chunk, *value_rows = key_rows + SATU_ATTENTION_KEYS * job->key_step;
     for_isa(attention_stage)(keys, key, count, job->depth, job->key_step, key_rows);
@@ -172,9 +172,12 @@ SATU_INLINE void for_isa(attention_meet_keys)(const satu_attention_job *job, for
                                               size_t queries, int vecs) {
   const bool int16 = SATU_ATTENDS_INT16 && job->int16;
   const size_t per_word = int16 ? 2 : 1;
-  const float *chunk = job->packed;
-  for (size_t key = 0; key < job->keys; key += SATU_ATTENTION_KEYS, chunk += satu_packed_chunk(job)) {
-    const size_t count = satu_min_size(job->keys - key, SATU_ATTENTION_KEYS);
+  const satu_key_span seen = satu_keys_seen(job, first, first + queries);
+  const size_t start = seen.first / SATU_ATTENTION_KEYS * SATU_ATTENTION_KEYS;
+  const size_t end = satu_min_size(satu_round_up(seen.end, 4), job->keys); // Scores come in fours.
+  const float *chunk = job->packed + (start - job->first_key) / SATU_ATTENTION_KEYS * satu_packed_chunk(job);
+  for (size_t key = start; key < end; key += SATU_ATTENTION_KEYS, chunk += satu_packed_chunk(job)) {
+    const size_t count = satu_min_size(end - key, SATU_ATTENTION_KEYS);
     for_isa(attention_rows)
         keys = {.rows = chunk, .step = job->key_step / per_word, .words = satu_ceil_div(job->depth, per_word)};
     for_isa(attention_rows)
@@ -187,9 +190,9 @@ SATU_INLINE void for_isa(attention_meet_keys)(const satu_attention_job *job, for
     }
     for_isa(attention_score)(t, keys, count, vecs, int16);
     for (const satu_attention_mask *mask = job->masks; mask < job->masks + job->mask_count; mask++) {
-      const uint8_t *start = mask->data + first * mask->stride + key * (mask->kind == SATU_MASK_ADD ? SATU_WORD : 1);
-      for_isa(attention_mask)(t, mask,
-                              (satu_rows){.rows = queries, .cols = count, .a = start, .a_stride = mask->stride}, vecs);
+      const uint8_t *part = mask->data + first * mask->stride + key * (mask->kind == SATU_MASK_ADD ? SATU_WORD : 1);
+      for_isa(attention_mask)(t, mask, (satu_rows){.rows = queries, .cols = count, .a = part, .a_stride = mask->stride},
+                              vecs);
     }
     for (int v = 0; v < vecs && count % 2 != 0; v++)
       v_store(for_isa(attention_at)(t->weights, count, v), (vu32)v_splat(-__builtin_inff()));

@@ -28,6 +28,7 @@ typedef struct {
   satu_type type;
   satu_attention_part first, second; // A lone product has no second, and no softmax.
   const satu_bound_node *softmax;
+  satu_attention_part key_factor;               // A product of the keys and one constant number, or none.
   satu_attention_part stages[SATU_MOST_STAGES]; // The last to run comes first.
   int stage_count;
   int values[SATU_ARRAY_OUT + 1]; // Of each array, or SATU_NONE. Those before the output are the step's reads.

@@ -1,5 +1,5 @@
 // Attention by whole rows of scores, a few at a time. Integers need that, since a weight is rounded by its row's
-// largest score and sum. It also serves floats with a few queries, or with stages other than scales and masks.
+// largest score and sum. It also serves floats with stages other than scales and masks.
 #include "backends/cpu/lower/attention/attention.h"
 #include "backends/cpu/lower/attention/product.h"
 #include "backends/cpu/lower/epilogue.h"
@@ -92,7 +92,7 @@ static bool by_rows_describe_product(const satu_lowering *l, const satu_attentio
 
 static bool by_rows_describe(const satu_lowering *l, const satu_attention_pattern *a, by_rows_step *s) {
   s->attention = a;
-  if (!by_rows_describe_product(l, a, SATU_ARRAY_KEYS, &s->first)) return false;
+  if (a->key_factor.node || !by_rows_describe_product(l, a, SATU_ARRAY_KEYS, &s->first)) return false;
   for (int i = 0; i < a->stage_count; i++)
     if (!satu_describe_map(a->stages[i].node, a->stages[i].side, &s->stages[i])) return false;
   return !a->softmax || (satu_describe_softmax(&l->cpu->kernels, a->softmax, &s->softmax) &&

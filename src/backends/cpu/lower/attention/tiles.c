@@ -1,5 +1,6 @@
 // Attention on floats: tiles of queries pass the keys with a running maximum and sum. The stages may scale and mask.
-#include "backends/cpu/lower/attention/attention.h"
+// A few queries would leave most lanes of a tile empty, and have a kernel of their own.
+#include "backends/cpu/lower/attention/spans.h"
 #include "ops/binary/binary.h"
 
 typedef struct {
@@ -8,6 +9,7 @@ typedef struct {
   satu_attention_tasks shares;
   satu_attention_job job; // Without its addresses.
   int mask_arrays[SATU_MOST_MASKS];
+  const satu_mask_spans *spans; // Of the one mask, or NULL.
   size_t packed_floats;
 } tiles_step;
 
@@ -17,6 +19,15 @@ static satu_matrix_view tiles_view(const satu_task *task, int array, size_t head
       .data = satu_head_of(((const tiles_step *)task->params)->attention, task->io, array, head, SATU_WORD),
       .row_stride = rows->step[array] * SATU_WORD,
       .col_stride = (cols->count == 1 ? 1 : cols->step[array]) * SATU_WORD};
+}
+
+static void tiles_turn_to_head(const satu_task *task, size_t head, satu_attention_job *job) {
+  const tiles_step *s = task->params;
+  const satu_attention_pattern *a = s->attention;
+  for (int i = 0; i < job->mask_count; i++)
+    job->masks[i].data =
+        satu_head_of(a, task->io, s->mask_arrays[i], head, job->masks[i].kind == SATU_MASK_ADD ? SATU_WORD : 1);
+  if (s->spans) job->spans = s->spans->of_rows + satu_nest_offset(&a->heads, s->mask_arrays[0], head) / a->keys.count;
 }
 
 static void tiles_task(const satu_task *task, size_t index) {
@@ -32,16 +43,46 @@ static void tiles_task(const satu_task *task, size_t index) {
     const satu_query_range range = satu_query_range_at(a, &s->shares, item);
     const satu_matrix_view keys = tiles_view(task, SATU_ARRAY_KEYS, range.head, &a->keys, &a->depth);
     const satu_matrix_view values = tiles_view(task, SATU_ARRAY_VALUES, range.head, &a->keys, &a->value_depth);
-    if (keys.data != packed[0].data || values.data != packed[1].data) kernels->pack(&job, keys, values);
+    tiles_turn_to_head(task, range.head, &job);
+    // All the head's keys, since their rounding to int16 must not depend on how threads share its queries.
+    const satu_key_span seen = satu_keys_seen(&job, 0, a->queries.count);
+    const size_t first_key = seen.first / SATU_ATTENTION_KEYS * SATU_ATTENTION_KEYS;
+    if (keys.data != packed[0].data || values.data != packed[1].data || first_key != job.first_key ||
+        seen.end != job.keys) {
+      job.first_key = first_key;
+      job.keys = seen.end;
+      kernels->pack(&job, keys, values);
+    }
     packed[0] = keys;
     packed[1] = values;
-    for (int i = 0; i < job.mask_count; i++)
-      job.masks[i].data =
-          satu_head_of(a, task->io, s->mask_arrays[i], range.head, job.masks[i].kind == SATU_MASK_ADD ? SATU_WORD : 1);
     kernels->attend(
         &job, range.first, range.end, tiles_view(task, SATU_ARRAY_QUERIES, range.head, &a->queries, &a->depth),
         satu_head_of(a, task->io, SATU_ARRAY_OUT, range.head, SATU_WORD), a->queries.step[SATU_ARRAY_OUT] * SATU_WORD);
   }
+}
+
+// An item is a head.
+static void tiles_few_task(const satu_task *task, size_t index) {
+  const tiles_step *s = task->params;
+  const satu_attention_pattern *a = s->attention;
+  satu_attention_job job = s->job;
+  job.scratch = (void *)task->scratch;
+  for (size_t head = index * s->shares.items_per_task;
+       head < satu_min_size((index + 1) * s->shares.items_per_task, s->shares.items); head++) {
+    const satu_matrix_view operands[] = {tiles_view(task, SATU_ARRAY_QUERIES, head, &a->queries, &a->depth),
+                                         tiles_view(task, SATU_ARRAY_KEYS, head, &a->keys, &a->depth),
+                                         tiles_view(task, SATU_ARRAY_VALUES, head, &a->keys, &a->value_depth)};
+    tiles_turn_to_head(task, head, &job);
+    s->tasks.kernels->attention.attend_few(&job, a->queries.count, operands,
+                                           satu_head_of(a, task->io, SATU_ARRAY_OUT, head, SATU_WORD),
+                                           a->queries.step[SATU_ARRAY_OUT] * SATU_WORD);
+  }
+}
+
+static satu_status tiles_measure_and_run(const satu_step *step, const satu_host *host, satu_error *err) {
+  const tiles_step *s = step->params;
+  satu_measure_spans(s->spans, step->io.in[s->mask_arrays[0]]);
+  return satu_run_task_list(step, host, err);
 }
 
 // NaN unless the input is one constant number.
@@ -59,7 +100,19 @@ static bool tiles_add_mask(tiles_step *s, int array, satu_mask_kind kind, float 
   return true;
 }
 
+static bool tiles_is_unbounded(const satu_op_view *view) {
+  const satu_bounds bounds = SATU_PARAMS(view, satu_binary_params)->bounds;
+  return __builtin_isinf(bounds.low) && __builtin_isinf(bounds.high);
+}
+
 // A factor before all masks goes to the queries.
+static bool tiles_add_factor(tiles_step *s, const satu_attention_part *part) {
+  const satu_op_view *view = &part->node->view;
+  const float factor = tiles_constant(view, 1 - part->side);
+  s->job.scale *= view->op->id == SATU_OP_MUL ? factor : 1 / factor;
+  return tiles_is_unbounded(view) && s->job.mask_count == 0 && __builtin_isnormal(s->job.scale);
+}
+
 static bool tiles_add_stage(tiles_step *s, int index) {
   const satu_attention_part *stage = &s->attention->stages[index];
   const satu_op_view *view = &stage->node->view;
@@ -68,13 +121,8 @@ static bool tiles_add_stage(tiles_step *s, int index) {
   if (id == SATU_OP_SELECT || id == SATU_OP_SELECT_V2)
     return tiles_add_mask(s, array, stage->side == 1 ? SATU_MASK_KEEP : SATU_MASK_DROP,
                           tiles_constant(view, 3 - stage->side));
-  if (id != SATU_OP_ADD && id != SATU_OP_MUL && (id != SATU_OP_DIV || stage->side != 0)) return false;
-  const satu_bounds bounds = SATU_PARAMS(view, satu_binary_params)->bounds;
-  if (!__builtin_isinf(bounds.low) || !__builtin_isinf(bounds.high)) return false;
-  if (id == SATU_OP_ADD) return tiles_add_mask(s, array, SATU_MASK_ADD, 0);
-  const float factor = tiles_constant(view, 1 - stage->side);
-  s->job.scale *= id == SATU_OP_MUL ? factor : 1 / factor;
-  return s->job.mask_count == 0 && __builtin_isnormal(s->job.scale);
+  if (id == SATU_OP_ADD) return tiles_is_unbounded(view) && tiles_add_mask(s, array, SATU_MASK_ADD, 0);
+  return (id == SATU_OP_MUL || (id == SATU_OP_DIV && stage->side == 0)) && tiles_add_factor(s, stage);
 }
 
 static bool tiles_describe(const satu_lowering *l, const satu_attention_pattern *a, tiles_step *s) {
@@ -88,15 +136,15 @@ static bool tiles_describe(const satu_lowering *l, const satu_attention_pattern 
                             .value_step = satu_round_up(a->value_depth.count, lanes),
                             .scale = 1,
                             .beta = SATU_PARAMS(&a->softmax->view, satu_softmax_params)->beta}};
+  if (a->key_factor.node && !tiles_add_factor(s, &a->key_factor)) return false;
   for (int i = a->stage_count - 1; i >= 0; i--)
     if (!tiles_add_stage(s, i)) return false;
   return satu_softmax_takes_beta(s->job.beta);
 }
 
-// A few queries would leave most lanes empty.
 bool satu_attends_in_tiles(const satu_lowering *l, const satu_attention_pattern *a) {
   tiles_step s;
-  return tiles_describe(l, a, &s) && (a->queries.count >= l->cpu->kernels.lanes || !satu_attends_by_rows(l, a));
+  return tiles_describe(l, a, &s);
 }
 
 // Whether a value is the work of a layer that rounds its own input to 8 bits, and perhaps of a few moves and maps.
@@ -118,19 +166,29 @@ satu_status satu_lower_attention_tiles(satu_lowering *l, satu_error *err) {
   SATU_NEW(l, tiles_step, s, 1, err);
   tiles_describe(l, a, s);
   satu_attention_job *job = &s->job;
-  job->int16 = kernels->attention.has_int16 && tiles_is_coarse(l, a->values[SATU_ARRAY_QUERIES]) &&
+  bool measures = false;
+  if (job->mask_count == 1) SATU_TRY(satu_plan_spans(l, a, job, s->mask_arrays[0], &s->spans, &measures, err));
+  if (s->spans) job->span_step = a->queries.step[s->mask_arrays[0]] / job->keys;
+  const bool few = a->queries.count < kernels->lanes;
+  job->int16 = !few && kernels->attention.has_int16 && tiles_is_coarse(l, a->values[SATU_ARRAY_QUERIES]) &&
                tiles_is_coarse(l, a->values[SATU_ARRAY_VALUES]);
-  s->packed_floats = satu_ceil_div(job->keys, SATU_ATTENTION_KEYS) * satu_packed_chunk(job);
-  // Two multiply-adds of vectors in a cycle, and about six cycles for a vector of exponentials.
-  const uint64_t cycles = (uint64_t)a->head_count * (satu_ceil_div(a->queries.count, kernels->lanes) + 1) * job->keys *
-                          ((job->depth + job->value_depth) / 2 + 6);
+  s->packed_floats = few ? 0 : satu_ceil_div(job->keys, SATU_ATTENTION_KEYS) * satu_packed_chunk(job);
+  // Two multiply-adds of vectors in a cycle, and about six cycles for a vector of exponentials. Packing, or reading the
+  // keys for a few queries, costs as much as one more vector of them.
+  const size_t vectors = few ? 1 : satu_ceil_div(a->queries.count, kernels->lanes) + 1;
+  const uint64_t cycles = (uint64_t)a->head_count * vectors * job->keys * ((job->depth + job->value_depth) / 2 + 6);
   s->shares = satu_share_heads(l, a, cycles, kernels->attention.tile_queries);
-  s->tasks = (satu_task_list){
-      .kernels = kernels, .function = tiles_task, .count = s->shares.count, .spread = satu_threads_for(l, cycles) > 1};
+  s->tasks = (satu_task_list){.kernels = kernels,
+                              .function = few ? tiles_few_task : tiles_task,
+                              .count = s->shares.count,
+                              .spread = satu_threads_for(l, cycles) > 1};
   satu_step *step;
   SATU_TRY(satu_add_attention_step(l, a, &step, err));
   step->params = s;
-  step->thread_scratch_bytes =
-      (s->packed_floats + satu_attention_scratch(job, kernels->attention.tile_queries)) * SATU_WORD;
+  if (measures) step->run = tiles_measure_and_run;
+  const size_t each_query = job->key_step + job->value_step + satu_round_up(job->keys, kernels->lanes);
+  const size_t floats = few ? a->queries.count * each_query
+                            : s->packed_floats + satu_attention_scratch(job, kernels->attention.tile_queries);
+  step->thread_scratch_bytes = floats * SATU_WORD;
   return SATU_OK;
 }
