@@ -4,11 +4,13 @@ Beside each `NAME.litertlm` or `NAME.tflite`, `NAME.npy` has PyTorch's logits fo
 """
 
 # ruff: noqa: E402
+import os
 import shutil
 import sys
 from pathlib import Path
 
-sys.modules["kernels"] = None  # With that package, transformers cannot be exported.
+os.environ["USE_HUB_KERNELS"] = "0"
+sys.modules["kernels"] = None  # Once disabled, it breaks some of transformers' models.
 
 import numpy as np
 import tokenizers

@@ -5,12 +5,14 @@ generative converter. Both have the converter's default weights and cache length
 """
 
 # ruff: noqa: E402
+import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-sys.modules["kernels"] = None  # type: ignore[assignment]  # With that package, transformers cannot be exported.
+os.environ["USE_HUB_KERNELS"] = "0"
+sys.modules["kernels"] = None  # type: ignore[assignment]  # Once disabled, it breaks some of transformers' models.
 
 from litert_torch.generative.examples.smollm import smollm
 from litert_torch.generative.export_hf import export
