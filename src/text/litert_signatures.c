@@ -139,6 +139,21 @@ static bool signatures_feed_fits(satu_feed feed, const satu_operand *x, size_t t
   }
 }
 
+// Without its composites for GPUs, litert-torch adds a bool mask to the scores as ones and zeros, which hides nothing.
+static bool signatures_adds_bools(const satu_graph *graph, int mask) {
+  enum { FURTHEST = 4 };
+  for (int n = 0; n < FURTHEST && graph->values[mask].last_reader != SATU_NONE; n++) {
+    const satu_node *node = &graph->nodes[graph->values[mask].last_reader];
+    const satu_op_id id = node->op ? node->op->id : SATU_OP_REGISTERED;
+    if (id == SATU_OP_ADD)
+      return satu_graph_producer(graph, mask, SATU_OP_CAST) &&
+             satu_graph_sole_reader(graph, node->out[0], SATU_OP_SOFTMAX);
+    if (id != SATU_OP_CONCATENATION && id != SATU_OP_RESHAPE && id != SATU_OP_CAST) break;
+    mask = node->out[0];
+  }
+  return false;
+}
+
 static satu_status signatures_read_feed(signature_view s, int input, size_t context, satu_text_signature *read,
                                         satu_error *err) {
   const char *alias = s.entry->input_aliases[input];
@@ -153,6 +168,9 @@ static satu_status signatures_read_feed(signature_view s, int input, size_t cont
   if (!signatures_feed_fits((satu_feed)feed, x, read->tokens, context))
     return satu_fail(err, SATU_UNSUPPORTED, "its input \"%s\" is %s %s, which does not suit %zu of %zu tokens", alias,
                      satu_type_name(x->type), satu_shape_text(x).text, read->tokens, context);
+  if (x->type == SATU_BOOL && signatures_adds_bools(s.graph, s.graph->inputs[input].value))
+    return satu_fail(err, SATU_UNSUPPORTED,
+                     "it adds its bool mask to the scores, which hides nothing; export it without use_bool_mask");
   read->feeds[feed] = input;
   return SATU_OK;
 }

@@ -114,6 +114,7 @@ static satu_kernels for_isa(table)(void) {
                     .pack = for_isa(attention_pack),
                     .attend = for_isa(attend),
                     .attend_few = for_isa(attend_few),
+                    .finish_few = for_isa(finish_few),
                     .attend_tile = for_isa(attend_tile),
                     .attend_keys = for_isa(attend_keys),
                     .attend_merge = for_isa(attend_merge)},

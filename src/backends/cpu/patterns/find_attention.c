@@ -290,7 +290,7 @@ static bool find_from(const satu_lowering *l, const satu_bound_node *anchor, boo
   }
   find_name_loops(s);
   find_order_nodes(&s->a);
-  s->a.pattern.lower = satu_attends_in_tiles(l, &s->a)  ? satu_lower_attention_tiles
+  s->a.pattern.lower = satu_attends_in_floats(l, &s->a) ? satu_lower_float_attention
                        : satu_attends_by_rows(l, &s->a) ? satu_lower_attention_rows
                                                         : NULL;
   return s->a.pattern.lower != NULL;

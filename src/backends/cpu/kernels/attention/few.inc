@@ -10,6 +10,7 @@ typedef struct {
   size_t count, a_step, out_step;
   const uint8_t *matrix; // Its lines are the runs of neighbours.
   size_t lines, length, line_stride;
+  bool of_keys; // Each line is a key or its value, and those of the next chunk are fetched early.
 } for_isa(few_product);
 
 // The sum of each of four vectors.
@@ -30,7 +31,7 @@ SATU_INLINE void for_isa(few_store_sums)(vu32 sums[4], float *out) {
 SATU_INLINE void for_isa(few_along)(const for_isa(few_product) * p, size_t line, size_t row, const int rows) {
   const uint8_t *lines[4];
   SATU_EACH(k, 4) lines[k] = p->matrix + satu_min_size(line + (size_t)k, p->lines - 1) * p->line_stride;
-  const size_t ahead = (p->length < 256 ? 12 : 4) * p->line_stride, a_step = p->a_step;
+  const size_t ahead = (p->of_keys ? SATU_ATTENTION_KEYS : 4) * p->line_stride, a_step = p->a_step;
   const size_t whole = p->length / SATU_LANES * SATU_LANES;
   const float *a = p->a + row * a_step;
   vu32 sums[SATU_FEW_AT_ONCE][4] = {0};
@@ -51,7 +52,8 @@ SATU_INLINE void for_isa(few_along)(const for_isa(few_product) * p, size_t line,
 // Adds the lines from `line` up to `end`, by their weights, to `vecs` vectors of the output from element `at` on.
 SATU_INLINE void for_isa(few_across)(const for_isa(few_product) * p, size_t line, size_t end, size_t at, size_t row,
                                      const int rows, const int vecs) {
-  const size_t stride = p->line_stride, ahead = (end - line) * stride, left = (p->length - at) * SATU_WORD;
+  const size_t stride = p->line_stride, ahead = (p->of_keys ? SATU_ATTENTION_KEYS : end - line) * stride,
+               left = (p->length - at) * SATU_WORD;
   const size_t a_step = p->a_step;
   const float *a = p->a + row * a_step;
   const uint8_t *from = p->matrix + line * stride + at * SATU_WORD;
@@ -94,8 +96,10 @@ SATU_APART void for_isa(few_multiply_across)(const for_isa(few_product) * p) {
 }
 
 // The matrix has `depth` rows and `cols` columns.
-SATU_INLINE void for_isa(few_multiply)(for_isa(few_product) p, satu_matrix_view matrix, size_t depth, size_t cols) {
+SATU_INLINE void for_isa(few_multiply)(for_isa(few_product) p, satu_matrix_view matrix, size_t depth, size_t cols,
+                                       bool rows_are_keys) {
   const bool along = matrix.row_stride == SATU_WORD;
+  p.of_keys = along != rows_are_keys;
   p.matrix = matrix.data;
   p.lines = along ? cols : depth;
   p.length = along ? depth : cols;
@@ -114,9 +118,38 @@ SATU_INLINE void for_isa(few_mask)(const satu_attention_mask *mask, size_t query
     if ((row[keys.first + i] != 0) == (mask->kind == SATU_MASK_DROP)) scores[i] = mask->fill;
 }
 
+// Turns scores into weights. Leaves the largest score in facts[0], and the total of the weights in facts[1].
+SATU_INLINE void for_isa(few_weigh)(float *scores, size_t count, float to_power, float *facts) {
+  for (size_t i = count; i % SATU_LANES != 0; i++) scores[i] = -__builtin_inff();
+  vf32 most = v_splat(-FLT_MAX), total = {0};
+  for (size_t i = 0; i < count; i += SATU_LANES) most = v_max(most, v_floats(scores + i));
+  const float largest = facts[0] = for_isa(row_fold)(most, true);
+  for (size_t i = 0; i < count; i += SATU_LANES) {
+    const vf32 weight = for_isa(row_power)((v_floats(scores + i) - largest) * to_power);
+    v_store(scores + i, (vu32)weight);
+    total += weight;
+  }
+  facts[1] = for_isa(row_fold)(total, false);
+}
+
+// Adds the weighted values and the facts of some keys to a query's running sums. A total of zero stands for no keys.
+SATU_INLINE void for_isa(few_merge)(const satu_attention_job *job, const float *values, const float *facts,
+                                    float *sums) {
+  float *own = sums + job->value_step;
+  if (facts[1] == 0) return;
+  if (own[1] == 0) own[0] = facts[0];
+  const bool rises = facts[0] > own[0];
+  const float below = rises ? own[0] - facts[0] : facts[0] - own[0];
+  const vf32 decay = for_isa(row_power)(v_splat(below * job->beta * SATU_LOG2_E)), one = v_splat(1);
+  const vf32 kept = rises ? decay : one, added = rises ? one : decay;
+  for (size_t d = 0; d < job->value_step; d += SATU_LANES)
+    v_store(sums + d, (vu32)v_fma(v_floats(values + d), added, v_floats(sums + d) * kept));
+  own[0] = rises ? facts[0] : own[0];
+  own[1] = own[1] * kept[0] + facts[1] * added[0];
+}
+
 static void for_isa(attend_few)(const satu_attention_job *job, size_t count, const satu_matrix_view operands[3],
-                                uint8_t *out, size_t out_stride) {
-  const satu_key_span span = satu_keys_seen(job, 0, count);
+                                satu_key_span span, float *sums) {
   const size_t keys = span.end - span.first, score_step = satu_round_up(keys, SATU_LANES);
   float *queries = job->scratch, *mixed = queries + count * job->key_step, *scores = mixed + count * job->value_step;
   satu_matrix_view key_rows = operands[1], value_rows = operands[2];
@@ -130,23 +163,34 @@ static void for_isa(attend_few)(const satu_attention_job *job, size_t count, con
       v_store(queries + q * job->key_step + d,
               (vu32)((vf32)v_load_some(query + d * SATU_WORD, (job->depth - d) * SATU_WORD) * job->scale));
     v_store(scores + (q + 1) * score_step - SATU_LANES, (vu32){0});
+    v_store(mixed + (q + 1) * job->value_step - SATU_LANES, (vu32){0});
   }
   for_isa(few_multiply)(
       (for_isa(few_product)){
           .a = queries, .out = scores, .count = count, .a_step = job->key_step, .out_step = score_step},
-      key_cols, job->depth, keys);
+      key_cols, job->depth, keys, false);
+  float facts[SATU_LANES][2];
   for (size_t q = 0; q < count; q++) {
-    float *row = scores + q * score_step;
-    for (int i = 0; i < job->mask_count; i++) for_isa(few_mask)(&job->masks[i], q, span, row);
-    for_isa(row_softmax)(row, keys, job->beta, row);
-    memset(row + keys, 0, (score_step - keys) * sizeof *row);
+    for (int i = 0; i < job->mask_count; i++) for_isa(few_mask)(&job->masks[i], q, span, scores + q * score_step);
+    for_isa(few_weigh)(scores + q * score_step, keys, job->beta * SATU_LOG2_E, facts[q]);
   }
   for_isa(few_multiply)(
       (for_isa(few_product)){
           .a = scores, .out = mixed, .count = count, .a_step = score_step, .out_step = job->value_step},
-      value_rows, keys, job->value_depth);
+      value_rows, keys, job->value_depth, true);
   for (size_t q = 0; q < count; q++)
-    memcpy(out + q * out_stride, mixed + q * job->value_step, job->value_depth * sizeof *mixed);
+    for_isa(few_merge)(job, mixed + q * job->value_step, facts[q], sums + q * (job->value_step + SATU_LANES));
+}
+
+static void for_isa(finish_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step,
+                                uint8_t *out, size_t out_stride) {
+  for (size_t q = 0; q < count; q++, sums += job->value_step + SATU_LANES, out += out_stride) {
+    for (size_t part = 1; part < parts; part++)
+      for_isa(few_merge)(job, sums + part * step, sums + part * step + job->value_step, sums);
+    const float total = sums[job->value_step + 1];
+    for (size_t d = 0; d < job->value_depth; d += SATU_LANES)
+      v_store_some(out + d * SATU_WORD, (vu32)(v_floats(sums + d) / total), (job->value_depth - d) * SATU_WORD);
+  }
 }
 
 #undef SATU_FEW_AT_ONCE

@@ -95,9 +95,14 @@ typedef struct {
   // The queries from `first` up to `end`. Their elements are neighbours, as are those of the output.
   void (*attend)(const satu_attention_job *job, size_t first, size_t end, satu_matrix_view queries, uint8_t *out,
                  size_t out_stride);
-  // All of a head's `count` queries, with nothing packed. The operands are the queries, the keys and the values. The
-  // scratch has, for each query, the two rounded depths and the keys in whole vectors.
-  void (*attend_few)(const satu_attention_job *job, size_t count, const satu_matrix_view operands[3], uint8_t *out,
+  // Adds some keys to the running sums of a head's `count` queries, fewer than a vector's lanes, and packs nothing. The
+  // operands are the queries, the keys and the values. A query's sums start as zeros, and are the weighted values, then
+  // in a vector of their own the score that the weights refer to, and their total. The scratch has the two rounded
+  // depths and a score for each key, in whole vectors, for each query.
+  void (*attend_few)(const satu_attention_job *job, size_t count, const satu_matrix_view operands[3],
+                     satu_key_span keys, float *sums);
+  // The head's result, from `parts` such sums that are `step` floats apart. It spoils them.
+  void (*finish_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step, uint8_t *out,
                      size_t out_stride);
 
   // Over a cache, whose depth is whole vectors.

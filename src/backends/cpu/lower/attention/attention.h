@@ -60,9 +60,9 @@ satu_status satu_add_attention_step(satu_lowering *l, const satu_attention_patte
                                     satu_error *err);
 
 // The two engines. Each lowers only what it has said that it takes.
-bool satu_attends_in_tiles(const satu_lowering *l, const satu_attention_pattern *a); // Floats, with a running softmax.
+bool satu_attends_in_floats(const satu_lowering *l, const satu_attention_pattern *a); // With a running softmax.
 bool satu_attends_by_rows(const satu_lowering *l,
                           const satu_attention_pattern *a); // Any type, with every rounding of the operators.
-satu_lower_fn satu_lower_attention_tiles, satu_lower_attention_rows;
+satu_lower_fn satu_lower_float_attention, satu_lower_attention_rows;
 
 #endif
