@@ -69,5 +69,4 @@ with torch.no_grad():
     )
     export_hf("gemma", gemma, externalize_embedder=True)
     export_hf("composites", transformers.LlamaConfig(**SIZES), apply_gpu_composites=True, use_bool_mask=True)
-    export_hf("dynamic", transformers.LlamaConfig(**SIZES), enable_dynamic_shape=True, prefill_lengths=[32])
     generative("transposed", mask_as_input=True, kvcache_layout=kv_cache.KV_LAYOUT_TRANSPOSED)

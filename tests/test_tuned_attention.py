@@ -219,3 +219,66 @@ def test_softmax_of_integers_at_any_scale(rng, form):
         x.scale = np.float32(x.scale * 10 ** rng.uniform(-2, 2))
         net.check(net.unary("SOFTMAX", x, beta=1.0))
     assert net.kernels() == ["softmax"]
+
+
+def over_a_cache(net, queries, keys, hide):
+    """Keys and values lie either way round. `hide` gives the masked scores."""
+    rng = net.rng
+    groups, depth, width = between(rng, 1, 3), channel_count(rng, 70) + 1, channel_count(rng, 70) + 1
+    turns = pick(rng, False, True), pick(rng, False, True)
+    k, v = (
+        net.feed(groups, *[depth, keys][:: -1 if turns[0] else 1]),
+        net.feed(groups, *[keys, width][:: -1 if turns[1] else 1]),
+    )
+    scores = product(
+        net, net.feed(groups, queries, depth), net.binary("MUL", k, net.number(0.3), "NONE"), adj_y=turns[0]
+    )
+    return product(net, net.unary("SOFTMAX", hide(scores), beta=1.0), v, adj_y=turns[1]), k, v, turns
+
+
+@pytest.mark.parametrize("hidden", [-np.inf, -2.4e38, -1e30, -1e4, -30, "select"])
+def test_rows_of_a_mask_hide_keys_at_either_end(rng, hidden):
+    """Some rows hide nothing, and some all, which makes them NaN or the mean of all the values."""
+    for net in nets(rng, "float32", 8):
+        queries, keys = pick(rng, 1, 2, 3, 7, 30, 60), pick(rng, 65, between(rng, 66, 700), 2200)
+        ends = np.sort(rng.integers(0, pick(rng, keys + 1, keys // 3), [queries, 2]))
+        shown = (np.arange(keys) >= ends[:, :1] * pick(rng, 0, 1)) & (np.arange(keys) <= ends[:, 1:])
+        shown[rng.random(queries) < 0.05] = hidden == -1e4 or pick(rng, False, True)
+
+        def hide(scores, net=net, shown=shown):
+            if hidden == "select":
+                return net.op("SELECT_V2", [fed(shown), scores, net.number(-2.4e38)], like(scores))
+            return net.binary("ADD", scores, fed(np.where(shown, rng.random(shown.shape), hidden), "float32"), "NONE")
+
+        net.check(over_a_cache(net, queries, keys, hide)[0])
+        assert net.kernels() == ["attention"], net
+
+
+@pytest.mark.parametrize("queries", [1, 40])
+def test_keys_that_a_mask_hides_at_its_end_are_not_read(rng, queries):
+    net, mask = Net(rng, "float32"), fed(np.where(np.arange(300) < 101, 0, -np.inf), "float32")
+    y, k, v, turns = over_a_cache(net, queries, 300, lambda scores: net.binary("ADD", scores, mask, "NONE"))
+    (want,) = net.check(y)
+    k.feed.swapaxes(1, 1 if turns[0] else 2)[:, 101:] = v.feed.swapaxes(1, 2 if turns[1] else 1)[:, 101:] = np.nan
+    for configuration in oracle.configurations()[1:]:
+        oracle.assert_same(satu.load(net.build(), **configuration).session().run(*net.feeds)[0], want)
+
+
+@pytest.mark.parametrize("executor", ["linear", "parallel"])
+def test_layers_share_a_mask(rng, executor):
+    net, mask = Net(rng, "float32"), fed(np.zeros([20, 200], np.float32))
+    net.output(*(over_a_cache(net, 20, 200, lambda x: net.binary("ADD", x, mask, "NONE"))[0] for _ in range(3)))
+    plain, tuned = (
+        satu.load(net.build(), backends="reference").session(),
+        satu.load(net.build()).session(threads=2, executor=executor),
+    )
+    for end in (30, 170, 5):
+        mask.feed[:] = np.where(np.arange(200) <= end + np.arange(20)[:, None], 0, -np.inf)
+        for got, want in zip(tuned.run(*net.feeds), plain.run(*net.feeds), strict=True):
+            oracle.assert_same(got, want)
+
+
+def test_scaled_keys_with_capped_scores(rng):
+    net = Net(rng, "float32")
+    net.check(over_a_cache(net, 3, 90, lambda scores: net.unary("TANH", scores))[0])
+    assert net.kernels() == ["elementwise", "attention"]

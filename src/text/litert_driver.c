@@ -1,6 +1,7 @@
 #include "text/litert_driver.h"
 
 #include "os/pages.h"
+#include "runtime/run/session.h"
 #include "text/litert_masks.h"
 #include "text/litert_signatures.h"
 
@@ -62,7 +63,13 @@ static satu_status driver_set_up(satu_litert_driver *d, const satu_model *model,
   d->bound = SATU_TAKE(&d->region, satu_tensor **, all->count);
   d->tokens = satu_allocate(all->context * sizeof *d->tokens);
   if (!d->caches || !d->bound || !d->tokens) return satu_no_memory(err);
+  const uint64_t limit = d->session->budget->limit;
+  uint64_t total = 0;
   for (size_t i = 0; i < all->cache_count; i++) {
+    total += driver_cache_bytes(d, i);
+    if (limit > 0 && total > limit)
+      return satu_fail(err, SATU_NO_MEMORY, "a cache of %zu tokens is past the session's memory limit of %llu",
+                       all->context, (unsigned long long)limit);
     d->caches[i] = satu_allocate_sparse(driver_cache_bytes(d, i));
     if (!d->caches[i]) return satu_fail(err, SATU_NO_MEMORY, "out of memory for a cache of %zu tokens", all->context);
   }

@@ -74,6 +74,68 @@ static void bound_buffers_can_be_swapped_between_runs(void **state) {
   check_swapping("cpu");
 }
 
+enum { STORE_CACHES = 3, STORE_LENGTH = 8 };
+
+static void store_and_run(satu_session *session, float value, int32_t place) {
+  assert_ok(satu_tensor_write(satu_session_input(session, 3), &value, sizeof value, &test_error));
+  assert_ok(satu_tensor_write(satu_session_input(session, 4), (int32_t[]){0, place}, 2 * sizeof place, &test_error));
+  assert_ok(satu_session_run(session, &test_error));
+}
+
+// Each output lies `shift` elements after the input of the cache that is `turn` further on.
+static void check_sharing(const char *backend, size_t turn, size_t shift) {
+  satu_session *plain = test_open_session(TEST_MODEL("stores"), backend, 1);
+  satu_session *shared = test_open_session(TEST_MODEL("stores"), backend, 1);
+  float buffers[STORE_CACHES][STORE_LENGTH + 1];
+  const size_t bytes = STORE_LENGTH * sizeof(float);
+  for (size_t i = 0; i < STORE_CACHES; i++) {
+    for (size_t k = 0; k <= STORE_LENGTH; k++) buffers[i][k] = (float)(10 * i + k);
+    assert_ok(satu_tensor_bind(satu_session_input(shared, i), buffers[i], bytes, &test_error));
+    assert_ok(satu_tensor_bind(satu_session_output(shared, i), buffers[(i + turn) % STORE_CACHES] + shift, bytes,
+                               &test_error));
+  }
+  for (int32_t run = 0; run < 4; run++) {
+    for (size_t i = 0; i < STORE_CACHES; i++)
+      assert_ok(satu_tensor_write(satu_session_input(plain, i), buffers[i], bytes, &test_error));
+    store_and_run(plain, -1.5F * (float)run, 2 * run);
+    store_and_run(shared, -1.5F * (float)run, 2 * run);
+    for (size_t i = 0; i <= STORE_CACHES; i++)
+      assert_memory_equal(satu_tensor_data(satu_session_output(shared, i)),
+                          satu_tensor_data(satu_session_output(plain, i)), bytes);
+    assert_ptr_equal(satu_tensor_data(satu_session_input(shared, 1)), buffers[1]);
+  }
+  satu_session_destroy(plain);
+  satu_session_destroy(shared);
+}
+
+static void outputs_may_share_memory_with_inputs(void **state) {
+  for (size_t way = 0; way < 4; way++) {
+    check_sharing("reference", way % 2, way / 2);
+    check_sharing("cpu", way % 2, way / 2);
+  }
+}
+
+// The session has no memory to spare for a copy.
+static void a_store_into_a_shared_buffer_copies_nothing(void **state) {
+  satu_model *model;
+  satu_session *session = NULL;
+  assert_ok(satu_model_open(TEST_MODEL("stores"), NULL, &model, &test_error));
+  satu_session_options options = {.size = sizeof options, .memory_limit = 1};
+  while (satu_session_create(model, &options, &session, NULL) != SATU_OK) options.memory_limit++;
+  for (size_t i = 0; i < 2; i++) {
+    satu_tensor *cache = satu_session_input(session, i);
+    assert_ok(satu_tensor_bind(satu_session_output(session, i), satu_tensor_data(cache), satu_tensor_bytes(cache),
+                               &test_error));
+    if (i > 0) break;
+    store_and_run(session, 5, 1);
+    store_and_run(session, 7, 3);
+    assert_memory_equal(satu_tensor_data(cache), ((float[STORE_LENGTH]){0, 5, 0, 7}), satu_tensor_bytes(cache));
+  }
+  assert_int_equal(satu_session_run(session, NULL), SATU_NO_MEMORY); // The second cache has another reader.
+  satu_session_destroy(session);
+  satu_model_close(model);
+}
+
 static void a_bound_buffer_must_fit(void **state) {
   static float buffer[24 * 24 * 8];
   satu_session *session = test_open_session(TEST_MODEL("network"), NULL, 1);
@@ -191,6 +253,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(model_bytes_may_lie_at_any_address),
       cmocka_unit_test(bound_buffers_can_be_swapped_between_runs),
+      cmocka_unit_test(outputs_may_share_memory_with_inputs),
+      cmocka_unit_test(a_store_into_a_shared_buffer_copies_nothing),
       cmocka_unit_test(a_bound_buffer_must_fit),
       cmocka_unit_test(a_view_of_another_type_stays_aligned),
       cmocka_unit_test(options_may_come_from_other_releases),

@@ -106,6 +106,15 @@ def bitcast():
     return model.output(model.op("BITCAST", [negated], Tensor([2, 4], "uint8")))
 
 
+def stores():
+    """Two caches that get one element each, of which the second has another reader, and a third that is reversed."""
+    model = Model()
+    caches, value, at = [model.input([1, 8]) for _ in range(3)], model.input([1, 1]), model.input([2], "int32")
+    stored = [model.op("DYNAMIC_UPDATE_SLICE", [cache, value, at], Tensor([1, 8])) for cache in caches[:2]]
+    turned = model.op("REVERSE_V2", [caches[2], ints(1)], Tensor([1, 8]))
+    return model.output(*stored, turned, model.op("SUB", [stored[1], caches[1]], Tensor([1, 8])))
+
+
 def shifting():
     """Shapes that depend on data, in a branch and after it, with a sparse constant, and with its operators reversed."""
     model = Model()
@@ -126,7 +135,7 @@ def shifting():
 def main():
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    for make in (network, mixed, streaming, loop, composites, bitcast, shifting, colour_classifier):
+    for make in (network, mixed, streaming, loop, composites, bitcast, stores, shifting, colour_classifier):
         (folder / f"{make.__name__}.tflite").write_bytes(make().build())
     (folder / "labelled.tflite").write_bytes(loop().build())
     with zipfile.ZipFile(folder / "labelled.tflite", "a", zipfile.ZIP_DEFLATED) as attached:

@@ -16,6 +16,7 @@ PATIENCE = 3
 FORMS = collections.Counter()
 BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy"}
 BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train"}
+BY_START |= {b"LITERTLM": "litertlm", b"\0\0\0\0PK": "litertlm"}
 BY_START |= dict.fromkeys([b"\x89PNG", b"\xff\xd8", b"BM", b"RIFF", b"GIF8"], "picture")
 
 

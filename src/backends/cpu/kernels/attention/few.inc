@@ -10,8 +10,12 @@ typedef struct {
   size_t count, a_step, out_step;
   const uint8_t *matrix; // Its lines are the runs of neighbours.
   size_t lines, length, line_stride;
-  bool of_keys; // Each line is a key or its value, and those of the next chunk are fetched early.
 } for_isa(few_product);
+
+// From an element to the one that is fetched as that is read. Any further ahead is slower, where lines lie apart.
+SATU_INLINE size_t for_isa(few_ahead)(const for_isa(few_product) * p) {
+  return (p->length <= 256 ? 12 : 4) * p->line_stride;
+}
 
 // The sum of each of four vectors.
 SATU_INLINE void for_isa(few_store_sums)(vu32 sums[4], float *out) {
@@ -31,13 +35,13 @@ SATU_INLINE void for_isa(few_store_sums)(vu32 sums[4], float *out) {
 SATU_INLINE void for_isa(few_along)(const for_isa(few_product) * p, size_t line, size_t row, const int rows) {
   const uint8_t *lines[4];
   SATU_EACH(k, 4) lines[k] = p->matrix + satu_min_size(line + (size_t)k, p->lines - 1) * p->line_stride;
-  const size_t ahead = (p->of_keys ? SATU_ATTENTION_KEYS : 4) * p->line_stride, a_step = p->a_step;
+  const size_t ahead = for_isa(few_ahead)(p), a_step = p->a_step;
   const size_t whole = p->length / SATU_LANES * SATU_LANES;
   const float *a = p->a + row * a_step;
   vu32 sums[SATU_FEW_AT_ONCE][4] = {0};
   for (size_t i = 0; i < whole; i += SATU_LANES)
     SATU_EACH(k, 4) {
-      __builtin_prefetch(lines[k] + i * SATU_WORD + ahead, 0, 2);
+      __builtin_prefetch(lines[k] + i * SATU_WORD + ahead);
       const vu32 x = v_load(lines[k] + i * SATU_WORD);
       SATU_EACH(r, rows) sums[r][k] = v_fma_in_order(sums[r][k], v_load(a + (size_t)r * a_step + i), x);
     }
@@ -52,16 +56,14 @@ SATU_INLINE void for_isa(few_along)(const for_isa(few_product) * p, size_t line,
 // Adds the lines from `line` up to `end`, by their weights, to `vecs` vectors of the output from element `at` on.
 SATU_INLINE void for_isa(few_across)(const for_isa(few_product) * p, size_t line, size_t end, size_t at, size_t row,
                                      const int rows, const int vecs) {
-  const size_t stride = p->line_stride, ahead = (p->of_keys ? SATU_ATTENTION_KEYS : end - line) * stride,
-               left = (p->length - at) * SATU_WORD;
+  const size_t stride = p->line_stride, ahead = for_isa(few_ahead)(p), left = (p->length - at) * SATU_WORD;
   const size_t a_step = p->a_step;
   const float *a = p->a + row * a_step;
   const uint8_t *from = p->matrix + line * stride + at * SATU_WORD;
   vu32 sums[SATU_FEW_AT_ONCE][4] = {0};
   for (size_t i = line; i < end; i++, from += stride)
     SATU_EACH(v, vecs) {
-      if ((size_t)v * SATU_VECTOR % SATU_CACHE_LINE == 0)
-        __builtin_prefetch(from + (size_t)v * SATU_VECTOR + ahead, 0, 2);
+      if ((size_t)v * SATU_VECTOR % SATU_CACHE_LINE == 0) __builtin_prefetch(from + (size_t)v * SATU_VECTOR + ahead);
       const vu32 x = vecs == 1 ? v_load_some(from, left) : v_load(from + (size_t)v * SATU_VECTOR);
       SATU_EACH(r, rows) sums[r][v] = v_fma_in_order(sums[r][v], (vu32)v_splat(a[(size_t)r * a_step + i]), x);
     }
@@ -82,7 +84,7 @@ SATU_APART void for_isa(few_multiply_along)(const for_isa(few_product) * p) {
 }
 
 SATU_APART void for_isa(few_multiply_across)(const for_isa(few_product) * p) {
-  enum { LINES = 16 }; // They stay in the first-level cache for all rows.
+  enum { LINES = 32 }; // They stay in the first-level cache for all rows.
   for (size_t line = 0; line < p->lines; line += LINES)
     for (size_t row = 0; row < p->count; row += SATU_FEW_AT_ONCE)
       SATU_EACH(less, SATU_FEW_AT_ONCE) {
@@ -96,10 +98,8 @@ SATU_APART void for_isa(few_multiply_across)(const for_isa(few_product) * p) {
 }
 
 // The matrix has `depth` rows and `cols` columns.
-SATU_INLINE void for_isa(few_multiply)(for_isa(few_product) p, satu_matrix_view matrix, size_t depth, size_t cols,
-                                       bool rows_are_keys) {
+SATU_INLINE void for_isa(few_multiply)(for_isa(few_product) p, satu_matrix_view matrix, size_t depth, size_t cols) {
   const bool along = matrix.row_stride == SATU_WORD;
-  p.of_keys = along != rows_are_keys;
   p.matrix = matrix.data;
   p.lines = along ? cols : depth;
   p.length = along ? depth : cols;
@@ -168,7 +168,7 @@ static void for_isa(attend_few)(const satu_attention_job *job, size_t count, con
   for_isa(few_multiply)(
       (for_isa(few_product)){
           .a = queries, .out = scores, .count = count, .a_step = job->key_step, .out_step = score_step},
-      key_cols, job->depth, keys, false);
+      key_cols, job->depth, keys);
   float facts[SATU_LANES][2];
   for (size_t q = 0; q < count; q++) {
     for (int i = 0; i < job->mask_count; i++) for_isa(few_mask)(&job->masks[i], q, span, scores + q * score_step);
@@ -177,7 +177,7 @@ static void for_isa(attend_few)(const satu_attention_job *job, size_t count, con
   for_isa(few_multiply)(
       (for_isa(few_product)){
           .a = scores, .out = mixed, .count = count, .a_step = score_step, .out_step = job->value_step},
-      value_rows, keys, job->value_depth, true);
+      value_rows, keys, job->value_depth);
   for (size_t q = 0; q < count; q++)
     for_isa(few_merge)(job, mixed + q * job->value_step, facts[q], sums + q * (job->value_step + SATU_LANES));
 }

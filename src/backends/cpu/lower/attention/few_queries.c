@@ -65,7 +65,7 @@ static satu_status few_run(const satu_step *step, const satu_host *host, satu_er
 }
 
 satu_status satu_add_few_queries_step(satu_lowering *l, const satu_float_attention *f, satu_error *err) {
-  enum { MANY_HEADS_EACH = 8, LONGEST_PIECE = 2048 };
+  enum { MANY_HEADS_EACH = 8, SHORT_PIECE = 128, LONG_PIECE = 2048 };
   const satu_attention_pattern *a = f->attention;
   const satu_attention_job *job = &f->job;
   SATU_NEW(l, few_step, s, 1, err);
@@ -79,7 +79,7 @@ satu_status satu_add_few_queries_step(satu_lowering *l, const satu_float_attenti
                   .floats = *f,
                   .heads_per_task = shares_keys ? a->head_count : satu_items_per_task(l, a->head_count, cycles),
                   .parts = shares_keys ? threads : 1,
-                  .piece = side_by_side ? SATU_ATTENTION_KEYS : LONGEST_PIECE,
+                  .piece = side_by_side ? SHORT_PIECE : LONG_PIECE,
                   .head_floats = a->queries.count * (job->value_step + l->cpu->kernels.lanes),
                   .spread = threads > 1};
   satu_step *step;
