@@ -9,7 +9,8 @@ from bench.cases import CONVERTER, ROOT
 
 import oracle
 import satu
-from command import identity_model
+from builder import Model, Tensor, constant
+from command import identity_model, satu_json
 from litert_models import MODEL, Language, container, task
 from litert_probe import Driver, RefusedError, describe
 
@@ -136,6 +137,27 @@ def test_an_ordinary_run_is_litert_s_and_copies_no_cache_to_attend(rng, generati
     assert [step.kernel for step in steps if "SOFTMAX" in step.operators or "BROADCAST_TO" in step.operators] == [
         "attention"
     ]
+
+
+@pytest.mark.parametrize("same_scales", [True, False])
+def test_signatures_share_packed_weights(tmp_path, rng, same_scales):
+    """Each has tensors of its own on one buffer."""
+    model, weights = Model(), rng.integers(-127, 128, [512, 512]).astype(np.int8)
+    for name, graph, tokens, last in [("prefill", model, 16, 1), ("decode", model.subgraph(), 1, 2 - same_scales)]:
+        x, w = graph.input([tokens, 512]), constant(weights, scale=[1] * 511 + [last])
+        y = graph.op("FULLY_CONNECTED", [x, w, None], Tensor([tokens, 512]))
+        model.signature(name, {"x": x}, {"y": y}, graph.output(y))
+
+    def share(root):
+        first, second = (next(tensor for tensor in graph.tensors if tensor.buffer) for graph in root.subgraphs)
+        second.buffer = first.buffer
+
+    (tmp_path / "m").write_bytes(model.build(edit=share))
+    assert satu_json("inspect", tmp_path / "m")["packed_bytes"] // weights.size == 2 - same_scales
+    session = satu.load(tmp_path / "m").session()
+    session.select("decode")
+    sums = weights.sum(1, dtype=np.float32) * np.float32([1] * 511 + [2 - same_scales])
+    oracle.assert_same(session.run(np.ones([1, 512], np.float32))[0][0], sums)
 
 
 @pytest.fixture(scope="module")

@@ -21,12 +21,12 @@ from tokenizers import Tokenizer
 from bench import report
 from bench.cases import CACHE, ROOT
 from bench.machine import COMMAND
+from bench.reference import ONE_INPUT_ALLOWANCE
 from bench.timing import in_fresh_process, settle, tenth_percentile
 
 TRAINED = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = {"export_hf": CACHE / "llm/135m-export_hf.litertlm", "generative": CACHE / "llm/135m-generative.tflite"}
-BATCH, DECODED, FILLED = 128, 12, (128, 1024)
-LEAST_CORRELATION = 0.99
+BATCH, DECODED, FILLED = 128, 16, (128, 1024)
 HIDDEN = np.float32(-0.7) * np.finfo(np.float32).max
 PASSAGE = "The ferry leaves the harbour at seven, unless fog lies on the water and the captain decides to wait. "
 PASSAGE += "Interest rates rose for the third time this year, and house prices began to fall in most cities. "
@@ -140,7 +140,24 @@ def timed(runner: OnSatu | OnLiteRT, tokens: Array, position: int, context: int 
     return clock() - start
 
 
-def race(form: str, threads: int, tokens: Array, rounds: int, clock: Clock) -> list[report.Row]:
+def original_logits(checkpoint: Path, tokens: Array) -> Array:
+    """In float, at the positions that are decoded."""
+    import torch
+    import transformers
+
+    network = transformers.AutoModelForCausalLM.from_pretrained(checkpoint, dtype=torch.float32)
+    kept = torch.tensor([filled + i for filled in FILLED for i in range(DECODED)])
+    with torch.no_grad():
+        logits = network(torch.from_numpy(tokens)[None].long(), logits_to_keep=kept).logits
+    return np.asarray(logits).reshape(len(FILLED), DECODED, -1)
+
+
+def error(got: list[Array], want: Array) -> float:
+    """The root mean square. Adding a number to all of a token's logits changes nothing, and is no error."""
+    return float(np.sqrt((np.array(got[-DECODED:]) - want).var(axis=1).mean()))
+
+
+def race(form: str, threads: int, tokens: Array, original: Array, rounds: int, clock: Clock) -> list[report.Row]:
     peer = OnLiteRT(FILES[form], threads)
     runners = OnSatu(FILES[form], threads), peer
     for signature in (f"prefill_{BATCH}", "decode"):
@@ -149,7 +166,8 @@ def race(form: str, threads: int, tokens: Array, rounds: int, clock: Clock) -> l
     mask = peer.details("decode")[0].get("mask")
     context = mask["shape"][-1] if mask else None
     rows, done = [], 0
-    for filled in FILLED:
+    for filled, want in zip(FILLED, original, strict=True):
+        logits: list[list[Array]] = [[], []]
         prefills: list[list[float]] = [[], []]
         decodes: list[list[float]] = [[], []]
         for runner in runners:
@@ -161,6 +179,7 @@ def race(form: str, threads: int, tokens: Array, rounds: int, clock: Clock) -> l
                 prefills[side].append(timed(runner, tokens[filled - BATCH : filled], filled - BATCH, context, clock))
                 for at in range(filled, filled + DECODED):
                     decodes[side].append(timed(runner, tokens[at : at + 1], at, context, clock))
+                    logits[side].append(runner.logits())
         done = filled
         row: report.Row = {"export": form, "threads": threads, "tokens so far": filled}
         rates = {
@@ -169,21 +188,24 @@ def race(form: str, threads: int, tokens: Array, rounds: int, clock: Clock) -> l
         }
         for job, (ours, theirs) in rates.items():
             row |= {f"{job}, satu": ours, f"{job}, LiteRT": theirs, f"{job} ratio": ours / theirs}
-        rows.append(row | {"correlation": float(np.corrcoef(*(runner.logits() for runner in runners))[0, 1])})
+        rows.append(row | {"error ratio": error(logits[0], want) / error(logits[1], want)})
     return rows
 
 
 def measure(threads: Iterable[int] = (1, 2), rounds: int = 3, clock: Clock = time.perf_counter) -> report.Table:
-    ids = Tokenizer.from_file(str(prepare() / "tokenizer.json")).encode(PASSAGE).ids
+    checkpoint = prepare()
+    ids = Tokenizer.from_file(str(checkpoint / "tokenizer.json")).encode(PASSAGE).ids
     tokens = np.resize(np.array(ids, np.int32), max(FILLED) + DECODED)
-    note = f"Tokens a second, with the converters' default int8 weights. Prefill takes the last {BATCH} tokens so far."
+    original = in_fresh_process(partial(original_logits, checkpoint, tokens))
+    note = f"Tokens a second, with the converters' default int8 weights. Prefill takes the last {BATCH} tokens so far. "
+    note += "The error ratio is satu's distance from the logits in float, over LiteRT's."
     table = report.Table("Exports of litert-torch, beside LiteRT", note)
     for form in FILES:
         for count in threads:
-            table.rows += in_fresh_process(partial(race, form, count, tokens, rounds, clock))
-    wrong = [row for row in table.rows if not row["correlation"] >= LEAST_CORRELATION]
+            table.rows += in_fresh_process(partial(race, form, count, tokens, original, rounds, clock))
+    wrong = [row for row in table.rows if not row["error ratio"] <= ONE_INPUT_ALLOWANCE]
     table.failures = [
-        f"{row['export']}: the logits have a correlation of {row['correlation']:.4f} with LiteRT's" for row in wrong
+        f"{row['export']}: the logits are {row['error ratio']:.2f} times as far off as LiteRT's" for row in wrong
     ]
     return table
 

@@ -220,6 +220,7 @@ static satu_status schema_read_external(const satu_schema *schema, uint32_t id, 
       return satu_fail(err, SATU_INVALID_MODEL, "its %llu bytes at %llu lie outside the %zu of the separate weights",
                        (unsigned long long)size, (unsigned long long)offset, all.count);
     tensor->stored = (satu_vector){all.data + offset, (size_t)size};
+    tensor->buffer = schema->buffers.offsets.count + i;
     const satu_string packing = satu_field_string(buffer, EXTERNAL_PACKING);
     if (packing.size > 0 && !satu_string_equal(packing, satu_string_of("unpacked")))
       tensor->unsupported = "separate weights that are packed for a device";

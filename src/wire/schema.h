@@ -35,7 +35,7 @@ typedef struct {
   satu_string name;
   satu_operand operand; // Its `data` is NULL.
   satu_vector stored;   // A constant's bytes, at any alignment. Complete unless it needs densifying.
-  size_t buffer;        // Which holds them, or 0 if that is external. Tensors may share one.
+  size_t buffer;        // Which holds them. Tensors may share one. External ones follow the others.
   satu_table sparsity;  // For satu_densify.
   satu_table blockwise; // LiteRT's BlockwiseQuantization, which also sets `unsupported`.
   unsigned open_dims;   // Bit i: dimension i is only a placeholder. Bit 0 is also set when the rank is unknown.

@@ -16,15 +16,20 @@ typedef struct {
   const satu_import_hooks *hooks;
   satu_pager *pager;
   int first_graph;
-  const void **aligned_copies; // Per buffer.
+  const void **aligned_copies; // Per buffer, with the external ones.
+  satu_quant *first_scales;    // Likewise.
 } importer;
+
+static size_t import_buffer_count(const importer *im) {
+  return im->schema->buffers.offsets.count + im->schema->external_buffers.offsets.count;
+}
 
 static satu_status import_misaligned(importer *im, const satu_schema_tensor *tensor, satu_value *value,
                                      satu_error *err) {
   satu_region *region = &im->module->region;
-  if (!im->aligned_copies) im->aligned_copies = SATU_TAKE(region, const void *, im->schema->buffers.offsets.count);
+  if (!im->aligned_copies) im->aligned_copies = SATU_TAKE(region, const void *, import_buffer_count(im));
   if (!im->aligned_copies) return satu_no_memory(err);
-  const void *unshared = NULL, **copy = tensor->buffer > 0 ? &im->aligned_copies[tensor->buffer] : &unshared;
+  const void **copy = &im->aligned_copies[tensor->buffer];
   if (!*copy) {
     SATU_TRY(satu_module_charge(im->module, tensor->stored.count, err));
     *copy = satu_region_copy(region, tensor->stored.data, tensor->stored.count);
@@ -33,9 +38,30 @@ static satu_status import_misaligned(importer *im, const satu_schema_tensor *ten
   return *copy ? SATU_OK : satu_no_memory(err);
 }
 
+static bool import_same_list(const void *a, const void *b, int32_t count, size_t size) {
+  return a == b || count == 0 || memcmp(a, b, (size_t)count * size) == 0;
+}
+
+// Signatures share the bytes of their weights, but each has its own copy of the scales. Backends know packed weights by
+// the addresses of both, so equal copies become one.
+static satu_status import_share_scales(importer *im, size_t buffer, satu_quant *quant, satu_error *err) {
+  if (quant->count == 0) return SATU_OK;
+  if (!im->first_scales) im->first_scales = SATU_TAKE(&im->module->region, satu_quant, import_buffer_count(im));
+  if (!im->first_scales) return satu_no_memory(err);
+  satu_quant *first = &im->first_scales[buffer];
+  if (first->count == 0) *first = *quant;
+  if (first->count != quant->count || first->zero_point_count != quant->zero_point_count || first->axis != quant->axis)
+    return SATU_OK;
+  if (import_same_list(first->scales, quant->scales, quant->count, sizeof(float)) &&
+      import_same_list(first->zero_points, quant->zero_points, quant->zero_point_count, sizeof(int64_t)))
+    *quant = *first;
+  return satu_module_charge(im->module, (uint64_t)quant->count / IMPORT_LOOKS_PER_BYTE, err);
+}
+
 // Constants are used where they lie, unless the file does not align them.
 static satu_status import_constant(importer *im, const satu_schema_tensor *tensor, satu_value *value, satu_error *err) {
   im->module->weight_bytes += tensor->stored.count;
+  if (tensor->stored.count > 0) SATU_TRY(import_share_scales(im, tensor->buffer, &value->operand.quant, err));
   if (satu_needs_densifying(tensor)) return SATU_OK;
   if ((uintptr_t)tensor->stored.data % satu_min_size(satu_type_size(tensor->operand.type), 8) != 0)
     return import_misaligned(im, tensor, value, err);
@@ -68,7 +94,8 @@ static satu_status import_tensor(importer *im, const satu_schema_subgraph *sourc
   satu_schema_tensor tensor;
   SATU_TRY(satu_schema_read_tensor(im->schema, source, index, &tensor, err));
   SATU_TRY(satu_module_charge(im->module, import_checked_items(&tensor), err));
-  if (tensor.buffer == 0 && (tensor.constant || tensor.unsupported)) // It may have been looked for among these.
+  if (tensor.buffer >= im->schema->buffers.offsets.count ||
+      tensor.unsupported) // It may have been looked for among these.
     SATU_TRY(satu_module_charge(im->module, im->schema->external_buffers.offsets.count / IMPORT_LOOKS_PER_BYTE, err));
   int added;
   SATU_TRY(satu_graph_add_value(im->module, graph, &tensor.operand, &added, err));
