@@ -140,24 +140,22 @@ def test_an_ordinary_run_is_litert_s_and_copies_no_cache_to_attend(rng, generati
 
 
 @pytest.mark.parametrize("same_scales", [True, False])
-def test_signatures_share_packed_weights(tmp_path, rng, same_scales):
-    """Each has tensors of its own on one buffer."""
+def test_tensors_on_one_buffer_are_packed_once(tmp_path, rng, same_scales):
+    """Each signature of an export has its own tensors, with their own copies of the scales."""
     model, weights = Model(), rng.integers(-127, 128, [512, 512]).astype(np.int8)
-    for name, graph, tokens, last in [("prefill", model, 16, 1), ("decode", model.subgraph(), 1, 2 - same_scales)]:
-        x, w = graph.input([tokens, 512]), constant(weights, scale=[1] * 511 + [last])
-        y = graph.op("FULLY_CONNECTED", [x, w, None], Tensor([tokens, 512]))
-        model.signature(name, {"x": x}, {"y": y}, graph.output(y))
+    x, scales = model.input([1, 512]), np.float32([[1] * 512, [1] * 511 + [2 - same_scales]])
+    model.output(
+        *(model.op("FULLY_CONNECTED", [x, constant(weights, scale=s), None], Tensor([1, 512])) for s in scales)
+    )
 
     def share(root):
-        first, second = (next(tensor for tensor in graph.tensors if tensor.buffer) for graph in root.subgraphs)
+        first, second = (tensor for tensor in root.subgraphs[0].tensors if tensor.buffer)
         second.buffer = first.buffer
 
     (tmp_path / "m").write_bytes(model.build(edit=share))
     assert satu_json("inspect", tmp_path / "m")["packed_bytes"] // weights.size == 2 - same_scales
-    session = satu.load(tmp_path / "m").session()
-    session.select("decode")
-    sums = weights.sum(1, dtype=np.float32) * np.float32([1] * 511 + [2 - same_scales])
-    oracle.assert_same(session.run(np.ones([1, 512], np.float32))[0][0], sums)
+    sums = satu.load(tmp_path / "m").session().run(np.ones([1, 512], np.float32))
+    oracle.assert_same(np.concatenate(sums), weights.sum(1, dtype=np.float32) * scales)
 
 
 @pytest.fixture(scope="module")

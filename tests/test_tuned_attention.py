@@ -282,3 +282,9 @@ def test_scaled_keys_with_capped_scores(rng):
     net = Net(rng, "float32")
     net.check(over_a_cache(net, 3, 90, lambda scores: net.unary("TANH", scores))[0])
     assert net.kernels() == ["elementwise", "attention"]
+
+
+@pytest.mark.parametrize("groups", [3, 11, 20])
+def test_one_token_over_heads_that_lie_side_by_side(rng, groups):
+    net = Net(rng, "float32")
+    net.check(as_pytorch(net, net.feed(1, 1, 2 * groups, 16), *(net.feed(1, 2100, groups, 16) for _ in range(2))))

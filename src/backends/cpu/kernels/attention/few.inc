@@ -10,12 +10,10 @@ typedef struct {
   size_t count, a_step, out_step;
   const uint8_t *matrix; // Its lines are the runs of neighbours.
   size_t lines, length, line_stride;
+  // As a block of lines is read, as many bytes are fetched for later: lines from `fetch` on, `fetch_stride` apart.
+  const uint8_t *fetch;
+  size_t fetch_stride;
 } for_isa(few_product);
-
-// From an element to the one that is fetched as that is read. Any further ahead is slower, where lines lie apart.
-SATU_INLINE size_t for_isa(few_ahead)(const for_isa(few_product) * p) {
-  return (p->length <= 256 ? 12 : 4) * p->line_stride;
-}
 
 // The sum of each of four vectors.
 SATU_INLINE void for_isa(few_store_sums)(vu32 sums[4], float *out) {
@@ -33,15 +31,14 @@ SATU_INLINE void for_isa(few_store_sums)(vu32 sums[4], float *out) {
 
 // Sums along four lines, of which those past the matrix repeat its last.
 SATU_INLINE void for_isa(few_along)(const for_isa(few_product) * p, size_t line, size_t row, const int rows) {
-  const uint8_t *lines[4];
+  const uint8_t *lines[4], *fetch = p->fetch;
   SATU_EACH(k, 4) lines[k] = p->matrix + satu_min_size(line + (size_t)k, p->lines - 1) * p->line_stride;
-  const size_t ahead = for_isa(few_ahead)(p), a_step = p->a_step;
-  const size_t whole = p->length / SATU_LANES * SATU_LANES;
+  const size_t a_step = p->a_step, fetch_stride = p->fetch_stride, whole = p->length / SATU_LANES * SATU_LANES;
   const float *a = p->a + row * a_step;
   vu32 sums[SATU_FEW_AT_ONCE][4] = {0};
   for (size_t i = 0; i < whole; i += SATU_LANES)
     SATU_EACH(k, 4) {
-      __builtin_prefetch(lines[k] + i * SATU_WORD + ahead);
+      __builtin_prefetch(fetch + (size_t)k * fetch_stride + i * SATU_WORD);
       const vu32 x = v_load(lines[k] + i * SATU_WORD);
       SATU_EACH(r, rows) sums[r][k] = v_fma_in_order(sums[r][k], v_load(a + (size_t)r * a_step + i), x);
     }
@@ -56,55 +53,69 @@ SATU_INLINE void for_isa(few_along)(const for_isa(few_product) * p, size_t line,
 // Adds the lines from `line` up to `end`, by their weights, to `vecs` vectors of the output from element `at` on.
 SATU_INLINE void for_isa(few_across)(const for_isa(few_product) * p, size_t line, size_t end, size_t at, size_t row,
                                      const int rows, const int vecs) {
-  const size_t stride = p->line_stride, ahead = for_isa(few_ahead)(p), left = (p->length - at) * SATU_WORD;
-  const size_t a_step = p->a_step;
+  const size_t stride = p->line_stride, fetch_stride = p->fetch_stride, left = (p->length - at) * SATU_WORD;
+  const size_t a_step = p->a_step, out_step = p->out_step;
   const float *a = p->a + row * a_step;
-  const uint8_t *from = p->matrix + line * stride + at * SATU_WORD;
+  float *out = p->out + row * out_step + at;
+  const uint8_t *from = p->matrix + line * stride + at * SATU_WORD, *fetch = p->fetch + at * SATU_WORD;
   vu32 sums[SATU_FEW_AT_ONCE][4] = {0};
-  for (size_t i = line; i < end; i++, from += stride)
+  for (size_t i = line; i < end; i++, from += stride, fetch += fetch_stride)
     SATU_EACH(v, vecs) {
-      if ((size_t)v * SATU_VECTOR % SATU_CACHE_LINE == 0) __builtin_prefetch(from + (size_t)v * SATU_VECTOR + ahead);
+      if ((size_t)v * SATU_VECTOR % SATU_CACHE_LINE == 0) __builtin_prefetch(fetch + (size_t)v * SATU_VECTOR);
       const vu32 x = vecs == 1 ? v_load_some(from, left) : v_load(from + (size_t)v * SATU_VECTOR);
       SATU_EACH(r, rows) sums[r][v] = v_fma_in_order(sums[r][v], (vu32)v_splat(a[(size_t)r * a_step + i]), x);
     }
   SATU_EACH(r, rows)
     SATU_EACH(v, vecs) {
-      float *out = p->out + (row + (size_t)r) * p->out_step + at + (size_t)v * SATU_LANES;
-      v_store(out, (vu32)((vf32)sums[r][v] + (line == 0 ? (vf32){0} : v_floats(out))));
+      float *sum = out + (size_t)r * out_step + (size_t)v * SATU_LANES;
+      v_store(sum, (vu32)((vf32)sums[r][v] + v_floats(sum)));
     }
 }
 
-SATU_APART void for_isa(few_multiply_along)(const for_isa(few_product) * p) {
-  for (size_t line = 0; line < p->lines; line += 4)
-    for (size_t row = 0; row < p->count; row += SATU_FEW_AT_ONCE)
-      SATU_EACH(less, SATU_FEW_AT_ONCE) {
-        if (satu_min_size(p->count - row, SATU_FEW_AT_ONCE) == (size_t)(SATU_FEW_AT_ONCE - less))
-          for_isa(few_along)(p, line, row, SATU_FEW_AT_ONCE - less);
-      }
+SATU_INLINE void for_isa(few_block)(const for_isa(few_product) * p, size_t line, size_t end, size_t row, const int rows,
+                                    const bool along) {
+  const size_t wide = (size_t)4 * SATU_LANES;
+  size_t at = 0;
+  if (along) for_isa(few_along)(p, line, row, rows);
+  for (; !along && at + wide <= p->length; at += wide) for_isa(few_across)(p, line, end, at, row, rows, 4);
+  for (; !along && at < p->length; at += SATU_LANES) for_isa(few_across)(p, line, end, at, row, rows, 1);
 }
 
-SATU_APART void for_isa(few_multiply_across)(const for_isa(few_product) * p) {
-  enum { LINES = 32 }; // They stay in the first-level cache for all rows.
-  for (size_t line = 0; line < p->lines; line += LINES)
-    for (size_t row = 0; row < p->count; row += SATU_FEW_AT_ONCE)
-      SATU_EACH(less, SATU_FEW_AT_ONCE) {
-        if (satu_min_size(p->count - row, SATU_FEW_AT_ONCE) != (size_t)(SATU_FEW_AT_ONCE - less)) continue;
-        const size_t end = satu_min_size(line + LINES, p->lines), wide = (size_t)4 * SATU_LANES;
-        size_t at = 0;
-        for (; at + wide <= p->length; at += wide)
-          for_isa(few_across)(p, line, end, at, row, SATU_FEW_AT_ONCE - less, 4);
-        for (; at < p->length; at += SATU_LANES) for_isa(few_across)(p, line, end, at, row, SATU_FEW_AT_ONCE - less, 1);
-      }
+// The heads take turns at each block of lines. Where their lines lie side by side and fill the stride, memory is then
+// read in order, and is fetched in order too, which is a third faster than fetching each head's own lines.
+SATU_INLINE void for_isa(few_blocks)(for_isa(few_product) * products, size_t heads, const bool along) {
+  const size_t block = along ? 4 : 8, lines = products->lines, stride = products->line_stride, count = products->count;
+  const size_t bytes = products->length * SATU_WORD, ahead = (bytes <= 1024 ? 12 : block) * stride;
+  const bool in_order = heads * bytes == stride && products[heads - 1].matrix == products->matrix + stride - bytes;
+  for (size_t line = 0; line < lines; line += block)
+    for (size_t head = 0; head < heads; head++) {
+      for_isa(few_product) *p = &products[head];
+      p->fetch = (in_order ? products->matrix + head * block * bytes : p->matrix) + line * stride + ahead;
+      p->fetch_stride = in_order ? bytes : stride;
+      for (size_t row = 0; row < count; row += SATU_FEW_AT_ONCE)
+        SATU_EACH(less, SATU_FEW_AT_ONCE) {
+          if (satu_min_size(count - row, SATU_FEW_AT_ONCE) == (size_t)(SATU_FEW_AT_ONCE - less))
+            for_isa(few_block)(p, line, satu_min_size(line + block, lines), row, SATU_FEW_AT_ONCE - less, along);
+        }
+    }
 }
 
-// The matrix has `depth` rows and `cols` columns.
-SATU_INLINE void for_isa(few_multiply)(for_isa(few_product) p, satu_matrix_view matrix, size_t depth, size_t cols) {
-  const bool along = matrix.row_stride == SATU_WORD;
-  p.matrix = matrix.data;
-  p.lines = along ? cols : depth;
-  p.length = along ? depth : cols;
-  p.line_stride = along ? matrix.col_stride : matrix.row_stride;
-  (along ? for_isa(few_multiply_along) : for_isa(few_multiply_across))(&p);
+// The matrices are each head's operand, with `depth` rows and `cols` columns. The products come with their other parts.
+SATU_APART void for_isa(few_multiply)(for_isa(few_product) * products, const satu_matrix_view *matrices, size_t heads,
+                                      size_t depth, size_t cols) {
+  const bool along = matrices->row_stride == SATU_WORD;
+  for (size_t head = 0; head < heads; head++) {
+    for_isa(few_product) *p = &products[head];
+    p->matrix = matrices[head].data;
+    p->lines = along ? cols : depth;
+    p->length = along ? depth : cols;
+    p->line_stride = along ? matrices->col_stride : matrices->row_stride;
+    memset(p->out, 0, p->count * p->out_step * sizeof *p->out);
+  }
+  if (along)
+    for_isa(few_blocks)(products, heads, true);
+  else
+    for_isa(few_blocks)(products, heads, false);
 }
 
 SATU_INLINE void for_isa(few_mask)(const satu_attention_mask *mask, size_t query, satu_key_span keys, float *scores) {
@@ -148,38 +159,44 @@ SATU_INLINE void for_isa(few_merge)(const satu_attention_job *job, const float *
   own[1] = own[1] * kept[0] + facts[1] * added[0];
 }
 
-static void for_isa(attend_few)(const satu_attention_job *job, size_t count, const satu_matrix_view operands[3],
-                                satu_key_span span, float *sums) {
+static void for_isa(attend_few)(const satu_attention_job *job, size_t count, const satu_few_head *heads,
+                                size_t head_count, satu_key_span span) {
   const size_t keys = span.end - span.first, score_step = satu_round_up(keys, SATU_LANES);
-  float *queries = job->scratch, *mixed = queries + count * job->key_step, *scores = mixed + count * job->value_step;
-  satu_matrix_view key_rows = operands[1], value_rows = operands[2];
-  value_rows.data += span.first * value_rows.row_stride;
-  const satu_matrix_view key_cols = {.data = key_rows.data + span.first * key_rows.row_stride,
-                                     .row_stride = key_rows.col_stride,
-                                     .col_stride = key_rows.row_stride};
-  for (size_t q = 0; q < count; q++) {
-    const uint8_t *query = operands[0].data + q * operands[0].row_stride;
-    for (size_t d = 0; d < job->depth; d += SATU_LANES)
-      v_store(queries + q * job->key_step + d,
-              (vu32)((vf32)v_load_some(query + d * SATU_WORD, (job->depth - d) * SATU_WORD) * job->scale));
-    v_store(scores + (q + 1) * score_step - SATU_LANES, (vu32){0});
-    v_store(mixed + (q + 1) * job->value_step - SATU_LANES, (vu32){0});
+  for_isa(few_product) scoring[SATU_FEW_HEADS], mixing[SATU_FEW_HEADS];
+  satu_matrix_view key_cols[SATU_FEW_HEADS] = {0}, value_rows[SATU_FEW_HEADS] = {0};
+  float facts[SATU_FEW_HEADS][SATU_LANES][2];
+  for (size_t h = 0; h < head_count; h++) {
+    const satu_matrix_view *operands = heads[h].operands;
+    float *queries = job->scratch + h * count * (job->key_step + job->value_step + score_step);
+    float *mixed = queries + count * job->key_step, *scores = mixed + count * job->value_step;
+    for (size_t q = 0; q < count; q++)
+      for (size_t d = 0; d < job->depth; d += SATU_LANES) {
+        const uint8_t *query = operands[0].data + q * operands[0].row_stride + d * SATU_WORD;
+        v_store(queries + q * job->key_step + d,
+                (vu32)((vf32)v_load_some(query, (job->depth - d) * SATU_WORD) * job->scale));
+      }
+    scoring[h] = (for_isa(few_product)){
+        .a = queries, .out = scores, .count = count, .a_step = job->key_step, .out_step = score_step};
+    mixing[h] = (for_isa(few_product)){
+        .a = scores, .out = mixed, .count = count, .a_step = score_step, .out_step = job->value_step};
+    key_cols[h] = (satu_matrix_view){.data = operands[1].data + span.first * operands[1].row_stride,
+                                     .row_stride = operands[1].col_stride,
+                                     .col_stride = operands[1].row_stride};
+    value_rows[h] = operands[2];
+    value_rows[h].data += span.first * operands[2].row_stride;
   }
-  for_isa(few_multiply)(
-      (for_isa(few_product)){
-          .a = queries, .out = scores, .count = count, .a_step = job->key_step, .out_step = score_step},
-      key_cols, job->depth, keys);
-  float facts[SATU_LANES][2];
-  for (size_t q = 0; q < count; q++) {
-    for (int i = 0; i < job->mask_count; i++) for_isa(few_mask)(&job->masks[i], q, span, scores + q * score_step);
-    for_isa(few_weigh)(scores + q * score_step, keys, job->beta * SATU_LOG2_E, facts[q]);
-  }
-  for_isa(few_multiply)(
-      (for_isa(few_product)){
-          .a = scores, .out = mixed, .count = count, .a_step = score_step, .out_step = job->value_step},
-      value_rows, keys, job->value_depth);
-  for (size_t q = 0; q < count; q++)
-    for_isa(few_merge)(job, mixed + q * job->value_step, facts[q], sums + q * (job->value_step + SATU_LANES));
+  for_isa(few_multiply)(scoring, key_cols, head_count, job->depth, keys);
+  for (size_t h = 0; h < head_count; h++)
+    for (size_t q = 0; q < count; q++) {
+      float *scores = scoring[h].out + q * score_step;
+      for (int i = 0; i < job->mask_count; i++) for_isa(few_mask)(&heads[h].masks[i], q, span, scores);
+      for_isa(few_weigh)(scores, keys, job->beta * SATU_LOG2_E, facts[h][q]);
+    }
+  for_isa(few_multiply)(mixing, value_rows, head_count, keys, job->value_depth);
+  for (size_t h = 0; h < head_count; h++)
+    for (size_t q = 0; q < count; q++)
+      for_isa(few_merge)(job, mixing[h].out + q * job->value_step, facts[h][q],
+                         heads[h].sums + q * (job->value_step + SATU_LANES));
 }
 
 static void for_isa(finish_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step,

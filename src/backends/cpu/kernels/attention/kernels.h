@@ -59,6 +59,16 @@ static inline satu_key_span satu_keys_seen(const satu_attention_job *job, size_t
   return all;
 }
 
+// One of up to SATU_FEW_HEADS heads that have only a few queries, and the same strides.
+enum { SATU_FEW_HEADS = 8 };
+typedef struct {
+  satu_matrix_view operands[3]; // The queries, the keys and the values.
+  satu_attention_mask masks[SATU_MOST_MASKS];
+  // They start as zeros. Each query has its weighted values, then in a vector of their own the score that the weights
+  // refer to, and their total.
+  float *sums;
+} satu_few_head;
+
 // A chunk is its keys, its values and a line with their two scales.
 static inline size_t satu_packed_chunk(const satu_attention_job *job) {
   return SATU_ATTENTION_KEYS * (job->key_step + job->value_step) / (job->int16 ? 2 : 1) +
@@ -95,13 +105,11 @@ typedef struct {
   // The queries from `first` up to `end`. Their elements are neighbours, as are those of the output.
   void (*attend)(const satu_attention_job *job, size_t first, size_t end, satu_matrix_view queries, uint8_t *out,
                  size_t out_stride);
-  // Adds some keys to the running sums of a head's `count` queries, fewer than a vector's lanes, and packs nothing. The
-  // operands are the queries, the keys and the values. A query's sums start as zeros, and are the weighted values, then
-  // in a vector of their own the score that the weights refer to, and their total. The scratch has the two rounded
-  // depths and a score for each key, in whole vectors, for each query.
-  void (*attend_few)(const satu_attention_job *job, size_t count, const satu_matrix_view operands[3],
-                     satu_key_span keys, float *sums);
-  // The head's result, from `parts` such sums that are `step` floats apart. It spoils them.
+  // Adds some keys to the running sums of each head's `count` queries, fewer than a vector's lanes, and packs nothing.
+  // For each query of each head, the scratch has the two rounded depths and a score for each key, in whole vectors.
+  void (*attend_few)(const satu_attention_job *job, size_t count, const satu_few_head *heads, size_t head_count,
+                     satu_key_span keys);
+  // One head's result, from `parts` of its sums that are `step` floats apart. It spoils them.
   void (*finish_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step, uint8_t *out,
                      size_t out_stride);
 

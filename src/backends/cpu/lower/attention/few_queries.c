@@ -1,12 +1,14 @@
 // A few queries for each head, as when a token is decoded. Threads share the heads or, if those are few too, the keys.
 #include "backends/cpu/lower/attention/floats.h"
 
+enum { FEW_KEYS_AT_ONCE = 2048 };
+
 typedef struct {
   const satu_attention_kernels *kernels;
   satu_float_attention floats;
   size_t heads_per_task, parts; // With several parts of the keys, each task has one part of all heads.
-  size_t piece;                 // The keys of one head that a task takes before it turns to the next.
-  size_t head_floats;           // The step's scratch has running sums for each part and head.
+  size_t heads_at_once;
+  size_t head_floats; // The step's scratch has running sums for each part and head.
   bool spread;
 } few_step;
 
@@ -28,27 +30,36 @@ static void few_finish(const few_step *s, const satu_buffers *io, size_t first_h
                            a->queries.step[SATU_ARRAY_OUT] * SATU_WORD);
 }
 
+// Takes `count` heads through those of the task's keys that any of them sees.
+static void few_attend(const few_step *s, const satu_task *task, size_t part, size_t first_head, size_t count,
+                       satu_key_span share) {
+  const size_t queries = s->floats.attention->queries.count;
+  satu_attention_job job = s->floats.job;
+  job.scratch = (void *)task->scratch;
+  satu_few_head heads[SATU_FEW_HEADS];
+  satu_key_span seen = {.first = SIZE_MAX, .end = 0};
+  for (size_t i = 0; i < count; i++) {
+    satu_turn_to_head(&s->floats, task->io, first_head + i, &job, heads[i].operands);
+    memcpy(heads[i].masks, job.masks, sizeof job.masks);
+    heads[i].sums = memset(few_sums(s, task->io, part, first_head + i), 0, s->head_floats * sizeof(float));
+    const satu_key_span own = satu_keys_seen(&job, 0, queries);
+    seen = (satu_key_span){.first = satu_min_size(seen.first, own.first), .end = satu_max_size(seen.end, own.end)};
+  }
+  const size_t end = satu_min_size(seen.end, share.end);
+  for (size_t key = satu_max_size(seen.first, share.first); key < end; key += FEW_KEYS_AT_ONCE)
+    s->kernels->attend_few(&job, queries, heads, count,
+                           (satu_key_span){.first = key, .end = satu_min_size(key + FEW_KEYS_AT_ONCE, end)});
+}
+
 static void few_task(const satu_task *task, size_t index) {
   const few_call *call = task->params;
   const few_step *s = call->step;
-  const satu_attention_pattern *a = s->floats.attention;
   const size_t part = index % s->parts, first_head = index / s->parts * s->heads_per_task;
-  const size_t end_head = satu_min_size(first_head + s->heads_per_task, a->head_count);
-  const size_t share = satu_ceil_div(call->keys.end - call->keys.first, s->parts);
-  const size_t start = call->keys.first + part * share, end = satu_min_size(start + share, call->keys.end);
-  satu_attention_job job = s->floats.job;
-  job.scratch = (void *)task->scratch;
-  memset(few_sums(s, task->io, part, first_head), 0, (end_head - first_head) * s->head_floats * sizeof(float));
-  for (size_t key = start; key < end; key += s->piece)
-    for (size_t head = first_head; head < end_head; head++) {
-      satu_matrix_view operands[3];
-      satu_turn_to_head(&s->floats, task->io, head, &job, operands);
-      satu_key_span keys = satu_keys_seen(&job, 0, a->queries.count);
-      keys.first = satu_max_size(keys.first, key);
-      keys.end = satu_min_size(keys.end, satu_min_size(key + s->piece, end));
-      if (keys.first < keys.end)
-        s->kernels->attend_few(&job, a->queries.count, operands, keys, few_sums(s, task->io, part, head));
-    }
+  const size_t end_head = satu_min_size(first_head + s->heads_per_task, s->floats.attention->head_count);
+  const size_t keys = satu_ceil_div(call->keys.end - call->keys.first, s->parts);
+  const satu_key_span share = {.first = call->keys.first + part * keys, .end = call->keys.first + (part + 1) * keys};
+  for (size_t head = first_head; head < end_head; head += s->heads_at_once)
+    few_attend(s, task, part, head, satu_min_size(end_head - head, s->heads_at_once), share);
   if (s->parts == 1) few_finish(s, task->io, first_head, end_head);
 }
 
@@ -65,7 +76,7 @@ static satu_status few_run(const satu_step *step, const satu_host *host, satu_er
 }
 
 satu_status satu_add_few_queries_step(satu_lowering *l, const satu_float_attention *f, satu_error *err) {
-  enum { MANY_HEADS_EACH = 8, SHORT_PIECE = 128, LONG_PIECE = 2048 };
+  enum { MANY_HEADS_EACH = 8 };
   const satu_attention_pattern *a = f->attention;
   const satu_attention_job *job = &f->job;
   SATU_NEW(l, few_step, s, 1, err);
@@ -73,13 +84,13 @@ satu_status satu_add_few_queries_step(satu_lowering *l, const satu_float_attenti
   const uint64_t cycles = (uint64_t)a->head_count * job->keys * (job->depth + job->value_depth) / 2;
   const size_t threads = (size_t)satu_threads_for(l, cycles);
   const bool shares_keys = threads > 1 && a->head_count < MANY_HEADS_EACH * threads && cycles < SATU_LONG_CYCLES;
-  // Where the heads of one key lie side by side, short pieces keep the reads in the order of memory.
+  // Where the heads of one key lie side by side, taking them together keeps the reads in the order of memory.
   const bool side_by_side = a->keys.step[SATU_ARRAY_KEYS] > job->depth;
   *s = (few_step){.kernels = &l->cpu->kernels.attention,
                   .floats = *f,
                   .heads_per_task = shares_keys ? a->head_count : satu_items_per_task(l, a->head_count, cycles),
                   .parts = shares_keys ? threads : 1,
-                  .piece = side_by_side ? SHORT_PIECE : LONG_PIECE,
+                  .heads_at_once = side_by_side ? satu_min_size(a->head_count, SATU_FEW_HEADS) : 1,
                   .head_floats = a->queries.count * (job->value_step + l->cpu->kernels.lanes),
                   .spread = threads > 1};
   satu_step *step;
@@ -87,7 +98,8 @@ satu_status satu_add_few_queries_step(satu_lowering *l, const satu_float_attenti
   step->run = few_run;
   step->params = s;
   step->scratch_bytes = s->parts * a->head_count * s->head_floats * SATU_WORD;
-  const size_t scores = satu_round_up(satu_min_size(job->keys, s->piece), l->cpu->kernels.lanes);
-  step->thread_scratch_bytes = a->queries.count * (job->key_step + job->value_step + scores) * SATU_WORD;
+  const size_t scores = satu_round_up(satu_min_size(job->keys, FEW_KEYS_AT_ONCE), l->cpu->kernels.lanes);
+  step->thread_scratch_bytes =
+      s->heads_at_once * a->queries.count * (job->key_step + job->value_step + scores) * SATU_WORD;
   return SATU_OK;
 }
