@@ -159,7 +159,7 @@ def error(got: list[Array], want: Array) -> float:
 
 def race(form: str, threads: int, tokens: Array, original: Array, rounds: int, clock: Clock) -> list[report.Row]:
     peer = OnLiteRT(FILES[form], threads)
-    runners = OnSatu(FILES[form], threads), peer
+    runners: list[OnSatu | OnLiteRT] = [OnSatu(FILES[form], threads), peer]
     for signature in (f"prefill_{BATCH}", "decode"):
         for runner in runners:
             runner.set_up(signature, *peer.details(signature))
