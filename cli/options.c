@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/region.h"
+
 #define options_fail(err, ...) cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
 enum {
@@ -22,8 +24,7 @@ static const cli_command *const options_commands[] = {
 #undef CLI_COMMAND
 };
 
-static cli_options options_given = {
-    .model_options.size = sizeof options_given.model_options, .threads = 1, .std.values = {1, 1, 1}};
+static cli_options options_given = {.model_options.size = sizeof options_given.model_options, .std.values = {1, 1, 1}};
 
 static const struct {
   unsigned group; // 0 for every command.
@@ -44,7 +45,8 @@ static const struct {
     {CLI_INPUT_FLAGS, {"rgb", NULL, CLI_SWITCH, &options_given.rgb, "It takes red first, whatever its metadata says"}},
     {CLI_MODEL_FLAGS,
      {"signature", "NAME", CLI_TEXT, &options_given.signature, "The entry point (default: the main graph)"}},
-    {CLI_MODEL_FLAGS, {"threads", "N", CLI_COUNT, &options_given.threads, "Threads to run on (default: 1)"}},
+    {CLI_MODEL_FLAGS,
+     {"threads", "N", CLI_COUNT, &options_given.threads, "Threads to run on (default: 1, or all for chat)"}},
     {CLI_MODEL_FLAGS,
      {"backend", "LIST", CLI_TEXT, &options_given.model_options.backends,
       "In order of preference: cpu, reference, micro, or a plug-in's name or path"}},
@@ -156,12 +158,21 @@ static bool options_read_per_channel(const char *text, cli_per_channel *list) {
   return false;
 }
 
+static satu_status options_add_text(cli_texts *list, const char *text, satu_error *err) {
+  static cli_region region; // Like the flags' values, it lasts until the program ends.
+  list->items = cli_region_grow(&region, list->items, list->count, sizeof text);
+  if (!list->items) return cli_no_memory(err);
+  list->items[list->count++] = text;
+  return SATU_OK;
+}
+
 static satu_status options_set(const cli_flag *flag, const char *text, satu_error *err) {
   switch (flag->kind) {
     case CLI_SWITCH: *(bool *)flag->value = true; return SATU_OK;
     case CLI_TEXT:
       *(const char **)flag->value = text;
       return *text ? SATU_OK : options_fail(err, "--%s needs a value", flag->name);
+    case CLI_TEXTS: return options_add_text(flag->value, text, err);
     case CLI_COUNT: return options_read_whole(flag, text, 1, OPTIONS_MAX_COUNT, err);
     case CLI_WHOLE: return options_read_whole(flag, text, 0, INT_MAX, err);
     case CLI_REAL:
@@ -245,6 +256,7 @@ satu_status cli_parse_options(int argc, char **argv, cli_options *options, satu_
   *options = options_given;
   if (options->help || options->version) return SATU_OK;
   if (!command) return options_fail(err, "a command is needed");
+  if (options->threads == 0) options->threads = command->all_cores ? OPTIONS_MAX_COUNT : 1;
 
   CLI_TRY(options_take_words((const char *const *)argv + 1, word_count - 1, options, err));
   for (int i = 0; i < table.count; i++) {

@@ -1,8 +1,10 @@
 // Gives the forward graph its batch. The graph is inferred for the file's batch and again for the new one, with the
 // sizes that operators have baked in replaced. That stands only if it is shown to keep the samples apart (samples.h)
 // and to leave each with the shapes that it had. Otherwise the samples run one at a time (unroll.c).
+// A file for a batch of 1 first gets a second attempt, in which it is read as time-major (time_major.h).
 #include "graph/samples.h"
 #include "graph/view.h"
+#include "train/time_major.h"
 #include "train/trainer.h"
 
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
   int64_t traced_batch; // With which this run finds the strides, or 0. A batch of 1 shows nothing.
   bool open;            // The file says that any batch will do, and nothing so far belies it.
   bool guessed;         // Some shape so far depends on data, and was taken from the file.
+  bool time_major;      // This is the second attempt.
   bool irregular;       // Something has changed with the batch that should not have.
 } batch_pass;
 
@@ -53,6 +56,14 @@ static bool batch_keeps_shape(const batch_pass *p, int value, const satu_operand
   return satu_same_shape(&expected, now) && (axis != SATU_NONE || stride == SATU_SAMPLES_SHARED);
 }
 
+static satu_status batch_become_transpose(batch_pass *p, satu_node *node, satu_error *err) {
+  int64_t order[SATU_MAX_RANK];
+  for (int i = 0; i < SATU_MAX_RANK; i++) order[i] = i < 2 ? 1 - i : i;
+  SATU_TRY(batch_set_list(p, node, 1, order, p->before[node->in[0]].rank, err));
+  satu_node_become(node, SATU_OP_TRANSPOSE, node->in[0], node->in[1]);
+  return SATU_OK;
+}
+
 // With a batch of 1 the samples' place can lie between two axes, and either could grow. An axis that is the batch and
 // nothing else is the best. Next comes the inner of the two, as in [time, batch * heads, depth], unless it is the last.
 static satu_status batch_refit_reshape(batch_pass *p, satu_node *node, satu_error *err) {
@@ -66,6 +77,7 @@ static satu_status batch_refit_reshape(batch_pass *p, satu_node *node, satu_erro
     if (axis == SATU_NONE || exact || i < out.rank - 1) axis = i;
     if (exact) break;
   }
+  if (p->time_major && batch_axis(p, node->in[0]) == 0 && satu_adds_time_axis(&p->before[node->in[0]], &out)) axis = 1;
   if (axis == SATU_NONE) return satu_fail(err, SATU_UNSUPPORTED, "it leaves no axis for the batch");
   out.dim[axis] = out.dim[axis] / p->old_batch * p->batch;
   return batch_set_list(p, node, 1, out.dim, out.rank, err);
@@ -109,6 +121,9 @@ static satu_status batch_refit(batch_pass *p, satu_node *node, satu_error *err) 
   const int axis = batch_axis(p, node->in[0]);
   satu_op_view view;
   if (axis == SATU_NONE) return SATU_OK;
+  if (p->time_major && id == SATU_OP_RESHAPE &&
+      satu_swaps_with_time(&p->before[node->in[0]], axis, &p->before[node->out[0]]))
+    return batch_become_transpose(p, node, err);
   const size_t stride = p->strides[node->in[0]];
   const bool infers = batch_infer(p, node, &view, NULL) == SATU_OK;
   if (infers &&
@@ -292,10 +307,9 @@ static bool batch_can_stand(const batch_pass *p) {
   return stands;
 }
 
-static satu_status batch_change(batch_pass *p, satu_training *training, satu_error *err) {
+// Gives the graph the new batch if that can stand. Otherwise it has the file's.
+static satu_status batch_attempt(batch_pass *p, bool *stands, satu_error *err) {
   satu_graph *graph = p->graph;
-  SATU_TRY(batch_check_ports(p, err));
-  SATU_TRY(batch_check_state(p->module, err));
   const size_t node_bytes = (size_t)graph->node_count * sizeof *graph->nodes;
   const satu_node *old_nodes = satu_region_copy(&p->module->region, graph->nodes, node_bytes);
   if (!old_nodes) return satu_no_memory(err);
@@ -303,16 +317,29 @@ static satu_status batch_change(batch_pass *p, satu_training *training, satu_err
   p->before = p->shapes;
   const satu_status status = batch_run(p, p->batch, err);
   if (status == SATU_NO_MEMORY) return status;
-  if (status == SATU_OK && batch_can_stand(p)) {
-    batch_commit(p);
-    return SATU_OK;
+  *stands = status == SATU_OK && batch_can_stand(p);
+  if (!*stands) {
+    memcpy(graph->nodes, old_nodes, node_bytes);
+    *p = (batch_pass){
+        .module = p->module, .graph = graph, .work = p->work, .old_batch = p->old_batch, .batch = p->batch};
+    SATU_TRY(batch_run(p, 0, err));
+    p->strides = NULL;
   }
-  memcpy(graph->nodes, old_nodes, node_bytes);
-  p->before = NULL;
-  p->strides = NULL;
-  SATU_TRY(batch_run(p, 0, err));
   batch_commit(p);
-  return satu_unroll_batch(p->module, training, err);
+  return SATU_OK;
+}
+
+static satu_status batch_change(batch_pass *p, satu_training *training, satu_error *err) {
+  bool stands;
+  SATU_TRY(batch_check_ports(p, err));
+  SATU_TRY(batch_check_state(p->module, err));
+  SATU_TRY(batch_attempt(p, &stands, err));
+  if (!stands && p->old_batch == 1 && p->batch > 1) {
+    p->time_major = true;
+    SATU_TRY(satu_isolate_time_swaps(p->module, err));
+    SATU_TRY(batch_attempt(p, &stands, err));
+  }
+  return stands ? SATU_OK : satu_unroll_batch(p->module, training, err);
 }
 
 satu_status satu_set_batch(satu_module *module, satu_training *training, satu_error *err) {

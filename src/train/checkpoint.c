@@ -24,7 +24,8 @@ typedef struct {
 } checkpoint_header;
 _Static_assert(sizeof(checkpoint_header) == 96 && sizeof(satu_epoch) == 32, "these are the file's layout");
 
-// A weight is known by its first use, and a random generator by its operator.
+// A weight is known by its first use, with its graph in the upper half of `input`, and a random generator by its
+// operator.
 typedef struct {
   satu_weight_use use;
   uint64_t bytes;
@@ -62,8 +63,11 @@ static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
   trainer->file_summed = true;
   c->records = SATU_TAKE(&c->region, checkpoint_record, (size_t)t->weight_count + (size_t)graph->node_count);
   if (!c->records) return satu_no_memory(err);
-  for (int i = 0; i < t->weight_count; i++)
-    checkpoint_list(c, t->weights[i].uses[0], t->weights[i].slot, 1 + t->moment_count);
+  for (int i = 0; i < t->weight_count; i++) {
+    const satu_weight *weight = &t->weights[i];
+    const satu_weight_use use = {.op = weight->uses[0].op, .input = weight->graph << 16 | weight->uses[0].input};
+    checkpoint_list(c, use, weight->slot, 1 + t->moment_count);
+  }
   for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     if (node->slot == SATU_NONE || satu_tensor_bytes(checkpoint_tensor(c, node->slot)) == 0) continue;
     bool listed = false; // The copies of an unrolled graph share a generator.
@@ -149,6 +153,16 @@ static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_piece
   return SATU_OK;
 }
 
+// Version 1 has no recurrent layers, which go on from the model's own weights.
+static void checkpoint_leave_out_recurrent(checkpoint_layout *c) {
+  const satu_training *t = &c->trainer->training;
+  size_t kept = 0;
+  for (size_t i = 0; i < c->record_count; i++)
+    if (i >= (size_t)t->weight_count || !t->weights[i].recurrent) c->records[kept++] = c->records[i];
+  c->header.weights -= (uint32_t)(c->record_count - kept);
+  c->record_count = kept;
+}
+
 // False unless the bytes are exactly this trainer's records.
 static bool checkpoint_read_records(const checkpoint_layout *c, const uint8_t *at, const uint8_t *end, bool adopt) {
   for (const checkpoint_record *record = c->records; record < c->records + c->record_count; record++) {
@@ -181,10 +195,11 @@ static satu_status checkpoint_read(checkpoint_layout *c, satu_piece file, satu_e
   SATU_TRY(checkpoint_read_header(c, file, &header, err));
   const uint8_t *history = (const uint8_t *)file.data + sizeof(checkpoint_start) + sizeof header;
   const uint8_t *records = history + header.epochs * sizeof(satu_epoch), *end = (const uint8_t *)file.data + file.size;
+  const uint32_t version = satu_read_u32(file.data, offsetof(checkpoint_start, version) / 4);
+  if (version == 1) checkpoint_leave_out_recurrent(c);
   const bool same_layers = checkpoint_read_records(c, records, end, false);
   // Version 1 summed the file with its new head, whose bytes differ between releases. That leaves the layers to go by.
-  const bool unsummable =
-      satu_read_u32(file.data, offsetof(checkpoint_start, version) / 4) == 1 && trainer->head_labels.size > 0;
+  const bool unsummable = version == 1 && trainer->head_labels.size > 0;
   const bool same_file =
       unsummable ? same_layers && header.model_bytes > trainer->opened.size
                  : header.model_bytes == c->header.model_bytes && header.model_checksum == c->header.model_checksum;

@@ -14,8 +14,8 @@ MOST_BYTES = 16 << 10
 MOST_PER_FORM = 2
 PATIENCE = 3
 FORMS = collections.Counter()
-BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy"}
-BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train"}
+BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy", ".checkpoint-seed": "safetensors"}
+BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train", b"GGUF": "gguf"}
 BY_START |= {b"LITERTLM": "litertlm", b"\0\0\0\0PK": "litertlm"}
 BY_START |= dict.fromkeys([b"\x89PNG", b"\xff\xd8", b"BM", b"RIFF", b"GIF8"], "picture")
 
@@ -36,6 +36,8 @@ def form(model):
 def target_of(data):
     if b"TFLITE_METADATA" in data or (data[4:8] == b"TFL3" and b"imgsz" in data):
         return "description"
+    if data.startswith(b"GGUF") and b"tokenizer.ggml.model" in data and b"block_count" not in data:
+        return "tokenizer"
     return next((target for start, target in BY_START.items() if data.startswith(start)), None)
 
 
@@ -78,12 +80,23 @@ def keep_seeds(request, monkeypatch):
             keep(target_of(source), source)
         return load(source, *arguments, **options)
 
+    def template(source, parse=satu.Template):
+        keep("template", source.encode(errors="surrogateescape"))
+        return parse(source)
+
+    def open_tokenizer(source, tokenizer=satu.Tokenizer):
+        if isinstance(source, bytes):
+            keep("tokenizer", source)
+        return tokenizer(source)
+
     def write_bytes(path, data, write=Path.write_bytes):
         keep(target_of(bytes(data[: MOST_BYTES + 1])), data)
         return write(path, data)
 
     monkeypatch.setattr(builder.Model, "build", build)
     monkeypatch.setattr(satu, "load", load)
+    monkeypatch.setattr(satu, "Template", template)
+    monkeypatch.setattr(satu, "Tokenizer", open_tokenizer)
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
     monkeypatch.setattr(oracle, "configurations", lambda: [{"backends": "reference"}])
     yield

@@ -24,6 +24,7 @@
 #include "backends/cpu/kernels/arg_max.inc"
 #include "backends/cpu/kernels/training.inc"
 
+#include "backends/cpu/kernels/blocks/halves.inc"
 #include "backends/cpu/kernels/blocks/product.inc"
 #include "backends/cpu/kernels/blocks/rows.inc"
 
@@ -31,6 +32,7 @@
 
 #include "backends/cpu/kernels/attention/cached.inc"
 #include "backends/cpu/kernels/attention/few.inc"
+#include "backends/cpu/kernels/attention/rotation.inc"
 #include "backends/cpu/kernels/attention/whole.inc"
 
 SATU_GEMM(floats, SATU_UNIT_FLOAT32, 1)
@@ -115,6 +117,7 @@ static satu_kernels for_isa(table)(void) {
                     .attend = for_isa(attend),
                     .attend_few = for_isa(attend_few),
                     .finish_few = for_isa(finish_few),
+                    .rotate = {for_isa(rotate_halves), for_isa(rotate_neighbours)},
                     .attend_tile = for_isa(attend_tile),
                     .attend_keys = for_isa(attend_keys),
                     .attend_merge = for_isa(attend_merge)},
@@ -123,11 +126,11 @@ static satu_kernels for_isa(table)(void) {
                    .tap_sums = for_isa(tap_sums),
                    .update = for_isa(update)},
       .product = for_isa(products),
+      .half_product = for_isa(half_products),
       .language = {.quantize_blocks = for_isa(quantize_blocks),
                    .quantize_row = for_isa(quantize_row),
                    .finish = for_isa(finish_rows),
                    .gate = for_isa(gate),
-                   .rotate = for_isa(rotate),
                    .to_halves = for_isa(to_halves),
                    .lanes = SATU_LANES},
       .burn = {for_isa(burn_floats), for_isa(burn_integers)},

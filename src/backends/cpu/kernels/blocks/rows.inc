@@ -12,10 +12,12 @@ SATU_INLINE vf32 v_power_of_two(vf32 x) {
   return (vf32)((vu32)(sum * (vf32)((vu32)shifted << 23)) & ~(vu32)(x < -64));
 }
 
-// Ties go away from zero. What is not finite gives some byte, and a scale that is NaN. Returns partial sums.
-SATU_INLINE vu32 for_isa(quantize_block)(const float *x, satu_row_quant quant, const bool clamp,
-                                         satu_input_block *out) {
-  vu32 steps[SATU_BLOCK_VECS], sum = {0};
+// Ties go away from zero. What is not finite gives some byte, and a scale that is NaN. `sums` gets partial sums of each
+// half of the block.
+SATU_INLINE void for_isa(quantize_block)(const float *x, satu_row_quant quant, const bool clamp, satu_input_block *out,
+                                         vu32 sums[2]) {
+  vu32 steps[SATU_BLOCK_VECS];
+  sums[0] = sums[1] = (vu32){0};
   SATU_EACH(v, SATU_BLOCK_VECS) {
     const vf32 real = v_floats(x + (size_t)v * SATU_LANES) * quant.inverse_scale;
     steps[v] = v_to_int(real + (vf32)(((vu32)real & 0x80000000) | satu_float_bits(0.49999997F)));
@@ -23,37 +25,68 @@ SATU_INLINE vu32 for_isa(quantize_block)(const float *x, satu_row_quant quant, c
       steps[v] = (vu32)v_larger((vi32)(steps[v] + (uint32_t)quant.zero), (vi32)v_splat_int((uint32_t)INT8_MIN));
       steps[v] = -(vu32)v_larger(-(vi32)steps[v], (vi32)v_splat_int((uint32_t)-INT8_MAX));
     }
-    sum += steps[v];
+    sums[2 * v / SATU_BLOCK_VECS] += steps[v];
   }
   v_store_block(out->integers, steps);
   out->scale = quant.scale;
-  return sum;
 }
 
-SATU_INLINE int32_t for_isa(start_for)(vu32 sums, int offset) {
-  return (int32_t)(v_sum_lanes(sums) * (uint32_t)-offset);
+// Adds up the lanes of two vectors at once. Both sums must fit 16 bits.
+SATU_INLINE void for_isa(sum_both)(vu32 first, vu32 second, int32_t sums[2]) {
+  const uint32_t both = v_sum_lanes(first + (second << 16));
+  sums[0] = (int16_t)both;
+  sums[1] = (int16_t)((both - (uint32_t)sums[0]) >> 16);
 }
 
-static void for_isa(quantize_blocks)(const float *x, size_t blocks, int offset, satu_input_block *out) {
+SATU_INLINE void for_isa(set_starts)(const vu32 sums[2], satu_input_block *out) {
+#ifdef SATU_NARROW_SUMS
+  vu32 upper; // The lanes whose integers are the last two of a word.
+  SATU_EACH(i, SATU_LANES) upper[i] = i & 2 ? UINT32_MAX : 0;
+  int32_t first[2], second[2];
+  for_isa(sum_both)(sums[0] & ~upper, sums[0] & upper, first);
+  for_isa(sum_both)(sums[1] & ~upper, sums[1] & upper, second);
+  const int32_t all[2] = {first[0] + second[0], first[1] + second[1]};
+#define SATU_START(offset, pair) ((uint16_t)(-(offset) * (pair)[0]) | (uint32_t)(-(offset) * (pair)[1]) << 16)
+  out->start_4 = out->start_8 = SATU_START(8, all);
+  out->start_5 = SATU_START(16, all);
+  out->starts_6[0] = SATU_START(32, first);
+  out->starts_6[1] = SATU_START(32, second);
+#undef SATU_START
+  const int32_t sum = all[0] + all[1];
+#else
+  int32_t halves[2];
+  for_isa(sum_both)(sums[0], sums[1], halves);
+  const int32_t sum = halves[0] + halves[1];
+  out->start_4 = (uint32_t)(-8 * sum);
+  out->start_5 = (uint32_t)(-16 * sum);
+  out->start_8 = (uint32_t)(-128 * sum);
+  SATU_EACH(i, 2) out->starts_6[i] = (uint32_t)(-32 * halves[i]);
+#endif
+  out->total = out->scale * (float)sum;
+}
+
+static void for_isa(quantize_blocks)(const float *x, size_t blocks, satu_input_block *out) {
   for (size_t b = 0; b < blocks; b++, x += SATU_BLOCK) {
     vi32 reach = (vi32)v_abs(v_floats(x)); // As bits, by which NaN is the largest.
     SATU_EACH(v, SATU_BLOCK_VECS - 1) reach = v_larger(reach, (vi32)v_abs(v_floats(x + (size_t)(v + 1) * SATU_LANES)));
     const satu_row_quant quant = satu_block_quant_for(satu_bits_float((uint32_t)v_largest_lane(reach)));
-    out[b].start = for_isa(start_for)(for_isa(quantize_block)(x, quant, false, &out[b]), offset);
+    vu32 sums[2];
+    for_isa(quantize_block)(x, quant, false, &out[b], sums);
+    for_isa(set_starts)(sums, &out[b]);
   }
 }
 
-static void for_isa(quantize_row)(const float *x, size_t blocks, bool whole, int offset, satu_input_row *out) {
+static void for_isa(quantize_row)(const float *x, size_t blocks, bool whole, satu_input_row *out) {
   float low, high;
   for_isa(row_range)(x, blocks * SATU_BLOCK, &low, &high);
   const satu_row_quant quant = satu_row_quant_for(low, high, true);
-  vu32 total = {0};
+  vu32 total = {0}, sums[2];
   for (size_t b = 0; b < blocks; b++) {
-    const vu32 sums = for_isa(quantize_block)(x + b * SATU_BLOCK, quant, true, &out->blocks[b]);
-    if (!whole) out->blocks[b].start = for_isa(start_for)(sums, offset);
-    total += sums;
+    for_isa(quantize_block)(x + b * SATU_BLOCK, quant, true, &out->blocks[b], sums);
+    if (!whole) for_isa(set_starts)(sums, &out->blocks[b]);
+    total += sums[0] + sums[1];
   }
-  *out = (satu_input_row){.scale = quant.scale, .zero = quant.zero, .start = for_isa(start_for)(total, offset)};
+  *out = (satu_input_row){.scale = quant.scale, .zero = quant.zero, .sum = (int32_t)v_sum_lanes(total)};
 }
 
 static void for_isa(finish_rows)(const satu_float_rows *rows, const float *bias, float low, float high) {
@@ -71,18 +104,12 @@ static void for_isa(finish_rows)(const satu_float_rows *rows, const float *bias,
   }
 }
 
-static void for_isa(gate)(const float *gates, float *values, size_t count) {
+// Both are x times the logistic function: of x, or of 2 * sqrt(2 / pi) * (x + 0.044715 * x^3).
+static void for_isa(gate)(const float *gates, float *values, size_t count, bool gelu) {
   for (size_t i = 0; i < count; i += SATU_LANES) {
     const vf32 x = v_floats(gates + i);
-    v_store(values + i, (vu32)(x / (1 + v_power_of_two(x * -1.44269504F)) * v_floats(values + i)));
-  }
-}
-
-static void for_isa(rotate)(const float *x, const float *sines, const float *cosines, size_t half, float *out) {
-  for (size_t i = 0, j = half; i < half; i += SATU_LANES, j += SATU_LANES) {
-    const vf32 first = v_floats(x + i), second = v_floats(x + j);
-    v_store(out + i, (vu32)(first * v_floats(cosines + i) - second * v_floats(sines + i)));
-    v_store(out + j, (vu32)(first * v_floats(sines + j) + second * v_floats(cosines + j)));
+    const vf32 argument = gelu ? x * v_fma(x * x, v_splat(0.0713548163F), v_splat(1.59576912F)) : x;
+    v_store(values + i, (vu32)(x / (1 + v_power_of_two(argument * -1.44269504F)) * v_floats(values + i)));
   }
 }
 
