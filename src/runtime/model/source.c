@@ -1,4 +1,5 @@
 // The files that a model is read from.
+#include "files/litertlm/litertlm.h"
 #include "files/locate.h"
 #include "files/package/members.h"
 #include "files/read.h"
@@ -31,7 +32,7 @@ static satu_status source_read_file(satu_model_source *source, bool any_format, 
   // A large file of another kind is refused without being read.
   const size_t head = (size_t)satu_min((int64_t)file->length, sizeof file->head);
   const satu_file_format *format = source->file.format;
-  if (!format && !satu_is_zip(file->head, head)) {
+  if (!format && !satu_is_zip(file->head, head) && !satu_is_litertlm(file->head, head)) {
     const satu_status status = satu_find_format(file->head, head, &format, any_format ? NULL : err);
     if (status != SATU_OK && !any_format) return status;
     if (status == SATU_OK && format->check) SATU_TRY(format->check(file, err));
@@ -75,6 +76,8 @@ satu_status satu_source_read(satu_model_source *source, bool allow_native_code, 
     SATU_TRY(satu_package_open_folder(source->path, allow_native_code, &source->package, err));
   else if (satu_is_zip(file->data, file->size) && !satu_schema_recognises(file->data, file->size))
     SATU_TRY(satu_package_open_zip(file->data, file->size, allow_native_code, &source->package, err));
+  else if (satu_is_litertlm(file->data, file->size))
+    SATU_TRY(satu_package_open_litertlm(file, &source->package, err));
   else
     SATU_TRY(source_gather_companions(source, err));
   source->models = source->package ? source->package->models : file;
@@ -89,6 +92,7 @@ satu_status satu_source_read(satu_model_source *source, bool allow_native_code, 
 }
 
 satu_status satu_source_keep(const satu_model_source *source, satu_error *err) {
+  SATU_TRY(satu_pager_keep(source->file.pager, source->file.data, source->file.size, err));
   const satu_package_model *file;
   for (size_t i = 0; (file = satu_source_file(source, i)); i++)
     SATU_TRY(satu_pager_keep(file->pager, file->data, file->size, err));

@@ -31,6 +31,7 @@
 #include "backends/cpu/kernels/attention/tile.inc"
 
 #include "backends/cpu/kernels/attention/cached.inc"
+#include "backends/cpu/kernels/attention/few.inc"
 #include "backends/cpu/kernels/attention/rotation.inc"
 #include "backends/cpu/kernels/attention/whole.inc"
 
@@ -114,6 +115,8 @@ static satu_kernels for_isa(table)(void) {
                     .has_int16 = SATU_ATTENDS_INT16,
                     .pack = for_isa(attention_pack),
                     .attend = for_isa(attend),
+                    .attend_few = for_isa(attend_few),
+                    .finish_few = for_isa(finish_few),
                     .rotate = {for_isa(rotate_halves), for_isa(rotate_neighbours)},
                     .attend_tile = for_isa(attend_tile),
                     .attend_keys = for_isa(attend_keys),

@@ -28,6 +28,10 @@ typedef struct {
   size_t stride;
 } satu_attention_mask;
 
+typedef struct {
+  size_t first, end;
+} satu_key_span;
+
 // One head: softmax(beta * masks(scale * queries * keys^T)) * values.
 typedef struct {
   size_t keys, depth, value_depth;
@@ -36,9 +40,34 @@ typedef struct {
   float scale, beta;
   satu_attention_mask masks[SATU_MOST_MASKS];
   int mask_count;
-  float *packed;  // satu_packed_chunk floats for each chunk.
-  float *scratch; // satu_attention_scratch floats.
+  // For each query, `span_step` apart, the keys outside of which the masks leave it no weight. NULL stands for all.
+  const satu_key_span *spans;
+  size_t span_step;
+  size_t first_key; // Packing starts at this multiple of a chunk, and ends at `keys`.
+  float *packed;    // satu_packed_chunk floats for each chunk.
+  float *scratch;   // satu_attention_scratch floats.
 } satu_attention_job;
+
+// The keys that any of the queries from `first` up to `end` needs.
+static inline satu_key_span satu_keys_seen(const satu_attention_job *job, size_t first, size_t end) {
+  if (!job->spans) return (satu_key_span){.first = 0, .end = job->keys};
+  satu_key_span all = job->spans[first * job->span_step];
+  for (size_t query = first + 1; query < end; query++) {
+    all.first = satu_min_size(all.first, job->spans[query * job->span_step].first);
+    all.end = satu_max_size(all.end, job->spans[query * job->span_step].end);
+  }
+  return all;
+}
+
+// One of up to SATU_FEW_HEADS heads that have only a few queries, and the same strides.
+enum { SATU_FEW_HEADS = 8 };
+typedef struct {
+  satu_matrix_view operands[3]; // The queries, the keys and the values.
+  satu_attention_mask masks[SATU_MOST_MASKS];
+  // They start as zeros. Each query has its weighted values, then in a vector of their own the score that the weights
+  // refer to, and their total.
+  float *sums;
+} satu_few_head;
 
 // A chunk is its keys, its values and a line with their two scales.
 static inline size_t satu_packed_chunk(const satu_attention_job *job) {
@@ -76,6 +105,13 @@ typedef struct {
   // The queries from `first` up to `end`. Their elements are neighbours, as are those of the output.
   void (*attend)(const satu_attention_job *job, size_t first, size_t end, satu_matrix_view queries, uint8_t *out,
                  size_t out_stride);
+  // Adds some keys to the running sums of each head's `count` queries, fewer than a vector's lanes, and packs nothing.
+  // For each query of each head, the scratch has the two rounded depths and a score for each key, in whole vectors.
+  void (*attend_few)(const satu_attention_job *job, size_t count, const satu_few_head *heads, size_t head_count,
+                     satu_key_span keys);
+  // One head's result, from `parts` of its sums that are `step` floats apart. It spoils them.
+  void (*finish_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step, uint8_t *out,
+                     size_t out_stride);
 
   // A head's rotation, by tables that have an entry for each element: of its halves, which are whole vectors, and of
   // neighbours, of which it has whole vectors.
