@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -18,6 +19,7 @@ import pytest
 import llama
 import satu
 from command import BUILD
+from litert_models import JSON, METADATA, MODEL, Language, container, field, packed_json, token_ids
 from oracle import assert_same
 from satu.llm import ContextFull, Conversation, Generator, Sampler, export
 
@@ -75,6 +77,33 @@ def test_every_kind_of_file_says_the_same(checkpoint, tmp_path):
     assert len(replies) == 1
     assert len(replies.pop()) > 20
     assert {c.generator.stop_tokens for c in conversations} == {frozenset([257])}
+
+
+def test_a_litertlm_brings_its_tokenizer_its_affixes_and_its_stops(checkpoint, tmp_path):
+    def opened(*stops):
+        settings = field(1, token_ids(256)) + field(
+            3, field(1, field(1, "U:"), field(2, llama.END)), field(2, field(1, "M:"))
+        )
+        sections = (
+            (JSON, packed_json((checkpoint / "tokenizer.json").read_bytes())),
+            (METADATA, settings + b"".join(stops)),
+        )
+        (tmp_path / "m.litertlm").write_bytes(container((MODEL, language.model().build(), "prefill_decode"), *sections))
+        return Conversation(tmp_path / "m.litertlm")
+
+    language, encode = Language(vocabulary=258), satu.Tokenizer(checkpoint).encode
+    conversation = opened(field(2, field(2, f".{llama.END}")))
+    assert conversation.generator.stop_tokens == {257}
+    tokens = prompt_of(conversation, "Hi")
+    assert tokens == [256, *encode(f"U:Hi{llama.END}M:")]
+    assert_same(Generator(tmp_path / "m.litertlm").score(tokens)[-1], language.logits(tokens))
+    conversation.save(tmp_path / "talk")
+    later = opened()
+    assert (later.restore(tmp_path / "talk"), later.messages) == (False, conversation.messages)
+    whole = "".join(opened().reply("Hi", LIVELY, 100))
+    stop = re.search("[!-~]{2}", whole)[0]
+    for stated in (field(2, stop), token_ids(*encode(stop))):
+        assert "".join(opened(field(2, stated)).reply("Hi", LIVELY, 100)) == whole[: whole.index(stop)]
 
 
 def test_a_stop_text_is_never_shown(package):

@@ -1,4 +1,4 @@
-"""Measures language models beside llama.cpp, on the same GGUF files and threads.
+"""Measures language models beside llama.cpp on the same GGUF files and threads, and beside LiteRT on its own.
 
 A ratio of speeds is satu's over llama.cpp's. Logits are checked before they are timed; wrong ones make the status 1.
 """
@@ -12,7 +12,7 @@ from functools import partial
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's workers would spin beside those being measured.
 
 from bench import machine, report
-from bench.llm import quality, speed
+from bench.llm import litert, quality, speed
 from bench.llm.models import prepare
 from bench.llm.runners import peer_description
 from bench.timing import in_fresh_process
@@ -23,7 +23,7 @@ HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.llm", description=__doc__)
-    lists = {"sections": ["quality", "speed", "start"], "models": ["135m", "1b"]}
+    lists = {"sections": ["quality", "speed", "start", "litert"], "models": ["135m", "1b"]}
     lists |= {"weights": ["q4_k_m", "q4_0", "q8_0"], "types": quality.TYPES}
     for name, choices in lists.items():
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
@@ -41,6 +41,7 @@ def main() -> int:
     sections = {
         "quality": lambda: quality.measure(options.types, max(options.threads)),
         "speed": lambda: in_fresh_process(partial(speed.speed, cases, options.threads, options.seconds), HUGE_PAGES),
+        "litert": lambda: litert.measure(options.threads),
         "start": lambda: speed.startup(cases, max(options.threads)),
     }
     print(f"{machine.processor()}; {peer_description()}.\n")

@@ -208,10 +208,3 @@ def measure(threads: Iterable[int] = (1, 2), rounds: int = 3, clock: Clock = tim
         f"{row['export']}: the logits are {row['error ratio']:.2f} times as far off as LiteRT's" for row in wrong
     ]
     return table
-
-
-def print_table(threads: Iterable[int] = (1, 2)) -> bool:
-    """Returns whether the logits agreed."""
-    table = measure(tuple(threads))
-    print(report.markdown(table), flush=True)
-    return not table.failures

@@ -81,8 +81,8 @@ static satu_status chat_open_model(satu_chat *chat, const char *path, const satu
 static satu_status chat_open_text(satu_chat *chat, const char *path, satu_error *err) {
   SATU_TRY(satu_tokenizer_open(path, &chat->tokenizer, err));
   SATU_TRY(satu_read_chat_settings(path, chat->tokenizer, &chat->settings, err));
-  if (chat->settings.stop_token >= 0)
-    SATU_TRY(satu_generator_add_stop_token(chat->generator, chat->settings.stop_token, err));
+  for (size_t i = 0; i < chat->settings.stop_token_count; i++)
+    SATU_TRY(satu_generator_add_stop_token(chat->generator, chat->settings.stop_tokens[i], err));
   const char *source = satu_json_text(chat->settings.texts, SATU_TEMPLATE_KEY);
   const satu_status status = source ? satu_template_parse(source, strlen(source), &chat->format, err) : SATU_OK;
   return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: its chat template: ", path);
@@ -134,11 +134,13 @@ satu_generator *satu_chat_generator(satu_chat *chat) { return chat->generator; }
 
 // ---- Replies ----
 
-static satu_status chat_copy_stops(satu_chat_reply *reply, const char *const *stops, satu_error *err) {
+static satu_status chat_copy_stops(satu_chat_reply *reply, const char *const *stops, const satu_chat_settings *own,
+                                   satu_error *err) {
   size_t count = 0;
   while (stops && stops[count]) count++;
-  reply->stops = SATU_TAKE(&reply->region, const char *, count + 1);
+  reply->stops = SATU_TAKE(&reply->region, const char *, count + own->stop_text_count + 1);
   if (!reply->stops) return satu_no_memory(err);
+  for (size_t i = 0; i < own->stop_text_count; i++) reply->stops[count + i] = own->stop_texts[i];
   for (size_t i = 0; i < count; i++) {
     reply->stops[i] = satu_region_text(&reply->region, stops[i], strlen(stops[i]));
     if (!reply->stops[i]) return satu_no_memory(err);
@@ -151,7 +153,7 @@ static satu_status chat_begin_reply(satu_chat *chat, const satu_reply_options *o
   int32_t *tokens;
   size_t count;
   SATU_TRY(satu_chat_prompt(chat, work, &tokens, &count, err));
-  SATU_TRY(chat_copy_stops(reply, o->stop, err));
+  SATU_TRY(chat_copy_stops(reply, o->stop, &chat->settings, err));
   SATU_TRY(satu_decoder_create(chat->tokenizer, !chat->format, &reply->decoder, err));
   reply->message = chat_add_message(chat, "assistant", "");
   return reply->message ? satu_generator_start(chat->generator, tokens, count, o, err) : satu_no_memory(err);
@@ -205,6 +207,7 @@ static satu_status chat_extend_reply(satu_chat *chat, satu_error *err) {
 static size_t chat_settled_size(satu_chat *chat) {
   satu_chat_reply *reply = &chat->reply;
   size_t settled = reply->size;
+  if (!reply->text) return 0;
   for (size_t at = reply->given; at < reply->size; at++)
     for (const char **stop = reply->stops; *stop; stop++) {
       const size_t whole = strlen(*stop), compared = satu_min_size(whole, reply->size - at);
@@ -230,7 +233,7 @@ satu_status satu_chat_next(satu_chat *chat, const char **text, size_t *size, sat
     SATU_TRY(status);
     settled = chat_settled_size(chat);
   }
-  if (settled == reply->given) return SATU_OK;
+  if (settled == reply->given || !reply->text) return SATU_OK;
   *text = reply->text + reply->given;
   if (size) *size = settled - reply->given;
   reply->given = settled;

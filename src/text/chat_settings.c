@@ -4,9 +4,12 @@
 
 #include "files/companions.h"
 #include "files/gguf/header.h"
+#include "files/litertlm/litertlm.h"
 #include "files/locate.h"
 #include "files/safetensors/checkpoint.h"
 #include "os/path.h"
+#include "text/tokenizer/bytes.h"
+#include "text/tokenizer/guard.h"
 
 typedef struct {
   const satu_tokenizer *tokenizer;
@@ -28,6 +31,71 @@ static satu_status manners_set_template(manners_reader *r, satu_string text) {
   const size_t skipped = text.size >= 3 && memcmp(text.data, mark, 3) == 0 ? 3 : 0;
   const char *copy = satu_region_text(&r->region, text.data + skipped, text.size - skipped);
   return copy ? manners_set(r, SATU_TEMPLATE_KEY, copy) : satu_no_memory(r->err);
+}
+
+static satu_status manners_add_stop_token(const manners_reader *r, int32_t token) {
+  satu_chat_settings *s = r->settings;
+  if (token < 0) return SATU_OK;
+  s->stop_tokens = satu_region_grow(&s->region, s->stop_tokens, s->stop_token_count, sizeof token);
+  if (!s->stop_tokens) return satu_no_memory(r->err);
+  s->stop_tokens[s->stop_token_count++] = token;
+  return SATU_OK;
+}
+
+// ---- Google's containers ----
+
+static satu_status manners_spell(manners_reader *r, satu_decoder *decoder, satu_token_sequence tokens,
+                                 satu_byte_list *text) {
+  for (size_t i = 0; i <= tokens.count; i++) {
+    satu_string piece;
+    SATU_TRY(satu_decoder_add(decoder, i < tokens.count ? tokens.ids[i] : -1, &piece.data, &piece.size, r->err));
+    satu_byte_list_add(text, piece.data, piece.size);
+  }
+  return text->failed ? satu_no_memory(r->err) : SATU_OK;
+}
+
+static satu_status manners_add_stop_text(const manners_reader *r, satu_string text) {
+  satu_chat_settings *s = r->settings;
+  if (text.size == 0 || text.data[0] == '\0') return SATU_OK;
+  const char *copy = satu_region_text(&s->region, text.data, text.size);
+  s->stop_texts =
+      copy ? (const char **)satu_region_grow(&s->region, (void *)s->stop_texts, s->stop_text_count, sizeof copy) : NULL;
+  if (!s->stop_texts) return satu_no_memory(r->err);
+  s->stop_texts[s->stop_text_count++] = copy;
+  return SATU_OK;
+}
+
+// A special token has no text by which a reply could be stopped, so it stands for any sequence that it is in.
+static satu_status manners_add_stop(manners_reader *r, satu_token_sequence tokens, const char *text) {
+  for (size_t i = 0; i < tokens.count; i++)
+    if (satu_tokenizer_is_special(r->tokenizer, tokens.ids[i]) || (tokens.count == 1 && !text))
+      return manners_add_stop_token(r, tokens.ids[i]);
+  if (text) return manners_add_stop_text(r, satu_string_of(text));
+  satu_decoder *decoder;
+  satu_byte_list spelled = {0};
+  SATU_TRY(satu_decoder_create(r->tokenizer, true, &decoder, r->err));
+  satu_status status = manners_spell(r, decoder, tokens, &spelled);
+  if (status == SATU_OK) status = manners_add_stop_text(r, satu_byte_list_text(&spelled));
+  satu_decoder_destroy(decoder);
+  satu_byte_list_free(&spelled);
+  return status;
+}
+
+static satu_status manners_take_facts(manners_reader *r, const satu_litertlm_facts *facts) {
+  satu_chat_settings *s = r->settings;
+  for (size_t i = 0; i < facts->stop_sequence_count; i++) SATU_TRY(manners_add_stop(r, facts->stop_sequences[i], NULL));
+  for (size_t i = 0; i < facts->stop_text_count; i++) {
+    int32_t *ids;
+    size_t count;
+    SATU_TRY(satu_encode_guarded(r->tokenizer, satu_string_of(facts->stop_texts[i]), true, &r->region, &ids, &count,
+                                 r->err));
+    SATU_TRY(manners_add_stop(r, (satu_token_sequence){.ids = ids, .count = count}, facts->stop_texts[i]));
+  }
+  s->start_token = facts->start_text ? satu_tokenizer_find(r->tokenizer, facts->start_text) : facts->start_id;
+  SATU_TRY(manners_set(r, "bos_token", satu_tokenizer_piece(r->tokenizer, s->start_token)));
+  if (s->stop_token_count > 0)
+    SATU_TRY(manners_set(r, "eos_token", satu_tokenizer_piece(r->tokenizer, s->stop_tokens[0])));
+  return manners_set(r, SATU_TEMPLATE_KEY, facts->chat_template);
 }
 
 // ---- GGUF ----
@@ -100,10 +168,9 @@ static satu_status manners_find_stop_token(manners_reader *r) {
   cJSON *generation;
   SATU_TRY(manners_parse(r, SATU_GENERATION_CONFIG, &generation));
   const char *end = satu_json_text(r->settings->texts, "eos_token");
-  if (end && !satu_json_member(generation, "eos_token_id"))
-    r->settings->stop_token = satu_tokenizer_find(r->tokenizer, end);
+  const bool decided = satu_json_member(generation, "eos_token_id");
   cJSON_Delete(generation);
-  return SATU_OK;
+  return decided ? SATU_OK : manners_add_stop_token(r, satu_tokenizer_find(r->tokenizer, end));
 }
 
 static satu_status manners_read_folder(manners_reader *r) {
@@ -122,12 +189,15 @@ static satu_status manners_read(manners_reader *r, const char *path, satu_file *
   SATU_TRY(satu_locate_model(&r->region, path, &location, r->err));
   r->files.folder = location.folder;
   if (location.file) SATU_TRY(satu_file_open(location.file, file, r->err));
-  return satu_is_gguf(file->head, sizeof file->head) ? manners_read_gguf(r, file) : manners_read_folder(r);
+  if (satu_is_gguf(file->head, sizeof file->head)) return manners_read_gguf(r, file);
+  satu_litertlm_facts facts;
+  SATU_TRY(satu_describe_if_language_file(file, &r->region, &facts, r->err));
+  return facts.tokenizer.count > 0 ? manners_take_facts(r, &facts) : manners_read_folder(r);
 }
 
 satu_status satu_read_chat_settings(const char *path, const satu_tokenizer *tokenizer, satu_chat_settings *settings,
                                     satu_error *err) {
-  *settings = (satu_chat_settings){.texts = cJSON_CreateObject(), .stop_token = -1};
+  *settings = (satu_chat_settings){.texts = cJSON_CreateObject(), .start_token = -1};
   if (!settings->texts) return satu_no_memory(err);
   manners_reader r = {.tokenizer = tokenizer, .settings = settings, .err = err};
   satu_file file = {0};
@@ -140,6 +210,7 @@ satu_status satu_read_chat_settings(const char *path, const satu_tokenizer *toke
 
 void satu_free_chat_settings(satu_chat_settings *settings) {
   cJSON_Delete(settings->texts);
+  satu_region_free(&settings->region);
   *settings = (satu_chat_settings){0};
 }
 

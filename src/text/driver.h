@@ -28,7 +28,7 @@ typedef struct {
   bool cache_is_state;      // Saving the session saves it.
 } satu_driver;
 
-// For the signatures that satu gives a model: prefill, decode and score.
-extern const satu_driver satu_own_driver;
+// For the signatures that satu gives a model (prefill, decode and score), and for those of litert-torch's exports.
+extern const satu_driver satu_own_driver, satu_driver_for_litert;
 
 #endif

@@ -23,7 +23,7 @@ struct satu_generator {
 };
 
 static const satu_driver *generator_find_driver(const satu_model *model) {
-  static const satu_driver *const drivers[] = {&satu_own_driver};
+  static const satu_driver *const drivers[] = {&satu_own_driver, &satu_driver_for_litert};
   for (size_t i = 0; i < SATU_COUNT(drivers); i++)
     if (drivers[i]->suits(model)) return drivers[i];
   return NULL;

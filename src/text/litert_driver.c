@@ -2,6 +2,7 @@
 
 #include "os/pages.h"
 #include "runtime/run/session.h"
+#include "text/driver.h"
 #include "text/litert_masks.h"
 #include "text/litert_signatures.h"
 
@@ -213,3 +214,28 @@ satu_status satu_litert_driver_run(satu_litert_driver *driver, const int32_t *to
   *logits = satu_tensor_data(output);
   return SATU_OK;
 }
+
+// ---- For generators ----
+
+static satu_status driver_open(satu_session *session, satu_driven_model *model, satu_error *err) {
+  satu_litert_driver *driver;
+  SATU_TRY(satu_litert_driver_create(session->model, session, &driver, &model->context, &model->vocabulary, err));
+  model->own = driver;
+  return SATU_OK;
+}
+
+// Only decoding gives logits, so tokens that each want theirs go one by one.
+static satu_status driver_run(satu_session *session, const satu_driven_model *model, const satu_token_run *run,
+                              const float **logits, satu_error *err) {
+  if (!run->rows) return satu_litert_driver_run(model->own, run->tokens, run->count, run->position, logits, err);
+  for (size_t i = 0; i < run->count; i++) {
+    SATU_TRY(satu_litert_driver_run(model->own, run->tokens + i, 1, run->position + i, logits, err));
+    memcpy(run->rows + i * model->vocabulary, *logits, model->vocabulary * sizeof **logits);
+  }
+  return SATU_OK;
+}
+
+static void driver_close(void *own) { satu_litert_driver_destroy(own); }
+
+const satu_driver satu_driver_for_litert = {
+    .suits = satu_litert_driver_suits, .open = driver_open, .run = driver_run, .close = driver_close};

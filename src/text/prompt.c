@@ -94,7 +94,15 @@ satu_status satu_chat_prompt(const satu_chat *chat, satu_region *region, int32_t
   SATU_TRY((chat->format ? prompt_render : prompt_join)(chat, region, &text, err));
   text = satu_show_nuls(region, text);
   if (!text.data) return satu_no_memory(err);
-  return satu_encode_guarded(chat->tokenizer, text, chat->format != NULL, region, tokens, count, err);
+  SATU_TRY(satu_encode_guarded(chat->tokenizer, text, chat->format != NULL, region, tokens, count, err));
+  const int32_t start = chat->settings.start_token;
+  if (start < 0 || (*count > 0 && **tokens == start)) return SATU_OK;
+  int32_t *longer = SATU_TAKE(region, int32_t, *count + 1);
+  if (!longer) return satu_no_memory(err);
+  longer[0] = start;
+  memcpy(longer + 1, *tokens, (*count)++ * sizeof start);
+  *tokens = longer;
+  return SATU_OK;
 }
 
 #endif

@@ -67,7 +67,8 @@ static satu_status shipped_read_text(shipped_export *e, const char *path) {
   e->tokenizer_file = (satu_piece){.data = file->data, .size = file->size};
   SATU_TRY(satu_tokenizer_open_memory(file->data, file->size, &e->tokenizer, e->err));
   SATU_TRY(satu_read_chat_settings(path, e->tokenizer, &e->chat, e->err));
-  SATU_TRY(satu_add_stop_token(&e->model->architecture, e->chat.stop_token, e->err));
+  for (size_t i = 0; i < e->chat.stop_token_count; i++)
+    SATU_TRY(satu_add_stop_token(&e->model->architecture, e->chat.stop_tokens[i], e->err));
   e->chat_file = cJSON_Print(e->chat.texts);
   return e->chat_file ? SATU_OK : satu_no_memory(e->err);
 }

@@ -1,6 +1,8 @@
 // What a container or a bundle says of its language model, without reading the model.
 #include "files/litertlm/litertlm.h"
 
+#include "files/package/package.h"
+
 #ifdef SATU_CORE_ONLY
 
 satu_status satu_litertlm_describe(const satu_file *opened, satu_region *region, satu_litertlm_facts *facts,
@@ -15,7 +17,6 @@ satu_status satu_litertlm_describe(const satu_file *opened, satu_region *region,
 #include "files/litertlm/sections.h"
 #include "files/litertlm/settings.h"
 #include "files/package/members.h"
-#include "files/package/package.h"
 
 static satu_status summary_check_size(const char *what, uint64_t size, size_t limit, satu_error *err) {
   if (size <= limit) return SATU_OK;
@@ -105,3 +106,13 @@ satu_status satu_litertlm_describe(const satu_file *opened, satu_region *region,
 }
 
 #endif
+
+satu_status satu_describe_if_language_file(const satu_file *opened, satu_region *region, satu_litertlm_facts *facts,
+                                           satu_error *err) {
+  if (satu_is_litertlm(opened->head, sizeof opened->head)) return satu_litertlm_describe(opened, region, facts, err);
+  const satu_status status = satu_is_zip(opened->head, sizeof opened->head)
+                                 ? satu_litertlm_describe(opened, region, facts, NULL)
+                                 : SATU_INVALID_MODEL;
+  if (status != SATU_OK) *facts = (satu_litertlm_facts){.start_id = -1};
+  return status == SATU_NO_MEMORY ? satu_no_memory(err) : SATU_OK;
+}

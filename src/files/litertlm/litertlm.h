@@ -43,4 +43,8 @@ bool satu_is_litertlm(const void *head, size_t size);
 satu_status satu_litertlm_describe(const satu_file *opened, satu_region *region, satu_litertlm_facts *facts,
                                    satu_error *err);
 
+// The same for any file. One of another kind, such as a bundle of other models, has facts that say nothing.
+satu_status satu_describe_if_language_file(const satu_file *opened, satu_region *region, satu_litertlm_facts *facts,
+                                           satu_error *err);
+
 #endif

@@ -2,12 +2,13 @@
 #include "ops/layout/elements.h"
 #include "ops/nn/window.h"
 
-#define PATCHES_AXIS(axis, item)                                        \
-  SATU_KEY_ITEM(satu_window_options, axis.kernel, "ksizes", item),      \
-      SATU_KEY_ITEM(satu_window_options, axis.stride, "strides", item), \
-      SATU_KEY_ITEM(satu_window_options, axis.dilation, "rates", item)
 static const satu_option patches_fields[] = {SATU_KEY(satu_window_options, padding, PADDING, "padding"),
-                                             PATCHES_AXIS(y, 1), PATCHES_AXIS(x, 2)};
+                                             SATU_KEY_ITEM(satu_window_options, y.kernel, "ksizes", 1),
+                                             SATU_KEY_ITEM(satu_window_options, y.stride, "strides", 1),
+                                             SATU_KEY_ITEM(satu_window_options, y.dilation, "rates", 1),
+                                             SATU_KEY_ITEM(satu_window_options, x.kernel, "ksizes", 2),
+                                             SATU_KEY_ITEM(satu_window_options, x.stride, "strides", 2),
+                                             SATU_KEY_ITEM(satu_window_options, x.dilation, "rates", 2)};
 static const satu_options_layout patches_layout = SATU_LAYOUT(map, satu_window_options, patches_fields, NULL);
 
 typedef struct {

@@ -1,4 +1,5 @@
 // Finding, opening and closing a tokenizer, and its vocabulary as callers see it.
+#include "files/litertlm/litertlm.h"
 #include "files/safetensors/checkpoint.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -140,9 +141,23 @@ static satu_status tokenizer_find_beside(tokenizer_search *s, satu_error *err) {
   return satu_file_open(s->path, &s->file, err);
 }
 
+// *tokenizer stays NULL unless the file is a container or a bundle that holds one.
+static satu_status tokenizer_open_contained(tokenizer_search *s, satu_tokenizer **tokenizer, satu_error *err) {
+  satu_litertlm_facts facts;
+  SATU_TRY(satu_describe_if_language_file(&s->file, &s->region, &facts, err));
+  if (facts.bytes_as_characters)
+    return satu_fail(err, SATU_UNSUPPORTED,
+                     "a SentencePiece model that spells bytes in GPT-2's alphabet is not implemented");
+  return facts.tokenizer.count > 0
+             ? satu_tokenizer_open_memory(facts.tokenizer.data, facts.tokenizer.count, tokenizer, err)
+             : SATU_OK;
+}
+
 static satu_status tokenizer_open_path(tokenizer_search *s, satu_tokenizer **tokenizer, satu_error *err) {
   if (satu_is_folder(s->path)) SATU_TRY(tokenizer_find_in_folder(s, err));
   SATU_TRY(satu_file_open(s->path, &s->file, err));
+  SATU_TRY(tokenizer_open_contained(s, tokenizer, err));
+  if (*tokenizer) return SATU_OK;
   // A damaged tokenizer must not be mistaken for a model, and replaced by its neighbour.
   static const char *const endings[] = {".json", ".model", ".gguf"};
   bool named_as_one = false;
