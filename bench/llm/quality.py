@@ -16,6 +16,7 @@ from bench.llm.runners import BATCH, Logits, Peer, PeerModel, Satu, quantize_row
 from bench.report import Table
 
 TYPES = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "iq4_nl", "mxfp4", "q4_k", "q5_k", "q6_k", "iq4_xs", "f16", "bf16"]
+TOKENS = 2048  # A few tokens carry the mean, so that over 512 it moves by a tenth with any change in rounding.
 # Rows of 576 cannot take blocks of 256, so zeros widen the model. Its norms make up for them.
 SHARE = 576 / 768
 WIDENED = replace(SHAPES["135m"], width=768, heads=12, groups=4, epsilon=1e-5 * SHARE)
@@ -43,27 +44,30 @@ def widened_tensors(kind: str) -> Iterator[Stored]:
         )
 
 
-def exact_logits(path: Path, tokens: list[int]) -> Logits:
-    """satu's float kernels, which the tests hold to `transformers`, on what the `gguf` package says the blocks mean."""
+def scored(runner: Satu | Peer, tokens: list[int]) -> Iterator[Logits]:
+    return (row for at in range(0, len(tokens), BATCH) for row in runner.run(tokens[at : at + BATCH], at, True))
+
+
+def exact_model(path: Path) -> satu.Model:
+    """For satu's float kernels, which the tests hold to `transformers`: what the `gguf` package says the blocks mean."""
     floats = ((t.name, gguf.dequantize(t.data, t.tensor_type), "f32") for t in gguf.GGUFReader(path).tensors)
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
-        return Satu(satu.load(write_gguf(Path(folder, "floats.gguf"), WIDENED, floats)), 2).run(tokens, 0, True)
+        return satu.load(write_gguf(Path(folder, "floats.gguf"), WIDENED, floats))
 
 
 def measure(kinds: list[str], threads: int) -> Table:
-    table = Table("Quality", f"Mean KL divergence from the same weights in float32, over {BATCH} tokens of LICENSE.")
-    tokens = list(satu.Tokenizer(trained_floats()).encode(" ".join((ROOT / "LICENSE").read_text().split())))[:BATCH]
+    tokens = list(satu.Tokenizer(trained_floats()).encode(" ".join((ROOT / "LICENSE").read_text().split())))[:TOKENS]
+    table = Table(
+        "Quality", f"Mean KL divergence from the same weights in float32, over {len(tokens)} tokens of LICENSE."
+    )
     for kind in kinds:
-        path, exact = FOLDER / f"widened-{kind}.gguf", FOLDER / f"widened-{kind}.npy"
-        if not exact.exists():
-            np.save(exact, exact_logits(write_gguf(path, WIDENED, widened_tensors(kind)), tokens))
-        runners = (Satu(satu.load(path), threads), Peer(PeerModel(path), threads))
-        ours, theirs = (
-            float(
-                np.mean([divergence(*pair) for pair in zip(np.load(exact), runner.run(tokens, 0, True), strict=True)])
-            )
-            for runner in runners
-        )
+        path = FOLDER / f"widened-{kind}.gguf"
+        if not path.exists():
+            write_gguf(path, WIDENED, widened_tensors(kind))
+        runners: list[Satu | Peer] = [Satu(model, threads) for model in (exact_model(path), satu.load(path))]
+        runners.append(Peer(PeerModel(path), threads, context=TOKENS))
+        rows = zip(*(scored(runner, tokens) for runner in runners), strict=True)
+        ours, theirs = np.mean([[divergence(want, row) for row in got] for want, *got in rows], axis=0).tolist()
         table.rows.append(
             {"Weights": kind, "satu": f"{ours:.2e}", "llama.cpp": f"{theirs:.2e}", "Ratio": ours / theirs}
         )

@@ -14,8 +14,8 @@ satu_status satu_expect_margins(const satu_operand *margins, const char *what, i
 }
 
 static const satu_operand *pad_filler(const satu_op_view *op) {
-  if (op->op->id == SATU_OP_STABLEHLO_PAD) return &op->in[1];
-  return op->in_count > 2 && satu_present(&op->in[2]) ? &op->in[2] : NULL;
+  const int index = op->op->id == SATU_OP_STABLEHLO_PAD ? 1 : 2;
+  return op->in_count > index && satu_present(&op->in[index]) ? &op->in[index] : NULL;
 }
 
 static satu_status pad_check_types(const satu_op_view *op, satu_error *err) {
