@@ -60,9 +60,6 @@ static const char *foreign_explain(const uint8_t *head, size_t size) {
   if (foreign_is_page(head, size)) return "an HTML page. Download the file itself, by the page's raw or download link";
   if (size < 10) return NULL;
   if (memcmp(head + 4, "\0\0\0\0{\"", 6) == 0) return FOREIGN_SAFETENSORS; // A 64-bit length, and so much JSON.
-  // A protocol buffer with the version of the format, from 3 on, and then a text or the graph.
-  if (head[0] == 0x08 && head[1] >= 3 && head[1] < 0x20 && head[2] && strchr("\x12\x1a\x22\x28\x32\x3a\x42", head[2]))
-    return "an ONNX model. Convert it with onnx2tf, or convert the model that it was exported from";
   if (head[0] == 0x0a &&
       (foreign_mentions(head, size, "\x12\x0bPlaceholder") || foreign_mentions(head, size, "\x12\005Const")))
     return "a frozen TensorFlow graph. Convert it with tf.compat.v1.lite.TFLiteConverter.from_frozen_graph";

@@ -2,7 +2,7 @@
 
 #include "files/foreign.h"
 
-static const satu_file_format *const read_formats[] = {&satu_tflite_format, &satu_gguf_format};
+static const satu_file_format *const read_formats[] = {&satu_tflite_format, &satu_gguf_format, &satu_onnx_format};
 
 satu_status satu_find_format(const void *head, size_t size, const satu_file_format **format, satu_error *err) {
   for (size_t i = 0; i < SATU_COUNT(read_formats); i++) {

@@ -33,6 +33,7 @@ typedef struct satu_file_format {
 } satu_file_format;
 
 extern const satu_file_format satu_tflite_format; // And Circle.
+extern const satu_file_format satu_onnx_format;
 extern const satu_file_format satu_gguf_format, satu_checkpoint_format;
 
 // Fails with a message that names their format, if it is a known one. Give it 512 bytes or more, if there are.

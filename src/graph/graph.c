@@ -156,6 +156,17 @@ void satu_graph_tidy(satu_graph *graph) {
   for (int i = 0; i < graph->output_count; i++) graph_count_reader(graph, &graph->outputs[i].value);
 }
 
+void satu_graph_drop_unread(satu_graph *graph) {
+  for (int n = graph->node_count - 1; n >= 0; n--) {
+    satu_node *node = &graph->nodes[n];
+    node->dead = satu_node_is_pure(node);
+    for (int i = 0; i < node->out_count; i++) node->dead &= graph->values[node->out[i]].readers == 0;
+    for (int i = 0; i < node->in_count && node->dead; i++)
+      if (node->in[i] != SATU_NONE) graph->values[node->in[i]].readers--;
+  }
+  satu_graph_tidy(graph);
+}
+
 static satu_node *graph_node_if(const satu_graph *graph, int index, satu_op_id id) {
   satu_node *node = index == SATU_NONE ? NULL : &graph->nodes[index];
   return node && !node->dead && node->op && node->op->id == id ? node : NULL;

@@ -72,6 +72,7 @@ typedef struct {
   satu_port *inputs, *outputs;
   int value_count, node_count, input_count, output_count;
   bool entry;   // Callers run it directly.
+  bool strict;  // Its nodes rely on the sizes of its inputs that are not open, so those cannot be resized.
   bool ordered; // Whatever built it has chosen the order of its nodes.
 } satu_graph;
 
@@ -168,6 +169,9 @@ void satu_node_become(satu_node *node, satu_op_id id, int first, int second);
 
 // Applies replacements, removes dead nodes, and recounts producers and readers.
 void satu_graph_tidy(satu_graph *graph);
+
+// Removes the nodes that do nothing but make values that nothing reads. It takes and leaves the graph sorted and tidy.
+void satu_graph_drop_unread(satu_graph *graph);
 
 // Orders the nodes so that each follows its producers, and otherwise as they are. Fails on a cycle.
 satu_status satu_graph_sort(satu_module *module, satu_graph *graph, satu_error *err);

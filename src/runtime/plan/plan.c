@@ -216,7 +216,24 @@ satu_status satu_plan_run(satu_plan *plan, satu_error *err) {
   return SATU_OK;
 }
 
+static satu_status plan_expect_fixed_sizes(const satu_plan *plan, const satu_port *port, satu_error *err) {
+  const satu_value *stated = &plan->graph->values[port->value];
+  const satu_operand *given = &plan->tensors[port->value]->operand;
+  if (given->rank != stated->operand.rank)
+    return satu_fail(err, SATU_INVALID_ARGUMENT,
+                     "input \"%.200s\" has the shape %s, but the model fixes its rank at %d", port->name,
+                     satu_shape_text(given).text, stated->operand.rank);
+  for (int i = 0; i < given->rank; i++)
+    if (!(stated->open_dims >> i & 1) && given->dim[i] != stated->operand.dim[i])
+      return satu_fail(err, SATU_INVALID_ARGUMENT,
+                       "input \"%.200s\" has the shape %s, but the model fixes axis %d at %lld", port->name,
+                       satu_shape_text(given).text, i, (long long)stated->operand.dim[i]);
+  return SATU_OK;
+}
+
 satu_status satu_plan_prepare(satu_plan *plan, satu_error *err) {
+  for (int i = 0; i < plan->graph->input_count && plan->graph->strict; i++)
+    SATU_TRY(plan_expect_fixed_sizes(plan, &plan->graph->inputs[i], err));
   const satu_schedule *schedule = plan->schedule;
   satu_status status = SATU_OK;
   bool predicted = false;

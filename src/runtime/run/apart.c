@@ -101,6 +101,8 @@ static satu_status apart_walk_graph(apart_walk *w, satu_error *err) {
 }
 
 satu_status satu_takes_batch_whole(const satu_plan *plan, size_t count, bool *whole, satu_error *err) {
+  *whole = false;
+  if (plan->graph->strict) return SATU_OK;
   const size_t values = (size_t)plan->graph->value_count;
   satu_region work = {0};
   apart_walk w = {.plan = plan,

@@ -1,0 +1,76 @@
+// Reads .onnx files. docs/onnx.md says what is covered.
+#include "files/onnx/reader.h"
+#include "graph/constants.h"
+
+enum { MODEL_DOC = 6 };
+
+// The format has no mark. A file starts with its version, from 3 on, and then has a text or the graph.
+static bool onnx_recognises(const void *head, size_t size) {
+  const uint8_t *bytes = head;
+  return size >= 8 && bytes[0] == 0x08 && bytes[1] >= 3 && bytes[1] < 0x20 && bytes[2] &&
+         strchr("\x12\x1a\x22\x28\x32\x3a\x42", bytes[2]);
+}
+
+const satu_package_model *satu_onnx_file_beside(onnx_reader *r, satu_string path) {
+  satu_onnx_lack(r, "external");
+  return NULL;
+}
+
+// A copy has let its source leave memory, which another value may share.
+static void onnx_load_constants(onnx_reader *r, const satu_graph *graph) {
+  for (const satu_value *value = graph->values; value < graph->values + graph->value_count && satu_onnx_ok(r);
+       value++) {
+    if (value->readers == 0 || !satu_value_constant(value)) continue;
+    satu_onnx_check(r, satu_borrow_constant(value, r->b.err));
+    if (satu_onnx_ok(r)) satu_pager_return(value->pager);
+  }
+}
+
+static void onnx_add_entry(onnx_reader *r) {
+  satu_module *module = r->b.module;
+  satu_graph *graph = &module->graphs[r->main_graph];
+  const char **aliases = (const char **)satu_build_take(
+      &r->b, (size_t)graph->input_count + (size_t)graph->output_count + 1, sizeof *aliases);
+  satu_entry *entry = aliases ? SATU_APPEND(module, module->entries, module->entry_count) : NULL;
+  if (!entry) satu_onnx_check(r, satu_no_memory(r->b.err));
+  if (!entry) return;
+  *entry =
+      (satu_entry){.graph = r->main_graph, .input_aliases = aliases, .output_aliases = aliases + graph->input_count};
+  graph->strict = true;
+}
+
+static satu_status onnx_read(satu_module *module, const satu_package_model *file, const satu_import_hooks *hooks,
+                             satu_error *err) {
+  static const int64_t zeros[1];
+  onnx_reader *r = satu_allocate_zeroed(sizeof *r);
+  if (!r) return satu_no_memory(err);
+  *r = (onnx_reader){.b = {.module = module, .err = &r->cause, .source = {.source_index = SATU_NONE}},
+                     .file = file,
+                     .hooks = hooks,
+                     .main_graph = module->graph_count,
+                     .nothing = {.type = SATU_FLOAT32, .data = zeros}};
+  module->format = "onnx";
+  module->source_bytes += file->size;
+  const satu_vector model = {.data = file->data, .count = file->size};
+  const satu_string description = satu_onnx_text(r, model, MODEL_DOC);
+  if (satu_onnx_ok(r)) satu_onnx_check(r, satu_module_name(module, description, &module->description, r->b.err));
+  satu_onnx_main_graph(r, model);
+  for (int i = r->main_graph; i < module->graph_count && satu_onnx_ok(r); i++)
+    satu_onnx_settle_graph(r, &module->graphs[i]);
+  for (int i = r->main_graph; i < module->graph_count && satu_onnx_ok(r); i++)
+    onnx_load_constants(r, &module->graphs[i]);
+  if (satu_onnx_ok(r)) onnx_add_entry(r);
+  const satu_status status = r->b.status;
+  if (status != SATU_OK) satu_error_set(err, "%s", r->cause.text);
+  satu_region_free(&r->work);
+  satu_region_free(&r->b.work);
+  satu_free(r);
+  return status;
+}
+
+static satu_status onnx_read_extras(satu_module *module, const satu_package_model *file, satu_error *err) {
+  return SATU_OK;
+}
+
+const satu_file_format satu_onnx_format = {
+    .recognises = onnx_recognises, .read = onnx_read, .read_extras = onnx_read_extras};
