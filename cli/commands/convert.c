@@ -5,11 +5,12 @@
 #include "job.h"
 
 static const char *convert_output;
+static satu_convert_options convert_options = {.size = sizeof convert_options};
 
 static satu_status convert_main(cli_job *job, satu_error *err) {
   if (job->options.json) return cli_wrong_usage(job, err, "convert takes no --json");
   CLI_TRY(cli_make_room_for(convert_output, SATU_FILE_MODEL, err));
-  return satu_convert(job->options.model, convert_output, err);
+  return satu_convert_with(job->options.model, NULL, 0, convert_output, &convert_options, err);
 }
 
 static const cli_flag convert_flags[] = {
@@ -20,6 +21,10 @@ static const cli_flag convert_flags[] = {
      .help = "The new model, whose extension is .tflite or .circle",
      .letter = 'o',
      .required = true},
+    {.name = "channels-last",
+     .kind = CLI_SWITCH,
+     .value = &convert_options.channels_last,
+     .help = "Take an ONNX model's pictures as [batch, height, width, channels]"},
     {0},
 };
 

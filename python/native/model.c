@@ -57,15 +57,15 @@ static PyObject *native_model_open(PyObject *module, PyObject *args) {
 
 static PyObject *native_convert(PyObject *module, PyObject *args) {
   PyObject *source;
-  int is_path;
+  int is_path, channels_last;
   char *output, *data;
   Py_ssize_t size = 0;
-  if (!PyArg_ParseTuple(args, "Spy:convert", &source, &is_path, &output)) return NULL;
+  if (!PyArg_ParseTuple(args, "Spyp:convert", &source, &is_path, &output, &channels_last)) return NULL;
   if (PyBytes_AsStringAndSize(source, &data, is_path ? NULL : &size) < 0) return NULL;
   satu_error error;
   PyThreadState *thread = PyEval_SaveThread();
-  const satu_status status =
-      is_path ? satu_convert(data, output, &error) : satu_convert_memory(data, (size_t)size, output, &error);
+  const satu_convert_options options = {.size = sizeof options, .channels_last = channels_last};
+  const satu_status status = satu_convert_with(is_path ? data : NULL, data, (size_t)size, output, &options, &error);
   PyEval_RestoreThread(thread);
   return native_result(status, &error);
 }

@@ -6,6 +6,7 @@ session = satu.load("model.tflite").session()
 
 from . import _native
 from . import lite as lite
+from . import ort as ort
 from ._compare import Comparison, Difference, compare
 from ._custom import CustomCall, CustomOp
 from ._detections import Detection, read_detections

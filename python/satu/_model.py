@@ -142,9 +142,12 @@ def load(
     return Model(handle, entries, arguments)
 
 
-def convert(path_or_bytes: Source, output: str | os.PathLike[str]) -> None:
-    """Writes a model or package as one .tflite or .circle file, by the extension of `output`."""
-    _native.convert(*model_source(path_or_bytes), os.fsencode(output))
+def convert(path_or_bytes: Source, output: str | os.PathLike[str], *, channels_last: bool = False) -> None:
+    """Writes a model or package as one .tflite or .circle file, by the extension of `output`.
+
+    channels_last: an ONNX model's pictures then come in as [batch, height, width, channels].
+    """
+    _native.convert(*model_source(path_or_bytes), os.fsencode(output), channels_last)
 
 
 def compile_outline(outline: Outline, threads: int, backends: str) -> Model:

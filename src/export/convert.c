@@ -1,10 +1,11 @@
 #include "satu/convert.h"
 
+#include "base/options.h"
 #include "files/read.h"
 #include "files/tflite/write.h"
 #include "os/path.h"
 #include "passes/passes.h"
-#include "runtime/model/model.h"
+#include "runtime/model/translate.h"
 
 static satu_status convert_choose_format(const char *output, bool *circle, satu_error *err) {
   *circle = output && satu_name_ends_in(output, ".circle");
@@ -13,17 +14,22 @@ static satu_status convert_choose_format(const char *output, bool *circle, satu_
 }
 
 // The metadata of one model among several does not describe the package.
-static satu_status convert_import(const satu_model_source *source, satu_module *module, satu_error *err) {
+static satu_status convert_import(const satu_model_source *source, const satu_convert_options *options,
+                                  satu_module *module, satu_error *err) {
+  if (satu_needs_translation(source)) return satu_translate(source, options->channels_last, module, err);
+  if (options->channels_last)
+    return satu_fail(err, SATU_INVALID_ARGUMENT, "only an ONNX model can be turned to channels last");
   const satu_import_hooks hooks = {0};
   SATU_TRY(source->package ? satu_import_package(module, source->package, &hooks, err)
                            : satu_import_file(module, &source->file, &hooks, err));
   return source->model_count == 1 ? satu_import_extras(module, source->models, err) : SATU_OK;
 }
 
-static satu_status convert_save(const satu_model_source *source, bool circle, const char *output, satu_error *err) {
+static satu_status convert_save(const satu_model_source *source, const satu_convert_options *options, bool circle,
+                                const char *output, satu_error *err) {
   satu_module module = {0};
   satu_written_model written = {0};
-  satu_status status = convert_import(source, &module, err);
+  satu_status status = convert_import(source, options, &module, err);
   if (status == SATU_OK) status = satu_standardize(&module, circle, err);
   if (status == SATU_OK) status = satu_write_model(&module, circle, &(satu_attachment_edit){0}, &written, err);
   if (status == SATU_OK) status = satu_replace_file(output, written.pieces, written.piece_count, err);
@@ -33,23 +39,26 @@ static satu_status convert_save(const satu_model_source *source, bool circle, co
 }
 
 // Compiling finds what is wrong with a model. What satu merely cannot run, such as a custom operator, may be written.
-static satu_status convert_model(const char *path, const void *data, size_t size, const char *output, satu_error *err) {
+satu_status satu_convert_with(const char *path, const void *data, size_t size, const char *output,
+                              const satu_convert_options *given, satu_error *err) {
+  satu_convert_options wanted;
+  SATU_TRY(satu_copy_options(&wanted, sizeof wanted, given, err));
   bool circle;
   SATU_TRY(convert_choose_format(output, &circle, err));
   satu_model *model;
   const satu_model_options options = {.size = sizeof options, .backends = "reference"};
   satu_status status = satu_model_read(path, data, size, &options, &model, err);
   if (status == SATU_OK) status = satu_source_keep(model->source, err);
-  if (status == SATU_OK) status = satu_model_compile(model, err);
-  if (status == SATU_OK) status = convert_save(model->source, circle, output, err);
+  if (status == SATU_OK && !satu_needs_translation(model->source)) status = satu_model_compile(model, err);
+  if (status == SATU_OK) status = convert_save(model->source, &wanted, circle, output, err);
   satu_model_close(model);
   return status;
 }
 
 satu_status satu_convert(const char *path, const char *output, satu_error *err) {
-  return convert_model(path, NULL, 0, output, err);
+  return satu_convert_with(path, NULL, 0, output, NULL, err);
 }
 
 satu_status satu_convert_memory(const void *data, size_t size, const char *output, satu_error *err) {
-  return convert_model(NULL, data, size, output, err);
+  return satu_convert_with(NULL, data, size, output, NULL, err);
 }

@@ -123,7 +123,7 @@ typedef struct {
   satu_setting *settings; // What a file without a package says for satu_model_config.
   int setting_count;
   size_t weight_bytes;
-  // Only satu_import_extras fills these, since running needs neither.
+  // Only satu_import_extras fills these, since running needs neither. ONNX's reader leaves its properties here.
   satu_metadata_entry *metadata;
   int metadata_count;
   satu_vector attached_to; // The file at whose end any attached files lie.

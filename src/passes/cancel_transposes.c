@@ -238,8 +238,12 @@ static satu_status transpose_sink(satu_module *module, satu_graph *graph, satu_n
   }
   if (transpose_is_identity(order)) return transpose_emit(module, graph, node, err);
   const int result = node->out[0];
-  const satu_operand operand = graph->values[result].operand;
-  SATU_TRY(satu_graph_add_value(module, graph, &operand, &node->out[0], err));
+  const satu_value after = graph->values[result];
+  SATU_TRY(satu_graph_add_value(module, graph, &after.operand, &node->out[0], err));
+  for (int i = 0; i < order->rank && after.operand.rank == order->rank; i++) { // The hints, for a writer.
+    graph->values[node->out[0]].operand.dim[order->axis[i]] = after.operand.dim[i];
+    graph->values[node->out[0]].open_dims |= (after.open_dims >> i & 1) << order->axis[i];
+  }
   SATU_TRY(transpose_emit(module, graph, node, err));
   return transpose_emit_new(module, graph, node, node->out[0], order, result, err);
 }

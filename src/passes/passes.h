@@ -36,7 +36,7 @@ satu_pass satu_remove_dead_code;
 
 satu_pass satu_sink_reshapes;     // Past operators of one element.
 satu_pass satu_cancel_transposes; // Moves transposes down past element-wise operators and the like until they meet.
-satu_pass satu_fold_pads;         // Into convolutions.
+satu_pass satu_fold_pads;         // Into convolutions and max pools.
 satu_pass satu_fold_activations;  // Into the operator before.
 satu_pass satu_find_swishes;      // Float swish and hard-swish, spelled out as several operators.
 satu_pass satu_fold_softmax_scales;
@@ -49,5 +49,8 @@ satu_status satu_optimize(satu_module *module, satu_error *err);
 
 // The same without the passes that rewrite operators, so that each of the file's live tensors keeps its value.
 satu_status satu_simplify(satu_module *module, satu_error *err);
+
+// The same with only the passes whose results a file can hold.
+satu_status satu_streamline(satu_module *module, satu_error *err);
 
 #endif

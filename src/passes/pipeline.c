@@ -51,12 +51,18 @@ satu_status satu_optimize(satu_module *module, satu_error *err) {
   static satu_pass *const improve[] = {
       satu_order_nodes,
       // A transpose sinks more easily through a swish that is one node.
-      satu_fold_activations, satu_find_swishes, satu_remove_dead_code, satu_sink_reshapes, satu_cancel_transposes,
-      satu_fold_constants, satu_remove_dead_code, satu_fold_pads, satu_fold_activations, satu_find_swishes,
-      satu_remove_dead_code, satu_fold_softmax_scales, satu_order_nodes, satu_isolate_outputs, NULL};
+      satu_fold_activations, satu_find_swishes, satu_fold_pads, satu_remove_dead_code, satu_sink_reshapes,
+      satu_cancel_transposes, satu_fold_constants, satu_remove_dead_code, satu_fold_pads, satu_fold_activations,
+      satu_find_swishes, satu_remove_dead_code, satu_fold_softmax_scales, satu_order_nodes, satu_isolate_outputs, NULL};
   return pipeline_compile(module, improve, err);
 }
 
 satu_status satu_simplify(satu_module *module, satu_error *err) {
   return pipeline_compile(module, (satu_pass *const[]){satu_isolate_outputs, NULL}, err);
+}
+
+satu_status satu_streamline(satu_module *module, satu_error *err) {
+  static satu_pass *const improve[] = {satu_cancel_transposes, satu_fold_constants, satu_remove_dead_code,
+                                       satu_fold_activations, NULL};
+  return pipeline_compile(module, improve, err);
 }

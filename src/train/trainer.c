@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "passes/passes.h"
+#include "runtime/model/translate.h"
 
 // The region stays, since the model's options and the keys of its packed weights point into it.
 satu_status satu_trainer_import(satu_trainer *trainer, satu_error *err) {
@@ -44,7 +45,9 @@ static satu_status trainer_set_up(satu_trainer *trainer, satu_error *err) {
 }
 
 // Takes over a model for which reading gave `status`.
-static satu_status trainer_open(satu_status status, satu_model *model, satu_trainer **trainer, satu_error *err) {
+static satu_status trainer_open(satu_status status, satu_model *model, const satu_model_options *options,
+                                satu_trainer **trainer, satu_error *err) {
+  if (status == SATU_OK) status = satu_model_translate(&model, options, err);
   *trainer = status == SATU_OK ? satu_allocate_zeroed(sizeof **trainer) : NULL;
   if (!*trainer) {
     satu_model_close(model);
@@ -63,21 +66,21 @@ satu_status satu_trainer_open(const char *path, const satu_model_options *option
                               satu_error *err) {
   satu_model *model;
   const satu_status status = satu_model_read(path, NULL, 0, options, &model, err);
-  return trainer_open(status, model, trainer, err);
+  return trainer_open(status, model, options, trainer, err);
 }
 
 satu_status satu_trainer_open_memory(const void *data, size_t size, const satu_model_options *options,
                                      satu_trainer **trainer, satu_error *err) {
   satu_model *model;
   const satu_status status = satu_model_read(NULL, data, size, options, &model, err);
-  return trainer_open(status, model, trainer, err);
+  return trainer_open(status, model, options, trainer, err);
 }
 
 satu_status satu_trainer_open_outline(const satu_outline *outline, const satu_model_options *options,
                                       satu_trainer **trainer, satu_error *err) {
   satu_model *model;
   const satu_status status = satu_model_read_outlined(outline, options, &model, err);
-  return trainer_open(status, model, trainer, err);
+  return trainer_open(status, model, options, trainer, err);
 }
 
 void satu_trainer_close(satu_trainer *trainer) {

@@ -27,10 +27,14 @@ static onnx_value *onnx_as_word(onnx_reader *r, onnx_value *x) {
   return x->type == SATU_UINT32 ? satu_onnx_cast(r, x, SATU_INT64) : x;
 }
 
-onnx_value *satu_onnx_unary(onnx_reader *r, satu_op_id id, onnx_value *x) {
-  onnx_value *wide = onnx_as_word(r, x);
-  return satu_onnx_cast(r, satu_onnx_emit(r, id, NULL, satu_onnx_result(r, wide), ONNX_LIST(wide)), x->type);
+onnx_value *satu_onnx_map(onnx_reader *r, satu_op_id id, const onnx_setting *settings, onnx_value *x) {
+  onnx_value *wide = onnx_as_word(r, x->pixels ? x->pixels : x);
+  onnx_value *y =
+      satu_onnx_cast(r, satu_onnx_emit(r, id, settings, satu_onnx_result(r, wide), ONNX_LIST(wide)), x->type);
+  return x->pixels ? satu_onnx_planes(r, y, x->rank) : y;
 }
+
+onnx_value *satu_onnx_unary(onnx_reader *r, satu_op_id id, onnx_value *x) { return satu_onnx_map(r, id, NULL, x); }
 
 // Gives `to` the shape to which it and `x` broadcast, but for their last `skipped` axes.
 static void onnx_broadcast_into(onnx_reader *r, satu_operand *to, const onnx_value *x, int skipped) {
@@ -49,7 +53,7 @@ static onnx_value *onnx_beside(onnx_reader *r, onnx_value *x, const onnx_value *
   return x->data && satu_onnx_elements(x) == 1 && x->rank <= other->rank ? satu_onnx_single(r, x) : x;
 }
 
-onnx_value *satu_onnx_binary(onnx_reader *r, satu_op_id id, onnx_value *a, onnx_value *b) {
+static onnx_value *onnx_combine(onnx_reader *r, satu_op_id id, onnx_value *a, onnx_value *b) {
   ONNX_REQUIRE(r, a->type == b->type, "its operands are %s and %s", satu_type_name(a->type), satu_type_name(b->type));
   const satu_type type = a->type;
   const bool compares = id == SATU_OP_EQUAL || id == SATU_OP_NOT_EQUAL || id == SATU_OP_LESS ||
@@ -64,6 +68,21 @@ onnx_value *satu_onnx_binary(onnx_reader *r, satu_op_id id, onnx_value *a, onnx_
   onnx_broadcast_into(r, &to, b, 0);
   onnx_value *y = satu_onnx_emit(r, id, NULL, to, ONNX_LIST(a, b));
   return compares ? y : satu_onnx_cast(r, y, type);
+}
+
+// As it broadcasts against the pixels of a value of that rank.
+static onnx_value *onnx_among_pixels(onnx_reader *r, onnx_value *x, int rank) {
+  if (x->data && satu_onnx_elements(x) == 1) return satu_onnx_single(r, x);
+  while (x->rank < rank && satu_onnx_ok(r)) x = satu_onnx_unsqueeze(r, x, 0);
+  return satu_onnx_pixels(r, x);
+}
+
+onnx_value *satu_onnx_binary(onnx_reader *r, satu_op_id id, onnx_value *a, onnx_value *b) {
+  const int rank = (int)satu_max(a->rank, b->rank);
+  if (!(a->pixels && a->rank == rank) && !(b->pixels && b->rank == rank)) return onnx_combine(r, id, a, b);
+  a = onnx_among_pixels(r, a, rank);
+  b = onnx_among_pixels(r, b, rank);
+  return satu_onnx_planes(r, onnx_combine(r, id, a, b), rank);
 }
 
 onnx_value *satu_onnx_with(onnx_reader *r, satu_op_id id, onnx_value *a, double b) {
@@ -89,7 +108,7 @@ onnx_value *satu_onnx_clamp(onnx_reader *r, onnx_value *x, onnx_value *low, onnx
   return high ? satu_onnx_binary(r, SATU_OP_MINIMUM, x, high) : x;
 }
 
-onnx_value *satu_onnx_reduce(onnx_reader *r, satu_op_id id, onnx_value *x, unsigned axes, bool keep) {
+static onnx_value *onnx_reduce_as_is(onnx_reader *r, satu_op_id id, onnx_value *x, unsigned axes, bool keep) {
   onnx_value *wide = onnx_as_word(r, x);
   satu_operand to = satu_onnx_result(r, wide);
   int64_t list[SATU_MAX_RANK] = {0};
@@ -105,6 +124,15 @@ onnx_value *satu_onnx_reduce(onnx_reader *r, satu_op_id id, onnx_value *x, unsig
   return satu_onnx_cast(r, y, x->type);
 }
 
+onnx_value *satu_onnx_reduce(onnx_reader *r, satu_op_id id, onnx_value *x, unsigned axes, bool keep) {
+  const bool pools = axes == satu_onnx_axes_from(x, 2); // What is left is then in the same order either way.
+  if (!x->pixels || !(keep || pools)) return onnx_reduce_as_is(r, id, x, axes, keep);
+  unsigned moved = x->rank == 3 && pools ? 2 : 0;
+  for (int i = 0; i < x->rank; i++) moved |= (axes >> i & 1) << satu_onnx_pixel_axis(x, i);
+  onnx_value *y = onnx_reduce_as_is(r, id, x->pixels, moved, keep);
+  return keep ? satu_onnx_planes(r, y, x->rank) : y;
+}
+
 onnx_value *satu_onnx_softmax(onnx_reader *r, satu_op_id id, onnx_value *x, int axis) {
   onnx_value *rows = satu_onnx_move(r, x, axis, -1);
   return satu_onnx_move(r, satu_onnx_emit(r, id, ONNX_SET({"beta", 1}), satu_onnx_like(rows), ONNX_LIST(rows)), -1,
@@ -112,7 +140,7 @@ onnx_value *satu_onnx_softmax(onnx_reader *r, satu_op_id id, onnx_value *x, int 
 }
 
 onnx_value *satu_onnx_gelu(onnx_reader *r, onnx_value *x, bool approximate) {
-  return satu_onnx_emit(r, SATU_OP_GELU, ONNX_SET({"approximate", approximate}), satu_onnx_result(r, x), ONNX_LIST(x));
+  return satu_onnx_map(r, SATU_OP_GELU, ONNX_SET({"approximate", approximate}), x);
 }
 
 // ---- Products ----

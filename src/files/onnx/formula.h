@@ -85,11 +85,24 @@ onnx_value *satu_onnx_broadcast(onnx_reader *r, onnx_value *x, onnx_value *shape
 onnx_value *satu_onnx_fill(onnx_reader *r, onnx_value *shape, onnx_value *scalar);
 onnx_value *satu_onnx_range(onnx_reader *r, onnx_value *count); // 0, 1 and so on, as int32.
 
+// ---- Channels last: moves.c ----
+//
+// satu's layers have their channels last, and a height even in one dimension. A value that comes from such a layer
+// remembers that form as its `pixels`, and whatever can work on any order of axes works on that. So the transposes
+// between one layer and the next lose their readers.
+
+onnx_value *satu_onnx_pixels(onnx_reader *r, onnx_value *x);                // From [batch, channels, spatial axes].
+onnx_value *satu_onnx_planes(onnx_reader *r, onnx_value *pixels, int rank); // And back.
+int satu_onnx_pixel_axis(const onnx_value *x, int axis); // Where that axis of `x` is among its pixels.
+// A list with an entry for each axis of `x` as one for its pixels. A height of 1 gets `height`.
+onnx_value *satu_onnx_pixel_list(onnx_reader *r, const onnx_value *x, onnx_value *list, int64_t height);
+
 // ---- Arithmetic: arithmetic.c ----
 
 satu_operand satu_onnx_result(const onnx_reader *r,
                               const onnx_value *x); // Like `x`, but quantized as r->encoding if both are.
 onnx_value *satu_onnx_cast(onnx_reader *r, onnx_value *x, satu_type type);
+onnx_value *satu_onnx_map(onnx_reader *r, satu_op_id id, const onnx_setting *settings, onnx_value *x); // Of one input.
 onnx_value *satu_onnx_unary(onnx_reader *r, satu_op_id id, onnx_value *x);
 onnx_value *satu_onnx_binary(onnx_reader *r, satu_op_id id, onnx_value *a, onnx_value *b);
 onnx_value *satu_onnx_with(onnx_reader *r, satu_op_id id, onnx_value *a, double b);

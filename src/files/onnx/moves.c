@@ -86,6 +86,8 @@ onnx_value *satu_onnx_reshape(onnx_reader *r, onnx_value *x, onnx_value *shape) 
   }
   const int64_t elements = satu_onnx_elements(x);
   if (elements != ONNX_OPEN && open == 1 && rest > 0) rest *= to.dim[open_axis] = elements / rest, open = 0;
+  if (x->pixels && to.rank == 2 && x->dim[2] == 1 && satu_onnx_dim(x, -1) == 1 && x->rank <= 4)
+    x = x->pixels; // A single pixel.
   ONNX_REQUIRE(r, elements == ONNX_OPEN || open > 0 || elements == rest, "%lld elements do not fill the new shape",
                (long long)elements);
   onnx_value *y = onnx_reshape_by_constant(r, x, to);
@@ -166,6 +168,33 @@ onnx_value *satu_onnx_move(onnx_reader *r, onnx_value *x, int from, int to) {
   return satu_onnx_transpose(r, x, order);
 }
 
+// ---- Channels last ----
+
+onnx_value *satu_onnx_pixels(onnx_reader *r, onnx_value *x) {
+  if (x->pixels) return x->pixels;
+  onnx_value *moved = satu_onnx_move(r, x, 1, -1);
+  return x->rank == 3 ? satu_onnx_unsqueeze(r, moved, 1) : moved;
+}
+
+onnx_value *satu_onnx_planes(onnx_reader *r, onnx_value *pixels, int rank) {
+  onnx_value *x = satu_onnx_move(r, rank == 3 ? satu_onnx_squeeze(r, pixels, 1) : pixels, -1, 1);
+  if (satu_onnx_ok(r) && x->home == r->frame && pixels->home == r->frame && !x->fixed && !pixels->pixels &&
+      x->index > pixels->index)
+    x->pixels = pixels;
+  return x;
+}
+
+int satu_onnx_pixel_axis(const onnx_value *x, int axis) {
+  return axis == 0 ? 0 : axis == 1 ? x->pixels->rank - 1 : axis - 1 + (x->rank == 3);
+}
+
+onnx_value *satu_onnx_pixel_list(onnx_reader *r, const onnx_value *x, onnx_value *list, int64_t height) {
+  int64_t picks[SATU_MAX_RANK] = {0, x->rank};
+  for (int i = 0; i < x->rank; i++) picks[satu_onnx_pixel_axis(x, i)] = i;
+  return satu_onnx_gather(r, satu_onnx_join(r, ONNX_LIST(list, satu_onnx_index(r, height))),
+                          satu_onnx_vector(r, SATU_INT32, picks, x->pixels->rank), 0, 0);
+}
+
 // ---- Slices ----
 
 static int64_t onnx_slice_length(int64_t size, int64_t begin, int64_t end, int64_t step) {
@@ -185,7 +214,11 @@ onnx_value *satu_onnx_strided(onnx_reader *r, onnx_value *x, onnx_value *begin, 
     to.dim[i] = onnx_slice_length(x->dim[i], first, last, stride);
     whole &= stride == 1 && (to.dim[i] == ONNX_OPEN ? first == 0 && last == ONNX_END : to.dim[i] == x->dim[i]);
   }
-  return whole ? x : satu_onnx_emit(r, SATU_OP_STRIDED_SLICE, NULL, to, ONNX_LIST(x, begin, end, step));
+  if (whole) return x;
+  if (!x->pixels) return satu_onnx_emit(r, SATU_OP_STRIDED_SLICE, NULL, to, ONNX_LIST(x, begin, end, step));
+  begin = satu_onnx_pixel_list(r, x, begin, 0);
+  end = satu_onnx_pixel_list(r, x, end, ONNX_END);
+  return satu_onnx_planes(r, satu_onnx_strided(r, x->pixels, begin, end, satu_onnx_pixel_list(r, x, step, 1)), x->rank);
 }
 
 // A list with `number` at `axis`, and `others` elsewhere.
@@ -229,6 +262,9 @@ onnx_value *satu_onnx_concat(onnx_reader *r, int axis, onnx_value *const *parts,
   if (kept_count <= 1) return kept_count == 1 ? kept[0] : parts[0];
   satu_operand to = satu_onnx_result(r, kept[0]);
   axis = satu_onnx_axis(r, axis, to.rank);
+  const onnx_value *layered = NULL;
+  for (int i = 0; i < kept_count; i++)
+    if (kept[i]->pixels) layered = kept[i];
   for (int i = 1; i < kept_count; i++) {
     const onnx_value *part = kept[i];
     ONNX_REQUIRE(r, part->rank == to.rank && part->type == to.type, "the parts differ in rank or type");
@@ -238,6 +274,9 @@ onnx_value *satu_onnx_concat(onnx_reader *r, int axis, onnx_value *const *parts,
       else if (to.dim[k] == ONNX_OPEN)
         to.dim[k] = part->dim[k];
   }
+  for (int i = 0; i < kept_count && layered; i++) kept[i] = satu_onnx_pixels(r, kept[i]);
+  if (layered)
+    return satu_onnx_planes(r, satu_onnx_concat(r, satu_onnx_pixel_axis(layered, axis), kept, kept_count), to.rank);
   for (int i = 0; i < kept_count && to.quant.count > 0; i++) kept[i] = satu_onnx_requantize(r, kept[i], to);
   return satu_onnx_emit(r, SATU_OP_CONCATENATION, ONNX_SET({"axis", axis}), to, kept, kept_count);
 }

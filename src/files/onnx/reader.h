@@ -48,6 +48,7 @@ struct onnx_value {
 
   const onnx_frame *home, *seen_in;      // The graph that makes it, and the last other one that read it.
   int index, seen_as;                    // Its value in those.
+  onnx_value *pixels;                    // The same with its channels last, if a layer has made it so.
   onnx_value *shape;                     // From satu_onnx_shape.
   onnx_value *transposed, *untransposed; // The last transpose of it, and what it is a transpose of.
   int8_t order[SATU_MAX_RANK];           // Of the latter.
@@ -92,7 +93,7 @@ typedef struct onnx_function onnx_function;
 struct onnx_reader {
   satu_builder b; // Its `status` is the reader's. SATU_UNSUPPORTED ends a node only, unless `stopped` is set.
   const satu_package_model *file;
-  const satu_import_hooks *hooks;
+
   satu_region work; // Lives until the file is read.
   satu_error cause;
   onnx_frame *frame;
@@ -165,7 +166,8 @@ int satu_onnx_find_word(satu_string word, const char *choices); // -1 if it is n
 
 satu_type satu_onnx_type(onnx_reader *r, int64_t number);
 onnx_value *satu_onnx_tensor(onnx_reader *r, satu_vector message);
-const satu_package_model *satu_onnx_file_beside(onnx_reader *r, satu_string path); // read.c. NULL after a failure.
+// Adds the files that hold the external data of a model's tensors.
+void satu_onnx_gather_files(onnx_reader *r, satu_vector model, satu_companions *companions);
 // The type and shape in a ValueInfoProto. The rank is -1 if it has none.
 satu_operand satu_onnx_declared(onnx_reader *r, satu_vector info);
 onnx_value *satu_onnx_widen(onnx_reader *r, onnx_value *x); // 16-bit floats become float32, in which all is computed.

@@ -58,19 +58,59 @@ static uint64_t onnx_decimal(onnx_reader *r, satu_string text) {
   return number;
 }
 
-static satu_vector onnx_external_elements(onnx_reader *r, satu_vector message, size_t bytes, satu_pager **pager) {
+// The value of one of the keys that say where a tensor's external data are.
+static satu_string onnx_external_entry(onnx_reader *r, satu_vector tensor, const char *key) {
   enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
-  satu_string location = satu_string_of("");
-  uint64_t offset = 0, length = bytes;
   satu_proto_field entry;
-  for (satu_proto rest = {.rest = message}; satu_onnx_next(r, &rest, STORED_EXTERNAL, &entry);) {
-    const satu_string key = satu_onnx_text(r, entry.bytes, ENTRY_KEY),
-                      value = satu_onnx_text(r, entry.bytes, ENTRY_VALUE);
-    if (satu_onnx_is(key, "location")) location = value;
-    if (satu_onnx_is(key, "offset")) offset = onnx_decimal(r, value);
-    if (satu_onnx_is(key, "length")) length = onnx_decimal(r, value);
-  }
-  const satu_package_model *file = satu_onnx_file_beside(r, location);
+  for (satu_proto rest = {.rest = tensor}; satu_onnx_next(r, &rest, STORED_EXTERNAL, &entry);)
+    if (satu_onnx_is(satu_onnx_text(r, entry.bytes, ENTRY_KEY), key))
+      return satu_onnx_text(r, entry.bytes, ENTRY_VALUE);
+  return satu_string_of("");
+}
+
+// NULL if the tensor has no external data, and after a failure.
+static const char *onnx_external_path(onnx_reader *r, satu_vector tensor) {
+  enum { LONGEST_PATH = 4096 };
+  if (satu_onnx_field(r, tensor, STORED_LOCATION).value != 1) return NULL;
+  const satu_string location = onnx_external_entry(r, tensor, "location");
+  if (location.size > LONGEST_PATH || memchr(location.data, 0, location.size))
+    satu_onnx_invalid(r, "the location of external data is no path");
+  char *path = satu_onnx_step(r, SATU_MAX_COMPANIONS / 16) ? satu_onnx_take(r, location.size + 1, 1) : NULL;
+  return path ? memcpy(path, location.data, location.size) : NULL;
+}
+
+typedef enum { HOLDER_MODEL, HOLDER_FUNCTION, HOLDER_GRAPH, HOLDER_NODE, HOLDER_ATTRIBUTE, HOLDER_TENSOR } onnx_holder;
+
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it. Reading refuses what lies deeper.
+static void onnx_gather_from(onnx_reader *r, satu_vector message, onnx_holder kind, int depth,
+                             satu_companions *companions) {
+  static const struct {
+    onnx_holder from;
+    uint32_t number;
+    onnx_holder to;
+  } ways[] = {{HOLDER_MODEL, 7, HOLDER_GRAPH},      {HOLDER_MODEL, 25, HOLDER_FUNCTION},
+              {HOLDER_FUNCTION, 7, HOLDER_NODE},    {HOLDER_GRAPH, 1, HOLDER_NODE},
+              {HOLDER_GRAPH, 5, HOLDER_TENSOR},     {HOLDER_NODE, 5, HOLDER_ATTRIBUTE},
+              {HOLDER_ATTRIBUTE, 5, HOLDER_TENSOR}, {HOLDER_ATTRIBUTE, 6, HOLDER_GRAPH}};
+  const char *path = kind == HOLDER_TENSOR ? onnx_external_path(r, message) : NULL;
+  if (path) satu_onnx_check(r, satu_add_companion(companions, path, UINT64_MAX, NULL, r->b.err));
+  satu_proto_field field;
+  for (size_t i = 0; i < SATU_COUNT(ways) && depth < 4 * SATU_MAX_NESTING; i++)
+    for (satu_proto rest = {.rest = message}; ways[i].from == kind && satu_onnx_next(r, &rest, ways[i].number, &field);)
+      onnx_gather_from(r, field.bytes, ways[i].to, depth + 1, companions);
+}
+
+void satu_onnx_gather_files(onnx_reader *r, satu_vector model, satu_companions *companions) {
+  onnx_gather_from(r, model, HOLDER_MODEL, 0, companions);
+}
+
+static satu_vector onnx_external_elements(onnx_reader *r, satu_vector tensor, const char *path, size_t bytes,
+                                          satu_pager **pager) {
+  const satu_string stated_length = onnx_external_entry(r, tensor, "length"), location = satu_string_of(path);
+  const uint64_t offset = onnx_decimal(r, onnx_external_entry(r, tensor, "offset"));
+  const uint64_t length = stated_length.size > 0 ? onnx_decimal(r, stated_length) : bytes;
+  const satu_package_model *file = satu_find_companion(r->file->companions, path);
+  if (!file) satu_onnx_invalid(r, "it needs \"%.*s\" beside it, so open it by its own path", ONNX_SHOWN(location));
   if (!file) return (satu_vector){0};
   if (offset > file->size || length > file->size - offset) {
     satu_onnx_invalid(r, "%llu bytes from offset %llu on do not lie inside \"%.*s\", which has %zu",
@@ -89,8 +129,9 @@ onnx_value *satu_onnx_tensor(onnx_reader *r, satu_vector message) {
   const size_t bytes = satu_bytes(&x);
   satu_pager *pager = r->file->pager;
   satu_vector elements = satu_onnx_field(r, message, STORED_RAW).bytes;
-  if (satu_onnx_field(r, message, STORED_LOCATION).value == 1)
-    elements = onnx_external_elements(r, message, bytes, &pager);
+  const char *path = onnx_external_path(r, message);
+  if (path)
+    elements = onnx_external_elements(r, message, path, bytes, &pager);
   else if (!elements.data)
     elements = onnx_listed_elements(r, message, x.type, &pager);
   ONNX_REQUIRE(r, elements.data && elements.count == bytes, "a tensor of %s %s needs %zu bytes, but has %zu",

@@ -124,11 +124,41 @@ static void onnx_fold_weights(onnx_reader *r, satu_graph *graph, satu_node *node
   node->dead = true;
 }
 
+// Exporters add the bias of a MatMul, and of any quantized layer, with a node of its own.
+static void onnx_fold_bias(satu_graph *graph, satu_node *sum) {
+  if (!sum->op || sum->op->id != SATU_OP_ADD) return;
+  const int side = satu_value_constant(&graph->values[sum->in[0]]);
+  const satu_value *product = &graph->values[sum->in[side]];
+  satu_operand *bias = &graph->values[sum->in[1 - side]].operand;
+  satu_node *layer = product->readers == 1 && product->producer != SATU_NONE ? &graph->nodes[product->producer] : NULL;
+  const satu_op_id id = layer ? layer->op->id : SATU_OP_ADD;
+  if ((id != SATU_OP_FULLY_CONNECTED && id != SATU_OP_CONV_2D && id != SATU_OP_DEPTHWISE_CONV_2D) ||
+      layer->out[0] != sum->in[side])
+    return;
+  const int64_t width = satu_last_dim(&product->operand);
+  if (!bias->data || bias->type != SATU_FLOAT32 || satu_last_dim(bias) != width ||
+      (int64_t)satu_elements(bias) != width || bias->rank > product->operand.rank ||
+      (bias->rank != 1 && graph->values[sum->in[1 - side]].readers > 1) ||
+      product->open_dims >> (product->operand.rank - 1))
+    return;
+  const satu_operand *old = layer->in[2] == SATU_NONE ? NULL : &graph->values[layer->in[2]].operand;
+  if (old && (!old->data || old->type != SATU_FLOAT32 || satu_bytes(old) > ONNX_SMALL_BYTES)) return;
+  for (size_t i = 0; old && i < satu_elements(old); i++)
+    if (satu_read_f32(old->data, i) != 0) return;
+  bias->rank = 1;
+  bias->dim[0] = width;
+  layer->in[2] = sum->in[1 - side];
+  layer->out[0] = sum->out[0];
+  sum->dead = true;
+}
+
 void satu_onnx_settle_graph(onnx_reader *r, satu_graph *graph) {
   satu_graph_tidy(graph);
   satu_graph_drop_unread(graph);
   for (int i = 0; i < graph->node_count && satu_onnx_ok(r); i++) onnx_fold_weights(r, graph, &graph->nodes[i]);
+  for (int i = 0; i < graph->node_count && satu_onnx_ok(r); i++) onnx_fold_bias(graph, &graph->nodes[i]);
   satu_graph_tidy(graph);
+  satu_graph_drop_unread(graph);
   for (satu_value *value = graph->values; value < graph->values + graph->value_count && satu_onnx_ok(r); value++) {
     if (value->readers == 0 || (uintptr_t)value->operand.data % satu_type_size(value->operand.type) == 0) continue;
     if (satu_module_afford(r->b.module, (double)satu_bytes(&value->operand)))

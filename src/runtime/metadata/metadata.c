@@ -1,7 +1,7 @@
 // Joins the metadata of a model's file, or of a package's files.
 #include "runtime/metadata/parts.h"
 #include "runtime/metadata/stated_format.h"
-#include "runtime/model/model.h"
+#include "runtime/model/translate.h"
 
 enum { METADATA_MAX_ATTACHED_BYTES = 256 << 20 };
 
@@ -103,7 +103,10 @@ static satu_status metadata_fill(const satu_model *model, const char *signature,
   size_t budget = METADATA_MAX_ATTACHED_BYTES;
   for (size_t i = 0; i < count; i++) {
     parts[i].region = &owner->region;
-    SATU_TRY(metadata_read_file(&files[i], signature, &budget, &parts[i], err));
+    if (satu_needs_translation(source) && !signature)
+      SATU_TRY(satu_read_properties(&model->module, &parts[i], err));
+    else
+      SATU_TRY(metadata_read_file(&files[i], signature, &budget, &parts[i], err));
   }
   return metadata_join(source->package, parts, count, &owner->shown, err);
 }

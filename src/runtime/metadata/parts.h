@@ -2,6 +2,7 @@
 #ifndef SATU_RUNTIME_METADATA_PARTS_H
 #define SATU_RUNTIME_METADATA_PARTS_H
 
+#include "graph/graph.h"
 #include "runtime/metadata/labels.h"
 #include "satu/metadata.h"
 #include "wire/schema.h"
@@ -18,7 +19,8 @@ typedef struct {
   satu_metadata about; // Its texts and counts.
   satu_port_metadata *inputs, *outputs;
   satu_attachment *attachments;
-  bool new_head; // Training has replaced the last layer. Known once the labels are read.
+  const satu_graph *graph; // Of an ONNX model, which has no schema.
+  bool new_head;           // Training has replaced the last layer. Known once the labels are read.
 } satu_file_metadata;
 
 // `budget` is the bytes that may still be unpacked. A file without a readable archive has no attachments.
@@ -42,5 +44,8 @@ satu_status satu_read_port_labels(const satu_schema *schema, const satu_schema_s
 // Fills in what is still unknown from the description that Ultralytics attaches to its exports, if there is one.
 satu_status satu_read_ultralytics(const satu_schema *schema, const satu_schema_subgraph *subgraph,
                                   satu_file_metadata *metadata, satu_error *err);
+
+// All of the above for an ONNX model. Its properties become attached files.
+satu_status satu_read_properties(const satu_module *module, satu_file_metadata *metadata, satu_error *err);
 
 #endif

@@ -44,8 +44,14 @@ static satu_status ultralytics_copy(const ultralytics_reader *r, const char *tex
   return *copy ? SATU_OK : satu_no_memory(err);
 }
 
-static satu_status ultralytics_read_shape(const ultralytics_reader *r, satu_vector ports, size_t position,
+static satu_status ultralytics_read_shape(const ultralytics_reader *r, bool output, size_t position,
                                           satu_operand *shape, satu_error *err) {
+  const satu_graph *graph = r->metadata->graph;
+  if (graph) {
+    *shape = graph->values[(output ? graph->outputs : graph->inputs)[position].value].operand;
+    return SATU_OK;
+  }
+  const satu_vector ports = output ? r->subgraph->outputs : r->subgraph->inputs;
   satu_schema_tensor tensor;
   SATU_TRY(satu_schema_read_tensor(r->schema, r->subgraph, (size_t)satu_read_i32(ports.data, position), &tensor, err));
   *shape = tensor.operand;
@@ -80,10 +86,11 @@ static size_t ultralytics_side(const ultralytics_reader *r, int axis) {
 static satu_status ultralytics_describe_input(ultralytics_reader *r, satu_error *err) {
   static const float mean = 0, std = 255;
   satu_operand shape;
-  SATU_TRY(ultralytics_read_shape(r, r->subgraph->inputs, 0, &shape, err));
+  SATU_TRY(ultralytics_read_shape(r, false, 0, &shape, err));
   if (shape.rank != 4) return SATU_OK;
   const cJSON *channels = ultralytics_item(r, "channels");
-  r->channels_last = (double)shape.dim[3] == (cJSON_IsNumber(channels) ? channels->valuedouble : 3);
+  r->channels_last =
+      !r->metadata->graph && (double)shape.dim[3] == (cJSON_IsNumber(channels) ? channels->valuedouble : 3);
   satu_port_metadata *port = r->metadata->inputs;
   port->role = SATU_PORT_PICTURE;
   if (port->picture) return SATU_OK; // What training recorded holds.
@@ -123,7 +130,9 @@ static satu_head_metadata ultralytics_head(const ultralytics_reader *r, const sa
       cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(ultralytics_item(r, "args"), "nms")) ||
       (!raw && shape->dim[2] == 6))
     return (satu_head_metadata){.form = SATU_HEAD_END_TO_END, .missing = missing, .in_pixels = !r->channels_last};
-  if (raw) return (satu_head_metadata){.form = SATU_HEAD_YOLO, .missing = missing, .overlap = 0.7};
+  if (raw)
+    return (satu_head_metadata){
+        .form = SATU_HEAD_YOLO, .missing = missing, .overlap = 0.7, .in_pixels = r->metadata->graph};
   return (satu_head_metadata){.missing = "the output does not have the shape [1, 4 + classes, anchors] of a YOLO head "
                                          "for the classes that the model names"};
 }
@@ -145,7 +154,7 @@ static satu_status ultralytics_describe_output(const ultralytics_reader *r, size
   satu_port_metadata *port = &r->metadata->outputs[position];
   if (port->label_file && strcmp(port->label_file, r->file) != 0) return SATU_OK; // It has labels of its own.
   satu_operand shape;
-  SATU_TRY(ultralytics_read_shape(r, r->subgraph->outputs, position, &shape, err));
+  SATU_TRY(ultralytics_read_shape(r, true, position, &shape, err));
   const satu_port_role role = r->metadata->new_head ? SATU_PORT_UNKNOWN : ultralytics_role(r, &shape);
   // Older exports pass the description off as the label file of every output.
   if (port->label_file) *port = (satu_port_metadata){.name = port->name, .description = port->description};

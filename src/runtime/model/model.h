@@ -23,9 +23,10 @@ typedef struct {
 // What a model was read from. Models that are read again from another, or compiled from an outline, share it.
 typedef struct {
   atomic_int holders;
-  const char *path;        // NULL if it was not opened by one.
-  satu_package_model file; // The model or the archive. No data for a folder.
-  satu_file opened;        // Holds those bytes, unless they are the caller's.
+  const char *path;            // NULL if it was not opened by one.
+  satu_package_model file;     // The model or the archive. No data for a folder.
+  satu_file opened;            // Holds those bytes, unless they are the caller's.
+  satu_allocation translation; // Or this does. See translate.h.
   satu_package *package;
   const satu_package_model *models; // The package's, or else `file`.
   size_t model_count;

@@ -3,7 +3,7 @@
 #include "files/package/members.h"
 #include "files/read.h"
 #include "os/path.h"
-#include "runtime/model/model.h"
+#include "runtime/model/translate.h"
 #include "satu/micro.h"
 
 satu_status satu_source_create(satu_model_source **source, satu_error *err) {
@@ -99,6 +99,7 @@ void satu_source_release(satu_model_source *source) {
   if (!source || atomic_fetch_sub(&source->holders, 1) > 1) return;
   satu_package_close(source->package);
   satu_close_companions(&source->companions);
+  satu_allocation_free(&source->translation);
   satu_file_close(&source->opened);
   satu_region_free(&source->region);
   satu_free(source);
@@ -137,6 +138,11 @@ satu_status satu_model_micro_file(const satu_model *model, satu_allocation *copy
   if (source->model_count > 1)
     return satu_fail(err, SATU_UNSUPPORTED, "the interpreter reads one file, but the package has %zu models",
                      source->model_count);
+  if (satu_needs_translation(source)) {
+    SATU_TRY(satu_translate_to_bytes(source, copy, &file->count, err));
+    file->data = copy->data;
+    return SATU_OK;
+  }
   SATU_TRY(satu_source_keep(source, err));
   *file = (satu_vector){source->models->data, source->models->size};
   if ((uintptr_t)file->data % SATU_MICRO_ALIGNMENT == 0) return SATU_OK;

@@ -29,8 +29,12 @@ static const char *const onnx_branch_names[] = {"then_branch", "else_branch"};
 static onnx_value *onnx_first_branch_only(onnx_reader *r, onnx_node *n, onnx_value *condition) {
   onnx_value **out = onnx_read_body(r, n, onnx_branch_names[0], NULL, 0, n->out_count);
   onnx_value *chosen = satu_onnx_minus(r, 1, satu_onnx_cast(r, condition, SATU_INT32));
-  for (int i = 0; out && i < n->out_count; i++)
+  for (int i = 0; out && i < n->out_count; i++) {
     n->out[i] = satu_onnx_gather(r, satu_onnx_unsqueeze(r, out[i], 0), chosen, 0, 0);
+    const satu_graph *graph = &r->b.module->graphs[r->frame->graph];
+    if (satu_onnx_ok(r) && !n->out[i]->data)
+      graph->nodes[graph->node_count - 1].name = "If, whose else branch has another rank and is not implemented";
+  }
   return n->out[0];
 }
 

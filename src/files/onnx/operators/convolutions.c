@@ -35,11 +35,10 @@ onnx_window satu_onnx_window(onnx_reader *r, const onnx_node *n, const onnx_valu
   return w;
 }
 
-onnx_value *satu_onnx_lift(onnx_reader *r, onnx_value *x, onnx_window *w) {
-  if (w->count > 1) return x;
+void satu_onnx_lift(onnx_window *w) {
+  if (w->count > 1) return;
   w->axis[w->count++] = w->axis[0];
   w->axis[0] = (onnx_window_axis){.kernel = 1, .stride = 1, .dilation = 1};
-  return satu_onnx_unsqueeze(r, x, 1);
 }
 
 // All that SAME padding adds, or ONNX_OPEN.
@@ -113,17 +112,14 @@ static onnx_value *onnx_convolve_volume(onnx_reader *r, onnx_value *x, onnx_valu
   return satu_onnx_concat(r, 4, parts, (int)groups);
 }
 
-// Takes and yields channels last.
+// Takes and yields pixels.
 static onnx_value *onnx_convolve(onnx_reader *r, onnx_value *x, onnx_value *filter, onnx_value *bias, onnx_window w,
                                  int64_t groups) {
-  const bool line = w.count == 1;
   const int64_t channels = satu_onnx_dim(filter, 0), depth = satu_onnx_dim(filter, 1);
   ONNX_REQUIRE(r,
                groups > 0 && channels % groups == 0 &&
                    (satu_onnx_dim(x, -1) == ONNX_OPEN || satu_onnx_dim(x, -1) == groups * depth),
                "the filter does not suit %lld groups and the input's channels", (long long)groups);
-  x = satu_onnx_lift(r, x, &w);
-  if (line) filter = satu_onnx_unsqueeze(r, filter, 2);
   const bool same = satu_onnx_settle_pads(r, x, &w);
   if (!same) x = satu_onnx_pad_window(r, x, &w, NULL);
   satu_operand to = satu_onnx_window_result(r, x, &w, same);
@@ -143,13 +139,15 @@ static onnx_value *onnx_convolve(onnx_reader *r, onnx_value *x, onnx_value *filt
     bias = satu_onnx_fill(r, satu_onnx_vector(r, SATU_INT32, &channels, 1), satu_onnx_number(r, SATU_FLOAT32, 0));
   onnx_value *y = satu_onnx_layer(r, depthwise ? SATU_OP_DEPTHWISE_CONV_2D : SATU_OP_CONV_2D, settings, to, 0,
                                   ONNX_LIST(x, filter, bias));
-  return line ? satu_onnx_squeeze(r, y, 1) : y;
+  return y;
 }
 
 onnx_value *satu_onnx_conv(onnx_reader *r, const onnx_node *n, onnx_value *x, onnx_value *filter, onnx_value *bias) {
-  const onnx_window w = satu_onnx_window(r, n, x, filter);
-  return satu_onnx_move(
-      r, onnx_convolve(r, satu_onnx_move(r, x, 1, -1), filter, bias, w, satu_onnx_int(r, n, "group", 1)), -1, 1);
+  onnx_window w = satu_onnx_window(r, n, x, filter);
+  if (w.count == 1) filter = satu_onnx_unsqueeze(r, filter, 2);
+  satu_onnx_lift(&w);
+  return satu_onnx_planes(r, onnx_convolve(r, satu_onnx_pixels(r, x), filter, bias, w, satu_onnx_int(r, n, "group", 1)),
+                          x->rank);
 }
 
 onnx_value *satu_onnx_read_conv(onnx_reader *r, onnx_node *n) {
@@ -195,9 +193,7 @@ static onnx_value *onnx_spread_and_convolve(onnx_reader *r, onnx_value *x, onnx_
 
 static onnx_value *onnx_convolve_transposed(onnx_reader *r, onnx_value *x, onnx_value *filter, onnx_value *bias,
                                             onnx_window w) {
-  const bool line = w.count == 1;
-  x = satu_onnx_lift(r, x, &w);
-  if (line) filter = satu_onnx_unsqueeze(r, filter, 2);
+
   bool same = true;
   for (const onnx_window_axis *a = w.axis; a < w.axis + 2; a++)
     same &= a->kernel >= a->stride && a->before + a->after == a->kernel - a->stride &&
@@ -217,7 +213,7 @@ static onnx_value *onnx_convolve_transposed(onnx_reader *r, onnx_value *x, onnx_
       to, 2, ONNX_LIST(satu_onnx_join(r, sizes, 4), satu_onnx_transpose(r, filter, (int64_t[]){1, 2, 3, 0}), x, bias));
   for (int i = 0; i < 2 && !same; i++)
     y = satu_onnx_slice(r, y, 1 + i, w.axis[i].before, w.axis[i].after > 0 ? -w.axis[i].after : ONNX_END, 1);
-  return line ? satu_onnx_squeeze(r, y, 1) : y;
+  return y;
 }
 
 onnx_value *satu_onnx_read_conv_transpose(onnx_reader *r, onnx_node *n) {
@@ -244,11 +240,11 @@ onnx_value *satu_onnx_read_conv_transpose(onnx_reader *r, onnx_node *n) {
   }
   w.auto_pad = ONNX_PADS_GIVEN;
   if (!plain && x->quant.count > 0) return satu_onnx_lack(r, "this form has no integer kernel");
-  x = satu_onnx_move(r, x, 1, -1);
-  return satu_onnx_move(r,
-                        plain ? onnx_convolve_transposed(r, x, filter, n->in[2], w)
-                              : onnx_spread_and_convolve(r, x, filter, n->in[2], w, groups),
-                        -1, 1);
+  if (w.count == 1) filter = satu_onnx_unsqueeze(r, filter, 2);
+  satu_onnx_lift(&w);
+  onnx_value *y = plain ? onnx_convolve_transposed(r, satu_onnx_pixels(r, x), filter, n->in[2], w)
+                        : onnx_spread_and_convolve(r, satu_onnx_pixels(r, x), filter, n->in[2], w, groups);
+  return satu_onnx_planes(r, y, x->rank);
 }
 
 onnx_value *satu_onnx_read_fused_conv(onnx_reader *r, onnx_node *n) {

@@ -78,7 +78,7 @@ onnx_value *satu_onnx_read_is_inf(onnx_reader *r, onnx_node *n) {
 // ---- Activations ----
 
 static onnx_value *onnx_leaky(onnx_reader *r, onnx_value *x, float slope) {
-  return satu_onnx_emit(r, SATU_OP_LEAKY_RELU, ONNX_SET({"alpha", slope}), satu_onnx_result(r, x), ONNX_LIST(x));
+  return satu_onnx_map(r, SATU_OP_LEAKY_RELU, ONNX_SET({"alpha", slope}), x);
 }
 
 static onnx_value *onnx_elu(onnx_reader *r, onnx_value *x, float alpha) {
@@ -254,7 +254,9 @@ onnx_value *satu_onnx_read_bit_shift(onnx_reader *r, onnx_node *n) {
   onnx_value *x = n->in[0], *count = n->in[1];
   if (satu_onnx_choice(r, n, "direction", "LEFT RIGHT") == 0)
     return satu_onnx_function(r, SATU_BINARY_SHIFT_OUT, x, count);
-  return satu_onnx_binary(r, SATU_OP_RIGHT_SHIFT, x, count);
+  return satu_onnx_binary(
+      r, SATU_OP_RIGHT_SHIFT, x,
+      satu_onnx_select(r, satu_onnx_with(r, SATU_OP_LESS, count, 0), satu_onnx_number(r, count->type, 64), count));
 }
 
 onnx_value *satu_onnx_read_where(onnx_reader *r, onnx_node *n) {

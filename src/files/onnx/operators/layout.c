@@ -302,6 +302,35 @@ static onnx_value *onnx_pad_by_gathering(onnx_reader *r, onnx_value *x, int axis
   return satu_onnx_gather(r, x, at, axis, 0);
 }
 
+// Negative pads remove elements.
+static onnx_value *onnx_cut(onnx_reader *r, onnx_value *x, onnx_value *before, onnx_value *after) {
+  onnx_value *begin = satu_onnx_clamp(r, satu_onnx_unary(r, SATU_OP_NEG, before), satu_onnx_index(r, 0), NULL);
+  onnx_value *end = satu_onnx_select(r, satu_onnx_with(r, SATU_OP_LESS, after, 0), after, satu_onnx_index(r, ONNX_END));
+  return satu_onnx_strided(r, x, begin, end, satu_onnx_fill(r, satu_onnx_shape(r, before), satu_onnx_index(r, 1)));
+}
+
+static onnx_value *onnx_grow(onnx_reader *r, onnx_value *x, onnx_value *before, onnx_value *after, int mode,
+                             onnx_value *fill) {
+  for (int i = 0; i < x->rank && mode >= PADDING_EDGE; i++)
+    if (satu_onnx_known(before, i) != 0 || satu_onnx_known(after, i) != 0)
+      x = onnx_pad_by_gathering(r, x, i, satu_onnx_item(r, before, i), satu_onnx_item(r, after, i), mode);
+  if (mode >= PADDING_EDGE) return x;
+  onnx_value *source = x->pixels ? x->pixels : x;
+  if (x->pixels) before = satu_onnx_pixel_list(r, x, before, 0);
+  if (x->pixels) after = satu_onnx_pixel_list(r, x, after, 0);
+  onnx_value *pairs = satu_onnx_concat(r, 1, ONNX_LIST(satu_onnx_trail(r, before, 1), satu_onnx_trail(r, after, 1)));
+  float number = 1;
+  if (mode == PADDING_REFLECT || !fill || satu_onnx_elements(fill) == 0 ||
+      (satu_onnx_scalar(fill, &number) && number == 0))
+    fill = NULL;
+  onnx_value *y = satu_onnx_pad(r, source,
+                                mode == PADDING_REFLECT ? SATU_OP_MIRROR_PAD
+                                : fill                  ? SATU_OP_PADV2
+                                                        : SATU_OP_PAD,
+                                pairs, fill ? satu_onnx_single(r, fill) : NULL);
+  return x->pixels ? satu_onnx_planes(r, y, x->rank) : y;
+}
+
 onnx_value *satu_onnx_read_pad(onnx_reader *r, onnx_node *n) {
   onnx_value *x = n->in[0], *pads = satu_onnx_list(r, n, "pads", 1), *fill = n->in[2];
   const int mode = satu_onnx_choice(r, n, "mode", "constant reflect edge wrap"), rank = x->rank;
@@ -315,25 +344,11 @@ onnx_value *satu_onnx_read_pad(onnx_reader *r, onnx_node *n) {
              *after = onnx_spread(r, satu_onnx_item(r, pads, 1), n->in[3], rank, 0);
   bool cuts = false;
   for (int i = 0; i < rank; i++) cuts |= satu_onnx_known(before, i) < 0 || satu_onnx_known(after, i) < 0;
-  if (cuts) { // Negative pads remove elements.
-    onnx_value *zero = satu_onnx_index(r, 0),
-               *begin = satu_onnx_clamp(r, satu_onnx_unary(r, SATU_OP_NEG, before), zero, NULL);
-    onnx_value *end =
-        satu_onnx_select(r, satu_onnx_with(r, SATU_OP_LESS, after, 0), after, satu_onnx_index(r, ONNX_END));
-    x = satu_onnx_strided(r, x, begin, end, satu_onnx_fill(r, satu_onnx_shape(r, before), satu_onnx_index(r, 1)));
-    before = satu_onnx_clamp(r, before, zero, NULL);
-    after = satu_onnx_clamp(r, after, zero, NULL);
-  }
-  for (int i = 0; i < rank && mode >= PADDING_EDGE; i++)
-    if (satu_onnx_known(before, i) != 0 || satu_onnx_known(after, i) != 0)
-      x = onnx_pad_by_gathering(r, x, i, satu_onnx_item(r, before, i), satu_onnx_item(r, after, i), mode);
-  if (mode >= PADDING_EDGE) return x;
-  onnx_value *pairs = satu_onnx_concat(r, 1, ONNX_LIST(satu_onnx_trail(r, before, 1), satu_onnx_trail(r, after, 1)));
-  if (mode == PADDING_REFLECT) return satu_onnx_pad(r, x, SATU_OP_MIRROR_PAD, pairs, NULL);
-  float number = 1;
-  if (!fill || satu_onnx_elements(fill) == 0 || (satu_onnx_scalar(fill, &number) && number == 0))
-    return satu_onnx_pad(r, x, SATU_OP_PAD, pairs, NULL);
-  return satu_onnx_pad(r, x, SATU_OP_PADV2, pairs, satu_onnx_single(r, fill));
+  if (cuts && mode != PADDING_CONSTANT) x = onnx_cut(r, x, before, after);
+  onnx_value *zero = satu_onnx_index(r, 0);
+  x = onnx_grow(r, x, cuts ? satu_onnx_clamp(r, before, zero, NULL) : before,
+                cuts ? satu_onnx_clamp(r, after, zero, NULL) : after, mode, fill);
+  return cuts && mode == PADDING_CONSTANT ? onnx_cut(r, x, before, after) : x;
 }
 
 // The variant says whether it goes to space.

@@ -86,8 +86,13 @@ onnx_value *satu_onnx_read_batch_norm(onnx_reader *r, onnx_node *n) {
 onnx_value *satu_onnx_read_instance_norm(onnx_reader *r, onnx_node *n) {
   onnx_value *x = n->in[0];
   ONNX_REQUIRE(r, x->rank >= 3, "the input has rank %d, but needs at least 3", x->rank);
-  const onnx_normed normed =
-      onnx_normalize(r, x, satu_onnx_axes_from(x, 2), satu_onnx_float(r, n, "epsilon", 1e-5F), true);
+  const float epsilon = satu_onnx_float(r, n, "epsilon", 1e-5F);
+  if (x->pixels && x->pixels->rank == 4 && x->type == SATU_FLOAT32 && n->in[1]->data && n->in[2]->data)
+    return satu_onnx_planes(r,
+                            satu_onnx_emit(r, SATU_OP_INSTANCE_NORM, ONNX_SET({"epsilon", epsilon}),
+                                           satu_onnx_like(x->pixels), ONNX_LIST(x->pixels, n->in[1], n->in[2])),
+                            x->rank);
+  const onnx_normed normed = onnx_normalize(r, x, satu_onnx_axes_from(x, 2), epsilon, true);
   return onnx_channel_affine(r, normed.unit, n->in[1], n->in[2]);
 }
 
@@ -127,12 +132,12 @@ onnx_value *satu_onnx_read_lp_norm(onnx_reader *r, onnx_node *n) {
 onnx_value *satu_onnx_read_local_norm(onnx_reader *r, onnx_node *n) {
   const int64_t size = satu_onnx_int(r, n, "size", 0), radius = size / 2;
   if (size % 2 != 1 || n->in[0]->rank != 4) return satu_onnx_lack(r, "it is implemented for odd sizes and a rank of 4");
-  onnx_value *x = satu_onnx_move(r, n->in[0], 1, -1);
+  onnx_value *x = satu_onnx_pixels(r, n->in[0]);
   const double alpha = satu_onnx_float(r, n, "alpha", 1e-4F) / (double)size,
                beta = satu_onnx_float(r, n, "beta", 0.75F);
   onnx_value *y = satu_onnx_emit(r, SATU_OP_LOCAL_RESPONSE_NORMALIZATION,
                                  ONNX_SET({"radius", (double)radius}, {"bias", satu_onnx_float(r, n, "bias", 1)},
                                           {"alpha", alpha}, {"beta", beta}),
                                  satu_onnx_like(x), ONNX_LIST(x));
-  return satu_onnx_move(r, y, -1, 1);
+  return satu_onnx_planes(r, y, 4);
 }

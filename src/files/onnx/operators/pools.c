@@ -8,14 +8,16 @@
 typedef struct {
   onnx_window stated; // With the pads that the node asks for.
   onnx_window window; // With those that rounding up adds, too.
-  onnx_value *x;      // Channels last, and with a height.
-  bool line, same, by_slices;
+  onnx_value *x;      // The pixels.
+  int rank;
+  bool same, by_slices;
 } onnx_pool;
 
 static onnx_pool onnx_begin_pool(onnx_reader *r, const onnx_node *n) {
   onnx_pool p = {.stated = satu_onnx_window(r, n, n->in[0], NULL)};
-  p.line = p.stated.count == 1;
-  p.x = satu_onnx_lift(r, satu_onnx_move(r, n->in[0], 1, -1), &p.stated);
+  p.rank = n->in[0]->rank;
+  p.x = satu_onnx_pixels(r, n->in[0]);
+  satu_onnx_lift(&p.stated);
   p.same = satu_onnx_settle_pads(r, p.x, &p.stated);
   p.window = p.stated;
   p.by_slices = p.window.count > 2 || !(p.x->type == SATU_FLOAT32 || p.x->quant.count > 0);
@@ -37,7 +39,7 @@ static onnx_pool onnx_begin_pool(onnx_reader *r, const onnx_node *n) {
 }
 
 static onnx_value *onnx_end_pool(onnx_reader *r, const onnx_pool *p, onnx_value *y) {
-  return satu_onnx_move(r, p->line ? satu_onnx_squeeze(r, y, 1) : y, -1, 1);
+  return satu_onnx_planes(r, y, p->rank);
 }
 
 // The element at position `k` of every window.
@@ -85,8 +87,7 @@ static onnx_value *onnx_pool_indices(onnx_reader *r, const onnx_node *n, const o
   for (int i = 2; i < input->rank; i++) order[i] = by_columns ? input->rank + 1 - i : i;
   at =
       satu_onnx_transpose(r, satu_onnx_reshape(r, at, satu_onnx_shape(r, satu_onnx_transpose(r, input, order))), order);
-  at = satu_onnx_move(r, at, 1, -1);
-  at = satu_onnx_pad_window(r, p->line ? satu_onnx_unsqueeze(r, at, 1) : at, &p->window, satu_onnx_index(r, -1));
+  at = satu_onnx_pad_window(r, satu_onnx_pixels(r, at), &p->window, satu_onnx_index(r, -1));
   onnx_value *x = satu_onnx_pad_window(r, p->x, &p->window, onnx_lowest(r, p->x));
   for (int axis = p->window.count - 1; axis >= 0; axis--) {
     onnx_value *best = onnx_window_slice(r, x, &p->window, axis, 0),

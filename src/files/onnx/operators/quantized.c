@@ -30,6 +30,7 @@ onnx_value *satu_onnx_requantize(onnx_reader *r, onnx_value *x, satu_operand lik
   if (!satu_onnx_ok(r) || satu_same_encoding(&to, &like)) return x;
   to.type = like.type;
   to.quant = like.quant;
+  if (x->pixels) return satu_onnx_planes(r, satu_onnx_requantize(r, x->pixels, like), x->rank);
   return satu_onnx_emit(r, SATU_OP_QUANTIZE, NULL, to, ONNX_LIST(x));
 }
 
@@ -44,7 +45,9 @@ onnx_value *satu_onnx_dress(onnx_reader *r, onnx_value *scaled, satu_type type) 
   to.type = type;
   to.quant = (satu_quant){0};
   onnx_value *x;
-  if (type == SATU_FLOAT32)
+  if (type == SATU_FLOAT32 && scaled->pixels)
+    x = satu_onnx_planes(r, satu_onnx_dress(r, scaled->pixels, type), scaled->rank);
+  else if (type == SATU_FLOAT32)
     x = satu_onnx_emit(r, SATU_OP_DEQUANTIZE, NULL, to, ONNX_LIST(scaled));
   else
     x = onnx_relabel(r,

@@ -144,13 +144,13 @@ static onnx_value *onnx_resize_picture(onnx_reader *r, const onnx_resize *z, onn
       half ? z->rounding <= ROUNDING_HALF_UP : z->rounding == ROUNDING_DOWN || z->rounding == ROUNDING_BY_SCALE;
   if (!half && z->mapping != MAPPING_ASYMMETRIC && (nearest || !corners)) return NULL;
   if (nearest ? !whole_factors || !repeats : !whole_factors && !z->by_sizes && !corners) return NULL;
-  x = first == 1 ? x : satu_onnx_move(r, x, 1, -1);
+  x = first == 1 ? x : satu_onnx_pixels(r, x);
   satu_operand to = satu_onnx_like(x);
   for (int i = 0; i < 2; i++) to.dim[1 + i] = satu_max(satu_onnx_known(sizes[i], 0), ONNX_OPEN);
   onnx_value *y = satu_onnx_emit(r, nearest ? SATU_OP_RESIZE_NEAREST_NEIGHBOR : SATU_OP_RESIZE_BILINEAR,
                                  ONNX_SET({"align_corners", corners}, {"half_pixel_centers", half || nearest}), to,
                                  ONNX_LIST(x, satu_onnx_join(r, sizes, 2)));
-  return first == 1 ? y : satu_onnx_move(r, y, -1, 1);
+  return first == 1 ? y : satu_onnx_planes(r, y, 4);
 }
 
 static onnx_value *onnx_unless_empty(onnx_value *x) { return x && satu_onnx_elements(x) != 0 ? x : NULL; }
@@ -224,9 +224,9 @@ onnx_value *satu_onnx_read_resize(onnx_reader *r, onnx_node *n) {
   if (!y) y = onnx_resize_picture(r, &z, x, 1);
   if (!y) y = onnx_resize_axes(r, &z, x);
   if (!batch) return y;
-  onnx_value *last = y->untransposed ? y->untransposed : y;
+  onnx_value *last = y->pixels ? y->pixels : y;
   satu_operand to = satu_onnx_like(last);
   last = satu_onnx_emit(r, SATU_OP_RESHAPE, NULL, to,
                         ONNX_LIST(last, satu_onnx_join(r, ONNX_LIST(batch, satu_onnx_sizes(r, last, 1, last->rank)))));
-  return y->untransposed ? satu_onnx_move(r, last, -1, 1) : last;
+  return y->pixels ? satu_onnx_planes(r, last, y->rank) : last;
 }

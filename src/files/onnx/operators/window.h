@@ -1,5 +1,4 @@
-// The window of a convolution or a pool. Both move the channels last around satu's operator, and the passes then cancel
-// those transposes between one layer and the next.
+// The window of a convolution or a pool.
 #ifndef SATU_FILES_ONNX_OPERATORS_WINDOW_H
 #define SATU_FILES_ONNX_OPERATORS_WINDOW_H
 
@@ -23,8 +22,10 @@ static inline int64_t satu_onnx_span(const onnx_window_axis *a) { return (a->ker
 // From the node's attributes, for an input with channels first. A pool has no `filter`.
 onnx_window satu_onnx_window(onnx_reader *r, const onnx_node *n, const onnx_value *x, const onnx_value *filter);
 
-// The rest take `x` with channels last.
-onnx_value *satu_onnx_lift(onnx_reader *r, onnx_value *x, onnx_window *w); // Gives one spatial axis a height of 1.
+void satu_onnx_lift(onnx_window *w); // Gives one spatial axis a height of 1.
+
+// The rest take pixels and a lifted window.
+
 // Works out automatic pads where the sizes allow. True if they are those of satu's SAME padding.
 bool satu_onnx_settle_pads(onnx_reader *r, const onnx_value *x, onnx_window *w);
 onnx_value *satu_onnx_pad_window(onnx_reader *r, onnx_value *x, const onnx_window *w, onnx_value *fill);
