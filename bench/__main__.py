@@ -13,7 +13,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's workers would spin beside those being measured.
 
-from bench import executors, latency, machine, opencl, report, scale, scheduling, startup
+from bench import executors, latency, machine, onnx_files, opencl, report, scale, scheduling, startup
 from bench.cases import CACHE, EXPORTS, HELD_OUT, Case, export_cases, folder_cases, suite_cases
 from bench.plan import Plan
 from bench.report import Table
@@ -58,6 +58,7 @@ SECTIONS: dict[str, Callable[[Plan], list[Table]]] = {
     "sessions": scale.many_sessions,
     "sizes": scale.many_sizes,
     "peers": latency.peers,
+    "onnx": onnx_files.onnx_files,
 }
 MAIN_SECTIONS = ["machine", "noise", "suite", "exports", "folder", "opencl"]
 

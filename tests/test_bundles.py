@@ -135,7 +135,6 @@ FOREIGN = [
     (b"GGUF\3\0\0\0", "a GGUF file"),
     (b"\x89HDF\r\n\x1a\n\0\0", "an HDF5 file"),
     (b'\x10\0\0\0\0\0\0\0{"w":{}}', "safetensors"),
-    (b"\x08\x09\x12\x07pytorch", "an ONNX model"),
     (b"\x08\x01\x12\x80\x01\x0a", "from_saved_model"),
     (b"\x0a\x20\x0a\x01x\x12\x0bPlaceholder", "from_frozen_graph"),
     (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "a PyTorch file"),

@@ -8,11 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-# By their numbers in the file.
-_TYPES = (
-    "undefined float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 "
-    "bfloat16 float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz uint4 int4"
-).split()
+_TYPES = {1: "float", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 9: "bool", 10: "float16"}
+_TYPES |= {11: "double", 12: "uint32", 13: "uint64", 16: "bfloat16", 21: "uint4", 22: "int4"}
 
 
 @dataclass
@@ -77,7 +74,7 @@ def _node_arg(info: _Message) -> NodeArg:
     tensor = info.message(2).message(1)
     element = tensor.number(1) or 0
     shape = [_size(dim) for dim in tensor.message(2).messages(1)]
-    return NodeArg(info.text(1), f"tensor({_TYPES[element if element < len(_TYPES) else 0]})", shape)
+    return NodeArg(info.text(1), f"tensor({_TYPES.get(element, 'undefined')})", shape)
 
 
 def read_header(data: memoryview) -> tuple[list[NodeArg], list[NodeArg], ModelMetadata]:

@@ -16,6 +16,7 @@ PATIENCE = 3
 FORMS = collections.Counter()
 BY_SUFFIX = {".txt": "text", ".cfg": "text", ".pbtxt": "text", ".npz": "npy", ".checkpoint-seed": "safetensors"}
 BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUCKPT": "train", b"GGUF": "gguf"}
+BY_START |= {bytes([8, version]): "onnx" for version in range(3, 16)}
 BY_START |= dict.fromkeys([b"\x89PNG", b"\xff\xd8", b"BM", b"RIFF", b"GIF8"], "picture")
 
 
