@@ -1,8 +1,8 @@
 """Generation and export, on a tiny seeded Llama."""
 
-import signal
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading

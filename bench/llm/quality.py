@@ -36,7 +36,11 @@ def widened_tensors(kind: str) -> Iterator[Stored]:
     trained = {tensor.name: tensor.data for tensor in gguf.GGUFReader(trained_floats()).tensors}
     for name, sizes in WIDENED.tensors():
         padded = np.pad(trained[name], [(0, size - old) for size, old in zip(sizes, trained[name].shape, strict=True)])
-        yield (name, padded * np.float32(SHARE**0.5), "f32") if len(sizes) == 1 else (name, quantize_rows(padded, kind), kind)
+        yield (
+            (name, padded * np.float32(SHARE**0.5), "f32")
+            if len(sizes) == 1
+            else (name, quantize_rows(padded, kind), kind)
+        )
 
 
 def exact_logits(path: Path, tokens: list[int]) -> Logits:
@@ -55,10 +59,14 @@ def measure(kinds: list[str], threads: int) -> Table:
             np.save(exact, exact_logits(write_gguf(path, WIDENED, widened_tensors(kind)), tokens))
         runners = (Satu(satu.load(path), threads), Peer(PeerModel(path), threads))
         ours, theirs = (
-            float(np.mean([divergence(*pair) for pair in zip(np.load(exact), runner.run(tokens, 0, True), strict=True)]))
+            float(
+                np.mean([divergence(*pair) for pair in zip(np.load(exact), runner.run(tokens, 0, True), strict=True)])
+            )
             for runner in runners
         )
-        table.rows.append({"Weights": kind, "satu": f"{ours:.2e}", "llama.cpp": f"{theirs:.2e}", "Ratio": ours / theirs})
+        table.rows.append(
+            {"Weights": kind, "satu": f"{ours:.2e}", "llama.cpp": f"{theirs:.2e}", "Ratio": ours / theirs}
+        )
         if ours > 1.1 * theirs:
             table.failures.append(f"{kind} strays more than 1.1 times as far as llama.cpp")
     return table

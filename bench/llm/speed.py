@@ -72,14 +72,20 @@ def full_cache(size: str, flash: bool) -> bytes:
     return path.read_bytes()
 
 
-def race_at_decoding(size: str, file_bytes: int, ours: Trial, theirs: list[Trial], threads: int, seconds: float) -> tuple[float, float, str]:
+def race_at_decoding(
+    size: str, file_bytes: int, ours: Trial, theirs: list[Trial], threads: int, seconds: float
+) -> tuple[float, float, str]:
     """Gives satu's rate, the ratio to the faster of llama.cpp's, and the share of the memory's bandwidth."""
     for trial in theirs:
         trial.decode()
     decoder, shape = max(theirs, key=lambda trial: trial.decode_rate), SHAPES[size]
     take_turns(ours.decode, decoder.decode, seconds)
     read = file_bytes + ours.position * shape.layers * 2 * shape.groups * shape.depth * 2
-    return ours.decode_rate, ours.decode_rate / decoder.decode_rate, f"{ours.decode_rate * read / bandwidth(threads):.0%}"
+    return (
+        ours.decode_rate,
+        ours.decode_rate / decoder.decode_rate,
+        f"{ours.decode_rate * read / bandwidth(threads):.0%}",
+    )
 
 
 def race(size: str, file_bytes: int, model: satu.Model, peer: PeerModel, threads: int, seconds: float) -> Row | str:
@@ -95,7 +101,11 @@ def race(size: str, file_bytes: int, model: satu.Model, peer: PeerModel, threads
     if prefiller.prefills[0] < seconds:
         take_turns(prefiller.prefill, ours.prefill, seconds)
     row: Row = {"Prefill": ours.prefill_rate, "Prefill ratio": ours.prefill_rate / prefiller.prefill_rate}
-    row |= zip(("Decode", "Decode ratio", "Of bandwidth"), race_at_decoding(size, file_bytes, ours, theirs, threads, seconds), strict=True)
+    row |= zip(
+        ("Decode", "Decode ratio", "Of bandwidth"),
+        race_at_decoding(size, file_bytes, ours, theirs, threads, seconds),
+        strict=True,
+    )
     ours, theirs = Trial(SatuFarIn(model, threads, FAR_IN), FAR_IN), []
     for flash in (True, False):
         runner = Peer(peer, threads, flash, FAR_IN + 256)
@@ -136,7 +146,9 @@ def start(path: Path, way: str, threads: int, tokenizes: bool) -> tuple[float, f
 
 def startup(cases: list[tuple[str, str]], threads: int) -> Table:
     note = f"A new process, with the file in the page cache: seconds to the first token after {SHORT_PROMPT}, and the"
-    table = Table("Start", f"{note} peak MiB with a prompt of {BATCH}. llama.cpp maps its file by default, or reads it.")
+    table = Table(
+        "Start", f"{note} peak MiB with a prompt of {BATCH}. llama.cpp maps its file by default, or reads it."
+    )
     for size, recipe in cases:
         path = prepare(size, recipe)
         row: Row = {"Model": size, "Weights": recipe, "File": len(path.read_bytes()) / 2**20}

@@ -2,7 +2,7 @@
 #include "text/tokenizer/encoding.h"
 
 // Emits the longest piece at `at`, and returns its size in the word, or 0.
-static size_t wordpiece_take(satu_encoding *e, satu_string word, size_t at) {
+static size_t wordpiece_take(satu_text_encoding *e, satu_string word, size_t at) {
   const satu_tokenizer *t = e->tokenizer;
   const satu_string prefix = at == 0 ? t->model.first_prefix : t->model.later_prefix;
   satu_piece_key key = satu_key_of(&t->vocabulary, prefix, satu_text_part(word, at, at));
@@ -19,7 +19,7 @@ static size_t wordpiece_take(satu_encoding *e, satu_string word, size_t at) {
   return size;
 }
 
-void satu_encode_wordpiece(satu_encoding *e, satu_string word) {
+void satu_encode_wordpiece(satu_text_encoding *e, satu_string word) {
   const satu_word_model *model = &e->tokenizer->model;
   const size_t ids_before = e->ids.size;
   size_t characters = 0, at = 0;
