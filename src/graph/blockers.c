@@ -31,7 +31,8 @@ static void blocker_join(blocker_lister *b, const satu_lack *lack) {
     *cause = (blocker_cause){.name = lack->name, .reason = lack->reason};
     b->cause_count++;
   }
-  if (lack->node && cause->count++ < BLOCKER_NODES_NAMED) cause->nodes[cause->count - 1] = lack->node;
+  if (lack->node && lack->node->source_index != SATU_NONE && cause->count++ < BLOCKER_NODES_NAMED)
+    cause->nodes[cause->count - 1] = lack->node;
 }
 
 // "GELU (operators 3, 9 and 2 in subgraph 1): not implemented for int16"

@@ -109,7 +109,8 @@ def test_a_refusal_lists_every_blocker_and_nothing_else():
           d = Resize <mode = "lanczos"> (b, , scales)
           e = own.Magic (d)
           y = Relu <leak = 1> (e)
-          z = If (c) <then_branch = t () => (float[] r) { r = Det (x) }, else_branch = e () => (float[] r) { r = Neg (x) }>
+          z = If (c) <then_branch = t () => (float[] r) { r = Det (x) },
+                      else_branch = e () => (float[] r) { r = Neg (x) }>
         }""",
         w=W(2, 2, 1, 1),
         scales=np.ones(4, np.float32),
@@ -144,9 +145,8 @@ def test_an_invalid_node_is_named(nodes, message):
 def calls(depth, body):
     header = '<domain: "own", opset_import: ["": 21, "own": 1]>'
     functions = "".join(f"{header} F{i} (p) => (q) {{ {body.format(f'own.F{i + 1}')} }}" for i in range(depth))
-    return parse(
-        f"g (float[1] x) => (float[1] y) {{ y = own.F0 (x) }} {functions} {header} F{depth} (p) => (q) {{ q = Identity (p) }}"
-    )
+    last = f"{header} F{depth} (p) => (q) {{ q = Identity (p) }}"
+    return parse(f"g (float[1] x) => (float[1] y) {{ y = own.F0 (x) }} {functions} {last}")
 
 
 def huge_window():
@@ -188,9 +188,9 @@ def test_the_commands_take_it(cnn, picture, tmp_path):
     Image.new("RGB", (30, 20), "red").save(tmp_path / "red.png")
     report = satu_json("inspect", cnn)
     assert report["format"] == "onnx" and "GlobalAveragePool" in str(report)
-    satu_command("run", cnn, tmp_path / "x.npy", "--save", tmp_path / "out")
+    satu_command("run", cnn, tmp_path / "x.npy", "-o", tmp_path / "out")
     assert_close([np.load(tmp_path / "out/output_0.npy")], [expected])
-    satu_command("run", cnn, tmp_path / "red.png", "--mean", 0, "--std", 255, "--save", tmp_path / "red")
+    satu_command("run", cnn, tmp_path / "red.png", "--mean", 0, "--std", 255, "-o", tmp_path / "red")
     red = np.broadcast_to(np.float32([1, 0, 0])[:, None, None], picture.shape)
     assert_close([np.load(tmp_path / "red/output_0.npy")], run_peer(small_cnn(), [red.copy()]))
     assert "CONV_2D" in satu_command("profile", cnn).stdout

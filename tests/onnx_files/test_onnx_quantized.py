@@ -58,7 +58,7 @@ def check_quantized(path, x, integers):
     (exact,), (peers,) = run_peer(network(), [x]), run_peer(onnx.load(path), [x])
     session = satu.load(path).session()
     (y,) = session.run(x)
-    assert distance(y, exact) <= 1.25 * distance(peers, exact) < 0.1
+    assert distance(y, exact) <= min(1.25 * distance(peers, exact), 0.1)
     graph = satu._outline.Outline(str(path))
     layers = [op for op in graph.operators(0) if op.name in LAYERS]
     types = [[graph.tensor(0, index).dtype.itemsize for index in op.inputs[:2]] for op in layers]

@@ -176,7 +176,7 @@ static void onnx_apply(onnx_reader *r, onnx_node *n) {
     satu_onnx_lack(r, "it is implemented for opsets %d to %d, and not for %d", op->first_opset, ONNX_NEWEST_OPSET,
                    n->opset);
   if (n->in_count > op->most_inputs) satu_onnx_lack(r, "more than %d inputs are not implemented", op->most_inputs);
-  for (int i = 0; i < (op->flags & ONNX_ALL_INPUTS ? satu_max(n->in_count, 1) : op->required_inputs); i++)
+  for (int i = 0; i < satu_max(op->flags & ONNX_ALL_INPUTS ? n->in_count : 0, op->required_inputs); i++)
     if (!n->in[i]) satu_onnx_invalid(r, "its input %d is missing", i);
   if (!satu_onnx_ok(r)) return;
   onnx_value *first = n->in[0];
@@ -382,6 +382,12 @@ static void onnx_name_port(onnx_reader *r, bool output, satu_string name) {
   satu_onnx_check(r, satu_module_name(r->b.module, name, &port->name, r->b.err));
 }
 
+static bool onnx_block_port(onnx_reader *r, const char *side, satu_string name) {
+  satu_error label;
+  satu_error_set(&label, "%s %.*s", side, ONNX_SHOWN(name));
+  return onnx_block(r, satu_string_of(label.text), false);
+}
+
 static void onnx_main_input(onnx_reader *r, satu_vector info) {
   const satu_string name = satu_onnx_text(r, info, OWN_NAME);
   const onnx_name *entry = onnx_entry(r, r->scope, name);
@@ -389,7 +395,7 @@ static void onnx_main_input(onnx_reader *r, satu_vector info) {
   satu_operand like = satu_onnx_declared(r, info);
   if (like.rank < 0) satu_onnx_need(r, "its rank");
   const bool lacks = !satu_onnx_ok(r);
-  if (lacks && !onnx_block(r, name, false)) return;
+  if (lacks && !onnx_block_port(r, "input", name)) return;
   if (lacks) like = (satu_operand){.type = SATU_FLOAT32};
   onnx_value *x = satu_onnx_add_input(r, like);
   onnx_name_port(r, false, name);
@@ -399,7 +405,7 @@ static void onnx_main_input(onnx_reader *r, satu_vector info) {
 static void onnx_main_output(onnx_reader *r, satu_vector info) {
   const satu_string name = satu_onnx_text(r, info, OWN_NAME);
   onnx_value *x = onnx_find_output(r, info);
-  if (!satu_onnx_ok(r) && onnx_block(r, name, false)) x = onnx_guess(r, NULL);
+  if (!satu_onnx_ok(r) && onnx_block_port(r, "output", name)) x = onnx_guess(r, NULL);
   if (x->half) x = satu_onnx_cast(r, x, x->half);
   // A written model names its ports by their values, so each needs a value of its own.
   const satu_value *value = x->home && satu_onnx_ok(r) ? &r->b.module->graphs[r->main_graph].values[x->index] : NULL;

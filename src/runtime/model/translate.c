@@ -40,6 +40,24 @@ static satu_status translate_pictures(satu_module *module, satu_error *err) {
                    "no input is a picture of shape [batch, channels, height, width] with up to 4 channels");
 }
 
+// LiteRT's dynamic-range kernels go wrong on a weight of -128, so a layer that has one gets its weights as floats.
+static satu_status translate_full_range_weights(satu_module *module, satu_graph *graph, satu_error *err) {
+  satu_builder b = {.module = module, .graph = graph, .err = err};
+  for (int i = 0, count = graph->node_count; i < count && b.status == SATU_OK; i++) {
+    b.source = graph->nodes[i];
+    int *in = b.source.in;
+    if (b.source.op->id != SATU_OP_FULLY_CONNECTED && b.source.op->id != SATU_OP_CONV_2D) continue;
+    const satu_value *weights = &graph->values[in[1]];
+    if (graph->values[in[0]].operand.type != SATU_FLOAT32 || weights->operand.type != SATU_INT8) continue;
+    b.status = satu_keep_constant(weights, err);
+    if (b.status == SATU_OK &&
+        (!weights->operand.data || memchr(weights->operand.data, 0x80, satu_bytes(&weights->operand))))
+      in[1] = satu_build_unary(&b, SATU_OP_DEQUANTIZE, in[1]);
+  }
+  satu_region_free(&b.work);
+  return b.status == SATU_OK ? satu_graph_sort(module, graph, err) : b.status;
+}
+
 // Passes leave values behind that nothing uses, and a file should not hold them.
 static satu_status translate_drop_values(satu_module *module, satu_graph *graph, satu_error *err) {
   int *moved = SATU_TAKE(&module->region, int, (size_t)graph->value_count + 1), count = 0;
@@ -82,6 +100,7 @@ satu_status satu_translate(const satu_model_source *source, bool channels_last, 
   for (int i = 0; i < module->graph_count; i++) {
     satu_graph *graph = &module->graphs[i];
     if (!reached[i]) graph->node_count = graph->value_count = graph->input_count = graph->output_count = 0;
+    SATU_TRY(translate_full_range_weights(module, graph, err));
     SATU_TRY(translate_drop_values(module, graph, err));
   }
   satu_graph *first = module->graphs;

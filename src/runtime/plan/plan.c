@@ -210,12 +210,6 @@ static satu_status plan_run_hosted(satu_plan *plan, int index, satu_error *err) 
   return status == SATU_OK ? SATU_OK : satu_node_wrap(node, status, err);
 }
 
-satu_status satu_plan_run(satu_plan *plan, satu_error *err) {
-  for (int i = 0; i < plan->schedule->segment_count; i++)
-    SATU_TRY(plan->schedule->segments[i].hosted ? plan_run_hosted(plan, i, err) : plan_run_steps(plan, i, err));
-  return SATU_OK;
-}
-
 static satu_status plan_expect_fixed_sizes(const satu_plan *plan, const satu_port *port, satu_error *err) {
   const satu_value *stated = &plan->graph->values[port->value];
   const satu_operand *given = &plan->tensors[port->value]->operand;
@@ -231,9 +225,21 @@ static satu_status plan_expect_fixed_sizes(const satu_plan *plan, const satu_por
   return SATU_OK;
 }
 
-satu_status satu_plan_prepare(satu_plan *plan, satu_error *err) {
+static satu_status plan_check_inputs(const satu_plan *plan, satu_error *err) {
   for (int i = 0; i < plan->graph->input_count && plan->graph->strict; i++)
     SATU_TRY(plan_expect_fixed_sizes(plan, &plan->graph->inputs[i], err));
+  return SATU_OK;
+}
+
+satu_status satu_plan_run(satu_plan *plan, satu_error *err) {
+  SATU_TRY(plan_check_inputs(plan, err));
+  for (int i = 0; i < plan->schedule->segment_count; i++)
+    SATU_TRY(plan->schedule->segments[i].hosted ? plan_run_hosted(plan, i, err) : plan_run_steps(plan, i, err));
+  return SATU_OK;
+}
+
+satu_status satu_plan_prepare(satu_plan *plan, satu_error *err) {
+  SATU_TRY(plan_check_inputs(plan, err));
   const satu_schedule *schedule = plan->schedule;
   satu_status status = SATU_OK;
   bool predicted = false;

@@ -81,7 +81,9 @@ onnx_value *satu_onnx_find_dynamic_layer(onnx_reader *r, onnx_value *a, onnx_val
   if (scales->in[side] != source->out[1] || !scale->data || scale->rank > 1) return NULL;
   if (!conv) return satu_onnx_dynamic_product(r, x, weights, scale, zero);
   if (satu_onnx_elements(scale) != 1) return NULL;
-  onnx_value *scaled = weights->rank <= 4 ? satu_onnx_scaled(r, weights, scale, zero, 0) : NULL;
+  // LiteRT's depthwise kernel wants a scale for each channel.
+  onnx_value *scales_of_channels = satu_onnx_broadcast(r, scale, satu_onnx_sizes(r, weights, 0, 1));
+  onnx_value *scaled = weights->rank <= 4 ? satu_onnx_scaled(r, weights, scales_of_channels, zero, 0) : NULL;
   return satu_onnx_conv(r, conv, x,
                         scaled && onnx_is_symmetric(scaled) ? scaled : satu_onnx_dequantize(r, weights, scale, zero, 0),
                         NULL);

@@ -251,9 +251,7 @@ static onnx_value *onnx_as_operator(onnx_reader *r, const onnx_node *n, const ch
   if (channels_last) inner->in[0] = satu_onnx_move(r, in[0], -1, 1);
   onnx_value *y = inner->out[0] = inner->op->read(r, inner);
   if (satu_onnx_ok(r) && !y->origin && y->home == r->frame) y->origin = inner;
-  if (n->in[at])
-    y = satu_onnx_quantize(r, y, n->in[at], n->in[at + 1],
-                           n->in[n->op->read == satu_onnx_read_linear_concat ? 2 : 0]->type);
+  if (n->in[at]) y = satu_onnx_quantize(r, y, n->in[at], n->in[at + 1], n->in[0]->type);
   return channels_last ? satu_onnx_move(r, y, 1, -1) : y;
 }
 
@@ -285,6 +283,7 @@ onnx_value *satu_onnx_read_linear(onnx_reader *r, onnx_node *n) {
 
 onnx_value *satu_onnx_read_linear_concat(onnx_reader *r, onnx_node *n) {
   const int count = (n->in_count - 2) / 3;
+  ONNX_REQUIRE(r, n->in_count == 2 + 3 * count, "each part needs a scale and a zero point");
   onnx_value **parts = (onnx_value **)satu_onnx_take(r, (size_t)count + 1, sizeof *parts);
   for (int i = 0; parts && i < count; i++) parts[i] = onnx_operand(r, n, 2 + 3 * i, 1);
   return onnx_as_operator(r, n, "Concat", 0, parts, count);

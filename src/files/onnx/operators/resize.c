@@ -62,10 +62,9 @@ static onnx_value *onnx_source_positions(onnx_reader *r, int mapping, const onnx
     case MAPPING_ASYMMETRIC: return satu_onnx_div(r, at, s->scale);
     case MAPPING_CENTRES: return centres;
     case MAPPING_SYMMETRIC:
-      return satu_onnx_add(r,
-                           satu_onnx_mul(r, satu_onnx_times(r, in, 0.5),
-                                         satu_onnx_minus(r, 1, satu_onnx_div(r, out, satu_onnx_mul(r, s->scale, in)))),
-                           half);
+      return satu_onnx_add(
+          r, satu_onnx_div(r, satu_onnx_sub(r, at, satu_onnx_times(r, satu_onnx_plus(r, out, -1), 0.5)), s->scale),
+          satu_onnx_times(r, last, 0.5));
     default: break;
   }
   onnx_value *along = satu_onnx_div(r, satu_onnx_mul(r, satu_onnx_mul(r, at, satu_onnx_sub(r, s->to, s->from)), last),
