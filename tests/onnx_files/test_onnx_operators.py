@@ -232,6 +232,22 @@ CASES = [
     contributed(
         "MatMulNBits", X("n", 64), bytes_of(6, 2, 16), W(12), K=64, N=6, block_size=32, accuracy_level=4, tolerance=0.02
     ),
+    contributed(
+        "DynamicQuantizeLSTM",
+        *(X("t", "n", 3), bytes_of(2, 3, 20), bytes_of(2, 5, 20), W(2, 40), None, None, None, None),
+        *(floats(0.004, 0.005), np.uint8([120, 130]), np.abs(W(2, 20)) / 99, np.full((2, 20), 128, np.uint8)),
+        hidden_size=5,
+        direction="bidirectional",
+        tolerance=0.02,
+    ),
+    contributed(
+        "QEmbedLayerNormalization",
+        *[indices("n", "t", low=0, dtype=np.int32)] * 2,
+        *(bytes_of(9, 16), bytes_of(8, 16), bytes_of(3, 16), bytes_of(16), bytes_of(16) // 2, None),
+        *floats(0.1, 0.2, 0.3, 0.01, 0.02),
+        *np.uint8([100, 110, 120, 130, 140]),
+        outputs=2,
+    ),
     contributed("DynamicQuantizeMatMul", TOKENS, bytes_of(16, 9), np.abs(W(9)), bytes_of(9), W(9), tolerance=0.02),
 ]
 

@@ -108,3 +108,22 @@ def test_the_stored_integers_are_plain_ones_to_other_operators(rng):
     )
     session = check(model, [rng.standard_normal((9, 4)).astype(np.float32), rng.integers(0, 256, (9, 4), np.uint8)])
     assert session.outputs[0].scale is None
+
+
+def test_a_bias_among_the_sums_joins_the_dynamic_range_layer(rng):
+    model = parse(
+        """g (float[n,8,6,6] x) => (float[] y) {
+          q, step, zero = DynamicQuantizeLinear (x)
+          scale = Mul (step, weight_step)
+          sums = ConvInteger (q, w, zero)
+          over = Div (bias, scale) floor = Floor (over) steps = Cast <to = 6> (floor) shaped = Reshape (steps, shape)
+          biased = Add (sums, shaped) real = Cast <to = 1> (biased) y = Mul (real, scale)
+        }""",
+        w=rng.integers(-60, 60, (4, 8, 3, 3), np.int8),
+        weight_step=np.float32(0.01),
+        bias=9 * W(4),
+        shape=np.array([1, -1, 1, 1]),
+    )
+    x = rng.standard_normal((2, 8, 6, 6)).astype(np.float32)
+    steps = steps_of(check(model, [x], tolerance=0.02), x)
+    assert [step.operators for step in steps] == ["TRANSPOSE", "CONV_2D", "TRANSPOSE"]

@@ -48,6 +48,7 @@ struct onnx_value {
 
   const onnx_frame *home, *seen_in;      // The graph that makes it, and the last other one that read it.
   int index, seen_as;                    // Its value in those.
+  onnx_value *narrow;                    // The constant of 16-bit floats that it widens.
   onnx_value *pixels;                    // The same with its channels last, if a layer has made it so.
   onnx_value *shape;                     // From satu_onnx_shape.
   onnx_value *transposed, *untransposed; // The last transpose of it, and what it is a transpose of.

@@ -152,6 +152,7 @@ onnx_value *satu_onnx_widen(onnx_reader *r, onnx_value *x) {
   if (x->type != SATU_FLOAT16 && x->type != SATU_BFLOAT16) return x;
   onnx_value *wide = satu_onnx_real(r, x);
   if (satu_onnx_ok(r)) wide->half = x->type;
+  if (satu_onnx_ok(r) && x->data) wide->narrow = x;
   return wide;
 }
 

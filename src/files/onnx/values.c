@@ -128,7 +128,10 @@ int satu_onnx_place(onnx_reader *r, const onnx_value *x) {
 int satu_onnx_local(onnx_reader *r, onnx_value *x) {
   if (x->home == r->frame) return x->index;
   if (x->seen_in == r->frame) return x->seen_as;
-  const int index = x->data ? satu_onnx_place(r, x) : satu_onnx_capture(r, x);
+  // Weights are packed once only where they are constants, and not inputs.
+  const int index = x->data     ? satu_onnx_place(r, x)
+                    : x->narrow ? satu_onnx_local(r, satu_onnx_real(r, x->narrow))
+                                : satu_onnx_capture(r, x);
   if (!satu_onnx_ok(r)) return 0;
   x->seen_in = r->frame;
   return x->seen_as = index;

@@ -69,11 +69,9 @@ onnx_value *satu_onnx_dynamic_product(onnx_reader *r, onnx_value *x, onnx_value 
   return scaled ? satu_onnx_add(r, satu_onnx_matmul(r, x, scaled), satu_onnx_mul(r, sums, offset)) : x;
 }
 
-onnx_value *satu_onnx_find_dynamic_layer(onnx_reader *r, onnx_value *a, onnx_value *b) {
-  const onnx_node *cast = satu_onnx_made_by(a, "Cast"), *scales = satu_onnx_made_by(b, "Mul");
-  if (!cast || !scales) return NULL;
-  const onnx_node *conv = satu_onnx_made_by(cast->in[0], "ConvInteger"),
-                  *layer = conv ? conv : satu_onnx_made_by(cast->in[0], "MatMulInteger");
+static onnx_value *onnx_scaled_sums(onnx_reader *r, const onnx_value *sums, const onnx_node *scales) {
+  const onnx_node *conv = satu_onnx_made_by(sums, "ConvInteger"),
+                  *layer = conv ? conv : satu_onnx_made_by(sums, "MatMulInteger");
   const onnx_node *source = layer ? satu_onnx_made_by(layer->in[0], "DynamicQuantizeLinear") : NULL;
   if (!source || source->out[0] != layer->in[0] || source->out[2] != layer->in[2] || !layer->in[1]->fixed) return NULL;
   const int side = scales->in[1] == source->out[1];
@@ -87,6 +85,26 @@ onnx_value *satu_onnx_find_dynamic_layer(onnx_reader *r, onnx_value *a, onnx_val
   return satu_onnx_conv(r, conv, x,
                         scaled && onnx_is_symmetric(scaled) ? scaled : satu_onnx_dequantize(r, weights, scale, zero, 0),
                         NULL);
+}
+
+// Older quantizers add the bias to the sums, as Reshape(Cast(Floor(Div(bias, scale)))).
+static onnx_value *onnx_unrounded_bias(onnx_reader *r, onnx_value *steps, onnx_value *scale) {
+  const onnx_node *reshape = satu_onnx_made_by(steps, "Reshape"),
+                  *cast = satu_onnx_made_by(reshape ? reshape->in[0] : steps, "Cast");
+  const onnx_node *floor = cast ? satu_onnx_made_by(cast->in[0], "Floor") : NULL,
+                  *over = floor ? satu_onnx_made_by(floor->in[0], "Div") : NULL;
+  const onnx_node *own = over ? satu_onnx_made_by(over->in[1], "Mul") : NULL, *used = scale->origin;
+  const bool same = own && own->in[0] == used->in[0] && own->in[1] == used->in[1] && satu_onnx_elements(scale) == 1;
+  return same ? satu_onnx_reshape(r, over->in[0], satu_onnx_shape(r, steps))
+              : satu_onnx_mul(r, satu_onnx_real(r, steps), scale);
+}
+
+onnx_value *satu_onnx_find_dynamic_layer(onnx_reader *r, onnx_value *a, onnx_value *b) {
+  const onnx_node *cast = satu_onnx_made_by(a, "Cast"), *scales = satu_onnx_made_by(b, "Mul");
+  if (!cast || !scales) return NULL;
+  const onnx_node *biased = satu_onnx_made_by(cast->in[0], "Add");
+  onnx_value *y = onnx_scaled_sums(r, biased ? biased->in[0] : cast->in[0], scales);
+  return y && biased ? satu_onnx_add(r, y, onnx_unrounded_bias(r, biased->in[1], b)) : y;
 }
 
 static onnx_value *onnx_biased(onnx_reader *r, onnx_value *y, onnx_value *bias) {

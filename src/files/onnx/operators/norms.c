@@ -47,19 +47,30 @@ onnx_value *satu_onnx_read_skip_layer_norm(onnx_reader *r, onnx_node *n) {
   return onnx_last_axis_norm(r, n, n->out[3], centres, n->in[2], centres ? n->in[3] : NULL);
 }
 
+// The variant is 1 for the quantized form, which has scales and zero points where the other has positions.
 onnx_value *satu_onnx_read_embed_layer_norm(onnx_reader *r, onnx_node *n) {
-  enum { IDS, SEGMENTS, WORD_TABLE, POSITION_TABLE, SEGMENT_TABLE, GAIN, SHIFT, MASK, POSITIONS };
-  onnx_value **in = n->in;
-  ONNX_REQUIRE(r, in[WORD_TABLE] && in[POSITION_TABLE] && !in[SEGMENTS] == !in[SEGMENT_TABLE], "a table is missing");
+  enum { IDS, SEGMENT_IDS, TABLES, MASK = 7, POSITION_IDS, SCALES = 8, ZEROS = 13 };
+  enum { WORDS, POSITIONS, SEGMENTS, GAIN, SHIFT, PARTS };
+  onnx_value **in = n->in, *parts[PARTS];
+  const bool quantized = n->op->variant;
   satu_onnx_has(r, n, "mask_index_type");
-  onnx_value *positions = in[POSITIONS] ? in[POSITIONS] : satu_onnx_range(r, satu_onnx_size(r, in[IDS], 1));
-  onnx_value *sum = satu_onnx_add(r, satu_onnx_gather(r, in[WORD_TABLE], in[IDS], 0, 0),
-                                  satu_onnx_gather(r, in[POSITION_TABLE], positions, 0, 0));
-  if (in[SEGMENTS]) sum = satu_onnx_add(r, sum, satu_onnx_gather(r, in[SEGMENT_TABLE], in[SEGMENTS], 0, 0));
+  onnx_value *positions =
+      !quantized && in[POSITION_IDS] ? in[POSITION_IDS] : satu_onnx_range(r, satu_onnx_size(r, in[IDS], 1));
+  onnx_value *const rows[PARTS] = {in[IDS], positions, in[SEGMENT_IDS]};
+  for (int i = 0; i < PARTS; i++) {
+    parts[i] = in[TABLES + i];
+    if (i == SEGMENTS && !rows[i]) parts[i] = NULL;
+    if (i == SEGMENTS && !rows[i]) continue;
+    ONNX_REQUIRE(r, parts[i] && (!quantized || (n->in_count > ZEROS + i && in[SCALES + i])),
+                 "a table or its scale is missing");
+    if (rows[i]) parts[i] = satu_onnx_gather(r, parts[i], rows[i], 0, 0);
+    if (quantized) parts[i] = satu_onnx_dequantize(r, parts[i], in[SCALES + i], in[ZEROS + i], -1);
+  }
+  onnx_value *sum = satu_onnx_add(r, parts[WORDS], parts[POSITIONS]);
   n->out[1] = in[MASK] ? satu_onnx_reduce(r, SATU_OP_SUM, in[MASK], 2, false)
                        : satu_onnx_fill(r, satu_onnx_sizes(r, in[IDS], 0, 1), satu_onnx_index(r, 0));
-  n->out[2] = sum;
-  return onnx_last_axis_norm(r, n, sum, true, in[GAIN], in[SHIFT]);
+  n->out[2] = parts[SEGMENTS] ? satu_onnx_add(r, sum, parts[SEGMENTS]) : sum;
+  return onnx_last_axis_norm(r, n, n->out[2], true, parts[GAIN], parts[SHIFT]);
 }
 
 onnx_value *satu_onnx_read_batch_norm(onnx_reader *r, onnx_node *n) {

@@ -3,6 +3,7 @@
 #include "files/onnx/formula.h"
 
 enum { CELL_X, CELL_WEIGHTS, CELL_RECURRENT, CELL_BIAS, CELL_LENGTHS, CELL_STATE, CELL_MEMORY, CELL_PEEPHOLES };
+enum { CELL_SCALES = CELL_PEEPHOLES + 1 }; // DynamicQuantizeLSTM has a scale and a zero point for each of the weights.
 enum { CELL_RNN = 1, CELL_GRU = 3, CELL_LSTM = 4 }; // The variants, and the numbers of gates.
 
 typedef struct {
@@ -48,6 +49,13 @@ static onnx_value *onnx_own(onnx_reader *r, const onnx_cell *c, int input) {
   return all ? satu_onnx_squeeze(r, satu_onnx_slice(r, all, 0, c->direction, c->direction + 1, 1), 0) : NULL;
 }
 
+// As [outputs, inputs]. Quantized ones are the other way round, and become floats.
+static onnx_value *onnx_own_weights(onnx_reader *r, const onnx_cell *c, int input) {
+  const int at = CELL_SCALES + 2 * (input - CELL_WEIGHTS);
+  onnx_value *weights = onnx_own(r, c, input), *scale = onnx_own(r, c, at);
+  return scale ? satu_onnx_move(r, satu_onnx_dequantize(r, weights, scale, onnx_own(r, c, at + 1), 1), 0, 1) : weights;
+}
+
 static onnx_value *onnx_peep(onnx_reader *r, const onnx_cell *c, onnx_value *sums, int gate, onnx_value *memory) {
   onnx_value *peepholes = onnx_own(r, c, CELL_PEEPHOLES), *sum = onnx_gates(r, c, sums, 1, gate, 1);
   return onnx_gate(r, c, 0,
@@ -57,7 +65,7 @@ static onnx_value *onnx_peep(onnx_reader *r, const onnx_cell *c, onnx_value *sum
 
 // Advances the state and, in an LSTM, the memory after it.
 static void onnx_step(onnx_reader *r, const onnx_cell *c, onnx_value *from_input, onnx_value *state[2]) {
-  onnx_value *weights = onnx_own(r, c, CELL_RECURRENT), *bias = onnx_own(r, c, CELL_BIAS), *h = state[0];
+  onnx_value *weights = onnx_own_weights(r, c, CELL_RECURRENT), *bias = onnx_own(r, c, CELL_BIAS), *h = state[0];
   if (bias) bias = onnx_gates(r, c, bias, 0, c->gates, c->gates);
   const int joint = c->gates == CELL_GRU && !c->resets_after ? 2 : c->gates;
   onnx_value *from_state =
@@ -101,7 +109,7 @@ static onnx_value *onnx_run_direction(onnx_reader *r, const onnx_cell *c, onnx_v
                                       onnx_value *state[2]) {
   onnx_value *bias = onnx_own(r, c, CELL_BIAS), *steps = satu_onnx_size(r, x, 0);
   onnx_value *inputs =
-      satu_onnx_dense(r, x, onnx_own(r, c, CELL_WEIGHTS), bias ? onnx_gates(r, c, bias, 0, 0, c->gates) : NULL);
+      satu_onnx_dense(r, x, onnx_own_weights(r, c, CELL_WEIGHTS), bias ? onnx_gates(r, c, bias, 0, 0, c->gates) : NULL);
   if (satu_onnx_dim(x, 0) == 1)
     return satu_onnx_unsqueeze(r, onnx_step_at(r, c, inputs, satu_onnx_index(r, 0), state), 0);
   onnx_value *all = satu_onnx_fill(
