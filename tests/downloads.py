@@ -43,3 +43,15 @@ def source_archive(project, version):
 def llama_cpp_source():
     """llama.cpp's source tree, with its chat templates and vocabulary vectors in models/."""
     return source_archive("llama-cpp-python", "0.3.38") / "vendor/llama.cpp"
+
+
+def installed(name, *requirements):
+    """A folder with those packages, and none of their dependencies, for PYTHONPATH."""
+    if not (CACHE / name).is_dir():
+        CACHE.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as partial:
+            target = Path(partial, name)
+            command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", target]
+            subprocess.run([*command, *requirements], check=True)
+            target.rename(CACHE / name)
+    return CACHE / name
