@@ -15,6 +15,7 @@ from bench.timing import RATIO_CAP, capped_mean, in_fresh_process, interleave
 (PEER,) = (peer for peer in FURTHER_PEERS if peer.package == "onnxruntime")
 RATIOS = ("Ratio", "First result ratio", "Memory ratio")
 FLOAT_TOLERANCE, QUANTIZED_ALLOWANCE = 1e-4, 1.1
+TRIALS = 2
 
 
 def distance(outputs: list[Array], exact: list[Array]) -> float:
@@ -37,10 +38,10 @@ def measure(case: Case, threads: int, plan: Plan, table: Table) -> Row:
     ours, theirs = (runtime.open(case.path, case.inputs(), threads) for runtime in (SATU, PEER))
     if threads == plan.threads[0] and (found := fault(case, ours.outputs, theirs.outputs)):
         table.failures.append(f"{case.name}: {found}")
-    timing = interleave(ours.invoke, theirs.invoke, replace(plan.method, rounds=min(plan.method.rounds, 4), attempts=1))
-    (own_ms, own_memory), (peer_ms, peer_memory) = (
-        in_fresh_process(functools.partial(first_result, runtime, case, threads)) for runtime in (SATU, PEER)
-    )
+    timing = interleave(ours.invoke, theirs.invoke, replace(plan.method, rounds=min(plan.method.rounds, 3), attempts=1))
+    jobs = [functools.partial(first_result, runtime, case, threads) for runtime in (SATU, PEER)]
+    trials = [[in_fresh_process(job) for job in jobs] for _ in range(TRIALS)]
+    (own_ms, own_memory), (peer_ms, peer_memory) = np.min(trials, axis=0).tolist()
     return {
         "Model": case.name,
         "Threads": threads,
@@ -55,8 +56,8 @@ def measure(case: Case, threads: int, plan: Plan, table: Table) -> Row:
 
 def onnx_files(plan: Plan) -> list[Table]:
     note = (
-        "A ratio is ONNX Runtime's figure over satu's. The first result and the peak memory are from a fresh process. "
-        f"The means are geometric, with each ratio capped at {RATIO_CAP:g}."
+        f"A ratio is ONNX Runtime's figure over satu's. The first result and the peak memory are the best of {TRIALS} "
+        f"fresh processes. The means are geometric, with each ratio capped at {RATIO_CAP:g}."
     )
     table = Table("ONNX files", note)
     chosen = [case for case in [*plan.exports, *plan.held_out] if case.form in PEER.export_forms]

@@ -105,7 +105,7 @@ def load(
     custom_ops: Iterable[CustomOp] = (),
     allow_native_code: bool = False,
 ) -> Model:
-    """Opens a .tflite, a .circle, an nnpackage, a bundle or a language model.
+    """Opens a .tflite, a .circle, an .onnx, an nnpackage, a bundle or a language model.
 
     threads: the default for its sessions.
     backends: an order of preference among "cpu", "reference" and plug-ins, by name or by path.

@@ -83,8 +83,8 @@ static satu_status heads_decode_yolo(const heads_reader *r, size_t index, satu_d
   const size_t row = r->count;
   heads_take_best(raw, 4 * row + index, row, r->classes, box);
   if (box->score >= r->threshold)
-    heads_set_edges(box, satu_number_at(raw, index), satu_number_at(raw, row + index),
-                    satu_number_at(raw, 2 * row + index), satu_number_at(raw, 3 * row + index));
+    heads_set_edges(box, satu_number_at(raw, index) / r->width, satu_number_at(raw, row + index) / r->height,
+                    satu_number_at(raw, 2 * row + index) / r->width, satu_number_at(raw, 3 * row + index) / r->height);
   return SATU_OK;
 }
 
@@ -184,7 +184,7 @@ static satu_status heads_match_raw(heads_reader *r, heads_decoder **decoder, sat
     case SATU_HEAD_YOLO:
       *decoder = heads_decode_yolo;
       r->classes = r->ports[SATU_PORT_RAW_BOXES]->class_count;
-      if ((size_t)raw->dim[1] >= 4 + r->classes) return SATU_OK;
+      if ((size_t)raw->dim[1] >= 4 + r->classes) return heads_measure_input(r, err);
       return heads_refuse_shape(r, SATU_PORT_RAW_BOXES, "[1, 4 + classes, anchors]", err);
     case SATU_HEAD_END_TO_END:
       *decoder = heads_decode_end_to_end;

@@ -51,6 +51,15 @@ def test_weights_at_any_alignment_come_back_for_a_second_reading(padding, rng, t
         assert_close([watch["a"]], [arrays[0] @ W(600, 700)])
 
 
+@pytest.mark.parametrize("padding", range(2))
+@pytest.mark.parametrize("node", ["MatMul (x, w)", "Gemm <transB = 1> (x, w)"])
+def test_weights_that_are_most_of_the_file_are_copied_in_pieces(node, padding, rng, tmp_path):
+    model = parse(f"g (float[n,1003] x) => (float[] y) {{ y = {node} }}", w=W(1003, 1003))
+    model.producer_name, x = "p" * (1 + padding), rng.standard_normal((3, 1003)).astype(np.float32)
+    onnx.save(model, tmp_path / "model.onnx")
+    assert_close(satu.load(tmp_path / "model.onnx").session().run(x), run_peer(model, [x]))
+
+
 @pytest.mark.parametrize("one_file", [True, False])
 def test_external_data(one_file, picture, tmp_path):
     expected, path = run_peer(small_cnn(), [picture]), tmp_path / "model.onnx"
@@ -259,12 +268,27 @@ def test_it_becomes_firmware(cnn, picture, tmp_path):
     check_interpreted(board, interpreter_for(board, [converted], tmp_path), converted, [[picture]])
 
 
-def test_ultralytics_properties_describe_a_detector():
-    model = parse("g (float[1,3,8,8] x) => (float[1,6,32] y) { y = Reshape (x, shape) }", shape=np.array([1, 6, 32]))
-    helper.set_model_props(model, {"task": "detect", "imgsz": "[8, 8]", "names": "{0: 'cat', 1: \"a dog's toy\"}"})
-    metadata = satu.load(model.SerializeToString()).metadata()
-    assert list(metadata.outputs[0].labels) == ["cat", "a dog's toy"]
-    assert metadata.outputs[0].role == "raw_boxes" and metadata.files["task"] == b"detect"
+def test_ultralytics_properties_describe_a_detector(tmp_path):
+    boxes = np.zeros((1, 6, 5), np.float32)
+    boxes[0, :, 3] = 8, 16, 8, 4, 0.1, 0.9  # The centre and the size, in the input's pixels, and two scores.
+    model = parse("g (float[n,3,h,w] x) => (float[1,6,5] y) { y = Identity (boxes) }", boxes=boxes)
+    helper.set_model_props(model, {"task": "detect", "imgsz": "[32, 32]", "names": "{0: 'cat', 1: \"a dog's toy\"}"})
+    onnx.save(model, tmp_path / "model.onnx")
+    Image.new("RGB", (64, 64)).save(tmp_path / "black.png")
+    shown = satu_command("run", tmp_path / "model.onnx", tmp_path / "black.png").stdout
+    assert "a dog's toy (class 1) from (8, 28) to (24, 36)" in shown
+    assert satu.load(tmp_path / "model.onnx").metadata().files["task"] == b"detect"
+
+
+def test_a_picture_gives_its_size_to_open_planes(tmp_path):
+    onnx.save(parse("g (float[n,3,h,w] x) => (float[] y) { y = Identity (x) }"), tmp_path / "model.onnx")
+    Image.new("RGB", (7, 5), "red").save(tmp_path / "red.png")
+    satu_command(
+        "run", tmp_path / "model.onnx", tmp_path / "red.png", "--mean", 0, "--std", 255, "-o", tmp_path / "out"
+    )
+    assert_close(
+        [np.load(tmp_path / "out/output_0.npy")], [np.float32([1, 0, 0]).reshape(1, 3, 1, 1) * np.ones((5, 7), "f")]
+    )
 
 
 # ---- satu.ort ----

@@ -11,13 +11,13 @@ import onnx
 import pytest
 from bench.cases import EXPORTS, HELD_OUT, export_case, generated
 from huggingface_hub import hf_hub_download
+from onnx_models import assert_close, floats, ints, run_peer, steps_of
 from PIL import Image, ImageDraw, ImageFont
 
 import downloads
 import oracle
 import satu
 from command import BUILD, ROOT
-from onnx_models import assert_close, floats, ints, run_peer, steps_of
 
 pytestmark = pytest.mark.full
 
@@ -70,7 +70,7 @@ def test_a_piper_voice():
     path = hf_hub_download(*VOICE)
     session = satu.load(path).session()
     for inputs in (utterance(PHONEMES[:9]), utterance(PHONEMES)):
-        assert_close(session.run(*inputs), run_peer(onnx.load(path), inputs))
+        assert_close(session.run(*inputs), run_peer(onnx.load(path), inputs), 1e-3)  # 60 dB below its peak.
 
 
 def compare_programs(name, path):

@@ -39,11 +39,11 @@ void *satu_onnx_take(onnx_reader *r, size_t count, size_t size) {
 }
 
 bool satu_onnx_step(onnx_reader *r, uint64_t steps) {
-  enum { STEPS_PER_BYTE = 32, ALWAYS_STEPS = 16 << 20 };
+  enum { STEPS_PER_BYTE = 32, ALWAYS_STEPS = 4 << 20 };
   r->steps += steps;
   if (satu_onnx_ok(r) && r->steps > STEPS_PER_BYTE * r->b.module->source_bytes + ALWAYS_STEPS)
     satu_onnx_check(r, satu_fail(r->b.err, SATU_UNSUPPORTED,
-                                 "reading it passes the limit of 32 steps for each byte of the file plus 16 Mi"));
+                                 "reading it passes the limit of 32 steps for each byte of the file plus 4 Mi"));
   return satu_onnx_ok(r);
 }
 

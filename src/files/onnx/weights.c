@@ -4,6 +4,7 @@
 #include "files/onnx/reader.h"
 #include "graph/constants.h"
 #include "graph/work.h"
+#include "ops/elements.h"
 
 // How to make a constant from another.
 typedef struct {
@@ -13,15 +14,40 @@ typedef struct {
   uint8_t flip;                                         // The bits of each byte that change.
 } onnx_copy;
 
-static inline __attribute__((always_inline)) void onnx_copy_tiles(size_t size, const size_t dim[2],
-                                                                  const size_t step[2], size_t row_bytes,
-                                                                  const uint8_t *from, uint8_t *to) {
-  enum { TILE = 16 };
-  for (size_t top = 0; top < dim[0]; top += 4 * TILE)
-    for (size_t left = 0; left < dim[1]; left += TILE)
-      for (size_t y = top; y < satu_min_size(top + 4 * TILE, dim[0]); y++)
-        for (size_t x = left; x < satu_min_size(left + TILE, dim[1]); x++)
-          memcpy(to + y * row_bytes + x * size, from + y * step[0] + x * step[1], size);
+enum { ONNX_TILE = 16 };
+
+// A whole tile of a plain transpose goes through a buffer, so that memory is read and written in runs.
+SATU_SPECIALISED void onnx_turn_tile(size_t size, const uint8_t *from, size_t from_step, uint8_t *to, size_t to_step) {
+  uint8_t tile[ONNX_TILE][ONNX_TILE * sizeof(double)];
+  for (size_t x = 0; x < ONNX_TILE; x++) memcpy(tile[x], from + x * from_step, ONNX_TILE * size);
+  for (size_t y = 0; y < ONNX_TILE; y++)
+#pragma GCC unroll 16
+    for (size_t x = 0; x < ONNX_TILE; x++) memcpy(to + y * to_step + x * size, tile[x] + y * size, size);
+}
+
+SATU_SPECIALISED void onnx_copy_tiles(size_t size, const size_t dim[2], const size_t step[2], size_t row_bytes,
+                                      const uint8_t *from, uint8_t *to) {
+  const size_t rows = dim[0], columns = dim[1], down = step[0], across = step[1];
+  for (size_t top = 0; top < rows; top += ONNX_TILE)
+    for (size_t left = 0; left < columns; left += ONNX_TILE) {
+      const size_t bottom = satu_min_size(top + ONNX_TILE, rows), right = satu_min_size(left + ONNX_TILE, columns);
+      if (down == size && bottom - top == ONNX_TILE && right - left == ONNX_TILE) {
+        onnx_turn_tile(size, from + top * size + left * across, across, to + top * row_bytes + left * size, row_bytes);
+        continue;
+      }
+      for (size_t y = top; y < bottom; y++)
+        for (size_t x = left; x < right; x++) memcpy(to + y * row_bytes + x * size, from + y * down + x * across, size);
+    }
+}
+
+SATU_SPECIALISED void onnx_copy_matrix(size_t size, const size_t dim[2], const size_t step[2], size_t row_bytes,
+                                       const uint8_t *from, uint8_t *to) {
+  if (size == 4)
+    onnx_copy_tiles(4, dim, step, row_bytes, from, to);
+  else if (size == 1)
+    onnx_copy_tiles(1, dim, step, row_bytes, from, to);
+  else
+    onnx_copy_tiles(size, dim, step, row_bytes, from, to);
 }
 
 // The last two axes go in tiles.
@@ -31,12 +57,8 @@ static void onnx_copy_axes(const onnx_copy *c, int axis, const uint8_t *from,
   for (int i = axis + 1; i < c->rank; i++) bytes *= c->dim[i];
   if (axis + 2 < c->rank)
     for (size_t i = 0; i < c->dim[axis]; i++) onnx_copy_axes(c, axis + 1, from + i * c->step[axis], to + i * bytes);
-  else if (c->size == 4)
-    onnx_copy_tiles(4, &c->dim[axis], &c->step[axis], bytes, from, to);
-  else if (c->size == 1)
-    onnx_copy_tiles(1, &c->dim[axis], &c->step[axis], bytes, from, to);
   else
-    onnx_copy_tiles(c->size, &c->dim[axis], &c->step[axis], bytes, from, to);
+    onnx_copy_matrix(c->size, &c->dim[axis], &c->step[axis], bytes, from, to);
 }
 
 static satu_status onnx_make_copy(const onnx_copy *c, uint8_t *to, satu_error *err) {
@@ -48,6 +70,26 @@ static satu_status onnx_make_copy(const onnx_copy *c, uint8_t *to, satu_error *e
     onnx_copy_axes(c, 0, c->source.operand.data, to);
   satu_pager_return(c->source.pager);
   for (size_t i = 0; c->flip && i < bytes; i++) to[i] ^= c->flip;
+  return SATU_OK;
+}
+
+// A table of words can be most of a model, so its source leaves memory first and comes back a piece at a time.
+static satu_status onnx_copy_in_pieces(const onnx_copy *c, uint8_t *to, satu_error *err) {
+  enum { PIECE_BYTES = 1 << 20 };
+  const size_t bytes = satu_bytes(&c->source.operand), row = c->rank == 2 ? c->step[1] : 1;
+  const size_t piece = satu_round_up(satu_ceil_div(PIECE_BYTES, row), ONNX_TILE) * row;
+  for (size_t at = 0; at < bytes; at += piece) {
+    const uint8_t *from = (const uint8_t *)c->source.operand.data + at;
+    const size_t size = satu_min_size(piece, bytes - at);
+    SATU_TRY(satu_pager_borrow(c->source.pager, from, size, err));
+    if (c->rank == 2)
+      onnx_copy_matrix(c->size, (size_t[]){c->dim[0], size / row}, c->step, c->dim[1] * c->size, from,
+                       to + at / row * c->size);
+    else
+      memcpy(to + at, from, size);
+    satu_pager_return(c->source.pager);
+    satu_pager_unload(c->source.pager, from, size);
+  }
   return SATU_OK;
 }
 
@@ -68,11 +110,14 @@ static satu_status onnx_refill(void *context, size_t offset, size_t size, void *
 
 static void onnx_give_copy(onnx_reader *r, onnx_copy copy, bool last_use, satu_value *to) {
   const size_t bytes = satu_bytes(&copy.source.operand);
+  const bool in_pieces =
+      last_use && copy.rank <= 2 && !copy.flip && copy.source.refolds == 0 && bytes > r->b.module->source_bytes / 8;
+  if (in_pieces) satu_pager_unload(copy.source.pager, copy.source.operand.data, bytes);
   onnx_copy *kept = satu_build_take(&r->b, 1, sizeof *kept);
   uint8_t *data = satu_build_take(&r->b, bytes, 1);
   if (!satu_onnx_ok(r)) return;
   *kept = copy;
-  satu_onnx_check(r, onnx_make_copy(kept, data, r->b.err));
+  satu_onnx_check(r, (in_pieces ? onnx_copy_in_pieces : onnx_make_copy)(kept, data, r->b.err));
   if (last_use) satu_pager_unload(copy.source.pager, copy.source.operand.data, bytes);
   to->operand.data = data;
   to->refolds = copy.source.refolds + 1;

@@ -32,6 +32,18 @@ static size_t properties_as_literal(const satu_module *module, char *to) {
   return properties_put(to, at, satu_string_of("}"));
 }
 
+// The 1 that stands for an open width would pass for one channel.
+static void properties_mark_planes(const satu_graph *graph, satu_port_metadata *ports) {
+  static const satu_picture_metadata planes = {.layout = SATU_LAYOUT_CHANNELS_FIRST};
+  for (int i = 0; i < graph->input_count; i++) {
+    const satu_value *input = &graph->values[graph->inputs[i].value];
+    const int64_t channels = input->operand.dim[1];
+    if (!ports[i].picture && input->operand.rank == 4 && (input->open_dims & 0xa) == 0x8 &&
+        (channels == 1 || channels == 3))
+      ports[i].picture = &planes;
+  }
+}
+
 satu_status satu_read_properties(const satu_module *module, satu_file_metadata *metadata, satu_error *err) {
   const satu_graph *graph = metadata->graph = module->graphs;
   const size_t size = properties_as_literal(module, NULL), count = (size_t)module->metadata_count;
@@ -45,6 +57,7 @@ satu_status satu_read_properties(const satu_module *module, satu_file_metadata *
       .input_count = (size_t)graph->input_count, .output_count = (size_t)graph->output_count, .file_count = 1};
   metadata->attachments->file = (satu_attached_file){.name = "names", .data = literal, .size = size};
   SATU_TRY(satu_read_ultralytics(NULL, NULL, metadata, err));
+  properties_mark_planes(graph, metadata->inputs);
   for (size_t i = 0; i < count; i++) {
     const satu_metadata_entry *entry = &module->metadata[i];
     satu_attached_file *file = &metadata->attachments[i].file;
