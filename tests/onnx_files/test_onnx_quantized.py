@@ -3,10 +3,11 @@
 import numpy as np
 import onnx
 import pytest
-from onnx_models import W, check, parse, run_peer, steps_of
+from onnx_models import W, assert_close, check, parse, run_peer, steps_of
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
+import exported
 import oracle
 import satu
 
@@ -83,6 +84,11 @@ def test_static_quantization(form, activations, weights, per_channel, rng, tmp_p
     types = {"activation_type": activations, "weight_type": weights}
     quantization.quantize_static(network(), path, Samples(x), form, per_channel=per_channel, **types)
     check_quantized(path, x, integers=True)
+    one = satu.load(path).session().run(x[:1])
+    assert_close(satu.load(path, backends="micro").session().run(x[:1]), one)
+    if per_channel:
+        exported.export(path.read_bytes(), tmp_path)
+        assert_close(exported.run(tmp_path, path.read_bytes(), [[x[:1]]], "-O0")[0], one)
 
 
 @pytest.mark.parametrize("weights", [QuantType.QInt8, QuantType.QUInt8], ids=str)

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from bench import downloads
 from bench.cases import EXPORTS, HELD_OUT, export_case, generated
 from huggingface_hub import hf_hub_download
 from onnx_models import assert_close, floats, ints, run_peer, steps_of
 from PIL import Image, ImageDraw, ImageFont
 
-import downloads
 import oracle
 import satu
 from command import BUILD, ROOT

@@ -174,7 +174,8 @@ static onnx_value *onnx_on_bytes(onnx_reader *r, const onnx_value *y, const satu
   r->encoding = like;
   onnx_value *result = n.op->read(r, &n);
   r->encoding = NULL;
-  if (satu_onnx_ok(r) || r->stopped) return result->quant.count == 1 ? satu_onnx_requantize(r, result, *like) : NULL;
+  if (satu_onnx_ok(r) || r->stopped || r->b.status == SATU_NO_MEMORY)
+    return result->quant.count == 1 ? satu_onnx_requantize(r, result, *like) : NULL;
   r->b.status = SATU_OK;
   r->needs_facts = false;
   return NULL;
