@@ -56,7 +56,7 @@ int satu_onnx_capture(onnx_reader *r, onnx_value *x) {
   const int index = satu_onnx_add_input(r, satu_onnx_like(x))->index;
   if (!satu_onnx_ok(r)) return 0;
   onnx_value **list =
-      (onnx_value **)satu_region_grow(&r->work, (void *)frame->captured, (size_t)frame->captured_count, sizeof *list);
+      (onnx_value **)satu_region_grow(&r->work, (void *)frame->captured, (size_t)frame->captured_count, sizeof(void *));
   if (!list) satu_onnx_check(r, satu_no_memory(r->b.err));
   if (!list) return 0;
   frame->captured = list;
@@ -76,7 +76,7 @@ void satu_onnx_branch(onnx_reader *r, onnx_value *condition, onnx_frame *const f
   for (int i = 0; i < first_count; i++) satu_onnx_capture(r, first->captured[i]);
   r->frame = outer;
   const int in_count = first_count + second_count;
-  onnx_value **in = (onnx_value **)satu_onnx_take(r, (size_t)in_count + 1, sizeof *in);
+  onnx_value **in = satu_onnx_take_list(r, (size_t)in_count + 1);
   satu_port *ports = satu_build_take(&r->b, (size_t)in_count + 1, sizeof *ports);
   if (!satu_onnx_ok(r)) return;
   satu_graph *other = &r->b.module->graphs[second->graph];
@@ -94,9 +94,8 @@ void satu_onnx_branch(onnx_reader *r, onnx_value *condition, onnx_frame *const f
 bool satu_onnx_begin_loop(onnx_reader *r, onnx_loop *loop, onnx_value *limit, onnx_value *goes_on, int first_open,
                           onnx_value *const *initial, int count) {
   const int all = LOOP_OWN_VARIABLES + count;
-  *loop = (onnx_loop){.count = count,
-                      .initial = (onnx_value **)satu_onnx_take(r, (size_t)all, sizeof *initial),
-                      .variables = (onnx_value **)satu_onnx_take(r, (size_t)all, sizeof *initial)};
+  *loop = (onnx_loop){
+      .count = count, .initial = satu_onnx_take_list(r, (size_t)all), .variables = satu_onnx_take_list(r, (size_t)all)};
   if (!satu_onnx_ok(r)) return false;
   loop->initial[LOOP_TURN] = satu_onnx_index(r, 0);
   loop->initial[LOOP_LIMIT] = limit;
@@ -117,18 +116,17 @@ bool satu_onnx_begin_loop(onnx_reader *r, onnx_loop *loop, onnx_value *limit, on
 
 onnx_value *satu_onnx_add_variable(onnx_reader *r, onnx_loop *loop, onnx_value *initial, satu_operand like) {
   const size_t count = LOOP_OWN_VARIABLES + (size_t)loop->count;
-  onnx_value **lists = (onnx_value **)satu_onnx_take(r, 2 * (count + 1), sizeof *lists),
-             *x = satu_onnx_add_input(r, like);
+  onnx_value **lists = satu_onnx_take_list(r, 2 * (count + 1)), *x = satu_onnx_add_input(r, like);
   if (!satu_onnx_ok(r)) return x;
   // Its input goes before those of captured values.
   const satu_graph *body = &r->b.module->graphs[loop->frame->graph];
   const satu_port port = body->inputs[body->input_count - 1];
   memmove(body->inputs + count + 1, body->inputs + count, (size_t)loop->frame->captured_count * sizeof port);
   body->inputs[count] = port;
-  loop->initial = (onnx_value **)memcpy((void *)lists, (void *)loop->initial, count * sizeof *lists);
+  loop->initial = (onnx_value **)memcpy((void *)lists, (void *)loop->initial, count * sizeof(void *));
   loop->initial[count] = initial;
   lists = (onnx_value **)memcpy((void *)(lists + count + 1), (void *)(loop->variables - LOOP_OWN_VARIABLES),
-                                count * sizeof *lists);
+                                count * sizeof(void *));
   loop->variables = lists + LOOP_OWN_VARIABLES;
   return loop->variables[loop->count++] = x;
 }
@@ -157,8 +155,7 @@ void satu_onnx_end_loop(onnx_reader *r, onnx_loop *loop) {
   satu_onnx_leave(r, body);
 
   satu_operand *like = satu_onnx_take(r, (size_t)count, sizeof *like);
-  onnx_value **in = (onnx_value **)satu_onnx_take(r, (size_t)count, sizeof *in),
-             **out = (onnx_value **)satu_onnx_take(r, (size_t)count, sizeof *out);
+  onnx_value **in = satu_onnx_take_list(r, (size_t)count), **out = satu_onnx_take_list(r, (size_t)count);
   for (int i = 0; i < count && satu_onnx_ok(r); i++) {
     in[i] = i < given ? loop->initial[i] : body->captured[i - given];
     like[i] = satu_onnx_like(in[i]);

@@ -114,7 +114,7 @@ static bool onnx_block(onnx_reader *r, satu_string what, bool guessed) {
 static onnx_value *onnx_guess(onnx_reader *r, const onnx_value *like) {
   satu_operand guess = satu_onnx_open_like(like ? like : &r->nothing);
   guess.quant = (satu_quant){0};
-  guess.data = r->nothing.data;
+
   onnx_value *x = satu_onnx_value(r, guess);
   if (satu_onnx_ok(r)) x->guessed = true;
   return x;
@@ -143,8 +143,8 @@ static onnx_node *onnx_parse_node(onnx_reader *r, satu_vector message) {
   onnx_node *n = satu_onnx_take(r, 1, sizeof *n);
   if (!n) return NULL;
   *n = (onnx_node){.opset = r->scope->opset,
-                   .in = (onnx_value **)satu_onnx_take(r, satu_max_size(inputs, ONNX_USUAL_PORTS), sizeof *n->in),
-                   .out = (onnx_value **)satu_onnx_take(r, satu_max_size(outputs, ONNX_USUAL_PORTS), sizeof *n->out),
+                   .in = satu_onnx_take_list(r, satu_max_size(inputs, ONNX_USUAL_PORTS)),
+                   .out = satu_onnx_take_list(r, satu_max_size(outputs, ONNX_USUAL_PORTS)),
                    .out_names = satu_onnx_take(r, outputs + 1, sizeof *n->out_names),
                    .attributes = satu_onnx_take(r, (size_t)satu_onnx_count_fields(r, message, NODE_ATTRIBUTE) + 1,
                                                 sizeof *n->attributes)};
@@ -180,7 +180,7 @@ static void onnx_apply(onnx_reader *r, onnx_node *n) {
     if (!n->in[i]) satu_onnx_invalid(r, "its input %d is missing", i);
   if (!satu_onnx_ok(r)) return;
   onnx_value *first = n->in[0];
-  const bool on_bytes = op->flags & ONNX_MOVES && first->scaled && first->scaled->quant.count == 1 &&
+  const bool on_bytes = op->flags & ONNX_MOVES && first && first->scaled && first->scaled->quant.count == 1 &&
                         first->scaled->type == SATU_INT8 && (n->out_count == 1 || op->read == satu_onnx_read_split);
   if (on_bytes) n->in[0] = first->scaled;
   n->out[0] = op->read(r, n);
@@ -363,8 +363,7 @@ onnx_value **satu_onnx_subgraph(onnx_reader *r, satu_vector graph, onnx_value *c
   for (satu_proto rest = {.rest = graph}; i < in_count && satu_onnx_next(r, &rest, GRAPH_INPUT, &field); i++)
     onnx_define(r, (onnx_name){.name = satu_onnx_text(r, field.bytes, OWN_NAME), .value = in[i]});
   onnx_read_nodes(r, nodes, count);
-  onnx_value **out =
-      (onnx_value **)satu_onnx_take(r, (size_t)satu_onnx_count_fields(r, graph, GRAPH_OUTPUT) + 1, sizeof *out);
+  onnx_value **out = satu_onnx_take_list(r, (size_t)satu_onnx_count_fields(r, graph, GRAPH_OUTPUT) + 1);
   *out_count = 0;
   for (satu_proto rest = {.rest = graph}; satu_onnx_next(r, &rest, GRAPH_OUTPUT, &field);)
     out[(*out_count)++] = onnx_find_output(r, field.bytes);

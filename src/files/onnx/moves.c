@@ -35,7 +35,7 @@ onnx_value *satu_onnx_product(onnx_reader *r, onnx_value *x, int begin, int end)
 }
 
 onnx_value *satu_onnx_join(onnx_reader *r, onnx_value *const *parts, int count) {
-  onnx_value **lists = (onnx_value **)satu_onnx_take(r, (size_t)count + 1, sizeof *lists);
+  onnx_value **lists = satu_onnx_take_list(r, (size_t)count + 1);
   for (int i = 0; lists && i < count; i++) lists[i] = satu_onnx_flatten(r, parts[i]);
   return count == 0 ? satu_onnx_vector(r, SATU_INT32, NULL, 0) : satu_onnx_concat(r, 0, lists, count);
 }
@@ -254,8 +254,8 @@ onnx_value *satu_onnx_item(onnx_reader *r, onnx_value *x, int64_t index) {
 // ---- The rest ----
 
 onnx_value *satu_onnx_concat(onnx_reader *r, int axis, onnx_value *const *parts, int count) {
-  ONNX_REQUIRE(r, count > 0, "there is nothing to concatenate");
-  onnx_value **kept = (onnx_value **)satu_onnx_take(r, (size_t)count, sizeof *kept);
+  ONNX_REQUIRE(r, parts && count > 0, "there is nothing to concatenate");
+  onnx_value **kept = satu_onnx_take_list(r, (size_t)count);
   int kept_count = 0;
   for (int i = 0; kept && i < count; i++) // Exporters give an empty part any shape.
     if (satu_onnx_elements(parts[i]) != 0 || satu_onnx_dim(parts[i], axis) > 0) kept[kept_count++] = parts[i];

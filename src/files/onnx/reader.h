@@ -127,7 +127,10 @@ void satu_onnx_check(onnx_reader *r, satu_status status); // For a call with r->
 // ---- Messages: message.c ----
 
 void *satu_onnx_take(onnx_reader *r, size_t count, size_t size); // Zeroed, in r->work. NULL after a failure.
-bool satu_onnx_step(onnx_reader *r, uint64_t steps);             // False past the limit on work.
+static inline onnx_value **satu_onnx_take_list(onnx_reader *r, size_t count) {
+  return (onnx_value **)satu_onnx_take(r, count, sizeof(void *));
+}
+bool satu_onnx_step(onnx_reader *r, uint64_t steps); // False past the limit on work.
 
 bool satu_onnx_next(onnx_reader *r, satu_proto *message, uint32_t number,
                     satu_proto_field *field); // The next one with that number.

@@ -167,7 +167,7 @@ satu_operand satu_onnx_declared(onnx_reader *r, satu_vector info) {
   satu_proto_field dim;
   for (satu_proto rest = {.rest = shape}; satu_onnx_next(r, &rest, SHAPE_DIM, &dim);) {
     const satu_proto_field size = satu_onnx_field(r, dim.bytes, DIM_VALUE);
-    if (x.rank == SATU_MAX_RANK)
+    if (x.rank < 0 || x.rank == SATU_MAX_RANK)
       satu_onnx_lack(r, "its rank passes the limit of %d", SATU_MAX_RANK);
     else // Some exporters write -1 for a size that is open.
       x.dim[x.rank++] = size.number && (int64_t)size.value >= 0 ? (int64_t)size.value : ONNX_OPEN;

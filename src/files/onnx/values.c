@@ -23,7 +23,7 @@ satu_operand satu_onnx_open_like(const onnx_value *x) {
 static satu_operand onnx_placeholder(const onnx_value *x) {
   satu_operand operand = satu_onnx_like(x);
   for (int i = 0; i < x->rank; i++)
-    if (x->dim[i] == ONNX_OPEN) operand.dim[i] = x->data ? 0 : 1;
+    if (x->dim[i] == ONNX_OPEN) operand.dim[i] = !x->guessed;
   operand.data = x->data;
   return operand;
 }
@@ -41,6 +41,9 @@ onnx_value *satu_onnx_value(onnx_reader *r, satu_operand like) {
 }
 
 onnx_value *satu_onnx_alias(onnx_reader *r, const onnx_value *constant, satu_operand like) {
+  const satu_operand from = satu_onnx_like(constant);
+  ONNX_REQUIRE(r, like.rank <= SATU_MAX_RANK && satu_bytes(&like) == satu_bytes(&from),
+               "a constant does not fill its new shape");
   like.data = constant->data;
   onnx_value *x = satu_onnx_value(r, like);
   if (satu_onnx_ok(r)) x->pager = constant->pager;
@@ -115,7 +118,8 @@ onnx_value *satu_onnx_vector(onnx_reader *r, satu_type type, const int64_t *list
 int satu_onnx_place(onnx_reader *r, const onnx_value *x) {
   if (!satu_onnx_ok(r)) return 0;
   satu_graph *graph = &r->b.module->graphs[r->frame->graph];
-  const satu_operand operand = onnx_placeholder(x);
+  satu_operand operand = onnx_placeholder(x);
+  if (x->guessed) operand.data = r->nothing.data; // It has one element or none, and its model never runs.
   int index = 0;
   satu_onnx_check(r, satu_graph_add_value(r->b.module, graph, &operand, &index, r->b.err));
   if (!satu_onnx_ok(r)) return 0;
@@ -129,9 +133,9 @@ int satu_onnx_local(onnx_reader *r, onnx_value *x) {
   if (x->home == r->frame) return x->index;
   if (x->seen_in == r->frame) return x->seen_as;
   // Weights are packed once only where they are constants, and not inputs.
-  const int index = x->data     ? satu_onnx_place(r, x)
-                    : x->narrow ? satu_onnx_local(r, satu_onnx_real(r, x->narrow))
-                                : satu_onnx_capture(r, x);
+  const int index = x->data || x->guessed ? satu_onnx_place(r, x)
+                    : x->narrow           ? satu_onnx_local(r, satu_onnx_real(r, x->narrow))
+                                          : satu_onnx_capture(r, x);
   if (!satu_onnx_ok(r)) return 0;
   x->seen_in = r->frame;
   return x->seen_as = index;
@@ -218,7 +222,7 @@ static void onnx_add_node(onnx_reader *r, const satu_node *like, onnx_value **ou
   if (satu_onnx_ok(r))
     satu_onnx_check(r, satu_graph_add_node(r->b.module, &r->b.module->graphs[r->frame->graph], &r->b.source,
                                            like->in_count, like->out_count, &node, r->b.err));
-  if (!satu_onnx_ok(r)) return;
+  if (!edges || !satu_onnx_ok(r)) return;
   node->op = like->op;
   node->name = like->op->name;
   node->options = like->options;

@@ -79,7 +79,7 @@ static int64_t onnx_group(onnx_reader *r, const onnx_attention *a) {
   if (heads == ONNX_OPEN || shared == ONNX_OPEN) return 1; // The product fails, unless they are equal or broadcast.
   if (shared == 0 || heads % shared != 0)
     satu_onnx_invalid(r, "%lld heads cannot share %lld", (long long)heads, (long long)shared);
-  return satu_onnx_ok(r) ? heads / shared : 1;
+  return shared > 0 && satu_onnx_ok(r) ? heads / shared : 1;
 }
 
 onnx_value *satu_onnx_read_attention(onnx_reader *r, onnx_node *n) {
@@ -102,7 +102,7 @@ onnx_value *satu_onnx_read_attention(onnx_reader *r, onnx_node *n) {
   n->out[1] = a.k;
   n->out[2] = a.v;
   onnx_value *y = onnx_attend(r, &a);
-  if (mask && a.bias->rank > 0) { // A query that sees no key gives zeros.
+  if (mask && a.bias && a.bias->rank > 0) { // A query that sees no key gives zeros.
     onnx_value *top = satu_onnx_reduce(r, SATU_OP_REDUCE_MAX, a.bias, 1U << (a.bias->rank - 1), true);
     y = satu_onnx_select(r, satu_onnx_with(r, SATU_OP_GREATER, top, -INFINITY), y, satu_onnx_zero(r, y));
   }

@@ -115,7 +115,7 @@ onnx_value *satu_onnx_read_loop(onnx_reader *r, onnx_node *n) {
   const int carried = (int)satu_max(n->in_count - 2, 0);
   for (int i = 0; i < carried; i++) ONNX_REQUIRE(r, n->in[2 + i], "its input %d is missing", 2 + i);
   onnx_value *limit = n->in[0] ? satu_onnx_single(r, satu_onnx_narrow(r, n->in[0])) : satu_onnx_index(r, INT32_MAX);
-  onnx_value **in = (onnx_value **)satu_onnx_take(r, (size_t)carried + 2, sizeof *in);
+  onnx_value **in = satu_onnx_take_list(r, (size_t)carried + 2);
   onnx_loop loop;
   if (!satu_onnx_begin_loop(r, &loop, limit, n->in[1] ? satu_onnx_single(r, n->in[1]) : NULL, 0, n->in + 2, carried))
     return NULL;
@@ -144,7 +144,7 @@ onnx_value *satu_onnx_read_scan(onnx_reader *r, onnx_node *n) {
   ONNX_REQUIRE(r, scanned > 0 && scanned <= n->in_count, "it scans %lld of %d inputs", (long long)scanned, n->in_count);
   const int carried = n->in_count - (int)scanned;
   onnx_value *turns = satu_onnx_size(r, n->in[carried], (int)onnx_scan_setting(r, n, "scan_input_axes", 0));
-  onnx_value **in = (onnx_value **)satu_onnx_take(r, (size_t)n->in_count, sizeof *in);
+  onnx_value **in = satu_onnx_take_list(r, (size_t)n->in_count);
   onnx_loop loop;
   if (!satu_onnx_begin_loop(r, &loop, turns, NULL, carried, n->in, carried)) return NULL;
   for (int i = 0; i < carried; i++) in[i] = loop.variables[i];

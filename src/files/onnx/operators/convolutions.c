@@ -99,7 +99,7 @@ static onnx_value *onnx_convolve_volume(onnx_reader *r, onnx_value *x, onnx_valu
                                         const onnx_setting *settings, satu_operand to, int64_t groups) {
   if (x->quant.count > 0 || filter->quant.count > 0)
     return satu_onnx_lack(r, "it has no integer kernel in 3 dimensions");
-  onnx_value **parts = (onnx_value **)satu_onnx_take(r, (size_t)groups, sizeof *parts);
+  onnx_value **parts = satu_onnx_take_list(r, (size_t)groups);
   const int64_t in = satu_onnx_dim(filter, 1), out = to.dim[4] /= groups;
   for (int64_t g = 0; g < groups && satu_onnx_ok(r); g++) {
     onnx_value *own =

@@ -172,7 +172,7 @@ onnx_value *satu_onnx_read_clip(onnx_reader *r, onnx_node *n) {
 
 static bool onnx_is_near(const onnx_value *x, float wanted) {
   float number;
-  return satu_onnx_scalar(x, &number) && x->rank <= 1 && fabsf(number - wanted) <= 1e-4F * wanted;
+  return x && satu_onnx_scalar(x, &number) && x->rank <= 1 && fabsf(number - wanted) <= 1e-4F * wanted;
 }
 
 // The other operand of the `name` that made `x`, if one is that number.

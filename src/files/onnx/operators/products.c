@@ -135,7 +135,7 @@ static void onnx_drop_axis(onnx_term *term, int axis) {
 
 // Takes the diagonals of repeated labels, and sums over those that are not `needed`.
 static void onnx_simplify_term(onnx_reader *r, onnx_term *term, const onnx_labels *needed) {
-  for (int i = term->rank - 1; i >= 0; i--) {
+  for (int i = (int)satu_clamp(term->rank, 0, SATU_MAX_RANK) - 1; i >= 0; i--) {
     const int first = onnx_label_at(term, term->labels[i]);
     if (first == i && needed->has[term->labels[i]]) continue;
     if (first < i) {

@@ -239,11 +239,11 @@ static onnx_value *onnx_as_operator(onnx_reader *r, const onnx_node *n, const ch
                                     int count) {
   const size_t room = satu_max_size((size_t)count, ONNX_USUAL_PORTS);
   onnx_node *inner = satu_onnx_take(r, 1, sizeof *inner);
-  onnx_value **ports = (onnx_value **)satu_onnx_take(r, 2 * room, sizeof *ports);
-  if (!satu_onnx_ok(r)) return &r->nothing;
+  onnx_value **ports = satu_onnx_take_list(r, 2 * room);
+  if (!in || !ports || !satu_onnx_ok(r)) return &r->nothing;
   *inner = *n;
   for (inner->op = satu_onnx_operators; strcmp(inner->op->name, name) != 0;) inner->op++;
-  inner->in = (onnx_value **)memcpy((void *)ports, (const void *)in, (size_t)count * sizeof *in);
+  inner->in = (onnx_value **)memcpy((void *)ports, (const void *)in, (size_t)count * sizeof(void *));
   inner->in_count = count;
   inner->out = ports + room;
   inner->out_count = 1;
@@ -285,7 +285,7 @@ onnx_value *satu_onnx_read_linear(onnx_reader *r, onnx_node *n) {
 onnx_value *satu_onnx_read_linear_concat(onnx_reader *r, onnx_node *n) {
   const int count = (n->in_count - 2) / 3;
   ONNX_REQUIRE(r, n->in_count == 2 + 3 * count, "each part needs a scale and a zero point");
-  onnx_value **parts = (onnx_value **)satu_onnx_take(r, (size_t)count + 1, sizeof *parts);
+  onnx_value **parts = satu_onnx_take_list(r, (size_t)count + 1);
   for (int i = 0; parts && i < count; i++) parts[i] = onnx_operand(r, n, 2 + 3 * i, 1);
   return onnx_as_operator(r, n, "Concat", 0, parts, count);
 }
