@@ -159,7 +159,7 @@ static onnx_value *onnx_on_bytes(onnx_reader *r, const onnx_value *y, const satu
   if (!origin || !(origin->op->flags & ONNX_ON_BYTES) || origin->out[0] != y || y->fixed) return NULL;
   onnx_node n = *origin;
   onnx_value *out[ONNX_USUAL_PORTS] = {0};
-  n.in = (onnx_value **)satu_onnx_take(r, satu_max_size((size_t)n.in_count, ONNX_USUAL_PORTS), sizeof *n.in);
+  n.in = satu_onnx_take_list(r, satu_max_size((size_t)n.in_count, ONNX_USUAL_PORTS));
   n.out = out;
   if (!n.in) return NULL;
   const bool clamps = n.op->read == satu_onnx_read_relu || n.op->read == satu_onnx_read_clip;
