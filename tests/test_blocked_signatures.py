@@ -116,10 +116,10 @@ def test_a_main_graph_without_a_name_can_be_the_blocked_one():
 
 
 def test_a_port_of_an_unknown_type_blocks_its_signature():
-    def make_variant(model):
-        model.subgraphs[0].tensors[0].type = 14
+    def give_unknown_type(model):
+        model.subgraphs[0].tensors[0].type = 99
 
-    data = signatures(bad=runs, good=runs).build(edit=make_variant)
+    data = signatures(bad=runs, good=runs).build(edit=give_unknown_type)
     model = satu.load(data)
     assert model.session(signature="good").run(X)[0].tolist() == (-X).tolist()
     assert len(model.metadata("bad").inputs) == 1
