@@ -1,6 +1,5 @@
 // satu export-c: a model compiled ahead of time into a folder of C.
 #include "commands/train_settings.h"
-#include "io/labels.h"
 #include "satu/export.h"
 
 static struct {
@@ -28,24 +27,11 @@ static void export_report(const cli_job *job, const satu_export_sizes *sizes) {
   cli_json_print_and_delete(document);
 }
 
-static satu_status export_prepare_training(cli_job *job, satu_trainer *trainer, satu_error *err) {
-  satu_labels labels;
-  satu_train_options options;
-  if (cli_train_given.new_head) {
-    if (!cli_train_given.labels) return cli_wrong_usage(job, err, "--new-head needs --labels FILE");
-    CLI_TRY(cli_labels_read(job, cli_train_given.labels, &labels, err));
-    CLI_TRY(satu_trainer_replace_head(trainer, labels.names, labels.count, err));
-  }
-  CLI_TRY(cli_train_options(job, trainer, &options, err));
-  if (options.batch_size == 0) options.batch_size = 1;
-  return satu_trainer_prepare(trainer, &options, err);
-}
-
 static satu_status export_training(cli_job *job, const satu_export_options *options, satu_export_sizes *sizes,
                                    satu_error *err) {
   satu_trainer *trainer;
   CLI_TRY(satu_trainer_open_outline(job->outline, &job->options.model_options, &trainer, err));
-  satu_status status = export_prepare_training(job, trainer, err);
+  satu_status status = cli_train_prepare_as_exported(job, trainer, err);
   if (status == SATU_OK)
     status = cli_job_check_flags(job, satu_trainer_export_c(trainer, export_given.folder, options, sizes, err));
   satu_trainer_close(trainer);

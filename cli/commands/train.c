@@ -10,13 +10,14 @@
 #include "print/metadata.h"
 #include "print/progress.h"
 #include "print/train_plot.h"
+#include "satu/export.h"
 #include "session.h"
 #include "support/paths.h"
 
 enum { TRAIN_EPOCHS = 10, TRAIN_HEAD_EPOCHS = 50 };
 
 static struct {
-  const char *x, *y, *data, *val_x, *val_y, *output, *checkpoint, *cache_limit;
+  const char *x, *y, *data, *val_x, *val_y, *output, *checkpoint, *cache_limit, *state;
   double val_split;
   int epochs, seed;
   bool in_order, resume, restart, plot, store_settings;
@@ -27,6 +28,7 @@ static const cli_flag train_flags[] = {
     {"x", "FILE", CLI_TEXT, &train_given.x, "The samples, as .npy or .npz; one for each input, with commas between"},
     {"y", "FILE", CLI_TEXT, &train_given.y, "Their targets, likewise, as classes or values; one for each output"},
     {"data", "DIR", CLI_TEXT, &train_given.data, "In place of those, a folder of pictures for each class"},
+    {"state", "FILE", CLI_TEXT, &train_given.state, "Start from what firmware has learnt; without data, just write it"},
     {"epochs", "N", CLI_COUNT, &train_given.epochs, "Passes over the data in all (default: 10; 50 for a new head)"},
     CLI_TRAIN_FLAGS("32"),
     {"learning-rate", "R", CLI_REAL, &cli_train_given.learning_rate, "Default: 0.001 for adam, 0.01 for sgd"},
@@ -71,10 +73,17 @@ static const char *train_beside_output(cli_job *job, const char *suffix) {
   return path;
 }
 
+static bool train_only_converts(void) {
+  return train_given.state && !train_given.data && !train_given.x && !train_given.y;
+}
+
 static satu_status train_check_flags(train_work *w, satu_error *err) {
   cli_job *job = w->job;
   const char *word = job->options.input_count > 0 ? job->options.inputs[0] : NULL;
-  if (train_given.data ? train_given.x || train_given.y : !train_given.x || !train_given.y)
+  const bool about_epochs = train_given.epochs || train_given.checkpoint || train_given.resume || train_given.restart ||
+                            train_given.plot || train_given.val_x || train_given.val_split != 0;
+  const bool has_data = train_given.data ? !train_given.x && !train_given.y : train_given.x && train_given.y;
+  if (!has_data && (about_epochs || !train_only_converts()))
     return cli_wrong_usage(job, err, "train needs either --x FILE and --y FILE, or --data DIR");
   if (!train_given.val_x != !train_given.val_y ||
       (train_given.val_x && (train_given.data || train_given.val_split != 0)))
@@ -148,6 +157,17 @@ static satu_status train_set_up(train_work *w, satu_error *err) {
   return cli_train_check_data(w->job, &w->validation, &w->data, w->trainer, err);
 }
 
+static satu_status train_import_state(train_work *w, int *version, satu_error *err) {
+  enum { MOST_STATE_BYTES = 1 << 30 };
+  cli_string state;
+  satu_status status = cli_read_file(train_given.state, MOST_STATE_BYTES, &w->job->region, &state, err);
+  if (status == SATU_OK) status = satu_trainer_import_state(w->trainer, state.data, state.size, version, err);
+  if (status != SATU_OK) return cli_wrap(err, status, "%.500s: ", train_given.state);
+  if (*version == 1)
+    cli_print_message("the state has version 1, which does not name its model: only its size was checked");
+  return SATU_OK;
+}
+
 // One sample is held out of each equal stretch, so sorted data give each class its share. Its place there varies, or
 // classes that come in turn could be held out whole.
 static size_t train_held_sample(uint64_t number, uint64_t held, uint64_t count) {
@@ -176,7 +196,7 @@ static unsigned train_export_flags(void) { return train_given.store_settings ? S
 // Every output is checked before the first step. The trained model alone may replace an input: the old model.
 static satu_status train_make_room(train_work *w, satu_error *err) {
   const char *output = train_given.output;
-  CLI_TRY(cli_check_not_input(w->fit.checkpoint, err));
+  if (!train_only_converts()) CLI_TRY(cli_check_not_input(w->fit.checkpoint, err));
   if (train_given.plot) CLI_TRY(cli_check_not_input(w->plot, err));
   if (cli_same_file(output, w->job->options.model)) cli_forget_input(output);
   CLI_TRY(cli_check_not_input(output, err));
@@ -186,6 +206,7 @@ static satu_status train_make_room(train_work *w, satu_error *err) {
   w->model_file = kind == SATU_FILE_FOLDER ? cli_join_path(&w->job->region, output, member) : output;
   if (!folder || !w->model_file) return cli_no_memory(err);
   CLI_TRY(cli_make_room_for(kind == SATU_FILE_FOLDER ? folder : output, kind, err));
+  if (train_only_converts()) return SATU_OK;
   CLI_TRY(cli_make_room_for(w->fit.checkpoint, SATU_FILE_CHECKPOINT, err));
   return train_given.plot ? cli_make_room_for(w->plot, SATU_FILE_OTHER, err) : SATU_OK;
 }
@@ -340,9 +361,37 @@ static satu_status train_fit(train_work *w, satu_error *err) {
                   w->fit.checkpoint);
 }
 
+static void train_print_output(void) {
+  printf("wrote   ");
+  cli_print_text(train_given.output);
+  putchar('\n');
+}
+
+static satu_status train_convert_state(train_work *w, satu_error *err) {
+  int version;
+  CLI_TRY(cli_job_open_outline(w->job, err));
+  CLI_TRY(train_open(w, err));
+  CLI_TRY(cli_train_prepare_as_exported(w->job, w->trainer, err));
+  CLI_TRY(train_import_state(w, &version, err));
+  CLI_TRY(cli_job_check_flags(w->job, train_make_room(w, err)));
+  CLI_TRY(satu_trainer_export(w->trainer, train_given.output, train_export_flags(), err));
+  if (!w->job->options.json) {
+    train_print_output();
+    return SATU_OK;
+  }
+  cJSON *document = cJSON_CreateObject();
+  cli_json_add_text(document, "output", train_given.output);
+  cJSON_AddNumberToObject(document, "state_version", version);
+  cli_json_print_and_delete(document);
+  return SATU_OK;
+}
+
 static satu_status train_run(train_work *w, satu_error *err) {
+  int version;
   CLI_TRY(train_check_flags(w, err));
+  if (train_only_converts()) return train_convert_state(w, err);
   CLI_TRY(train_set_up(w, err));
+  if (train_given.state) CLI_TRY(train_import_state(w, &version, err));
   CLI_TRY(train_split(w, err));
   CLI_TRY(cli_job_check_flags(w->job, train_make_room(w, err)));
   CLI_TRY(train_resume(w, err));
@@ -352,13 +401,10 @@ static satu_status train_run(train_work *w, satu_error *err) {
   CLI_TRY(satu_trainer_check_fit(w->trainer, &w->fit, &w->cached_bytes, &foreign, err));
   CLI_TRY(train_fit(w, err));
   CLI_TRY(satu_trainer_export(w->trainer, train_given.output, train_export_flags(), err));
-  if (w->job->options.json) {
+  if (w->job->options.json)
     train_print_json(w);
-    return SATU_OK;
-  }
-  printf("wrote   ");
-  cli_print_text(train_given.output);
-  putchar('\n');
+  else
+    train_print_output();
   return SATU_OK;
 }
 
@@ -379,7 +425,7 @@ static satu_status train_main(cli_job *job, satu_error *err) {
 
 const cli_command cli_train_command = {
     .name = "train",
-    .arguments = "MODEL (--x X.npy --y Y.npy | --data DIR) -o OUT",
+    .arguments = "MODEL (--x X.npy --y Y.npy | --data DIR | --state FILE) -o OUT",
     .help = "Train a model on your own data, or give it your own classes",
     .run = train_main,
     .least_words = 1,

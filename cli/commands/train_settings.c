@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "io/labels.h"
+
 cli_train_settings cli_train_given = {.learning_rate = NAN};
 
 // In the order of train.h's enums.
@@ -78,4 +80,17 @@ satu_status cli_train_options(cli_job *job, const satu_trainer *trainer, satu_tr
     return cli_wrong_usage(job, err, "--momentum needs --optimizer sgd, and lies from 0 to below 1");
   if (s->labels && !s->new_head) return cli_wrong_usage(job, err, "--labels needs --new-head");
   return settings_choose_layers(job, o, err);
+}
+
+satu_status cli_train_prepare_as_exported(cli_job *job, satu_trainer *trainer, satu_error *err) {
+  satu_labels labels;
+  satu_train_options options;
+  if (cli_train_given.new_head) {
+    if (!cli_train_given.labels) return cli_wrong_usage(job, err, "--new-head needs --labels FILE");
+    CLI_TRY(cli_labels_read(job, cli_train_given.labels, &labels, err));
+    CLI_TRY(satu_trainer_replace_head(trainer, labels.names, labels.count, err));
+  }
+  CLI_TRY(cli_train_options(job, trainer, &options, err));
+  if (options.batch_size == 0) options.batch_size = 1;
+  return satu_trainer_prepare(trainer, &options, err);
 }

@@ -32,6 +32,9 @@ bool cli_train_any_given(void);
 // The flags over the file's stored settings. Call it after replacing the head, which drops those.
 satu_status cli_train_options(cli_job *job, const satu_trainer *trainer, satu_train_options *options, satu_error *err);
 
+// Sets a trainer up from the flags alone, without data, as for a board.
+satu_status cli_train_prepare_as_exported(cli_job *job, satu_trainer *trainer, satu_error *err);
+
 // As --loss takes it.
 const char *cli_loss_name(satu_loss loss);
 

@@ -34,6 +34,13 @@ SATU_API satu_status satu_trainer_export_c(satu_trainer *trainer, const char *fo
                                            const satu_export_options *options, satu_export_sizes *sizes,
                                            satu_error *error);
 
+// The way back: gives a prepared trainer the weights and moments that firmware has stored as its state. Then export the
+// model, or train on. The trainer needs the model file, labels, layers and kind of optimizer that the step was exported
+// with; other state, and state that is cut or corrupt, is refused by cause and changes nothing. Bytes may follow the
+// state, as in a page of flash. *version, unless NULL, gets the format's. Version 1 is known by its size alone.
+SATU_API satu_status satu_trainer_import_state(satu_trainer *trainer, const void *data, size_t size, int *version,
+                                               satu_error *error);
+
 // ---- The interpreter ----
 
 typedef struct {

@@ -22,6 +22,19 @@ static PyObject *native_export_c(PyObject *module, PyObject *args) {
   return Py_BuildValue("nn", (Py_ssize_t)sizes.arena_bytes, (Py_ssize_t)sizes.state_bytes);
 }
 
+static PyObject *native_import_state(PyObject *module, PyObject *args) {
+  PyObject *capsule;
+  const char *data;
+  Py_ssize_t size;
+  if (!PyArg_ParseTuple(args, "Oy#:import_state", &capsule, &data, &size)) return NULL;
+  satu_trainer *trainer = PyCapsule_GetPointer(capsule, NATIVE_TRAINER);
+  if (!trainer) return NULL;
+  int version;
+  satu_error error;
+  const satu_status status = satu_trainer_import_state(trainer, data, (size_t)size, &version, &error);
+  return status == SATU_OK ? PyLong_FromLong(version) : native_raise(status, error.text);
+}
+
 static PyObject *native_board_plan(PyObject *module, PyObject *args) {
   PyObject *capsule;
   satu_board_options options = {.size = sizeof options};
@@ -44,6 +57,7 @@ static PyObject *native_board_plan(PyObject *module, PyObject *args) {
 
 PyMethodDef native_export_methods[] = {
     {"export_c", native_export_c, METH_VARARGS},
+    {"import_state", native_import_state, METH_VARARGS},
     {"board_plan", native_board_plan, METH_VARARGS},
     {NULL},
 };

@@ -286,6 +286,14 @@ class Trainer:
         with self._lock:
             return ExportSizes(*_native.export_c(self._handle, os.fsencode(folder), name, None))
 
+    def import_state(self, state: bytes | bytearray | memoryview) -> int:
+        """Takes the weights and moments that the firmware of `export_c` has stored, and returns their format's version.
+
+        State of another model, other layers or another kind of optimizer is refused. Version 1 is known by its size.
+        """
+        with self._lock:
+            return _native.import_state(self._handle, bytes(memoryview(state)))
+
     def _options(self) -> tuple[tuple[float, ...], bytes]:
         with self._lock:
             options = _native.trainer_options(self._handle, False)

@@ -24,16 +24,9 @@ typedef struct {
 } checkpoint_header;
 _Static_assert(sizeof(checkpoint_header) == 96 && sizeof(satu_epoch) == 32, "these are the file's layout");
 
-// A weight is known by its first use, with its graph in the upper half of `input`, and a random generator by its
-// operator.
-typedef struct {
-  satu_weight_use use;
-  uint64_t bytes;
-} checkpoint_key;
-
 // The tensors that follow the epochs: after each key, a weight and its moments, or a generator's state.
 typedef struct {
-  checkpoint_key key;
+  satu_stored_key key;
   int slot, count;
 } checkpoint_record;
 
@@ -49,33 +42,46 @@ static satu_tensor *checkpoint_tensor(const checkpoint_layout *c, int slot) {
   return satu_session_state(c->trainer->training.session, (size_t)slot);
 }
 
-static void checkpoint_list(checkpoint_layout *c, satu_weight_use use, int slot, int count) {
-  c->records[c->record_count++] =
-      (checkpoint_record){.key = {use, satu_tensor_bytes(checkpoint_tensor(c, slot))}, .slot = slot, .count = count};
+uint32_t satu_trainer_file_checksum(satu_trainer *trainer) {
+  const satu_piece model[] = {{.data = trainer->opened.data, .size = trainer->opened.size}, trainer->head_labels};
+  if (!trainer->file_summed) trainer->file_checksum = satu_crc32(model, SATU_COUNT(model));
+  trainer->file_summed = true;
+  return trainer->file_checksum;
+}
+
+satu_stored_key satu_key_of_weight(const satu_trainer *trainer, int index) {
+  const satu_weight *weight = &trainer->training.weights[index];
+  return (satu_stored_key){.use = {.op = weight->uses[0].op, .input = weight->graph << 16 | weight->uses[0].input},
+                           .bytes = satu_bytes(&trainer->model->module.slots[weight->slot].initial)};
+}
+
+const char *satu_optimizer_name(uint32_t moments) {
+  static const char *const names[] = {"SGD", "SGD with momentum", "Adam"};
+  return moments < SATU_COUNT(names) ? names[moments] : "an unknown optimizer";
+}
+
+static void checkpoint_list(checkpoint_layout *c, satu_stored_key key, int slot, int count) {
+  c->records[c->record_count++] = (checkpoint_record){.key = key, .slot = slot, .count = count};
 }
 
 static satu_status checkpoint_lay_out(checkpoint_layout *c, satu_error *err) {
   satu_trainer *trainer = c->trainer;
   const satu_training *t = &trainer->training;
   const satu_graph *graph = &trainer->model->module.graphs[0];
-  const satu_piece model[] = {{.data = trainer->opened.data, .size = trainer->opened.size}, trainer->head_labels};
-  if (!trainer->file_summed) trainer->file_checksum = satu_crc32(model, SATU_COUNT(model));
-  trainer->file_summed = true;
   c->records = SATU_TAKE(&c->region, checkpoint_record, (size_t)t->weight_count + (size_t)graph->node_count);
   if (!c->records) return satu_no_memory(err);
-  for (int i = 0; i < t->weight_count; i++) {
-    const satu_weight *weight = &t->weights[i];
-    const satu_weight_use use = {.op = weight->uses[0].op, .input = weight->graph << 16 | weight->uses[0].input};
-    checkpoint_list(c, use, weight->slot, 1 + t->moment_count);
-  }
+  for (int i = 0; i < t->weight_count; i++)
+    checkpoint_list(c, satu_key_of_weight(trainer, i), t->weights[i].slot, 1 + t->moment_count);
   for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     if (node->slot == SATU_NONE || satu_tensor_bytes(checkpoint_tensor(c, node->slot)) == 0) continue;
     bool listed = false; // The copies of an unrolled graph share a generator.
     for (size_t i = (size_t)t->weight_count; i < c->record_count; i++) listed |= c->records[i].slot == node->slot;
-    if (!listed) checkpoint_list(c, (satu_weight_use){node->source_index, SATU_NONE}, node->slot, 1);
+    const satu_stored_key key = {.use = {.op = node->source_index, .input = SATU_NONE},
+                                 .bytes = satu_tensor_bytes(checkpoint_tensor(c, node->slot))};
+    if (!listed) checkpoint_list(c, key, node->slot, 1);
   }
   c->header = (checkpoint_header){.model_bytes = trainer->opened.size,
-                                  .model_checksum = trainer->file_checksum,
+                                  .model_checksum = satu_trainer_file_checksum(trainer),
                                   .moments = (uint32_t)t->moment_count,
                                   .weights = (uint32_t)t->weight_count,
                                   .generators = (uint32_t)(c->record_count - (size_t)t->weight_count),
@@ -131,7 +137,6 @@ satu_status satu_trainer_save(satu_trainer *trainer, const char *path, satu_erro
 
 static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_piece file, checkpoint_header *header,
                                           satu_error *err) {
-  static const char *const optimizers[] = {"SGD", "SGD with momentum", "Adam", "an unknown optimizer"};
   checkpoint_start start;
   CHECKPOINT_REQUIRE(file.size < 2 || satu_read_u16(file.data, 0) != 429,
                      "it is a checkpoint of onert, whose order of weights is not recorded; export the model there");
@@ -149,7 +154,7 @@ static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_piece
                          header->progress.done <= header->progress.samples,
                      "the checkpoint is corrupt: its progress contradicts itself");
   CHECKPOINT_REQUIRE(header->moments == c->header.moments, "the checkpoint is from training with %s, not with %s",
-                     optimizers[satu_min(header->moments, 3)], optimizers[c->header.moments]);
+                     satu_optimizer_name(header->moments), satu_optimizer_name(c->header.moments));
   return SATU_OK;
 }
 

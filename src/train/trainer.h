@@ -114,6 +114,16 @@ satu_status satu_trainer_check_tensors(satu_trainer *trainer, satu_error *err);
 satu_status satu_trainer_check_sample(const satu_trainer *trainer, size_t row, size_t number, satu_error *err);
 satu_status satu_trainer_expect_finite(satu_trainer *trainer, satu_error *err); // The weights and their moments.
 
+// checkpoint.c: how stored weights tell what they belong to. A weight is known by its first use, with its graph in the
+// upper half of `input`, and a random generator by its operator.
+typedef struct {
+  satu_weight_use use;
+  uint64_t bytes;
+} satu_stored_key;
+satu_stored_key satu_key_of_weight(const satu_trainer *trainer, int index);
+uint32_t satu_trainer_file_checksum(satu_trainer *trainer); // Of the file as opened, and the labels of any new head.
+const char *satu_optimizer_name(uint32_t moments);          // By its moments per weight.
+
 // checkpoint.c: fails unless a fit with these options may save to their checkpoint. *foreign tells whether the file
 // there is from another run, and must first be set aside.
 satu_status satu_trainer_check_checkpoint(const satu_trainer *trainer, const satu_fit_options *options, bool *foreign,

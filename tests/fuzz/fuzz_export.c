@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (fuzz_ok(satu_model_open_memory(data, size, &options, &model, &error), &error) &&
       fuzz_ok(satu_session_create(model, &fuzz_limits, &session, &error), &error) &&
       fuzz_ok(satu_session_run(session, &error), &error))
-    fuzz_ok(satu_c_make_folder(model, session, 0, "model", &folder, &error), &error);
+    fuzz_ok(satu_c_make_folder(model, session, 0, NULL, "model", &folder, &error), &error);
   satu_region_free(&folder.module.region);
   satu_session_destroy(session);
   satu_model_close(model);

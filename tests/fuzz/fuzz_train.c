@@ -1,10 +1,13 @@
-// What a trainer reads. By its first bytes, an input is a checkpoint, CIRCLE_TRAINING metadata, or a model to train.
+// What a trainer reads. By its first bytes, an input is a checkpoint, CIRCLE_TRAINING metadata, a model to train, or
+// else a board's state.
 #include <unistd.h>
 
 #include "files/crc32.h"
 #include "files/tflite/patch.h"
 #include "fuzz.h"
+#include "ops/train/learnt.h"
 #include "os/file.h"
+#include "satu/export.h"
 #include "satu/train.h"
 #include "train/settings.h"
 
@@ -41,6 +44,26 @@ static void restore_checkpoint(const uint8_t *data, size_t size) {
   } else {
     FUZZ_EXPECT(satu_trainer_step_count(trainer) == 0 && satu_trainer_epoch_count(trainer) == 0);
   }
+  satu_trainer_close(trainer);
+}
+
+// It is tried as it is, and with its last bytes made a footer whose size and checksum are right.
+static void import_board_state(const uint8_t *data, size_t size) {
+  satu_trainer *trainer;
+  const satu_train_options options = {sizeof options, .batch_size = 1};
+  FUZZ_EXPECT(satu_trainer_open(TINY_MODEL, NULL, &trainer, NULL) == SATU_OK);
+  FUZZ_EXPECT(satu_trainer_prepare(trainer, &options, NULL) == SATU_OK);
+  fuzz_ok(satu_trainer_import_state(trainer, data, size, NULL, &error), &error);
+  satu_learnt_layout layout;
+  uint8_t *sealed = size >= sizeof layout.footer ? satu_allocate(size) : NULL;
+  if (sealed) {
+    memcpy(&layout.footer, data + size - sizeof layout.footer, sizeof layout.footer);
+    layout.footer.bytes = (uint32_t)size;
+    satu_learnt_write_footer(&layout, memcpy(sealed, data, size));
+    fuzz_ok(satu_trainer_import_state(trainer, sealed, size, NULL, &error), &error);
+    satu_free(sealed);
+  }
+  fuzz_ok(satu_trainer_step(trainer, 0, &error), &error);
   satu_trainer_close(trainer);
 }
 
@@ -101,6 +124,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     restore_checkpoint(data, size);
   else if (size >= 8 && memcmp(data + 4, SATU_SETTINGS_IDENTIFIER, 4) == 0)
     train_with_metadata(data, size);
+  else if (satu_kind_of_bytes(data, size) == SATU_FILE_OTHER)
+    import_board_state(data, size);
   else
     train_model(data, size);
   unlink(path);

@@ -4,10 +4,11 @@
 
 #include "base/options.h"
 #include "export/c/bands.h"
+#include "export/c/lower.h"
 #include "export/c/print.h"
+#include "export/trained/board_state.h"
 #include "os/path.h"
 #include "runtime/run/session.h"
-#include "train/trainer.h"
 
 enum { EXPORT_MAX_NAME = 48 };
 
@@ -147,8 +148,24 @@ static satu_status export_add_files(satu_c_printer *p, satu_c_folder *folder, sa
   return SATU_OK;
 }
 
-satu_status satu_c_make_folder(const satu_model *model, satu_session *session, int entry, const char *name,
-                               satu_c_folder *folder, satu_error *err) {
+// A training step's state has a stored format in place of the planned one, and a last call renews its footer.
+static satu_status export_keep_learnt(satu_c_program *program, const satu_board_state *state, satu_error *err) {
+  for (int i = 0; i < program->state_count; i++)
+    program->buffers[program->states[i].place.buffer].offset = state->offsets[i];
+  program->state_bytes = state->layout->footer.bytes;
+  satu_c_call **tail = &program->calls;
+  while (*tail) tail = &(*tail)->next;
+  SATU_TRY(satu_c_add_call(&(satu_c_scope){.program = program, .tail = &tail}, SATU_C_RUN, NULL, 0, 0,
+                           &program->footer_call, err));
+  satu_c_call *call = program->footer_call;
+  call->function = "satu_learnt_footer_run";
+  call->params = state->layout;
+  call->params_bytes = state->layout_bytes;
+  return satu_c_add_buffer(program, (satu_c_buffer){.home = SATU_C_STATE}, &call->state, err);
+}
+
+satu_status satu_c_make_folder(const satu_model *model, satu_session *session, int entry, satu_trainer *trainer,
+                               const char *name, satu_c_folder *folder, satu_error *err) {
   *folder = (satu_c_folder){.module = model->module, .name = name};
   satu_module *module = &folder->module;
   module->region = (satu_region){0};
@@ -156,9 +173,12 @@ satu_status satu_c_make_folder(const satu_model *model, satu_session *session, i
   if (!slots) return satu_no_memory(err);
   if (session) export_read_slots(session, slots);
   satu_c_program program = {.module = module};
+  satu_board_state learnt;
+  if (trainer) SATU_TRY(satu_lay_out_board_state(trainer, &module->region, &learnt, err));
   SATU_TRY(satu_c_lower(&program, &module->entries[entry], slots, err));
   SATU_TRY(satu_c_run_in_bands(&program, err));
   SATU_TRY(satu_c_plan(&program, err));
+  if (trainer) SATU_TRY(export_keep_learnt(&program, &learnt, err));
   folder->sizes = (satu_export_sizes){.arena_bytes = program.arena_bytes, .state_bytes = program.state_bytes};
 
   char upper_name[EXPORT_MAX_NAME + 1] = {0};
@@ -177,10 +197,10 @@ static satu_status export_read_options(const satu_export_options *given, const c
   return satu_c_check_target(options->target, err);
 }
 
-static satu_status export_model(const satu_model *model, satu_session *session, int entry, const char *name,
-                                const char *path, satu_export_sizes *sizes, satu_error *err) {
+static satu_status export_model(const satu_model *model, satu_session *session, int entry, satu_trainer *trainer,
+                                const char *name, const char *path, satu_export_sizes *sizes, satu_error *err) {
   satu_c_folder folder;
-  satu_status status = satu_c_make_folder(model, session, entry, name, &folder, err);
+  satu_status status = satu_c_make_folder(model, session, entry, trainer, name, &folder, err);
   if (status == SATU_OK) status = satu_c_save_folder(&folder, path, err);
   if (status == SATU_OK && sizes) *sizes = folder.sizes;
   satu_region_free(&folder.module.region);
@@ -199,7 +219,7 @@ satu_status satu_export_c(const satu_outline *outline, const char *path, const s
   SATU_TRY(satu_outline_compile(outline, &plain, &model, err));
   satu_status status = satu_model_check_signature(model, options.signature, err);
   if (status == SATU_OK && model->module.slot_count > 0) status = satu_session_create(model, NULL, &session, err);
-  if (status == SATU_OK) status = export_model(model, session, entry, options.name, path, sizes, err);
+  if (status == SATU_OK) status = export_model(model, session, entry, NULL, options.name, path, sizes, err);
   satu_session_destroy(session);
   satu_model_close(model);
   return status;
@@ -213,9 +233,6 @@ satu_status satu_trainer_export_c(satu_trainer *trainer, const char *path, const
   SATU_TRY(satu_trainer_expect_finite(trainer, err));
   if (options.signature)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "a trainer has only the main graph, and no signature");
-  if (trainer->training.own_slot_count > 0)
-    return satu_fail(err, SATU_UNSUPPORTED, "the model has state of its own, which would carry over between samples");
-  if (trainer->training.options.optimizer == SATU_OPTIMIZER_NONE)
-    return satu_fail(err, SATU_UNSUPPORTED, "an exported step needs an optimizer");
-  return export_model(trainer->model, trainer->training.session, SATU_ENTRY_STEP, options.name, path, sizes, err);
+  return export_model(trainer->model, trainer->training.session, SATU_ENTRY_STEP, trainer, options.name, path, sizes,
+                      err);
 }

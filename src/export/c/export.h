@@ -25,9 +25,10 @@ typedef struct {
 } satu_c_folder;
 
 // Makes the files for an entry of a compiled model, whose nodes keep their order. Its state starts as the session's is
-// now; without state, that may be NULL. Free the folder's region even on failure.
-satu_status satu_c_make_folder(const satu_model *model, satu_session *session, int entry, const char *name,
-                               satu_c_folder *folder, satu_error *err);
+// now; without state, that may be NULL. `trainer` is NULL unless the entry is its step. Free the folder's region even
+// on failure.
+satu_status satu_c_make_folder(const satu_model *model, satu_session *session, int entry, satu_trainer *trainer,
+                               const char *name, satu_c_folder *folder, satu_error *err);
 
 // Whether a generated file differs from what was exported, by the checksum in its last line.
 bool satu_c_was_edited(satu_string text);

@@ -15,7 +15,12 @@ typedef struct {
 typedef satu_status satu_c_print_fn(satu_c_printer *p, satu_error *err);
 satu_c_print_fn satu_c_print_header, satu_c_print_code;
 
-void satu_c_print_training(const satu_c_printer *p); // Prints nothing for a program without a loss.
+// What the two files gain when the program is a training step. The second includes its `reset`.
+void satu_c_print_training_header(const satu_c_printer *p);
+void satu_c_print_training_code(const satu_c_printer *p);
+
+// The statements that give the state its first value, from this offset on.
+void satu_c_print_first_values(const satu_c_printer *p, size_t from);
 
 // As printf, with the name for each $ in the format and the name in capitals for each @.
 void satu_c_say(const satu_c_printer *p, const char *format, ...) SATU_PRINTF(2);

@@ -121,17 +121,21 @@ static void code_print_steps(const satu_c_printer *p) {
              count);
 }
 
-static void code_print_reset(const satu_c_printer *p) {
-  satu_c_say(p, "\nvoid $_reset(void *state) {\n");
+void satu_c_print_first_values(const satu_c_printer *p, size_t from) {
   for (int i = 0; i < p->program->buffer_count; i++) {
     const satu_c_buffer *buffer = &p->program->buffers[i];
-    if (buffer->home != SATU_C_STATE || buffer->bytes == 0) continue;
+    if (buffer->home != SATU_C_STATE || buffer->bytes == 0 || buffer->offset < from) continue;
     const int byte = code_uniform_byte(buffer);
     satu_c_say(p,
                byte < 0 ? "  memcpy((uint8_t *)state + %zu, $_data_%d, %zu);\n"
                         : "  memset((uint8_t *)state + %zu, %d, %zu);\n",
                buffer->offset, byte < 0 ? i : byte, buffer->bytes);
   }
+}
+
+static void code_print_reset(const satu_c_printer *p) {
+  satu_c_say(p, "\nvoid $_reset(void *state) {\n");
+  satu_c_print_first_values(p, 0);
   satu_c_say(p, "}\n");
 }
 
@@ -149,9 +153,9 @@ static void code_print_ports(const satu_c_printer *p, const char *kind, const ch
 }
 
 // The endings of the functions that an export defines. The kernels' files may have such a name for something else.
-static const char *const code_own_endings[] = {"run",       "step",    "call",        "reset",
-                                               "input",     "output",  "input_bytes", "output_bytes",
-                                               "run_until", "predict", "evaluate",    "train"};
+static const char *const code_own_endings[] = {"run",      "step",        "call",         "reset",     "input",
+                                               "output",   "input_bytes", "output_bytes", "run_until", "predict",
+                                               "evaluate", "train",       "seal",         "restore",   "migrate"};
 
 static satu_status code_want_kernels(const satu_c_printer *p, satu_c_source_state *sources, satu_error *err) {
   satu_text own;
@@ -215,7 +219,7 @@ satu_status satu_c_print_code(satu_c_printer *p, satu_error *err) {
   satu_c_say(p, "\n");
   code_print_constants(p);
   code_print_steps(p);
-  code_print_reset(p);
+  (program->footer_call ? satu_c_print_training_code : code_print_reset)(p);
   code_print_ports(p, "input", "", program->inputs, program->input_count);
   code_print_ports(p, "output", "const ", program->outputs, program->output_count);
   return SATU_OK;

@@ -106,7 +106,7 @@ satu_status satu_c_print_header(satu_c_printer *p, satu_error *err) {
                 "size_t $_input_bytes(size_t index);\n"
                 "size_t $_output_bytes(size_t index);\n");
   header_print_tensors(p);
-  satu_c_print_training(p);
+  if (program->footer_call) satu_c_print_training_header(p);
   satu_c_say(p, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
   return SATU_OK;
 }

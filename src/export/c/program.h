@@ -60,6 +60,7 @@ typedef struct {
   satu_module *module; // Everything here lives in its region.
   satu_c_buffer *buffers;
   satu_c_call *calls;
+  satu_c_call *footer_call; // The last of a training step, whose parameters are a satu_learnt_layout. Otherwise NULL.
   satu_c_port *inputs, *outputs, *states; // A state per slot; one that is never used has no buffer.
   int buffer_count, input_count, output_count, state_count, label_count;
   size_t arena_bytes, state_bytes;
