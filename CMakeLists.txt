@@ -57,8 +57,8 @@ endif()
 file(GLOB_RECURSE satu_sources CONFIGURE_DEPENDS src/*.c)
 if(NOT SATU_CORE_ONLY)
   # Exported code is made of these, so the library carries their text.
-  file(GLOB_RECURSE carried CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} include/satu/satu.h src/base/* src/wire/*
-       src/ops/* src/micro/kernels/*)
+  file(GLOB_RECURSE carried CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} include/satu/satu.h include/satu/custom.h
+       src/base/* src/wire/* src/ops/* src/micro/kernels/*)
   list(FILTER carried INCLUDE REGEX "\\.(c|h|def|inc)$")
   list(JOIN carried | carried_list)
   list(TRANSFORM carried PREPEND ${PROJECT_SOURCE_DIR}/)

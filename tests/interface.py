@@ -17,7 +17,8 @@ MODULES = ["satu", "satu.lite", "satu.llm"]
 # Callers allocate these, or step through arrays of them, and they have no size field. So they cannot grow.
 FIXED_STRUCTS = re.compile(
     r"satu_(error|image_transform|outline_list|part_option|micro_(tensor|report|custom_op)"
-    r"|image_shape|detection|labels|export_sizes|operator_count|placed_operator|compared_tensor|new_file)"
+    r"|image_shape|detection|labels|export_sizes|operator_count|placed_operator|compared_tensor|new_file"
+    r"|board_custom_op|open_size)"
 )
 NO_CODE = -(2**31)  # Of an operator that no file has.
 STANDARD_TYPES = "bool size_t ptrdiff_t uint8_t int32_t uint32_t int64_t uint64_t"

@@ -1,9 +1,11 @@
 // satu export-c: a model compiled ahead of time into a folder of C.
+#include "commands/custom_ops.h"
 #include "commands/train_settings.h"
 #include "satu/export.h"
 
 static struct {
   const char *folder, *name, *target, *signature;
+  cli_texts custom;
   bool train;
 } export_given = {.name = "model"};
 
@@ -12,6 +14,7 @@ static const cli_flag export_flags[] = {
     {"name", "PREFIX", CLI_TEXT, &export_given.name, "Of the files, functions and macros (default: model)"},
     {"target", "T", CLI_TEXT, &export_given.target, "The board: cortex-m4, rv32... The code builds for all of them"},
     {"signature", "NAME", CLI_TEXT, &export_given.signature, "The entry point (default: the main graph)"},
+    CLI_CUSTOM_FLAG(&export_given.custom),
     {"train", NULL, CLI_SWITCH, &export_given.train, "Export a training step, which these flags set up:"},
     CLI_TRAIN_FLAGS("1"),
     {0}};
@@ -39,10 +42,12 @@ static satu_status export_training(cli_job *job, const satu_export_options *opti
 }
 
 static satu_status export_main(cli_job *job, satu_error *err) {
-  const satu_export_options options = {.size = sizeof options,
-                                       .name = export_given.name,
-                                       .signature = export_given.signature,
-                                       .target = export_given.target};
+  satu_export_options options = {.size = sizeof options,
+                                 .name = export_given.name,
+                                 .signature = export_given.signature,
+                                 .target = export_given.target,
+                                 .custom_op_count = export_given.custom.count};
+  CLI_TRY(cli_read_custom_ops(job, export_given.custom, &options.custom_ops, err));
   if (export_given.train && options.signature)
     return cli_wrong_usage(job, err, "--train takes the main graph, and no --signature");
   if (!export_given.train && cli_train_any_given())

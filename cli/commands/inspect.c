@@ -1,5 +1,6 @@
 // satu inspect: what a model takes, gives, holds and costs, and every reason that it cannot run.
 #include "satu/inspect.h"
+#include "commands/custom_ops.h"
 #include "job.h"
 #include "print/board.h"
 #include "print/metadata.h"
@@ -9,6 +10,7 @@
 static struct {
   const char *target;
   int arena, capacity;
+  cli_texts custom;
 } inspect_given;
 
 static const cli_flag inspect_flags[] = {
@@ -17,6 +19,7 @@ static const cli_flag inspect_flags[] = {
     {"arena", "BYTES", CLI_WHOLE, &inspect_given.arena, "With --target: what does not fit goes to a slow arena"},
     {"capacity", "BYTES", CLI_WHOLE, &inspect_given.capacity,
      "With --target: the least room for a tensor whose shape depends on data"},
+    CLI_CUSTOM_FLAG(&inspect_given.custom),
     {0}};
 
 static size_t inspect_count_graphs(const cli_job *job) {
@@ -159,11 +162,13 @@ static cJSON *inspect_json(cli_job *job, const satu_report *report, const satu_o
 // A board brings its own custom operators, so with one the blockers need not hold.
 static satu_status inspect_show(cli_job *job, const satu_report *report, const satu_outline_entry *entry,
                                 satu_error *err) {
-  const satu_board_options board = {.size = sizeof board,
-                                    .target = inspect_given.target,
-                                    .signature = job->options.signature,
-                                    .arena_limit = (size_t)inspect_given.arena,
-                                    .least_capacity = (size_t)inspect_given.capacity};
+  satu_board_options board = {.size = sizeof board,
+                              .target = inspect_given.target,
+                              .signature = job->options.signature,
+                              .arena_limit = (size_t)inspect_given.arena,
+                              .least_capacity = (size_t)inspect_given.capacity,
+                              .custom_op_count = inspect_given.custom.count};
+  CLI_TRY(cli_read_custom_ops(job, inspect_given.custom, &board.custom_ops, err));
   const satu_board_needs *needs = NULL;
   const satu_status status =
       board.target ? cli_job_check_flags(job, satu_board_plan(job->outline, &board, &needs, err)) : SATU_OK;
@@ -190,8 +195,8 @@ static satu_status inspect_show(cli_job *job, const satu_report *report, const s
 
 static satu_status inspect_main(cli_job *job, satu_error *err) {
   const cli_options *options = &job->options;
-  if (!inspect_given.target && (inspect_given.arena || inspect_given.capacity))
-    return cli_wrong_usage(job, err, "--arena and --capacity need --target");
+  if (!inspect_given.target && (inspect_given.arena || inspect_given.capacity || inspect_given.custom.count))
+    return cli_wrong_usage(job, err, "--arena, --capacity and --custom need --target");
   const satu_outline_entry *entry;
   const satu_report *report;
   CLI_TRY(cli_job_open_outline(job, err));

@@ -9,6 +9,13 @@
 extern "C" {
 #endif
 
+// A custom operator that the firmware brings, with the most that any use of it asks for. It keeps its stored shapes.
+typedef struct {
+  const char *name;
+  size_t kept_bytes; // Its tables, rounded up to 8, and its state.
+  size_t scratch_bytes;
+} satu_board_custom_op;
+
 // ---- Exported code ----
 
 typedef struct {
@@ -16,6 +23,8 @@ typedef struct {
   const char *name;      // The prefix of the files, functions and macros. Default "model".
   const char *signature; // Default: the main graph.
   const char *target;    // As for satu_board_plan. It is only checked, since the code builds for every target.
+  const satu_board_custom_op *custom_ops; // Any other that satu lacks is refused. A trainer takes none.
+  size_t custom_op_count;
 } satu_export_options;
 
 // The two blocks of memory that the exported code needs.
@@ -45,11 +54,19 @@ SATU_API satu_status satu_trainer_import_state(satu_trainer *trainer, const void
 
 typedef struct {
   size_t size;
-  const char *target;    // "cortex-m4", "rv32" and so on. Default "host". A refusal lists them all.
-  const char *signature; // Default: the main graph.
-  size_t arena_limit;    // If not 0, the tensors that do not fit in this go to a slow arena.
-  size_t least_capacity; // As in satu_micro_options.
+  const char *target;                     // "cortex-m4", "rv32" and so on. Default "host". A refusal lists them all.
+  const char *signature;                  // Default: the main graph.
+  size_t arena_limit;                     // If not 0, the tensors that do not fit in this go to a slow arena.
+  size_t least_capacity;                  // As in satu_micro_options.
+  const satu_board_custom_op *custom_ops; // Any other that satu lacks is taken to need no memory.
+  size_t custom_op_count;
 } satu_board_options;
+
+// A tensor whose size depends on data, and the room that it has.
+typedef struct {
+  int32_t subgraph, node; // The operator that makes it. `node` is -1 for an input or a variable.
+  size_t capacity;
+} satu_open_size;
 
 // What satu_micro_configure needs on the target. Later releases may add fields at the end.
 typedef struct {
@@ -58,6 +75,8 @@ typedef struct {
   size_t row_count;
   const char *const *custom_ops; // The names for the second table. They are taken to keep their stored shapes.
   size_t custom_op_count;
+  const satu_open_size *open_sizes; // If there are any, the arena serves only data for which these have room.
+  size_t open_size_count;
 } satu_board_needs;
 
 // The result is independent of the outline. On failure *needs is NULL.

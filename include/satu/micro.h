@@ -8,7 +8,7 @@
 #ifndef SATU_MICRO_H
 #define SATU_MICRO_H
 
-#include "satu/satu.h"
+#include "satu/custom.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -41,39 +41,6 @@ typedef struct satu_micro_op satu_micro_op;
 
 // Every operator, with the tuned kernels first.
 extern SATU_API const satu_micro_op *const satu_micro_all_ops[];
-
-// ---- Tensors and custom operators ----
-
-typedef struct {
-  void *data;
-  size_t bytes;
-  int32_t type; // A satu_type; SATU_TYPE_NONE for an absent optional input.
-  int32_t rank, dims[SATU_MAX_RANK];
-  float scale; // real = scale * (stored - zero_point). 0 if not quantized; the first of several.
-  int32_t zero_point;
-} satu_micro_tensor;
-
-// One use of a custom operator, valid during the callback.
-typedef struct {
-  const void *options; // The operator's option bytes from the file.
-  size_t options_size;
-  const satu_micro_tensor *inputs;
-  size_t input_count;
-  satu_micro_tensor *outputs;
-  size_t output_count;
-} satu_micro_call;
-
-typedef satu_status satu_micro_custom_fn(void *context, const satu_micro_call *call);
-
-typedef struct {
-  const char *name;          // The operator's name in the file. It takes precedence over one that satu has built in.
-  void *context;             // Passed to the callbacks.
-  satu_micro_custom_fn *run; // Fills the outputs.
-  // Sets each output's `rank` and `dims`. Only constant inputs have data, unless `shapes_depend_on_data` is set. NULL
-  // keeps the shapes stored in the file.
-  satu_micro_custom_fn *infer;
-  bool shapes_depend_on_data;
-} satu_micro_custom_op;
 
 // ---- Configuring ----
 
@@ -123,7 +90,8 @@ SATU_API bool satu_micro_describe_output(const satu_micro *micro, size_t index, 
 // from the first operator.
 SATU_API satu_status satu_micro_run(satu_micro *micro, satu_micro_report *report);
 
-// Runs at most one operator, and sets *done when the run is over.
+// Runs at most one operator, and sets *done when the run is over. The report tells which, also on success. The copies
+// and jumps of control flow count for their IF or WHILE.
 SATU_API satu_status satu_micro_step(satu_micro *micro, bool *done, satu_micro_report *report);
 
 // Abandons a run that was begun in steps. State keeps what that run has done to it.

@@ -97,14 +97,25 @@ SATU_API const char *satu_type_name(satu_type type);
 
 // ---- Custom operators ----
 
+// The memory that one use of a custom operator asks for, each below 1 GiB.
+typedef struct {
+  size_t table_bytes;   // What `set_up` derives from the options, shapes and constants. Aligned to 8.
+  size_t state_bytes;   // What carries over from run to run. Aligned to 8. It is saved as it is: keep no pointer there.
+  size_t scratch_bytes; // What one run works in. Aligned to 16, with undefined contents.
+} satu_custom_needs;
+
 // One use of a custom operator, valid during the callback. An absent optional input is NULL.
 typedef struct {
-  const void *options; // The operator's option bytes from the file.
+  const void *options; // The operator's option bytes from the file. custom.h reads them.
   size_t options_size;
   satu_tensor *const *inputs; // Not to be written.
   size_t input_count;
   satu_tensor *const *outputs;
   size_t output_count;
+  satu_custom_needs *needs; // For `infer` to fill. It starts as zeros, and is NULL in the other callbacks.
+  void *tables;             // These three are NULL if it has not asked for them. `set_up` has only the first.
+  void *state, *scratch;
+  size_t state_size;
 } satu_custom_call;
 
 // `error` is never NULL. Sessions on different threads may call at the same time.
@@ -119,6 +130,10 @@ typedef struct {
   satu_custom_fn *infer;
   satu_custom_fn *run; // Fills the outputs.
   bool shapes_depend_on_data;
+  satu_custom_fn *set_up; // Follows each `infer` for a run, and fills the tables, which start as zeros. May be NULL.
+  // Starts the state, which is zeros, before the first run and before that after a reset or a change of its size. An
+  // operator with state must have it.
+  satu_custom_fn *reset;
 } satu_custom_op;
 
 // The function that a package's custom_op/*.so exports under the name "satu_custom_ops". It returns a NULL-terminated

@@ -1,7 +1,10 @@
-// Custom operators whose callbacks are Python functions of (inputs, outputs, options) that return a failure's text.
+// Custom operators whose callbacks are Python functions of (inputs, outputs, options, state) that return a failure's
+// text.
 #include "native.h"
 
-enum { NATIVE_RUN_SLOT = 1, NATIVE_INFER_SLOT = 2 }; // In an operator's tuple.
+#include <string.h>
+
+enum { NATIVE_RUN_SLOT = 1, NATIVE_INFER_SLOT, NATIVE_RESET_SLOT }; // In an operator's tuple.
 
 static PyObject *native_lend_tensors(satu_tensor *const *tensors, size_t count) {
   PyObject *capsules = PyTuple_New((Py_ssize_t)count);
@@ -30,16 +33,22 @@ satu_status native_callback_status(PyObject *failure, satu_error *error) {
   return status;
 }
 
+// The callback gets a copy of the state, since it may keep what it gets.
 static satu_status native_call_back(PyObject *entry, Py_ssize_t slot, const satu_custom_call *call, satu_error *error) {
   const PyGILState_STATE gil = PyGILState_Ensure();
   PyObject *inputs = native_lend_tensors(call->inputs, call->input_count);
   PyObject *outputs = native_lend_tensors(call->outputs, call->output_count);
   PyObject *options = PyBytes_FromStringAndSize(call->options, (Py_ssize_t)call->options_size);
-  PyObject *failure = NULL;
-  if (inputs && outputs && options)
-    failure = PyObject_CallFunctionObjArgs(PyTuple_GetItem(entry, slot), inputs, outputs, options, NULL);
+  const size_t state_bytes = call->state_size;
+  PyObject *state = PyByteArray_FromStringAndSize(call->state, (Py_ssize_t)state_bytes), *failure = NULL;
+  if (inputs && outputs && options && state)
+    failure = PyObject_CallFunctionObjArgs(PyTuple_GetItem(entry, slot), inputs, outputs, options, state, NULL);
 
   const satu_status status = native_callback_status(failure, error);
+  const size_t size = status == SATU_OK ? (size_t)PyByteArray_Size(state) : 0;
+  if (call->needs) call->needs->state_bytes = size; // `infer` asks by growing it.
+  if (size > 0 && size == state_bytes) memcpy(call->state, PyByteArray_AsString(state), size);
+  Py_XDECREF(state);
   Py_XDECREF(options);
   native_take_back_tensors(outputs);
   native_take_back_tensors(inputs);
@@ -55,10 +64,15 @@ static satu_status native_custom_infer(void *entry, const satu_custom_call *call
   return native_call_back(entry, NATIVE_INFER_SLOT, call, error);
 }
 
+static satu_status native_custom_reset(void *entry, const satu_custom_call *call, satu_error *error) {
+  return native_call_back(entry, NATIVE_RESET_SLOT, call, error);
+}
+
 bool native_custom_op(PyObject *entry, satu_custom_op *op) {
-  PyObject *run, *infer;
+  PyObject *run, *infer, *reset;
   *op = (satu_custom_op){.size = sizeof *op, .context = entry, .run = native_custom_run};
-  if (!PyArg_ParseTuple(entry, "sOO:CustomOp", &op->name, &run, &infer)) return false;
+  if (!PyArg_ParseTuple(entry, "sOOO:CustomOp", &op->name, &run, &infer, &reset)) return false;
   if (infer != Py_None) op->infer = native_custom_infer;
+  if (reset != Py_None) op->reset = native_custom_reset;
   return true;
 }

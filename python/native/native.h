@@ -54,7 +54,7 @@ PyObject *native_tensor_capsule(satu_tensor *tensor, PyObject *session);
 void native_tensor_expire(PyObject *capsule);
 satu_tensor *native_tensor_of(PyObject *capsule); // Raises and returns NULL if it cannot be used now.
 
-// Fills `op` from a tuple (name, run, infer or None), which must outlive every use of the model.
+// Fills `op` from a tuple (name, run, infer or None, reset or None), which must outlive every use of the model.
 bool native_custom_op(PyObject *entry, satu_custom_op *op);
 
 // Takes over what a Python callback returned: None, a failure's text, or NULL if it raised.

@@ -15,8 +15,11 @@ SessionHandle = NewType("SessionHandle", object)
 TensorHandle = NewType("TensorHandle", object)
 TokenizerHandle = NewType("TokenizerHandle", object)
 TrainerHandle = NewType("TrainerHandle", object)
-Callback: TypeAlias = Callable[[tuple[TensorHandle | None, ...], tuple[TensorHandle, ...], bytes], str | None]
-CustomEntry: TypeAlias = tuple[str, Callback, Callback | None]
+Callback: TypeAlias = Callable[
+    [tuple[TensorHandle | None, ...], tuple[TensorHandle, ...], bytes, bytearray], str | None
+]
+CustomEntry: TypeAlias = tuple[str, Callback, Callback | None, Callback | None]
+BoardCustomOps: TypeAlias = tuple[tuple[str, int, int], ...]
 ReplyOptions: TypeAlias = tuple[float, float, int, float, float, bool, int, int]
 
 version: str
@@ -191,8 +194,13 @@ def read_detections(
 ) -> tuple[tuple[int, float, tuple[float, float, float, float]], ...]: ...
 def import_state(trainer: TrainerHandle, state: bytes, /) -> int: ...
 def export_c(
-    source: OutlineHandle | TrainerHandle, folder: bytes, name: str, signature: str | None, /
+    source: OutlineHandle | TrainerHandle,
+    folder: bytes,
+    name: str,
+    signature: str | None,
+    custom_ops: BoardCustomOps,
+    /,
 ) -> tuple[int, int]: ...
 def board_plan(
-    outline: OutlineHandle, target: str, signature: str | None, arena: int, capacity: int, /
-) -> tuple[int, int, int, tuple[str, ...], tuple[str, ...]]: ...
+    outline: OutlineHandle, target: str, signature: str | None, arena: int, capacity: int, custom_ops: BoardCustomOps, /
+) -> tuple[int, int, int, tuple[str, ...], tuple[str, ...], tuple[tuple[int, int, int], ...]]: ...

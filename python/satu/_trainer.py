@@ -284,7 +284,7 @@ class Trainer:
     def export_c(self, folder: _Path, name: str = "model") -> ExportSizes:
         """Writes a training step as a folder of C, which starts from the present weights."""
         with self._lock:
-            return ExportSizes(*_native.export_c(self._handle, os.fsencode(folder), name, None))
+            return ExportSizes(*_native.export_c(self._handle, os.fsencode(folder), name, None, ()))
 
     def import_state(self, state: bytes | bytearray | memoryview) -> int:
         """Takes the weights and moments that the firmware of `export_c` has stored, and returns their format's version.

@@ -11,12 +11,6 @@
 
 enum { SATU_UNIT_COUNT = SATU_UNIT_BF16 + 1 };
 
-// The options of SATU_OP_REGISTERED.
-typedef struct {
-  const satu_custom_op *op; // NULL if the operator has no definition, and a plug-in claims it.
-  satu_vector bytes;
-} satu_registered_options;
-
 // A node that has been inferred and prepared for the current shapes. Its outputs are not all empty.
 typedef struct {
   const satu_node *node;

@@ -3,6 +3,7 @@
 #define SATU_GRAPH_GRAPH_H
 
 #include "ops/op.h"
+#include "ops/vela.h"
 #include "os/pager.h"
 
 #define SATU_NONE (-1)           // For the index of a value, a node or a state slot.
@@ -16,6 +17,13 @@ typedef struct {
   satu_vector minimum, maximum; // Float ranges that calibration has recorded.
   satu_pager *pager;
 } satu_stored_tensor;
+
+// The options of SATU_OP_REGISTERED.
+typedef struct {
+  const satu_custom_op *op; // NULL if the operator has no definition, and a plug-in claims it.
+  satu_vector bytes;
+  const satu_vela_plan *vela; // NULL for any other operator.
+} satu_registered_options;
 
 // What a file says of an operator beyond its row, its options and its tensors.
 typedef struct {
@@ -90,6 +98,7 @@ typedef enum {
   SATU_SLOT_TABLE_KEYS, // A hash table's keys. The next slot has its values.
   SATU_SLOT_TABLE_VALUES,
   SATU_SLOT_OPERATOR, // Private bytes of one node.
+  SATU_SLOT_CUSTOM,   // Those of a custom operator. Its step gets the tensor, so they may move and change their size.
 } satu_slot_kind;
 
 // A piece of state, of which each session has its own copy.

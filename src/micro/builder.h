@@ -13,6 +13,8 @@ typedef struct {
   const satu_operand *inputs;    // Their shapes, in place of the stored ones.
   // Is told of each row in use. The family is -1 if the run may need any.
   void (*uses)(void *context, const satu_micro_op *row, satu_family family);
+  // When it only plans, is told of each tensor whose size depends on data, and of the operator that makes it or -1.
+  satu_status (*has_open_size)(void *context, int32_t subgraph, int32_t node, size_t capacity);
   void *context;
 } satu_micro_host;
 
@@ -56,7 +58,7 @@ struct satu_micro_builder {
   const satu_micro_host *host;
   size_t least_capacity;
   satu_micro_scope *scope;
-  int32_t subgraph, node; // Being configured.
+  int32_t subgraph, node, code; // Being configured.
   satu_micro_step_record **tail;
   satu_buffer *buffers, **buffers_tail;
   struct satu_micro_variable *variables;

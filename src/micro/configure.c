@@ -72,6 +72,20 @@ static void configure_resolve(const satu_micro_memory *memory, uint8_t *const re
 
 static size_t configure_padding(const void *arena) { return -(uintptr_t)arena % SATU_MICRO_ALIGNMENT; }
 
+// The buffers are in the order of the steps that make them, and each is the start of a value.
+static satu_status configure_tell_open_sizes(const satu_micro_builder *b, const satu_micro_host *host) {
+  const satu_micro_step_record *step = NULL;
+  int time = 0;
+  for (const satu_buffer *buffer = b->buffers; buffer; buffer = buffer->next) {
+    for (; time < buffer->first; time++) step = step ? step->next : b->micro->first;
+    const satu_micro_value *value = (const satu_micro_value *)buffer;
+    if (!value->dynamic) continue;
+    const int32_t subgraph = step ? step->subgraph : (int32_t)b->micro->subgraph;
+    SATU_TRY(host->has_open_size(host->context, subgraph, step ? step->node : -1, value->shape->capacity));
+  }
+  return SATU_OK;
+}
+
 static satu_status configure_memory(satu_micro_builder *b, const satu_micro_options *options,
                                     satu_micro_report *report) {
   const satu_micro_host *host = satu_micro_host_of(b);
@@ -84,7 +98,7 @@ static satu_status configure_memory(satu_micro_builder *b, const satu_micro_opti
   report->arena_size = satu_max_size(report->arena_size, start + used[0]);
   report->slow_arena_size = used[1] ? slow_padding + used[1] : 0;
   report->at_least = false;
-  if (planning) return SATU_OK;
+  if (planning) return host->has_open_size ? configure_tell_open_sizes(b, host) : SATU_OK;
   if (report->arena_size > options->arena_size || report->slow_arena_size > options->slow_arena_size)
     return SATU_NO_MEMORY;
   uint8_t *const regions[2] = {(uint8_t *)options->arena + start,

@@ -6,7 +6,8 @@ enum { DYNAMIC_STATE_BYTES = 16, DYNAMIC_SPARE_BYTES = 1024, DYNAMIC_PORT_BYTES 
 
 typedef struct {
   const satu_micro *micro;
-  size_t subgraph, node, work_bytes;
+  size_t work_bytes, state_bytes;
+  uint16_t subgraph, node;
   satu_micro_shape *shapes[]; // Per input and output.
 } micro_dynamic_params;
 SATU_OPAQUE_RECORD(micro_dynamic_params, 16, SATU_ENDS_IN(satu_pointer, shapes));
@@ -58,7 +59,7 @@ static satu_status dynamic_prepare_and_run(const micro_dynamic_params *p, const 
   }
   if (!node.run) return SATU_OK;
   uint8_t *scratch = satu_micro_take(&memory, &memory.kept, satu_min_size(view->scratch_bytes, SIZE_MAX - 8) + 8, NULL);
-  if (!scratch || view->state_bytes > DYNAMIC_STATE_BYTES) return SATU_NO_MEMORY;
+  if (!scratch || view->state_bytes > p->state_bytes) return SATU_NO_MEMORY;
   return node.run(
       view->params,
       &(satu_buffers){.in = io->in, .out = io->out, .scratch = scratch + (uintptr_t)scratch % 16, .state = io->state},
@@ -159,10 +160,13 @@ satu_status satu_micro_build_dynamic(satu_micro_builder *b, satu_micro_node *nod
   const bool scratchless =
       op->id <= SATU_OP_UNIQUE || (op->flags & SATU_ELEMENTWISE) || (tried && !view->scratch_bytes);
   if (!scratchless) work += 16 * satu_min_size(tried ? b->least_capacity : largest, SATU_MICRO_MAX_BYTES / 16);
-  *p = (micro_dynamic_params){
-      .micro = b->micro, .subgraph = (size_t)b->subgraph, .node = (size_t)b->node, .work_bytes = work / 8 * 8};
+  if (op->flags & SATU_SIDE_EFFECTS) view->state_bytes = satu_max_size(view->state_bytes, DYNAMIC_STATE_BYTES);
+  *p = (micro_dynamic_params){.micro = b->micro,
+                              .work_bytes = work / 8 * 8,
+                              .state_bytes = view->state_bytes,
+                              .subgraph = (uint16_t)b->subgraph,
+                              .node = (uint16_t)b->node};
   node->run = dynamic_run;
   view->params = p;
-  view->state_bytes = op->flags & SATU_SIDE_EFFECTS ? DYNAMIC_STATE_BYTES : 0;
   return satu_micro_add_node_step(b, node, p->work_bytes);
 }

@@ -19,8 +19,10 @@ struct satu_micro_step_record {
   satu_micro_step_record *next;
   satu_run_fn *run; // NULL for a jump, which is taken unless it has an input that is true.
   void *params;     // For a jump, the link to its target.
-  uint16_t subgraph, node, in_count, out_count;
-  void *ports[]; // The inputs, the outputs, scratch and state.
+  uint16_t subgraph, node;
+  unsigned in_count : 10, out_count : 10;
+  signed code : 12; // Any that a row has.
+  void *ports[];    // The inputs, the outputs, scratch and state.
 };
 SATU_OPAQUE_RECORD(satu_micro_step_record, 20, SATU_ENDS_IN(satu_pointer, ports));
 

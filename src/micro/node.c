@@ -29,13 +29,10 @@ static bool node_is_named(satu_string given, const char *name) {
   return i == given.size && !name[i];
 }
 
-// A caller's operator comes first. Of the two forms of a builtin, the number of inputs tells which is meant.
+// Of the two forms of a builtin, the number of inputs tells which is meant.
 static const satu_micro_op *node_find_row(const satu_micro_node *node) {
   const satu_schema_operator *source = &node->source;
-  const satu_micro_op *customs =
-      source->code == SATU_CODE_CUSTOM ? satu_micro_feature(node->micro, SATU_MICRO_CUSTOM_CODE) : NULL;
-  const satu_micro_op *found = customs ? customs->find_custom(node, node->options) : NULL;
-  if (found) return found;
+  const satu_micro_op *found = NULL;
   for (const satu_micro_op *const *row = node->micro->ops; *row; row++) {
     const satu_op *op = (*row)->op;
     if (op->code != source->code || op->code <= SATU_MICRO_SPARSE_CODE) continue;
@@ -57,7 +54,11 @@ satu_status satu_micro_open_node(satu_micro_node *node, const satu_schema *schem
   void *options = memset(node->options, 0, sizeof *node->options);
   node->run = NULL;
   node->in_place_bytes = 0;
-  node->row = node_find_row(node);
+  node->row = NULL;
+  const satu_micro_op *customs = // A caller's operator comes first.
+      source->code == SATU_CODE_CUSTOM ? satu_micro_feature(node->micro, SATU_MICRO_CUSTOM_CODE) : NULL;
+  if (customs) SATU_TRY(customs->open_custom(node, subgraph, err));
+  if (!node->row) node->row = node_find_row(node);
   node->aliases = node->row ? NULL : satu_micro_feature(node->micro, SATU_MICRO_ALIAS_CODE);
   if (node->aliases) SATU_TRY(node->aliases->open_alias(node, err));
   if (!node->row) return satu_fail(err, SATU_UNSUPPORTED, "the table has no row for it");

@@ -27,8 +27,8 @@ struct satu_micro_op {
   satu_micro_build_fn *build;   // For what the interpreter carries out itself.
   union {
     satu_status (*densify)(const satu_schema_tensor *tensor, void *dense, satu_error *err);
-    // The row through which a caller's operator runs, with its options set. NULL if the second table lacks the name.
-    const satu_micro_op *(*find_custom)(const satu_micro_node *node, void *options);
+    // Sets the node's row and its options, if the second table has its name.
+    satu_status (*open_custom)(satu_micro_node *node, const satu_schema_subgraph *subgraph, satu_error *err);
     // Sets the node's row and its options, if the file names the operator by an alias and the table has that.
     satu_status (*open_alias)(satu_micro_node *node, satu_error *err);
   };
@@ -40,7 +40,7 @@ struct satu_micro_op {
 satu_micro_build_fn satu_micro_build_call, satu_micro_build_variable, satu_micro_build_dynamic, satu_micro_build_order;
 satu_micro_build_fn satu_micro_prepare_halves; // In place of satu_micro_prepare_node.
 satu_status satu_micro_open_alias(satu_micro_node *node, satu_error *err);
-const satu_micro_op *satu_micro_find_custom(const satu_micro_node *node, void *options);
+satu_status satu_micro_open_custom(satu_micro_node *node, const satu_schema_subgraph *subgraph, satu_error *err);
 
 // Fills `values` with what an input would hold that dictates the stored shape of output 0. False if it does not.
 bool satu_micro_guess_sizes(const satu_op_view *view, int input, int64_t values[SATU_MAX_RANK]);

@@ -31,7 +31,7 @@ SATU_MICRO_KERNELS(ROWS_TUNED)
 #define ROWS_FEATURE(id, code, ...) \
   ROWS_DEFINE(id, any) = {&(const satu_op){SATU_OP_REGISTERED, SATU_ON_HOST ? #id : NULL, code}, __VA_ARGS__}
 ROWS_FEATURE(DYNAMIC_SHAPES, SATU_MICRO_DYNAMIC_CODE, .build = satu_micro_build_dynamic);
-ROWS_FEATURE(CUSTOM, SATU_MICRO_CUSTOM_CODE, .find_custom = satu_micro_find_custom);
+ROWS_FEATURE(CUSTOM, SATU_MICRO_CUSTOM_CODE, .open_custom = satu_micro_open_custom);
 ROWS_FEATURE(UNSORTED_OPERATORS, SATU_MICRO_UNSORTED_CODE, .build = satu_micro_build_order);
 ROWS_FEATURE(ALIASES, SATU_MICRO_ALIAS_CODE, .open_alias = satu_micro_open_alias);
 ROWS_FEATURE(FLOAT16, SATU_MICRO_HALF_CODE, .build = satu_micro_prepare_halves);

@@ -25,8 +25,12 @@ SATU_MICRO_OWN_FRAME satu_status satu_micro_blame(const satu_micro *micro, int32
   return status;
 }
 
-satu_status satu_micro_step(satu_micro *micro, bool *done, satu_micro_report *report) {
-  const satu_micro_step_record *step = micro->next ? micro->next : micro->first;
+static const satu_micro_step_record *run_next_step(const satu_micro *micro) {
+  return micro->next ? micro->next : micro->first;
+}
+
+static satu_status run_step(satu_micro *micro, satu_micro_report *report) {
+  const satu_micro_step_record *step = run_next_step(micro);
   satu_status status = SATU_OK;
   micro->next = step ? step->next : NULL;
   if (step && step->run) {
@@ -41,12 +45,24 @@ satu_status satu_micro_step(satu_micro *micro, bool *done, satu_micro_report *re
     micro->next = *(satu_micro_step_record **)step->params;
   }
   if (status != SATU_OK) micro->next = NULL;
-  *done = !micro->next;
   return status == SATU_OK ? SATU_OK : satu_micro_blame(micro, step->subgraph, step->node, status, report);
 }
 
+satu_status satu_micro_step(satu_micro *micro, bool *done, satu_micro_report *report) {
+  const satu_micro_step_record *step = run_next_step(micro);
+  if (report) report->node = step ? step->node : -1;
+  if (report && step) {
+    report->subgraph = step->subgraph;
+    report->code = step->code;
+  }
+  const satu_status status = run_step(micro, report);
+  *done = !micro->next;
+  return status;
+}
+
 satu_status satu_micro_run(satu_micro *micro, satu_micro_report *report) {
-  for (bool done = false; !done;) SATU_TRY(satu_micro_step(micro, &done, report));
+  do SATU_TRY(run_step(micro, report));
+  while (micro->next);
   return SATU_OK;
 }
 

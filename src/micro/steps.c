@@ -13,8 +13,9 @@ satu_status satu_micro_add_step(satu_micro_builder *b, satu_run_fn *run, void *p
                                     .params = params,
                                     .subgraph = (uint16_t)b->subgraph,
                                     .node = (uint16_t)b->node,
-                                    .in_count = (uint16_t)in_count,
-                                    .out_count = (uint16_t)out_count};
+                                    .in_count = (unsigned)in_count,
+                                    .out_count = (unsigned)out_count,
+                                    .code = b->code};
   *b->tail = *step;
   b->tail = &(*step)->next;
   return SATU_OK;
@@ -37,8 +38,9 @@ satu_status satu_micro_add_node_step(satu_micro_builder *b, const satu_micro_nod
       SATU_TRY(satu_micro_plan(b, value, value->dynamic ? value->shape->capacity : satu_bytes(&view->in[i])));
     ports[i] = value ? satu_micro_use(b, value) : (void *)view->in[i].data;
   }
+  const void *key = b->scope->source.operators.offsets.data + 4 * (size_t)b->node; // All calls of a subgraph share it.
   if (view->state_bytes > 0)
-    SATU_TRY(satu_micro_add_state(b, (satu_micro_state){.bytes = view->state_bytes}, &ports[count + 1]));
+    SATU_TRY(satu_micro_add_state(b, (satu_micro_state){.bytes = view->state_bytes, .key = key}, &ports[count + 1]));
   if (scratch_bytes == 0) return SATU_OK;
   ports[count] = SATU_MICRO_BORROW(&b->memory, satu_micro_value, 1);
   return satu_micro_plan(b, ports[count], scratch_bytes);
@@ -187,7 +189,7 @@ satu_status satu_micro_enter(satu_micro_builder *b, size_t subgraph) {
 }
 
 satu_status satu_micro_build_operators(satu_micro_builder *b) {
-  const int32_t caller_subgraph = b->subgraph, caller = b->node;
+  const int32_t caller_subgraph = b->subgraph, caller = b->node, caller_code = b->code;
   const satu_schema_subgraph *source = &b->scope->source;
   b->subgraph = (int32_t)b->scope->index;
   satu_micro_node node = {.micro = b->micro, .memory = &b->memory};
@@ -195,10 +197,12 @@ satu_status satu_micro_build_operators(satu_micro_builder *b) {
     b->node = b->scope->order ? b->scope->order[i] : (int32_t)i;
     SATU_TRY(satu_micro_charge(b, 0));
     SATU_TRY(satu_micro_open_node(&node, &b->schema, source, (size_t)b->node, b->err));
+    b->code = node.source.code;
     if (node.aliases) satu_micro_note_row(b, node.aliases, -1);
     SATU_TRY(steps_build_node(b, &node));
   }
   b->subgraph = caller_subgraph;
   b->node = caller;
+  b->code = caller_code;
   return SATU_OK;
 }

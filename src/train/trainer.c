@@ -32,6 +32,11 @@ static satu_status trainer_set_up(satu_trainer *trainer, satu_error *err) {
   if (source->model_count > 1)
     return satu_fail(err, SATU_UNSUPPORTED, "the package has %zu models, but only one at a time can be trained",
                      source->model_count);
+  for (int i = 0; i < model->module.slot_count; i++)
+    if (model->module.slots[i].kind == SATU_SLOT_CUSTOM)
+      return satu_fail(err, SATU_UNSUPPORTED,
+                       "the state of the custom operator %.200s would carry over between samples",
+                       model->module.slots[i].name);
   // The trained model is written from these bytes, whatever becomes of the file.
   SATU_TRY(satu_source_keep(source, err));
   trainer->model->module.keeps_constants = true;

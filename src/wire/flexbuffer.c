@@ -1,7 +1,8 @@
 #include "wire/flexbuffer.h"
 
 enum { FLEX_INT = 1, FLEX_UINT, FLEX_FLOAT, FLEX_STRING = 5, FLEX_INDIRECT_INT, FLEX_INDIRECT_UINT };
-enum { FLEX_INDIRECT_FLOAT = 8, FLEX_MAP, FLEX_VECTOR, FLEX_INTEGERS, FLEX_BLOB = 25, FLEX_BOOL };
+enum { FLEX_INDIRECT_FLOAT = 8, FLEX_MAP, FLEX_VECTOR, FLEX_INTEGERS, FLEX_REALS = 13, FLEX_PAIR = 16 };
+enum { FLEX_BLOB = 25, FLEX_BOOL, FLEX_BOOLS = 36 };
 
 // Positions are unsigned and offsets point backwards, so a bad one wraps to a position that this refuses.
 static bool flex_holds(satu_vector bytes, uint64_t at, uint64_t size) {
@@ -62,22 +63,32 @@ static bool flex_find(const satu_flex_map *map, const char *key, uint64_t *at, u
   return false;
 }
 
-double satu_flex_number(const satu_flex_map *map, const char *key, double fallback) {
-  uint64_t at;
-  uint8_t packed_type;
-  if (!flex_find(map, key, &at, &packed_type)) return fallback;
+// Leaves *number alone unless the value at `at`, in a list of this width, is one.
+static bool flex_read_number(satu_vector bytes, uint64_t at, size_t width, uint8_t packed_type, double *number) {
   int type = packed_type >> 2;
-  size_t width = map->value_width;
   if (type >= FLEX_INDIRECT_INT && type <= FLEX_INDIRECT_FLOAT) {
-    at = flex_follow(map->bytes, at, width);
+    at = flex_follow(bytes, at, width);
     width = flex_width(packed_type);
     type += FLEX_INT - FLEX_INDIRECT_INT;
   }
-  if (!flex_holds(map->bytes, at, width)) return fallback;
-  const uint64_t bits = flex_unsigned(map->bytes, at, width);
-  if (type == FLEX_INT) return (double)flex_signed(bits, width);
-  if (type == FLEX_UINT || type == FLEX_BOOL) return (double)bits;
-  if (type == FLEX_FLOAT && width >= 4) return width == 4 ? satu_read_f32(&bits, 0) : satu_read_f64(&bits, 0);
+  if (!flex_holds(bytes, at, width)) return false;
+  const uint64_t bits = flex_unsigned(bytes, at, width);
+  if (type == FLEX_INT)
+    *number = (double)flex_signed(bits, width);
+  else if (type == FLEX_UINT || type == FLEX_BOOL)
+    *number = (double)bits;
+  else if (type == FLEX_FLOAT && width >= 4)
+    *number = width == 4 ? satu_read_f32(&bits, 0) : satu_read_f64(&bits, 0);
+  else
+    return false;
+  return true;
+}
+
+double satu_flex_number(const satu_flex_map *map, const char *key, double fallback) {
+  uint64_t at;
+  uint8_t packed_type;
+  if (flex_find(map, key, &at, &packed_type))
+    flex_read_number(map->bytes, at, map->value_width, packed_type, &fallback);
   return fallback;
 }
 
@@ -127,4 +138,49 @@ satu_vector satu_flex_root_bytes(satu_vector bytes, size_t index) {
   const uint8_t packed_type = root.data[root.count * width + index]; // The items' types follow them.
   if (packed_type >> 2 != FLEX_STRING && packed_type >> 2 != FLEX_BLOB) return (satu_vector){0};
   return flex_sized(bytes, (size_t)(root.data - bytes.data) + index * width, width, packed_type, 1);
+}
+
+bool satu_flex_has(const satu_flex_map *map, const char *key) {
+  uint64_t at;
+  uint8_t packed_type;
+  return flex_find(map, key, &at, &packed_type);
+}
+
+bool satu_flex_read_number(const satu_flex_map *map, const char *key, double *number) {
+  uint64_t at;
+  uint8_t packed_type;
+  return flex_find(map, key, &at, &packed_type) &&
+         flex_read_number(map->bytes, at, map->value_width, packed_type, number);
+}
+
+// A vector has a type for each item after them all, or one for all. Of the latter, those of 2 to 4 have no length.
+bool satu_flex_read_numbers(const satu_flex_map *map, const char *key, double *numbers, size_t capacity,
+                            size_t *count) {
+  uint64_t at;
+  uint8_t packed_type;
+  if (!flex_find(map, key, &at, &packed_type)) return false;
+  const int type = packed_type >> 2;
+  const bool mixed = type == FLEX_VECTOR, fixed = type >= FLEX_PAIR && type < FLEX_BLOB;
+  if (!mixed && !fixed && type != FLEX_BOOLS && (type < FLEX_INTEGERS || type > FLEX_REALS)) return false;
+  const int common = type == FLEX_BOOLS ? FLEX_BOOL : FLEX_INT + (type - (fixed ? FLEX_PAIR : FLEX_INTEGERS)) % 3;
+  const size_t width = flex_width(packed_type);
+  const uint64_t start = flex_follow(map->bytes, at, map->value_width);
+  const uint64_t length =
+      fixed ? 2 + (uint64_t)(type - FLEX_PAIR) / 3 : flex_unsigned(map->bytes, start - width, width);
+  if (length > capacity || length > map->bytes.count || !flex_holds(map->bytes, start, length * (width + mixed)))
+    return false;
+  for (size_t i = 0; i < length; i++) {
+    const uint8_t item_type = mixed ? map->bytes.data[start + length * width + i] : (uint8_t)(common << 2);
+    if (!flex_read_number(map->bytes, start + i * width, width, item_type, &numbers[i])) return false;
+  }
+  *count = (size_t)length;
+  return true;
+}
+
+satu_vector satu_flex_read_bytes(const satu_flex_map *map, const char *key) {
+  uint64_t at;
+  uint8_t packed_type;
+  if (!flex_find(map, key, &at, &packed_type) || (packed_type >> 2 != FLEX_STRING && packed_type >> 2 != FLEX_BLOB))
+    return (satu_vector){0};
+  return flex_sized(map->bytes, at, map->value_width, packed_type, 1);
 }

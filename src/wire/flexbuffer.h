@@ -26,6 +26,12 @@ typedef struct {
 satu_flex_list satu_flex_integers(const satu_flex_map *map, const char *key);
 int64_t satu_flex_item(satu_flex_list list, size_t index);
 
+// For a reader that tells a missing value from a wrong one. Either gives false, or bytes whose `data` is NULL.
+bool satu_flex_has(const satu_flex_map *map, const char *key);
+bool satu_flex_read_number(const satu_flex_map *map, const char *key, double *number);
+bool satu_flex_read_numbers(const satu_flex_map *map, const char *key, double *numbers, size_t capacity, size_t *count);
+satu_vector satu_flex_read_bytes(const satu_flex_map *map, const char *key); // A string or a blob.
+
 // A string or a blob in a buffer whose root is a vector. `data` is NULL if there is none.
 satu_vector satu_flex_root_bytes(satu_vector bytes, size_t index);
 

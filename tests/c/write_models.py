@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from flatbuffers import flexbuffers
 
 from builder import Model, Sparse, Tensor, constant, ints
 from c import random_models
@@ -132,10 +133,37 @@ def shifting():
     return model
 
 
+def attributes():
+    """A custom operator whose options have every kind of value."""
+    flex = flexbuffers.Builder()
+    with flex.Map():
+        for key, value in {
+            "int": -70000,
+            "real": 0.5,
+            "flag": True,
+            "wide": 2**40,
+            "text": "abc",
+            "blob": b"\0\1",
+        }.items():
+            flex.Key(key)
+            flex.Add(value)
+        flex.IndirectInt("indirect", 9)
+        flex.VectorFromElements("mixed", [1, 2.5, True])
+        flex.VectorFromElements("words", [1, "a"])
+        flex.VectorFromElements("empty", [])
+        flex.TypedVectorFromElements("ints", [-1, 300, 5])
+        flex.TypedVectorFromElements("reals", [0.25, 4.0, 8.0])
+        flex.TypedVectorFromElements("flags", [True, False, True])
+        flex.FixedTypedVectorFromElements("triple", [1.5, 2.5, 3.5])
+    model = Model()
+    x = model.input([4], shape_signature=[-1])
+    return model.output(model.op("Mine", [x], Tensor([4]), custom=bytes(flex.Finish())))
+
+
 def main():
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    for make in (network, mixed, streaming, loop, composites, bitcast, stores, shifting, colour_classifier):
+    for make in (network, mixed, streaming, loop, composites, bitcast, stores, shifting, colour_classifier, attributes):
         (folder / f"{make.__name__}.tflite").write_bytes(make().build())
     (folder / "labelled.tflite").write_bytes(loop().build())
     with zipfile.ZipFile(folder / "labelled.tflite", "a", zipfile.ZIP_DEFLATED) as attached:

@@ -140,6 +140,7 @@ satu_status satu_c_run_in_bands(satu_c_program *program, satu_error *err) {
     for (int n = 0; n < c.slots[i].length; n++) satu_band_group_add(&group, program, c.slots[i + n].call);
     satu_band_group_schedule(&group, program, NULL);
     SATU_TRY(satu_band_group_call(&group, program, c.slots[i].call, err));
+    c.slots[i].call->further_nodes = c.slots[i].length - 1;
   }
   return SATU_OK;
 }

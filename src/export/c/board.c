@@ -1,6 +1,6 @@
 // What the interpreter needs on a board, found on the host by planning with the board's sizes.
 #include "base/options.h"
-#include "export/c/export.h"
+#include "export/c/custom.h"
 #include "export/c/records.h"
 #include "micro/builder.h"
 
@@ -68,6 +68,17 @@ static void board_note_row(void *context, const satu_micro_op *row, satu_family 
       planner->families[i] = BOARD_ANY;
 }
 
+static satu_status board_note_open_size(void *context, int32_t subgraph, int32_t node, size_t capacity) {
+  board_planner *planner = context;
+  satu_board_needs *needs = &planner->needs;
+  satu_open_size *list =
+      satu_region_grow(&planner->region, (void *)needs->open_sizes, needs->open_size_count, sizeof *list);
+  if (!list) return SATU_NO_MEMORY;
+  list[needs->open_size_count++] = (satu_open_size){.subgraph = subgraph, .node = node, .capacity = capacity};
+  needs->open_sizes = list;
+  return SATU_OK;
+}
+
 static satu_status board_add_row(board_planner *planner, const satu_op *op, const char *form, satu_error *err) {
   static const char *const ids[] = {
 #define SATU_ROW(id, ...) #id,
@@ -95,14 +106,30 @@ static satu_status board_list_row(board_planner *planner, const satu_micro_op *r
 
 static satu_status board_never_run(void *context, const satu_micro_call *call) { return SATU_UNSUPPORTED; }
 
-// Stands in for each custom operator that satu lacks.
+static satu_status board_state_needs(void *stated, const satu_micro_call *call) {
+  const satu_board_custom_op *op = stated;
+  *call->needs = (satu_micro_needs){.state_bytes = op->kept_bytes, .scratch_bytes = op->scratch_bytes};
+  return SATU_OK;
+}
+
+static const satu_board_custom_op *board_find_stated(const satu_board_options *request, const char *name) {
+  for (size_t i = 0; i < request->custom_op_count; i++)
+    if (strcmp(request->custom_ops[i].name, name) == 0) return &request->custom_ops[i];
+  return NULL;
+}
+
+// Stands in for each custom operator that is stated, or that satu lacks.
 static satu_status board_list_customs(board_planner *planner, const satu_module *module,
-                                      const satu_micro_custom_op *const **result, satu_error *err) {
+                                      const satu_board_options *request, const satu_micro_custom_op *const **result,
+                                      satu_error *err) {
   satu_board_needs *needs = &planner->needs;
+  SATU_TRY(satu_c_check_custom_ops(module, request->custom_ops, request->custom_op_count, err));
   for (const satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++)
     for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-      if (node->op && node->op->id != SATU_OP_REGISTERED) continue;
-      bool listed = !node->op && !strstr(node->problem, "not registered");
+      const bool lacking =
+          node->op ? node->op->id == SATU_OP_REGISTERED : strstr(node->problem, "not registered") != NULL;
+      if (!lacking && !board_find_stated(request, node->name)) continue;
+      bool listed = false;
       for (size_t i = 0; i < needs->custom_op_count && !listed; i++)
         listed = strcmp(needs->custom_ops[i], node->name) == 0;
       if (listed || needs->custom_op_count == BOARD_MAX_ROWS) continue;
@@ -113,7 +140,11 @@ static satu_status board_list_customs(board_planner *planner, const satu_module 
   satu_micro_custom_op *ops = SATU_TAKE(&planner->region, satu_micro_custom_op, count);
   if (!table || !ops) return satu_no_memory(err);
   for (size_t i = 0; i < count; i++) {
-    ops[i] = (satu_micro_custom_op){.name = needs->custom_ops[i], .run = board_never_run};
+    const satu_board_custom_op *stated = board_find_stated(request, needs->custom_ops[i]);
+    ops[i] = (satu_micro_custom_op){.name = needs->custom_ops[i],
+                                    .context = (void *)stated,
+                                    .run = board_never_run,
+                                    .infer = stated ? board_state_needs : NULL};
     table[i] = &ops[i];
   }
   *result = table;
@@ -126,6 +157,7 @@ static satu_status board_plan(board_planner *planner, satu_micro_options options
                                 .only_plans = true,
                                 .board_arena_size = arena_limit,
                                 .uses = board_note_row,
+                                .has_open_size = board_note_open_size,
                                 .context = planner};
   satu_allocation arena = {0};
   satu_status status = SATU_NO_MEMORY;
@@ -133,6 +165,7 @@ static satu_status board_plan(board_planner *planner, satu_micro_options options
        options.arena_size *= 4) {
     if (!satu_allocation_reserve(&arena, options.arena_size)) break;
     options.arena = arena.data;
+    planner->needs.open_size_count = 0;
     satu_micro *micro;
     status = satu_micro_configure_on(&host, &options, &micro, report);
   }
@@ -155,7 +188,7 @@ static satu_status board_fill(board_planner *planner, const satu_model *model, c
                                 .least_capacity = request.least_capacity,
                                 .subgraph = planner->needs.subgraph,
                                 .error = err};
-  SATU_TRY(board_list_customs(planner, &model->module, &options.custom_ops, err));
+  SATU_TRY(board_list_customs(planner, &model->module, &request, &options.custom_ops, err));
   SATU_TRY(satu_source_keep(model->source, err));
   satu_allocation copy = {0};
   satu_vector file = {0};

@@ -4,8 +4,8 @@
 
 #include "base/options.h"
 #include "export/c/bands.h"
+#include "export/c/custom.h"
 #include "export/c/lower.h"
-#include "export/c/print.h"
 #include "export/trained/board_state.h"
 #include "os/path.h"
 #include "runtime/run/session.h"
@@ -70,6 +70,8 @@ static satu_status export_check_name(const char *name, satu_error *err) {
   for (size_t i = 0; i < SATU_COUNT(headers); i++)
     if (satu_same_name(name, headers[i]))
       return satu_fail(err, SATU_INVALID_ARGUMENT, "the name \"%s\" is that of a header of the C library", name);
+  if (satu_same_name(name, SATU_C_CUSTOM_HEADER))
+    return satu_fail(err, SATU_INVALID_ARGUMENT, "the name \"%s\" is that of the header for custom operators", name);
   return SATU_OK;
 }
 
@@ -140,6 +142,8 @@ static satu_status export_add_file(satu_c_printer *p, const char *path, satu_c_p
 static satu_status export_add_files(satu_c_printer *p, satu_c_folder *folder, satu_error *err) {
   SATU_TRY(export_add_file(p, "$.h", satu_c_print_header, NULL, folder, err));
   SATU_TRY(export_add_file(p, "$.c", satu_c_print_code, NULL, folder, err));
+  if (p->program->has_custom_ops)
+    SATU_TRY(export_add_file(p, SATU_C_CUSTOM_HEADER ".h", satu_c_print_custom_header, NULL, folder, err));
   for (size_t i = 0; i < SATU_COUNT(export_extras); i++) {
     SATU_TRY(export_add_file(p, export_extras[i].path, NULL, export_extras[i].text, folder, err));
     if (export_extras[i].addition)
@@ -207,17 +211,32 @@ static satu_status export_model(const satu_model *model, satu_session *session, 
   return status;
 }
 
+static satu_status export_compile(const satu_outline *outline, const satu_export_options *options, satu_model **model,
+                                  satu_error *err) {
+  satu_region region = {0};
+  satu_model_options plain = {.size = sizeof plain, .backends = "reference"};
+  satu_status status =
+      satu_c_stand_in_for(options->custom_ops, options->custom_op_count, &region, &plain.custom_ops, err);
+  if (status == SATU_OK) status = satu_outline_compile(outline, &plain, model, err);
+  satu_region_free(&region);
+  if (status == SATU_OK) status = satu_model_check_signature(*model, options->signature, err);
+  if (status == SATU_UNSUPPORTED && err && strstr(err->text, "not registered"))
+    satu_error_append(
+        err, "\nexported code can call a custom operator of the firmware's, if the export names it (--custom)");
+  return status;
+}
+
 satu_status satu_export_c(const satu_outline *outline, const char *path, const satu_export_options *given,
                           satu_export_sizes *sizes, satu_error *err) {
   satu_export_options options;
   SATU_TRY(export_read_options(given, path, &options, err));
   int entry;
-  SATU_TRY(satu_model_find_entry(satu_outline_model(outline), options.signature, &entry, err));
-  satu_model *model;
+  const satu_model *outlined = satu_outline_model(outline);
+  SATU_TRY(satu_model_find_entry(outlined, options.signature, &entry, err));
+  SATU_TRY(satu_c_check_custom_ops(&outlined->module, options.custom_ops, options.custom_op_count, err));
+  satu_model *model = NULL;
   satu_session *session = NULL;
-  const satu_model_options plain = {.size = sizeof plain, .backends = "reference"};
-  SATU_TRY(satu_outline_compile(outline, &plain, &model, err));
-  satu_status status = satu_model_check_signature(model, options.signature, err);
+  satu_status status = export_compile(outline, &options, &model, err);
   if (status == SATU_OK && model->module.slot_count > 0) status = satu_session_create(model, NULL, &session, err);
   if (status == SATU_OK) status = export_model(model, session, entry, NULL, options.name, path, sizes, err);
   satu_session_destroy(session);
@@ -233,6 +252,8 @@ satu_status satu_trainer_export_c(satu_trainer *trainer, const char *path, const
   SATU_TRY(satu_trainer_expect_finite(trainer, err));
   if (options.signature)
     return satu_fail(err, SATU_INVALID_ARGUMENT, "a trainer has only the main graph, and no signature");
+  if (options.custom_op_count > 0)
+    return satu_fail(err, SATU_UNSUPPORTED, "an exported training step cannot have custom operators");
   return export_model(trainer->model, trainer->training.session, SATU_ENTRY_STEP, trainer, options.name, path, sizes,
                       err);
 }

@@ -1,5 +1,6 @@
 #include "export/c/lower.h"
 
+#include "export/c/custom.h"
 #include "graph/view.h"
 #include "memory/planner.h"
 #include "micro/memory.h"
@@ -98,10 +99,9 @@ static satu_status lower_prepare(satu_op_view *view, satu_c_call *call, bool *pa
     call->function = kernels[i].run;
     return status == SATU_OK ? satu_micro_pack(view, packed, err) : status;
   }
-  call->function = lower_run_name(view);
-  if (!call->function)
-    return satu_fail(err, SATU_UNSUPPORTED, "a custom operator cannot be exported: use the interpreter");
-  return view->op->methods->prepare(view, err);
+  const bool custom = view->op->id == SATU_OP_REGISTERED;
+  call->function = custom ? "satu_custom_run_exported" : lower_run_name(view);
+  return custom ? satu_c_prepare_custom(view, err) : view->op->methods->prepare(view, err);
 }
 
 // Shapes that are made from shapes are known here, as is all that follows from them and constants.
@@ -214,6 +214,7 @@ static satu_status lower_node(const satu_c_scope *s, const satu_node *node, satu
   call->params_bytes = allocator->bytes;
   call->params_record = view->params_record;
   call->view = view;
+  s->program->has_custom_ops |= node->op->id == SATU_OP_REGISTERED;
   return lower_connect(s, view, packed, call, err);
 }
 

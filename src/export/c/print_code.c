@@ -5,7 +5,8 @@
 #include "export/c/records.h"
 
 static void code_print_words(const satu_c_printer *p, const char *stem, int number, const uint8_t *data, size_t bytes) {
-  satu_c_say(p, "static const _Alignas(8) uint32_t $_%s_%d[] = {", stem, number);
+  const int alignment = p->program->has_custom_ops ? 16 : 8; // As converters align constants, and drivers expect.
+  satu_c_say(p, "static const _Alignas(%d) uint32_t $_%s_%d[] = {", alignment, stem, number);
   for (size_t at = 0; at < bytes || at == 0; at += 4) {
     uint32_t word = 0;
     if (at < bytes) memcpy(&word, data + at, satu_min_size(bytes - at, 4));
@@ -74,7 +75,8 @@ static void code_print_call(const satu_c_printer *p, const satu_c_call *call, in
     code_print_places(p, "const void", call->in, call->in_count);
     code_print_places(p, "void", call->out, call->out_count);
     code_print_place(p, call->scratch, ", ");
-    code_print_place(p, call->state, "}, NULL);\n");
+    code_print_place(p, call->state, "}, ");
+    satu_c_say(p, call->node && call->node->op->id == SATU_OP_REGISTERED ? "$_custom_ops);\n" : "NULL);\n");
     return;
   }
   if (call->kind == SATU_C_COPY) {
@@ -153,9 +155,9 @@ static void code_print_ports(const satu_c_printer *p, const char *kind, const ch
 }
 
 // The endings of the functions that an export defines. The kernels' files may have such a name for something else.
-static const char *const code_own_endings[] = {"run",      "step",        "call",         "reset",     "input",
-                                               "output",   "input_bytes", "output_bytes", "run_until", "predict",
-                                               "evaluate", "train",       "seal",         "restore",   "migrate"};
+static const char *const code_own_endings[] = {
+    "run",     "step",     "call",  "reset", "input",   "output",  "input_bytes",   "output_bytes", "run_until",
+    "predict", "evaluate", "train", "seal",  "restore", "migrate", "describe_step", "custom_ops"};
 
 static satu_status code_want_kernels(const satu_c_printer *p, satu_c_source_state *sources, satu_error *err) {
   satu_text own;
@@ -189,6 +191,7 @@ satu_status satu_c_print_code(satu_c_printer *p, satu_error *err) {
   SATU_TRY(code_want_kernels(p, sources, err));
   satu_c_say(
       p, "// " SATU_C_MARK " " SATU_VERSION ". The kernels are copied from satu, under the Apache License 2.0.\n"
+         "#define SATU_EXPORTED\n"
          "#include \"$.h\"\n\n"
          "#if __SIZEOF_INT__ < 4\n"
          "#error \"this code needs a 32-bit or 64-bit processor\"\n"
@@ -217,6 +220,7 @@ satu_status satu_c_print_code(satu_c_printer *p, satu_error *err) {
          "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n");
   code_print_kernels(p, sources);
   satu_c_say(p, "\n");
+  if (program->has_custom_ops) satu_c_say(p, "extern const satu_micro_custom_op *const $_custom_ops[];\n\n");
   code_print_constants(p);
   code_print_steps(p);
   (program->footer_call ? satu_c_print_training_code : code_print_reset)(p);

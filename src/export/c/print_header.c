@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "export/c/print.h"
+#include "export/c/custom.h"
 
 void satu_c_say(const satu_c_printer *p, const char *format, ...) {
   char named[4096];
@@ -72,6 +72,44 @@ static void header_print_tensors(const satu_c_printer *p) {
   }
 }
 
+// The C file has its own copy of the types, among the kernels.
+static void header_print_custom_ops(const satu_c_printer *p) {
+  satu_c_say(
+      p,
+      "\n// ---- Custom operators ----\n"
+      "// The firmware defines this NULL-terminated table. The first run after a reset calls each `infer`, `set_up`\n"
+      "// and `reset`. A run returns what a callback did, or SATU_UNSUPPORTED for an operator that the table lacks,\n"
+      "// SATU_INVALID_MODEL if `infer` changes a shape, or SATU_NO_MEMORY if it asks for more than was exported.\n"
+      "#ifndef SATU_EXPORTED\n"
+      "#include \"" SATU_C_CUSTOM_HEADER ".h\"\n"
+      "#ifdef __cplusplus\n"
+      "extern \"C\" const satu_micro_custom_op *const $_custom_ops[];\n"
+      "#else\n"
+      "extern const satu_micro_custom_op *const $_custom_ops[];\n"
+      "#endif\n"
+      "#endif\n");
+}
+
+// It is inline, so that firmware that does not profile pays nothing.
+static void header_print_steps(const satu_c_printer *p) {
+  satu_c_say(
+      p, "\n// What the step at a position runs. `node` is the operator's index in the file, or -1 for a step that\n"
+         "// satu has added. A step in bands runs `count` layers, from that one on. Past the last, `name` is NULL.\n"
+         "typedef struct {\n  int subgraph, node, count;\n  const char *name;\n} $_step_operator;\n\n"
+         "static inline $_step_operator $_describe_step(int position) {\n"
+         "  static const $_step_operator steps[] = {\n");
+  int count = 0;
+  for (const satu_c_call *call = p->program->calls; call; call = call->next) {
+    if (call->kind == SATU_C_LABEL) continue;
+    const satu_node *node = call->node;
+    satu_c_say(p, "      {%d, %d, %d, \"%s\"},\n", node ? node->source_graph : 0, node ? node->source_index : -1,
+               1 + call->further_nodes, satu_c_harmless(node ? node->name : "CHECKSUM").text);
+    count++;
+  }
+  satu_c_say(p, "      {0, -1, 0, NULL}};\n  return steps[position >= 0 && position < %d ? position : %d];\n}\n", count,
+             count);
+}
+
 satu_status satu_c_print_header(satu_c_printer *p, satu_error *err) {
   const satu_c_program *program = p->program;
   satu_c_say(
@@ -106,7 +144,10 @@ satu_status satu_c_print_header(satu_c_printer *p, satu_error *err) {
                 "size_t $_input_bytes(size_t index);\n"
                 "size_t $_output_bytes(size_t index);\n");
   header_print_tensors(p);
+  header_print_steps(p);
   if (program->footer_call) satu_c_print_training_header(p);
-  satu_c_say(p, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
+  satu_c_say(p, "\n#ifdef __cplusplus\n}\n#endif\n");
+  if (program->has_custom_ops) header_print_custom_ops(p);
+  satu_c_say(p, "#endif\n");
   return SATU_OK;
 }

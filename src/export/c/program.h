@@ -46,7 +46,8 @@ struct satu_c_call {
   size_t in_place_bytes; // See satu_micro_prepare_fn. Both count only where the places are whole buffers.
   size_t copy_bytes;
   int label, case_index;
-  const satu_node *node;
+  const satu_node *node; // The first, if bands make it several.
+  int further_nodes;
   const satu_op_view *view; // Of a SATU_C_RUN: inferred and prepared, with the data of constant inputs.
 };
 
@@ -64,6 +65,7 @@ typedef struct {
   satu_c_port *inputs, *outputs, *states; // A state per slot; one that is never used has no buffer.
   int buffer_count, input_count, output_count, state_count, label_count;
   size_t arena_bytes, state_bytes;
+  bool has_custom_ops;
 } satu_c_program;
 
 satu_status satu_c_add_buffer(satu_c_program *program, satu_c_buffer buffer, satu_c_place *place, satu_error *err);

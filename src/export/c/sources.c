@@ -99,8 +99,16 @@ static void source_print(satu_c_source_state *states, const satu_c_source *sourc
   source_print_lines(source->text, out);
 }
 
+void satu_c_print_header_text(const char *path, FILE *out) {
+  for (const satu_c_source *source = satu_c_sources; source->path; source++)
+    for (const char *line = source->text; *line && strcmp(source->path, path) == 0; line = source_next_line(line))
+      if (!source_included_by(line)) (void)fwrite(line, 1, (size_t)(source_next_line(line) - line), out);
+}
+
 void satu_c_print_sources(satu_c_source_state *states, FILE *out) {
-  (void)fputs("#define SATU_ON_HOST 0\n#define SATU_API static\n#define SATU_EXPORTED\n", out);
+  (void)fputs("#define SATU_ON_HOST 0\n#define SATU_API static\n", out);
+  // The firmware's custom operators call these, and every export that has some brings them.
+  (void)fputs("#define SATU_OPTION_API __attribute__((weak))\n", out);
   for (const satu_c_source *source = satu_c_sources; source->path; source++) // It says what a kernel is.
     if (strcmp(source->path, "ops/op.h") == 0) source_print(states, source, out);
   for (size_t i = 0; satu_c_sources[i].path;) {

@@ -34,6 +34,9 @@ bool satu_c_want_function(satu_c_source_state *states, const char *name);
 // Prints the wanted files and all that they bring, in an order in which they compile.
 void satu_c_print_sources(satu_c_source_state *states, FILE *out);
 
+// Prints a header as it is, without its includes of other sources.
+void satu_c_print_header_text(const char *path, FILE *out);
+
 // Whether the text has the word, with no letter, digit or underscore next to it.
 bool satu_c_has_word(satu_string text, satu_string word);
 

@@ -116,8 +116,9 @@ static const char *import_why_missing(const satu_schema_operator *source, const 
     return satu_code_name(source->code) ? "not implemented" : "its code comes from a later schema";
   if (strncmp(name, "Flex", 4) == 0)
     return "a TensorFlow operator that satu lacks; write the model without it, or register it as a custom operator";
-  if (strcmp(name, "ethos-u") == 0 || strcmp(name, "edgetpu-custom-op") == 0)
-    return "a custom operator compiled for an accelerator; use the model from before that compilation";
+  if (strcmp(name, SATU_VELA_NAME) == 0 || strcmp(name, "edgetpu-custom-op") == 0)
+    return "a custom operator compiled for an accelerator, and not registered; use the model from before that "
+           "compilation";
   return "a custom operator that is not registered";
 }
 
@@ -155,6 +156,20 @@ static satu_status import_edges(importer *im, const satu_schema_operator *source
     value->producer = graph->node_count - 1;
   }
   return SATU_OK;
+}
+
+static satu_status import_vela_plan(importer *im, const satu_schema_subgraph *subgraph,
+                                    const satu_schema_operator *source, satu_node *node, satu_error *err) {
+  const size_t bytes = satu_vela_plan_bytes(source);
+  if (bytes == 0 || node->op->id != SATU_OP_REGISTERED || !SATU_NODE_OPTIONS(node, satu_registered_options)->op)
+    return SATU_OK;
+  satu_vela_plan *plan = satu_region_take(&im->module->region, bytes, 1);
+  if (!plan) return satu_no_memory(err);
+  SATU_NODE_OPTIONS(node, satu_registered_options)->vela = plan;
+  for (int i = 0; i < SATU_VELA_SCRATCH_COUNT; i++) node->in[SATU_VELA_SCRATCH + i] = SATU_NONE;
+  const size_t looks = im->schema->subgraphs.offsets.count + satu_schema_metadata(im->schema).offsets.count;
+  SATU_TRY(satu_module_charge(im->module, bytes + looks, err));
+  return satu_vela_read_plan(subgraph, source, plan, err);
 }
 
 // An operator's checks go through its options and through the scales of its tensors.
@@ -211,6 +226,7 @@ static satu_status import_operator(importer *im, const satu_schema_subgraph *sub
   status = import_edges(im, &source, graph, node, err);
   if (status == SATU_OK) status = import_charge_operator(im, &source, graph, node, err);
   if (status == SATU_OK && op) status = import_options(im, &source, alias, node, err);
+  if (status == SATU_OK && op) status = import_vela_plan(im, subgraph, &source, node, err);
   return status == SATU_OK ? SATU_OK : satu_node_wrap(node, status, err);
 }
 

@@ -20,6 +20,7 @@ static satu_status model_import(satu_model *model, satu_error *err) {
                                    .finish = satu_resolve_file};
   SATU_TRY(source->package ? satu_import_package(&model->module, source->package, &hooks, err)
                            : satu_import_file(&model->module, &source->file, &hooks, err));
+  SATU_TRY(satu_model_add_custom_slots(model, err));
   return satu_model_read_bulk_files(model, err);
 }
 

@@ -124,6 +124,9 @@ void satu_model_close_bulk_files(satu_model *model);
 // Registers a NULL-terminated list of custom operators. Of two with one name, the first counts.
 satu_status satu_model_add_custom_ops(satu_model *model, const satu_custom_op *const *ops, satu_error *err);
 
+// Gives each use of a custom operator with state its slot.
+satu_status satu_model_add_custom_slots(satu_model *model, satu_error *err);
+
 // For satu_import_hooks, with the model as the context.
 const satu_op *satu_model_find_custom_op(const void *context, const satu_schema_operator *source,
                                          satu_op_options *options);

@@ -223,7 +223,8 @@ void satu_resolve_segment(const satu_plan *plan, const satu_segment_plan *planne
         places->addresses[i] = (at.value == SATU_NONE ? arena : (uint8_t *)plan->tensors[at.value]->data) + at.offset;
     }
     step->io.scratch = arena + places->scratch.buffer.offset;
-    const int slot = step->main->node->slot;
-    step->io.state = slot == SATU_NONE ? NULL : plan->session->state[slot].data;
+    const satu_node *node = step->main->node;
+    satu_tensor *state = node->slot == SATU_NONE ? NULL : &plan->session->state[node->slot];
+    step->io.state = !state || node->op->id == SATU_OP_REGISTERED ? state : state->data; // See SATU_SLOT_CUSTOM.
   }
 }

@@ -29,7 +29,10 @@ static satu_operand runner_operand(const satu_micro_tensor *tensor) {
   return x;
 }
 
-static satu_status runner_call(const runner_custom *custom, const satu_micro_call *call, bool shaping) {
+// Only `infer` has `needs`.
+static satu_status runner_call(const runner_custom *custom, satu_custom_fn *callback, const satu_micro_call *call,
+                               satu_custom_needs *needs) {
+  const bool shaping = needs != NULL;
   micro_runner *runner = custom->runner;
   const size_t inputs = call->input_count, count = inputs + call->output_count;
   satu_region_reset(&runner->call_region);
@@ -52,9 +55,13 @@ static satu_status runner_call(const runner_custom *custom, const satu_micro_cal
                                  .inputs = handles,
                                  .input_count = inputs,
                                  .outputs = handles + inputs,
-                                 .output_count = count - inputs};
-  const satu_custom_op *op = custom->source;
-  SATU_TRY((shaping ? op->infer : op->run)(op->context, &ours, &runner->custom_error));
+                                 .output_count = count - inputs,
+                                 .needs = needs,
+                                 .tables = call->tables,
+                                 .state = call->state,
+                                 .scratch = call->scratch,
+                                 .state_size = call->state_size};
+  if (callback) SATU_TRY(callback(custom->source->context, &ours, &runner->custom_error));
   for (size_t i = 0; shaping && i < call->output_count; i++) {
     const satu_operand *x = &tensors[inputs + i].operand;
     call->outputs[i].rank = x->rank;
@@ -63,11 +70,25 @@ static satu_status runner_call(const runner_custom *custom, const satu_micro_cal
   return SATU_OK;
 }
 
-static satu_status runner_custom_infer(void *custom, const satu_micro_call *call) {
-  return runner_call(custom, call, true);
-}
-static satu_status runner_custom_run(void *custom, const satu_micro_call *call) {
-  return runner_call(custom, call, false);
+#define RUNNER_CALLBACK(name)                                                           \
+  static satu_status runner_custom_##name(void *context, const satu_micro_call *call) { \
+    const runner_custom *custom = context;                                              \
+    return runner_call(custom, custom->source->name, call, NULL);                       \
+  }
+RUNNER_CALLBACK(set_up)
+RUNNER_CALLBACK(reset)
+RUNNER_CALLBACK(run)
+
+static satu_status runner_custom_infer(void *context, const satu_micro_call *call) {
+  const runner_custom *custom = context;
+  satu_custom_needs needs = {0};
+  SATU_TRY(runner_call(custom, custom->source->infer, call, &needs));
+  *call->needs = (satu_micro_needs){.table_bytes = needs.table_bytes,
+                                    .state_bytes = needs.state_bytes,
+                                    .scratch_bytes = needs.scratch_bytes,
+                                    .set_up = runner_custom_set_up,
+                                    .reset = runner_custom_reset};
+  return SATU_OK;
 }
 
 static const satu_micro_custom_op *const *runner_custom_table(micro_runner *runner, const satu_model *model) {
@@ -79,7 +100,7 @@ static const satu_micro_custom_op *const *runner_custom_table(micro_runner *runn
     customs[i] = (runner_custom){.op = {.name = op->name,
                                         .context = &customs[i],
                                         .run = runner_custom_run,
-                                        .infer = op->infer ? runner_custom_infer : NULL,
+                                        .infer = runner_custom_infer,
                                         .shapes_depend_on_data = op->shapes_depend_on_data},
                                  .source = op,
                                  .runner = runner};

@@ -1,4 +1,5 @@
-// The cells and variables of a batch's samples. Tables and random generators are common to them all.
+// The cells, variables and custom operators' state of a batch's samples. Tables and random generators are common to
+// them all.
 #include "runtime/run/session.h"
 
 // Returns true if the node assigns a variable that only a run can tell.
@@ -8,6 +9,7 @@ static bool sample_note_node(const satu_module *module, const satu_graph *graph,
     const int slot = node->in[i] == SATU_NONE ? SATU_NONE : graph->values[node->in[i]].slot;
     if (slot != SATU_NONE && (node->op->updated_inputs & SATU_IN(i))) advanced[slot] = true;
   }
+  if (node->op->id == SATU_OP_REGISTERED && node->slot != SATU_NONE) advanced[node->slot] = true;
   if (node->op->id != SATU_OP_ASSIGN_VARIABLE) return false;
   const satu_operand *handle = &graph->values[node->in[0]].operand;
   if (!handle->data || satu_bytes(handle) != sizeof(int32_t)) return true;

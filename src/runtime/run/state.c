@@ -27,6 +27,11 @@ static bool state_may_be_short(const satu_slot *slot, const satu_operand *x) {
   return slot->kind == SATU_SLOT_TENSOR && (satu_same_shape(x, &slot->initial) || satu_is_part_of_cache(slot, x));
 }
 
+// Callers may write these too. The others are the runtime's alone, and common to a batch.
+static bool state_is_per_sample(const satu_slot *slot) {
+  return slot->kind == SATU_SLOT_TENSOR || slot->kind == SATU_SLOT_VARIABLE || slot->kind == SATU_SLOT_CUSTOM;
+}
+
 // Records are numbered through the session's slots, then through those of each further sample.
 static size_t state_record_count(const satu_session *session) {
   return satu_session_state_count(session) * (1 + session->samples.count);
@@ -65,7 +70,8 @@ static satu_status state_expect_reachable(const satu_session *session, satu_erro
 static bool state_advanced_by(const satu_node *node) {
   const satu_op *op = node->op;
   if (!op || !(op->flags & SATU_SIDE_EFFECTS) || (op->flags & SATU_REPEATABLE)) return false;
-  return op->updated_inputs || op->id == SATU_OP_ASSIGN_VARIABLE;
+  return op->updated_inputs || op->id == SATU_OP_ASSIGN_VARIABLE ||
+         (op->id == SATU_OP_REGISTERED && node->slot != SATU_NONE);
 }
 
 // Whether runs advance the state, as opposed to reading what the initializers have set up.
@@ -97,9 +103,9 @@ satu_tensor *satu_session_state(satu_session *session, size_t index) {
 static satu_status state_reset_slot(satu_tensor *tensor, const satu_slot *slot, satu_error *err) {
   const satu_operand *initial = &slot->initial;
   tensor->name = slot->name;
-  tensor->role =
-      slot->kind == SATU_SLOT_TENSOR || slot->kind == SATU_SLOT_VARIABLE ? SATU_ROLE_STATE : SATU_ROLE_READ_ONLY;
-  if (slot->kind == SATU_SLOT_OPERATOR && tensor->shaped) return satu_tensor_clear(tensor, &tensor->operand, err);
+  tensor->role = state_is_per_sample(slot) ? SATU_ROLE_STATE : SATU_ROLE_READ_ONLY;
+  if ((slot->kind == SATU_SLOT_OPERATOR || slot->kind == SATU_SLOT_CUSTOM) && tensor->shaped)
+    return satu_tensor_clear(tensor, &tensor->operand, err);
   // A variable tensor keeps the shape that the caller gave it, to go with resized inputs.
   const satu_operand shape = slot->kind == SATU_SLOT_TENSOR && tensor->shaped && !initial->data ? tensor->operand
                              : slot->grows ? satu_first_cache_shape(slot)
@@ -183,7 +189,7 @@ static bool state_parse_record(satu_vector *rest, const satu_slot *slot, bool fu
   parsed->saved_bytes = (size_t)record.bytes;
   parsed->shared = further && record.rank == STATE_RANK_SHARED;
   if (parsed->shared) return record.bytes == 0;
-  if (further && slot->kind != SATU_SLOT_TENSOR && slot->kind != SATU_SLOT_VARIABLE) return false;
+  if (further && !state_is_per_sample(slot)) return false;
   tensor->shaped = record.rank >= 0;
   tensor->operand = slot->initial;
   tensor->operand.data = NULL;
