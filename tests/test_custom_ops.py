@@ -21,9 +21,9 @@ STATED = ["--custom", "Filter=24,24", "--custom", "ethos-u"]
 BACKENDS = ["cpu", "reference", "micro"]
 
 
-def add_npu(model, x, input_at=32, output_at=16, scratch_bytes=64):
+def add_npu(model, x, input_at=32, output_at=16, fast_bytes=64):
     """As Vela writes it. The mock's commands are the two offsets."""
-    scratch = [Tensor([scratch_bytes], "uint8") for _ in range(2)]
+    scratch = [Tensor([size], "uint8") for size in (64, fast_bytes)]
     y = model.op("ethos-u", [ints(input_at, output_at), WEIGHTS, *scratch, x], Tensor([4], "int32"), custom=b"\1\4\1")
     places = {scratch[0]: 128, scratch[1]: 128, x: 128 + input_at, y: 128 + output_at}
     offsets = [places.get(tensor, -1) for tensor in model.tensors]
@@ -103,6 +103,20 @@ def test_two_exports_share_the_reader_and_a_name_stays_text(tmp_path):
     flags = "-Wall -Wextra -Werror"
     command = f"cc -std=c11 {flags} -c first.c second.c && c++ {flags} -Wpedantic main.cpp *.o && ./a.out"
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
+
+
+def test_the_exports_of_two_signatures_can_share_their_state(tmp_path):
+    model = Model()
+    for name, graph in (("a", model), ("b", model.subgraph())):
+        x = graph.input([4])
+        graph.output(y := apply(graph, name, x, custom=b""))
+        model.signature(name, {"x": x}, {"y": y}, graph)
+    places = set()
+    for name in "ab":
+        sizes = satu.export_c(model.build(), tmp_path, name, signature=name, custom_ops={"a": (16, 0), "b": (0, 0)})
+        assert sizes.state_bytes == 48
+        places.add(re.search(rf"state \+ (\d+)}}, {name}_custom_ops", (tmp_path / f"{name}.c").read_text())[1])
+    assert places == {"0", "32"}
 
 
 def test_stating_an_operator_wrongly(tmp_path):
@@ -233,8 +247,19 @@ def test_a_vela_model_runs_once_its_operator_is_registered(backend):
         session.run(np.zeros(9, "i"))
 
 
+def test_a_fast_scratch_of_another_size_has_its_own_memory():
+    def run(call):
+        x = call.inputs[4].read()
+        assert x.tobytes() in call.inputs[2].read().tobytes() and x.tobytes() not in call.inputs[3].read().tobytes()
+        call.outputs[0].write(x)
+
+    model = satu.load(npu_model(fast_bytes=128).build(), custom_ops=[satu.CustomOp("ethos-u", run)])
+    assert model.session().run(ints(987654, 2, 3, 4))[0][0] == 987654
+
+
 def test_a_vela_model_with_a_wrong_plan_is_refused():
     cases = [(npu_model(output_at=56), "does not fit"), (npu_model(input_at=2), "not aligned")]
+    cases.append((npu_model(input_at=int.from_bytes(b"COP2", "little")), "COP2"))
     for metadata, message in [(None, "lacks the Offline"), (bytes(16), "too short"), (b"\1" * 99, "later version")]:
         cases.append((model := npu_model(), message))
         model.metadata = {"OfflineMemoryAllocation": metadata} if metadata else {}
@@ -250,3 +275,21 @@ def test_only_velas_operator_may_read_a_tensor_without_a_value():
     model.output(apply(model, "Sum", *[model.input([4])] * 2, Tensor([4]), Tensor([4]), custom=b""))
     with pytest.raises(satu.Error, match="nothing gives it a value"):
         satu.load(model.build(), custom_ops=[summing_op()])
+
+
+VELA = ROOT.parent / "shared/models"
+
+
+@pytest.mark.parametrize("path", sorted(VELA.glob("*vela/model.tflite")), ids=lambda path: path.parent.name)
+def test_a_model_from_vela_itself(path, tmp_path):
+    def run(call):
+        commands, _, scratch, _, x = (tensor.read() for tensor in call.inputs)
+        assert commands[:4].tobytes() == b"COP1" and scratch.tobytes().startswith(x.tobytes())
+        call.outputs[0].write(x.ravel()[None, :2])
+
+    x = np.load(path.with_name("input_0.npy"))
+    for backend in BACKENDS:
+        session = satu.load(path, backends=backend, custom_ops=[satu.CustomOp("ethos-u", run)]).session()
+        np.testing.assert_array_equal(session.run(x)[0], x.ravel()[None, :2])
+    exported = satu.export_c(path, tmp_path, custom_ops={"ethos-u": (0, 0)})
+    assert sum(exported) <= satu.plan_board(path, "cortex-m55").arena_bytes

@@ -142,6 +142,7 @@ typedef struct {
   int item_count;
   bool has_growing_slots;
   bool keeps_small_weights; // Only the cpu backend will run it, which has kernels for weight-only layers.
+  bool keeps_halves;        // An operator that computes 16-bit floats in float32 rounds its results at once.
   bool keeps_constants;     // Folded ones stay in memory, for an owner that reads them as it likes.
 } satu_module;
 

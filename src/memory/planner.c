@@ -38,12 +38,22 @@ static size_t planner_find_gap(const satu_buffer *chain, const satu_buffer *plac
   return offset;
 }
 
-// The unsettled chain that needs the most bytes, and of equals the earliest.
+static int planner_priority(const satu_buffer *chain) {
+#if SATU_ON_HOST
+  return chain->priority;
+#else
+  return 0;
+#endif
+}
+
+// Of the unsettled chains with the highest priority, the one that needs the most bytes, and of equals the earliest.
 static satu_buffer *planner_largest(satu_buffer *list, size_t *bytes) {
   satu_buffer *largest = NULL;
   for (; list; list = list->next)
     for (const satu_buffer *own = list; own && !list->settled; own = own->overwriter)
-      if (!largest || own->bytes > *bytes) {
+      if (!largest ||
+          (planner_priority(list) == planner_priority(largest) ? own->bytes > *bytes
+                                                               : planner_priority(list) > planner_priority(largest))) {
         largest = list;
         *bytes = own->bytes;
       }

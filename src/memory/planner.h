@@ -29,6 +29,9 @@ struct satu_buffer {
   satu_step_time first, last; // The steps that touch it.
   bool slow;                  // The result: it lies in the second region.
   bool settled;               // It has a place, or will get that of another.
+#if SATU_ON_HOST
+  uint8_t priority; // Those with a higher one get their places before the larger ones.
+#endif
 };
 
 // For steps that do not run in the order of their numbers. Those that touch one buffer must still be ordered among

@@ -46,7 +46,9 @@ static satu_status vela_place_scratch(const satu_schema_subgraph *subgraph, cons
   satu_schema_tensor tensor;
   SATU_TRY(satu_schema_read_tensor(source->schema, subgraph, (size_t)index, &tensor, err));
   const size_t bytes = satu_bytes(&tensor.operand);
-  const int32_t offset = bytes > 0 ? satu_read_i32(offsets, (size_t)index) : 0;
+  // The fast scratch is the first one under another name, unless the NPU has memory of its own and it has another size.
+  const bool apart = which > 0 && bytes != plan->scratch_bytes[0];
+  const int32_t offset = apart || bytes == 0 ? (int32_t)plan->block_bytes : satu_read_i32(offsets, (size_t)index);
   SATU_REQUIRE(!tensor.constant && offset >= 0 && offset % 16 == 0, err,
                "tensor %d is no scratch with a place in the " VELA_METADATA, index);
   if (bytes >= SATU_CUSTOM_MAX_BYTES || (size_t)offset >= SATU_CUSTOM_MAX_BYTES - bytes)
@@ -57,11 +59,22 @@ static satu_status vela_place_scratch(const satu_schema_subgraph *subgraph, cons
   return SATU_OK;
 }
 
+// The second format may address inputs and outputs apart from the scratch, and only its commands tell.
+static satu_status vela_check_format(const satu_schema_subgraph *subgraph, const satu_schema_operator *source,
+                                     satu_error *err) {
+  satu_schema_tensor commands;
+  SATU_REQUIRE(vela_tensor_at(source, 0) >= 0, err, "its command stream is missing");
+  SATU_TRY(satu_schema_read_tensor(source->schema, subgraph, (size_t)vela_tensor_at(source, 0), &commands, err));
+  if (commands.stored.count < 4 || memcmp(commands.stored.data, "COP2", 4) != 0) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "its command stream has the format COP2: compile the model for COP1");
+}
+
 static bool vela_is_scratch(size_t port) { return port - SATU_VELA_SCRATCH < SATU_VELA_SCRATCH_COUNT; }
 
 satu_status satu_vela_read_plan(const satu_schema_subgraph *subgraph, const satu_schema_operator *source,
                                 satu_vela_plan *plan, satu_error *err) {
   const uint8_t *offsets;
+  SATU_TRY(vela_check_format(subgraph, source, err));
   SATU_TRY(vela_find_offsets(source->schema, subgraph, &offsets, err));
   plan->block_bytes = 0;
   for (size_t i = 0; i < SATU_VELA_SCRATCH_COUNT; i++)

@@ -1,5 +1,6 @@
 // Operators that have no code for float16 or bfloat16 compute in float32, between two CASTs. Those that follow them
 // stay in float32 too, so a network of such layers is converted once at each end and runs on the tuned kernels.
+// A module that `keeps_halves` saves memory instead: each such operator has its own CASTs, right before and after it.
 #include "graph/build.h"
 #include "ops/nn/conv.h"
 #include "passes/passes.h"
@@ -55,15 +56,30 @@ static void widen_add_cast(satu_builder *b, int from, int to) {
 static void widen_node(satu_builder *b, widened_value *values) {
   for (int *in = b->source.in; in < b->source.in + b->source.in_count; in++) {
     if (!widen_is_half(b->graph, *in)) continue;
-    if (!values[*in].wide) widen_add_cast(b, *in, values[*in].wide = widen_add_value(b, *in));
+    if (!values[*in].wide || b->module->keeps_halves)
+      widen_add_cast(b, *in, values[*in].wide = widen_add_value(b, *in));
     *in = values[*in].wide;
   }
   for (int *out = b->source.out; out < b->source.out + b->source.out_count; out++) {
     if (!widen_is_half(b->graph, *out)) continue;
-    values[*out] = (widened_value){.wide = widen_add_value(b, *out), .computed = true};
+    values[*out] = (widened_value){.wide = widen_add_value(b, *out), .computed = !b->module->keeps_halves};
     widen_add_cast(b, values[*out].wide, *out);
     *out = values[*out].wide;
   }
+}
+
+// The casts were appended in the order of their nodes, whose inputs they make or whose outputs they read.
+static satu_status widen_put_casts_beside(satu_builder *b, int count, const int *cast_ends) {
+  satu_graph *graph = b->graph;
+  satu_node *ordered = SATU_TAKE(&b->work, satu_node, (size_t)graph->node_count), *next = ordered;
+  if (!ordered) return satu_no_memory(b->err);
+  for (int i = 0, cast = count; i < count; i++) {
+    while (cast < cast_ends[i] && widen_is_half(graph, graph->nodes[cast].in[0])) *next++ = graph->nodes[cast++];
+    *next++ = graph->nodes[i];
+    while (cast < cast_ends[i]) *next++ = graph->nodes[cast++];
+  }
+  memcpy(graph->nodes, ordered, (size_t)graph->node_count * sizeof *ordered);
+  return SATU_OK;
 }
 
 // What only converts or measures a half takes the float32 that it was rounded from.
@@ -79,14 +95,18 @@ satu_status satu_widen_halves(satu_module *module, satu_graph *graph, satu_error
   const int value_count = graph->value_count;
   satu_builder b = {.module = module, .graph = graph, .err = err};
   widened_value *values = SATU_TAKE(&b.work, widened_value, (size_t)value_count);
-  if (!values) return satu_no_memory(err);
-  for (int i = 0, count = graph->node_count; i < count && b.status == SATU_OK; i++) {
+  const int count = graph->node_count;
+  int *cast_ends = SATU_TAKE(&b.work, int, (size_t)count);
+  if (!values || !cast_ends) b.status = satu_no_memory(err);
+  for (int i = 0; i < count && b.status == SATU_OK; i++) {
     b.source = graph->nodes[i];
     if (!b.source.op || b.source.problem) continue;
     widen_reader(graph, &graph->nodes[i], values);
     if (widen_wanted(graph, &graph->nodes[i], values) && !widen_spares_weights(module, graph, &graph->nodes[i]))
       widen_node(&b, values);
+    cast_ends[i] = graph->node_count;
   }
+  if (b.status == SATU_OK && module->keeps_halves) b.status = widen_put_casts_beside(&b, count, cast_ends);
   satu_region_free(&b.work);
   return b.status == SATU_OK && graph->value_count > value_count ? satu_graph_sort(module, graph, err) : b.status;
 }

@@ -44,8 +44,10 @@ static satu_status open_ramp(ramp_context *context, const char *backends, satu_s
                                       .custom_ops = (const satu_custom_op *const[]){&op, NULL}};
   satu_model *model;
   assert_ok(satu_model_open(TEST_MODEL("attributes"), &options, &model, &test_error));
-  const satu_status status = satu_session_create(model, NULL, session, &test_error);
+  assert_ok(satu_session_create(model, NULL, session, &test_error));
   satu_model_close(model);
+  const satu_status status = satu_session_prepare(*session, &test_error);
+  if (status != SATU_OK) satu_session_destroy(*session);
   return status;
 }
 

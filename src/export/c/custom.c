@@ -38,10 +38,24 @@ satu_status satu_c_stand_in_for(const satu_board_custom_op *ops, size_t count, s
                                     .context = (void *)&ops[i],
                                     .infer = stand_in_infer,
                                     .run = stand_in_run,
-                                    .reset = ops[i].kept_bytes > 0 ? stand_in_run : NULL};
+                                    .reset = stand_in_run}; // So that each use has a slot.
     pointers[i] = &stand_ins[i];
   }
   *list = pointers;
+  return SATU_OK;
+}
+
+satu_status satu_c_place_custom_states(satu_c_program *program, satu_error *err) {
+  const satu_module *module = program->module;
+  for (const satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++)
+    for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+      if (node->slot == SATU_NONE || module->slots[node->slot].kind != SATU_SLOT_CUSTOM) continue;
+      const satu_board_custom_op *stated = SATU_NODE_OPTIONS(node, satu_registered_options)->op->context;
+      const satu_c_buffer buffer = {.home = SATU_C_STATE, .bytes = sizeof(satu_exported_header) + stated->kept_bytes};
+      satu_c_port *state = &program->states[node->slot];
+      state->operand = (satu_operand){0}; // It is the operator's alone, so the header does not list it.
+      if (state->place.buffer == SATU_NONE) SATU_TRY(satu_c_add_buffer(program, buffer, &state->place, err));
+    }
   return SATU_OK;
 }
 

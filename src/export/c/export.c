@@ -201,14 +201,58 @@ static satu_status export_read_options(const satu_export_options *given, const c
   return satu_c_check_target(options->target, err);
 }
 
-static satu_status export_model(const satu_model *model, satu_session *session, int entry, satu_trainer *trainer,
-                                const char *name, const char *path, satu_export_sizes *sizes, satu_error *err) {
-  satu_c_folder folder;
-  satu_status status = satu_c_make_folder(model, session, entry, trainer, name, &folder, err);
-  if (status == SATU_OK) status = satu_c_save_folder(&folder, path, err);
-  if (status == SATU_OK && sizes) *sizes = folder.sizes;
-  satu_region_free(&folder.module.region);
+// Takes over a folder for which making it gave `status`.
+static satu_status export_save(satu_status status, satu_c_folder *folder, const char *path, satu_export_sizes *sizes,
+                               satu_error *err) {
+  if (status == SATU_OK) status = satu_c_save_folder(folder, path, err);
+  if (status == SATU_OK && sizes) *sizes = folder->sizes;
+  satu_region_free(&folder->module.region);
   return status;
+}
+
+static satu_status export_from_start(satu_model *model, int entry, const char *name, satu_c_folder *folder,
+                                     satu_error *err) {
+  satu_session *session = NULL;
+  if (model->module.slot_count > 0) SATU_TRY(satu_session_create(model, NULL, &session, err));
+  const satu_status status = satu_c_make_folder(model, session, entry, NULL, name, folder, err);
+  satu_session_destroy(session);
+  return status;
+}
+
+static size_t export_ram(const satu_c_folder *folder) { return folder->sizes.arena_bytes + folder->sizes.state_bytes; }
+
+// On the board where it needs least. SIZE_MAX if it cannot run the model.
+static size_t export_interpreters_ram(const satu_outline *outline, const satu_export_options *options) {
+  const satu_board_options board = {.size = sizeof board,
+                                    .target = "cortex-m4",
+                                    .signature = options->signature,
+                                    .custom_ops = options->custom_ops,
+                                    .custom_op_count = options->custom_op_count};
+  const satu_board_needs *needs;
+  const size_t bytes = satu_board_plan(outline, &board, &needs, NULL) == SATU_OK ? needs->arena_bytes : SIZE_MAX;
+  satu_board_needs_destroy(needs);
+  return bytes;
+}
+
+// For speed, the passes reorder and rewrite operators and keep 16-bit floats as float32. If the code would then need
+// more memory than the interpreter, it runs the operators as that does: as they stand in the file.
+static satu_status export_keep_within(size_t limit, satu_model *model, int entry, satu_c_folder *folder,
+                                      satu_error *err) {
+  if (export_ram(folder) <= limit) return SATU_OK;
+  satu_model *plain;
+  satu_c_folder other = {0};
+  satu_status status = satu_model_read_again(model, &plain, err);
+  if (status == SATU_OK) plain->module.keeps_halves = true;
+  status = satu_model_finish(status, &plain, err);
+  if (status == SATU_OK) status = export_from_start(plain, entry, folder->name, &other, err);
+  if (status == SATU_OK && export_ram(&other) < export_ram(folder)) {
+    satu_region_free(&folder->module.region);
+    *folder = other;
+  } else {
+    satu_region_free(&other.module.region);
+  }
+  satu_model_close(plain);
+  return status == SATU_UNSUPPORTED ? SATU_OK : status; // The passes may be what makes its shapes static.
 }
 
 static satu_status export_compile(const satu_outline *outline, const satu_export_options *options, satu_model **model,
@@ -235,11 +279,12 @@ satu_status satu_export_c(const satu_outline *outline, const char *path, const s
   SATU_TRY(satu_model_find_entry(outlined, options.signature, &entry, err));
   SATU_TRY(satu_c_check_custom_ops(&outlined->module, options.custom_ops, options.custom_op_count, err));
   satu_model *model = NULL;
-  satu_session *session = NULL;
+  satu_c_folder folder = {0};
   satu_status status = export_compile(outline, &options, &model, err);
-  if (status == SATU_OK && model->module.slot_count > 0) status = satu_session_create(model, NULL, &session, err);
-  if (status == SATU_OK) status = export_model(model, session, entry, NULL, options.name, path, sizes, err);
-  satu_session_destroy(session);
+  if (status == SATU_OK) status = export_from_start(model, entry, options.name, &folder, err);
+  if (status == SATU_OK)
+    status = export_keep_within(export_interpreters_ram(outline, &options), model, entry, &folder, err);
+  status = export_save(status, &folder, path, sizes, err);
   satu_model_close(model);
   return status;
 }
@@ -254,6 +299,8 @@ satu_status satu_trainer_export_c(satu_trainer *trainer, const char *path, const
     return satu_fail(err, SATU_INVALID_ARGUMENT, "a trainer has only the main graph, and no signature");
   if (options.custom_op_count > 0)
     return satu_fail(err, SATU_UNSUPPORTED, "an exported training step cannot have custom operators");
-  return export_model(trainer->model, trainer->training.session, SATU_ENTRY_STEP, trainer, options.name, path, sizes,
-                      err);
+  satu_c_folder folder;
+  const satu_status status = satu_c_make_folder(trainer->model, trainer->training.session, SATU_ENTRY_STEP, trainer,
+                                                options.name, &folder, err);
+  return export_save(status, &folder, path, sizes, err);
 }

@@ -199,6 +199,10 @@ static satu_status lower_node(const satu_c_scope *s, const satu_node *node, satu
   lower_allocator *allocator = SATU_TAKE(region, lower_allocator, 1);
   if (!view || !allocator) return satu_no_memory(err);
   SATU_TRY(lower_infer(s, node, view, err));
+  if (node->op->id == SATU_OP_IDENTITY && view->in[0].data) { // An output that is a constant stays in flash.
+    s->values[node->out[0]].operand.data = view->in[0].data;
+    return SATU_OK;
+  }
   if (lower_can_evaluate(s, node, view)) return lower_evaluate(s, node, view, err);
   allocator->region = region;
   view->allocate = lower_allocate;
@@ -256,7 +260,7 @@ static satu_status lower_states(satu_c_program *program, const satu_operand *slo
         program, (satu_c_buffer){.home = SATU_C_STATE, .bytes = satu_bytes(&slots[i]), .data = slots[i].data},
         &state->place, err));
   }
-  return SATU_OK;
+  return satu_c_place_custom_states(program, err);
 }
 
 satu_status satu_c_lower(satu_c_program *program, const satu_entry *entry, const satu_operand *slots, satu_error *err) {

@@ -65,15 +65,43 @@ static satu_status export_find_lifetimes(export_planner *p, satu_error *err) {
                    SATU_MICRO_MAX_BUFFERS);
 }
 
+// Placing the largest buffers first can leave gaps. The interpreter lives with them, but here there is time to try
+// again with those first that ended highest, and with one more in turn, since that alone goes round in circles. Leaves
+// the best places in the records.
+static satu_status export_place(const export_planner *p, size_t *best, satu_error *err) {
+  enum { MOST_ROUNDS = UINT8_MAX, MOST_WORK = 1 << 24 }; // A round's work is the square of the buffers.
+  const size_t count = (size_t)p->program->buffer_count, bytes = count * sizeof *p->records;
+  satu_buffer *unplaced = satu_region_copy(&p->program->module->region, p->records, bytes);
+  satu_buffer *placed = SATU_TAKE(&p->program->module->region, satu_buffer, count);
+  if (!unplaced || !placed) return satu_no_memory(err);
+  const size_t rounds = satu_min_size(1 + MOST_WORK / (1 + p->count * p->count), MOST_ROUNDS);
+  for (size_t round = 1; round <= rounds; round++) {
+    size_t used[2];
+    memcpy(p->records, unplaced, bytes);
+    satu_place_buffers(p->list, SIZE_MAX, NULL, used);
+    if (round == 1 || satu_round_up(used[0], 16) < satu_round_up(*best, 16)) {
+      *best = used[0];
+      memcpy(placed, p->records, bytes);
+    }
+    size_t index = 0;
+    for (const satu_buffer *chain = p->list; chain; chain = chain->next, index++)
+      for (const satu_buffer *own = chain; own; own = own->overwriter)
+        if (own->offset + own->bytes == used[0] || index == round % p->count)
+          unplaced[chain - p->records].priority = (uint8_t)round;
+  }
+  memcpy(p->records, placed, bytes);
+  return SATU_OK;
+}
+
 satu_status satu_c_plan(satu_c_program *program, satu_error *err) {
   export_planner p = {.program = program,
                       .records = SATU_TAKE(&program->module->region, satu_buffer, (size_t)program->buffer_count)};
   if (!p.records) return satu_no_memory(err);
   p.tail = &p.list;
   SATU_TRY(export_find_lifetimes(&p, err));
-  size_t used[2];
-  satu_place_buffers(p.list, SIZE_MAX, NULL, used);
-  program->arena_bytes = satu_round_up(satu_max_size(used[0], 1), 16);
+  size_t used = 0;
+  SATU_TRY(export_place(&p, &used, err));
+  program->arena_bytes = satu_round_up(satu_max_size(used, 1), 16);
   for (int i = 0; i < program->buffer_count; i++) {
     satu_c_buffer *buffer = &program->buffers[i];
     buffer->offset = buffer->home == SATU_C_STATE ? program->state_bytes : p.records[i].offset;
