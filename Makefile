@@ -107,6 +107,11 @@ boards:
 bench-train: with-python $(VENV)/requirements-full.txt
 	PYTHONPATH=build/python $(PYTHON) -m bench.train $(BENCH_FLAGS)
 
+.PHONY: bench-quantize
+bench-quantize: with-python converters $(VENV)/requirements-full.txt
+	@scripts/install-packages.sh samples
+	PYTHONPATH=build/python $(PYTHON) -m bench.quantize $(BENCH_FLAGS)
+
 .PHONY: bench-llm
 bench-llm: export CMAKE_ARGS = -DGGML_NATIVE=ON -DLLAVA_BUILD=OFF
 bench-llm: with-python $(VENV)/requirements-full.txt $(VENV)/requirements-llm.txt

@@ -15,6 +15,7 @@ for group in "$@"; do
     arm-loops) packages="$packages llvm-19" ;;
     fuzz) packages="$packages clang libclang-rt-dev llvm" ;;
     browser) packages="$packages chromium" ;;
+    samples) packages="$packages dataset-fashion-mnist fortunes" ;;
     deb) packages="$packages dpkg-dev file" ;;
     micro) packages="$packages gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm make clang python3" ;;
     arduino) packages="$packages arduino-builder" ;;

@@ -150,14 +150,20 @@ static satu_status samples_write(const cli_pair *pair, const cli_sample_file *fi
   return file->pictures ? SATU_OK : cli_pair_write(pair, input, arrays, err);
 }
 
+satu_status cli_samples_write(const cli_pair *pair, const cli_samples *samples, size_t index, size_t step,
+                              satu_error *err) {
+  for (size_t i = 0; i < samples->file_count; i++) {
+    const cli_array sample = samples_slice(pair, &samples->files[i], index, step);
+    const satu_status status = samples_write(pair, &samples->files[i], i, &sample, err);
+    if (status != SATU_OK) return cli_wrap(err, status, "%.500s: ", samples->files[i].path);
+  }
+  return SATU_OK;
+}
+
 satu_status cli_samples_run(const cli_pair *pair, const cli_samples *samples, size_t index, satu_error *err) {
   for (size_t side = 0; side < pair->count; side++) CLI_TRY(satu_session_reset(pair->jobs[side]->session, err));
   for (size_t step = 0; step < samples->steps; step++) {
-    for (size_t i = 0; i < samples->file_count; i++) {
-      const cli_array sample = samples_slice(pair, &samples->files[i], index, step);
-      const satu_status status = samples_write(pair, &samples->files[i], i, &sample, err);
-      if (status != SATU_OK) return cli_wrap(err, status, "%.500s: ", samples->files[i].path);
-    }
+    CLI_TRY(cli_samples_write(pair, samples, index, step, err));
     for (size_t side = 0; side < pair->count; side++)
       CLI_TRY(cli_pair_wrap(pair, side, satu_session_run(pair->jobs[side]->session, err), err));
   }

@@ -27,6 +27,9 @@ satu_status cli_samples_read_named(const char *path, const char *name, cli_regio
 // For a model with several inputs, `paths` has commas between them, or is one .npz.
 satu_status cli_samples_load(const cli_pair *pair, const char *paths, cli_samples *samples, satu_error *err);
 
+satu_status cli_samples_write(const cli_pair *pair, const cli_samples *samples, size_t index, size_t step,
+                              satu_error *err);
+
 // Runs one sample on each side, from the state of a new session.
 satu_status cli_samples_run(const cli_pair *pair, const cli_samples *samples, size_t index, satu_error *err);
 

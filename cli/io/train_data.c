@@ -189,8 +189,8 @@ static satu_status data_check_pictures(const cli_train_source *source, const sat
   return data_fail(err, "the model states no height and width for pictures; give it an .npy of its own type");
 }
 
-static satu_status data_check_input(cli_job *job, const cli_train_data *data, const cli_train_data *like, size_t index,
-                                    const satu_tensor *row, satu_error *err) {
+satu_status cli_train_check_input(cli_job *job, const cli_train_data *data, const cli_train_data *like, size_t index,
+                                  const satu_tensor *row, satu_error *err) {
   cli_train_source *source = &data->inputs[index];
   if (source->pictures) {
     satu_status status = data_check_pictures(source, row, err);
@@ -233,7 +233,7 @@ static satu_status data_check_target(const cli_train_data *data, size_t index, s
 satu_status cli_train_check_data(cli_job *job, cli_train_data *data, const cli_train_data *like, satu_trainer *trainer,
                                  satu_error *err) {
   for (size_t i = 0; i < data->input_count; i++)
-    CLI_TRY(data_check_input(job, data, like, i, satu_trainer_sample_input(trainer, i), err));
+    CLI_TRY(cli_train_check_input(job, data, like, i, satu_trainer_sample_input(trainer, i), err));
   for (size_t i = 0; i < data->target_count; i++) CLI_TRY(data_check_target(data, i, trainer, err));
   return SATU_OK;
 }
@@ -284,14 +284,19 @@ static satu_status data_load_values(const cli_train_source *source, size_t sampl
   return SATU_OK;
 }
 
+satu_status cli_train_load_input(const cli_train_source *source, size_t sample, satu_tensor *row, satu_error *err) {
+  cli_region scratch = {0};
+  const satu_status status =
+      (source->pictures ? data_load_picture : data_load_values)(source, sample, row, &scratch, err);
+  cli_region_free(&scratch);
+  return status;
+}
+
 satu_status cli_train_load(const cli_train_data *data, satu_trainer *trainer, size_t sample, satu_error *err) {
   cli_region scratch = {0};
   satu_status status = SATU_OK;
-  for (size_t i = 0; i < data->input_count && status == SATU_OK; i++) {
-    const cli_train_source *source = &data->inputs[i];
-    satu_tensor *row = satu_trainer_sample_input(trainer, i);
-    status = (source->pictures ? data_load_picture : data_load_values)(source, sample, row, &scratch, err);
-  }
+  for (size_t i = 0; i < data->input_count && status == SATU_OK; i++)
+    status = cli_train_load_input(&data->inputs[i], sample, satu_trainer_sample_input(trainer, i), err);
   for (size_t i = 0; i < data->target_count && status == SATU_OK; i++) {
     satu_tensor *row = satu_trainer_sample_target(trainer, i);
     status = data_load_values(&data->targets[i], sample, row, &scratch, err);

@@ -36,6 +36,9 @@ satu_status cli_train_read_arrays(cli_job *job, cli_train_paths paths, const cli
 // Lists the pictures, also those in a class's subfolders. Classes and files are in the order of their names.
 satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_data *data, satu_error *err);
 
+// The same for any folder, without classes or targets.
+satu_status cli_train_read_files(cli_job *job, const char *path, cli_train_data *data, satu_error *err);
+
 // Decodes every listed picture. Prints why each that fails does, and then fails.
 satu_status cli_train_check_pictures(const cli_train_data *data, satu_error *err);
 
@@ -51,6 +54,11 @@ satu_status cli_train_shape_inputs(const cli_train_data *data, satu_trainer *tra
 // After preparing: checks every shape, type and class number. `like` is NULL, or lends its options for pictures.
 satu_status cli_train_check_data(cli_job *job, cli_train_data *data, const cli_train_data *like, satu_trainer *trainer,
                                  satu_error *err);
+
+// The same for one input, whose sample is `row`, and the loading of that.
+satu_status cli_train_check_input(cli_job *job, const cli_train_data *data, const cli_train_data *like, size_t index,
+                                  const satu_tensor *row, satu_error *err);
+satu_status cli_train_load_input(const cli_train_source *source, size_t sample, satu_tensor *row, satu_error *err);
 
 // For a satu_sample_fn.
 satu_status cli_train_load(const cli_train_data *data, satu_trainer *trainer, size_t sample, satu_error *err);

@@ -113,6 +113,16 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
   return SATU_OK;
 }
 
+satu_status cli_train_read_files(cli_job *job, const char *path, cli_train_data *data, satu_error *err) {
+  folders_listing l = {.region = &job->region};
+  CLI_TRY(folders_add_pictures(&l, &(folders_trail){.path = path}, 0, err));
+  if (l.count == 0) return folders_fail(err, "%.500s: it has no " CLI_PICTURE_FORMATS " picture", path);
+  *data = (cli_train_data){.inputs = CLI_TAKE(l.region, cli_train_source, 1), .input_count = 1, .count = l.count};
+  if (!data->inputs) return cli_no_memory(err);
+  *data->inputs = (cli_train_source){.path = path, .files = l.files, .pictures = true};
+  return SATU_OK;
+}
+
 satu_status cli_train_check_pictures(const cli_train_data *data, satu_error *err) {
   cli_region scratch = {0};
   size_t failed = 0;

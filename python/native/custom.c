@@ -3,7 +3,7 @@
 
 enum { NATIVE_RUN_SLOT = 1, NATIVE_INFER_SLOT = 2 }; // In an operator's tuple.
 
-static PyObject *native_lend_tensors(satu_tensor *const *tensors, size_t count) {
+PyObject *native_lend_tensors(satu_tensor *const *tensors, size_t count) {
   PyObject *capsules = PyTuple_New((Py_ssize_t)count);
   for (size_t i = 0; capsules && i < count; i++) {
     PyObject *capsule = native_tensor_capsule(tensors[i], NULL);
@@ -12,8 +12,7 @@ static PyObject *native_lend_tensors(satu_tensor *const *tensors, size_t count) 
   return capsules;
 }
 
-// The callback may have kept a tensor, which must not reach the library again.
-static void native_take_back_tensors(PyObject *capsules) {
+void native_take_back_tensors(PyObject *capsules) {
   if (!capsules) return;
   for (Py_ssize_t i = 0; i < PyTuple_Size(capsules); i++) native_tensor_expire(PyTuple_GetItem(capsules, i));
   Py_DECREF(capsules);

@@ -19,7 +19,7 @@ extern PyMethodDef native_text_methods[];
 extern PyMethodDef native_model_methods[], native_session_methods[], native_tensor_methods[], native_image_methods[],
     native_tokenizer_methods[], native_outline_methods[], native_trainer_methods[], native_inspect_methods[],
     native_export_methods[];
-extern PyMethodDef native_template_methods[];
+extern PyMethodDef native_template_methods[], native_quantize_methods[];
 
 // Raises satu.Error and returns NULL.
 PyObject *native_raise(satu_status status, const char *text);
@@ -53,6 +53,10 @@ PyObject *native_call_on_pair(PyObject *first, PyObject *second, native_pair_fn 
 PyObject *native_tensor_capsule(satu_tensor *tensor, PyObject *session);
 void native_tensor_expire(PyObject *capsule);
 satu_tensor *native_tensor_of(PyObject *capsule); // Raises and returns NULL if it cannot be used now.
+
+// A tuple for a callback. That may keep a tensor, which must not reach the library once it is taken back.
+PyObject *native_lend_tensors(satu_tensor *const *tensors, size_t count);
+void native_take_back_tensors(PyObject *capsules);
 
 // Fills `op` from a tuple (name, run, infer or None), which must outlive every use of the model.
 bool native_custom_op(PyObject *entry, satu_custom_op *op);

@@ -16,6 +16,7 @@ from ._image import ImageTransform, write_image
 from ._metadata import Metadata, PortMetadata
 from ._model import Model, Pool, convert, load
 from ._profile import StepProfile
+from ._quantize import Quantized, QuantizedLayer, quantize
 from ._report import PlacedOperator, Report, inspect
 from ._session import Outputs, Session
 from ._template import Template
@@ -42,6 +43,8 @@ __all__ = [
     "PlacedOperator",
     "Pool",
     "PortMetadata",
+    "Quantized",
+    "QuantizedLayer",
     "Report",
     "Session",
     "Status",
@@ -58,6 +61,7 @@ __all__ = [
     "inspect",
     "load",
     "plan_board",
+    "quantize",
     "read_detections",
     "write_image",
 ]

@@ -52,6 +52,25 @@ def model_open(
 ) -> ModelHandle: ...
 def convert(source: bytes, is_path: bool, output: bytes, channels_last: bool, /) -> None: ...
 def model_file(model: ModelHandle, index: int, /) -> tuple[str, bytes] | None: ...
+def quantize(
+    source: bytes,
+    is_path: bool,
+    output: bytes,
+    form: str,
+    block_size: int,
+    integer_io: bool,
+    max_loss: float,
+    signature: str | None,
+    samples: int,
+    load: Callable[..., str | None],
+    classes: bytes | None,
+    text: str | None,
+    progress: Callable[..., str | None],
+    threads: int,
+    /,
+) -> tuple[
+    tuple[int, int, int, int, bool], tuple[float, ...], tuple[tuple[str, str, int, int, str, bool, float], ...]
+]: ...
 def model_isa(model: ModelHandle, /) -> str: ...
 def model_signatures(model: ModelHandle, /) -> tuple[str, ...]: ...
 def model_config(model: ModelHandle, key: str, /) -> str | None: ...

@@ -13,23 +13,11 @@ static satu_status convert_choose_format(const char *output, bool *circle, satu_
   return satu_fail(err, SATU_INVALID_ARGUMENT, "the output's name must end in .tflite or .circle");
 }
 
-// The metadata of one model among several does not describe the package.
-static satu_status convert_import(const satu_model_source *source, const satu_convert_options *options,
-                                  satu_module *module, satu_error *err) {
-  if (satu_needs_translation(source)) return satu_translate(source, options->channels_last, module, err);
-  if (options->channels_last)
-    return satu_fail(err, SATU_INVALID_ARGUMENT, "only an ONNX model can be turned to channels last");
-  const satu_import_hooks hooks = {0};
-  SATU_TRY(source->package ? satu_import_package(module, source->package, &hooks, err)
-                           : satu_import_file(module, &source->file, &hooks, err));
-  return source->model_count == 1 ? satu_import_extras(module, source->models, err) : SATU_OK;
-}
-
 static satu_status convert_save(const satu_model_source *source, const satu_convert_options *options, bool circle,
                                 const char *output, satu_error *err) {
   satu_module module = {0};
   satu_written_model written = {0};
-  satu_status status = convert_import(source, options, &module, err);
+  satu_status status = satu_import_to_write(source, options->channels_last, &(satu_import_hooks){0}, &module, err);
   if (status == SATU_OK) status = satu_standardize(&module, circle, err);
   if (status == SATU_OK) status = satu_write_model(&module, circle, &(satu_attachment_edit){0}, &written, err);
   if (status == SATU_OK) status = satu_replace_file(output, written.pieces, written.piece_count, err);

@@ -15,6 +15,7 @@ typedef struct {
   satu_schema_tensor tensor; // A sparse, int2 or blockwise constant has its bytes only here, until a pass expands it.
   satu_vector minimum, maximum; // Float ranges that calibration has recorded.
   satu_pager *pager;
+  int32_t block_size, block_scales; // For new blockwise weights: how many share a scale, and the value that has those.
 } satu_stored_tensor;
 
 // What a file says of an operator beyond its row, its options and its tensors.

@@ -112,6 +112,32 @@ enum {
   SATU_REPEATABLE = 1 << 7,     // It updates state at a given position, so that running it again does no harm.
 };
 
+// How an operator on floats becomes one on integers. Those from SATU_DENSE on have weights with a scale for each
+// channel.
+typedef enum {
+  SATU_STAYS_FLOAT,
+  SATU_OWN_SCALE,        // Each input and output has the scale of its own range.
+  SATU_SHARED_SCALE,     // All have one.
+  SATU_REDUCTION,        // Own scales. It may start a norm.
+  SATU_POWER,            // It stays float, and may start a norm.
+  SATU_PRODUCT,          // Own scales, for a matrix product of two activations.
+  SATU_RECTIFIER,        // Own scales. Inputs below 0 are all alike,
+  SATU_GATE,             // and here those below -4.
+  SATU_SIGMOID,          // The output's scale is fixed for 0 to 1, and large inputs saturate.
+  SATU_SIGNED_SIGMOID,   // The same for -1 to 1.
+  SATU_SIGNED_UNIT,      // Fixed for -1 to 1.
+  SATU_DISTRIBUTION,     // Fixed for 0 to 1. Only inputs near the largest of their row matter.
+  SATU_LOG_DISTRIBUTION, // Fixed for -16 to 0.
+  SATU_SELECTION,        // It stays float, and its outputs are a choice among its inputs.
+  SATU_RECURRENT,        // Only its weights can become integers.
+  SATU_DENSE,
+  SATU_CONVOLUTION,
+  SATU_DEPTHWISE,
+  SATU_TRANSPOSED,
+  SATU_LOOKUP, // Its rows come out as floats.
+} satu_quantizing;
+enum { SATU_RULE_BITS = 31, SATU_ONLY_8_BITS = 32 }; // The second is added where LiteRT has no code for int16.
+
 #define SATU_MANY INT32_MAX // As a maximum count: variadic.
 #define SATU_IN(index) (UINT64_C(1) << (index))
 #define SATU_INS(first, last) (2 * SATU_IN(last) - SATU_IN(first))
@@ -146,7 +172,8 @@ struct satu_op {
   const satu_op_methods *methods;
   int min_inputs, max_inputs, min_outputs, max_outputs;
   uint16_t flags;
-  uint16_t moved_inputs;   // The inputs whose elements `run` copies to the outputs, stored values unchanged.
+  uint8_t moved_inputs;    // The inputs whose elements `run` copies to the outputs, stored values unchanged.
+  uint8_t quantizing;      // A satu_quantizing.
   uint32_t weight_inputs;  // Those that a backend may repack. `infer` and `prepare` never read their elements.
   uint64_t shape_inputs;   // The inputs whose values `infer` and `prepare` need.
   uint64_t updated_inputs; // The inputs that `run` updates in place, through satu_updated.

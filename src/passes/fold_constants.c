@@ -6,7 +6,9 @@
 static bool fold_has_constant_inputs(const satu_graph *graph, const satu_node *node) {
   if (!satu_node_is_pure(node)) return false;
   for (int i = 0; i < node->in_count; i++)
-    if (node->in[i] != SATU_NONE && !satu_value_constant(&graph->values[node->in[i]])) return false;
+    if (node->in[i] != SATU_NONE &&
+        (!satu_value_constant(&graph->values[node->in[i]]) || graph->values[node->in[i]].slot != SATU_NONE))
+      return false;
   for (int i = 0; i < node->out_count; i++)
     if (graph->values[node->out[i]].updated || graph->values[node->out[i]].unsupported) return false;
   return true;

@@ -33,6 +33,7 @@ static void filter_reorder(satu_builder *b, int index) {
   if (!in) return;
   for (int i = 0; i < builtin->max_inputs; i++) in[i] = i == 1 ? ordered : i < node.in_count ? node.in[i] : SATU_NONE;
   b->graph->nodes[index].op = builtin;
+  b->graph->nodes[index].stored = (satu_stored_operator){0};
   b->graph->nodes[index].in = in;
   b->graph->nodes[index].in_count = builtin->max_inputs;
 }

@@ -20,6 +20,9 @@ satu_status satu_resolve_file(satu_module *module, int first_graph, satu_error *
 // For a module as it was read: spells out, in operators that the format has, those that it lacks.
 satu_status satu_standardize(satu_module *module, bool circle, satu_error *err);
 
+// Graphs that nothing calls any more keep their numbers, and lose all else.
+satu_status satu_empty_unreached_graphs(satu_module *module, satu_error *err);
+
 // Attention composites with their caches, in all graphs at once and before anything is inlined.
 satu_status satu_fuse_caches(satu_module *module, satu_error *err);
 

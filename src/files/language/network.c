@@ -150,7 +150,8 @@ static void network_add_signature(network_builder *n, const satu_language_model 
 
 // Halves lose nothing that weights in blocks have not lost already.
 static satu_type network_cache_type(const satu_language_model *model) {
-  return satu_is_ggml(model->layers[0].weights[SATU_WEIGHT_KEY].operand.type) ? SATU_FLOAT16 : SATU_FLOAT32;
+  return model->will_be_blocks || satu_is_ggml(model->layers[0].weights[SATU_WEIGHT_KEY].operand.type) ? SATU_FLOAT16
+                                                                                                       : SATU_FLOAT32;
 }
 
 static satu_status network_add_settings(satu_module *module, const satu_architecture *a, satu_error *err) {

@@ -60,6 +60,7 @@ typedef struct {
   satu_architecture architecture;
   satu_named_tensor embedding, final_norm, head; // A tied head has the embedding's data.
   satu_layer_weights *layers;
+  bool will_be_blocks; // The matrices are rounded once the graphs are built.
 } satu_language_model;
 
 // How a format names and stores the weights.

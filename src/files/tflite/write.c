@@ -234,6 +234,17 @@ satu_status satu_write_model(const satu_module *module, bool circle, const satu_
                           &written->pieces[written->piece_count++], err);
 }
 
+satu_status satu_join_written_model(const satu_written_model *written, satu_allocation *bytes, size_t *size,
+                                    satu_error *err) {
+  *size = 0;
+  for (size_t i = 0; i < written->piece_count; i++) *size += written->pieces[i].size;
+  if (!satu_allocation_reserve(bytes, *size)) return satu_no_memory(err);
+  uint8_t *to = bytes->data;
+  for (const satu_piece *piece = written->pieces; piece < written->pieces + written->piece_count; to += piece++->size)
+    if (piece->size > 0) memcpy(to, piece->data, piece->size);
+  return SATU_OK;
+}
+
 void satu_written_model_free(satu_written_model *written) {
   satu_allocation_free(&written->tables.block);
   satu_region_free(&written->region);

@@ -18,6 +18,8 @@ typedef struct {
 // name. Free the result even on failure.
 satu_status satu_write_model(const satu_module *module, bool circle, const satu_attachment_edit *attachments,
                              satu_written_model *written, satu_error *err);
+satu_status satu_join_written_model(const satu_written_model *written, satu_allocation *bytes, size_t *size,
+                                    satu_error *err);
 void satu_written_model_free(satu_written_model *written);
 
 #endif

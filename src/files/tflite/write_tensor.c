@@ -46,7 +46,11 @@ static satu_ref written_sparsity(satu_flat_writer *flat, satu_table sparsity) {
                           {SPARSITY_BLOCK_MAP, block_map}, {SPARSITY_LEVELS, list});
 }
 
-static satu_ref written_blockwise(satu_flat_writer *flat, satu_table blockwise) {
+static satu_ref written_blockwise(satu_flat_writer *flat, const satu_stored_tensor *stored) {
+  const satu_table blockwise = stored->tensor.blockwise;
+  if (stored->block_size > 0)
+    return SATU_WRITE_TABLE(flat, SATU_BLOCKWISE_LAYOUT, SATU_NO_TABLE, {BLOCKWISE_SCALES, stored->block_scales},
+                            {BLOCKWISE_ZERO_POINTS, SATU_NONE}, {BLOCKWISE_SIZE, stored->block_size});
   if (!satu_table_present(blockwise)) return 0;
   return SATU_WRITE_TABLE(flat, SATU_BLOCKWISE_LAYOUT, blockwise,
                           {BLOCKWISE_SHAPE, written_field_list(flat, blockwise, BLOCKWISE_SHAPE, 4)});
@@ -61,7 +65,7 @@ static satu_ref written_zero_points(satu_model_writer *w, const satu_operand *x)
 
 static satu_ref written_quantization(satu_model_writer *w, const satu_operand *x, const satu_stored_tensor *stored) {
   satu_flat_writer *flat = w->flat;
-  const satu_ref blockwise = written_blockwise(flat, stored->tensor.blockwise);
+  const satu_ref blockwise = written_blockwise(flat, stored);
   if (x->quant.count == 0 && !blockwise && stored->minimum.count == 0) return 0;
   const satu_ref minimum = written_list(flat, stored->minimum, 4), maximum = written_list(flat, stored->maximum, 4);
   const satu_ref scales =

@@ -85,21 +85,16 @@ static void translate_name_ports(satu_graph *graph, const satu_port *ports, int 
   for (int i = 0; i < count; i++) graph->values[ports[i].value].name = satu_string_of(aliases[i] = ports[i].name);
 }
 
-satu_status satu_translate(const satu_model_source *source, bool channels_last, satu_module *module, satu_error *err) {
+static satu_status translate_import(const satu_model_source *source, bool channels_last, satu_module *module,
+                                    satu_error *err) {
   SATU_TRY(satu_source_keep(source, err));
   SATU_TRY(satu_import_file(module, &source->file, &(satu_import_hooks){.finish = satu_resolve_file}, err));
   if (channels_last) SATU_TRY(translate_pictures(module, err));
   module->keeps_constants = true;
   SATU_TRY(satu_streamline(module, err));
   SATU_TRY(satu_refuse_blockers(module, err));
-  int *order = SATU_TAKE(&module->region, int, (size_t)module->graph_count), count;
-  bool *reached = SATU_TAKE(&module->region, bool, (size_t)module->graph_count);
-  if (!order || !reached) return satu_no_memory(err);
-  SATU_TRY(satu_module_order_graphs(module, order, &count, err));
-  for (int i = 0; i < count; i++) reached[order[i]] = true;
-  for (int i = 0; i < module->graph_count; i++) {
-    satu_graph *graph = &module->graphs[i];
-    if (!reached[i]) graph->node_count = graph->value_count = graph->input_count = graph->output_count = 0;
+  SATU_TRY(satu_empty_unreached_graphs(module, err));
+  for (satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++) {
     SATU_TRY(translate_full_range_weights(module, graph, err));
     SATU_TRY(translate_drop_values(module, graph, err));
   }
@@ -110,25 +105,24 @@ satu_status satu_translate(const satu_model_source *source, bool channels_last, 
   return SATU_OK;
 }
 
-static satu_status translate_join(const satu_written_model *written, satu_allocation *bytes, size_t *size,
-                                  satu_error *err) {
-  *size = 0;
-  for (size_t i = 0; i < written->piece_count; i++) *size += written->pieces[i].size;
-  if (!satu_allocation_reserve(bytes, *size)) return satu_no_memory(err);
-  uint8_t *to = bytes->data;
-  for (const satu_piece *piece = written->pieces; piece < written->pieces + written->piece_count; to += piece++->size)
-    if (piece->size > 0) memcpy(to, piece->data, piece->size);
-  return SATU_OK;
+// The metadata of one model among several does not describe the package.
+satu_status satu_import_to_write(const satu_model_source *source, bool channels_last, const satu_import_hooks *hooks,
+                                 satu_module *module, satu_error *err) {
+  if (satu_needs_translation(source)) return translate_import(source, channels_last, module, err);
+  if (channels_last) return satu_fail(err, SATU_INVALID_ARGUMENT, "only an ONNX model can be turned to channels last");
+  SATU_TRY(source->package ? satu_import_package(module, source->package, hooks, err)
+                           : satu_import_file(module, &source->file, hooks, err));
+  return source->model_count == 1 ? satu_import_extras(module, source->models, err) : SATU_OK;
 }
 
 satu_status satu_translate_to_bytes(const satu_model_source *source, satu_allocation *bytes, size_t *size,
                                     satu_error *err) {
   satu_module module = {0};
   satu_written_model written = {0};
-  satu_status status = satu_translate(source, false, &module, err);
+  satu_status status = translate_import(source, false, &module, err);
   if (status == SATU_OK) status = satu_standardize(&module, false, err);
   if (status == SATU_OK) status = satu_write_model(&module, false, &(satu_attachment_edit){0}, &written, err);
-  if (status == SATU_OK) status = translate_join(&written, bytes, size, err);
+  if (status == SATU_OK) status = satu_join_written_model(&written, bytes, size, err);
   satu_written_model_free(&written);
   satu_region_free(&module.region);
   return status;
