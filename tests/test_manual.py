@@ -20,7 +20,7 @@ def test_manual_page():
 
 
 def test_docs():
-    pages = {"eval": "compare.md", "diff": "compare.md", "train": "training.md", "chat": "language-models.md"}
+    pages = {"eval": "compare.md", "diff": "compare.md", "train": "training.md", "chat": "language-models.md", "quantize": "quantizing.md"}
     for command, flags in flags_by_command().items():
         text = "".join((ROOT / "docs" / name).read_text() for name in ("cli.md", pages.get(command, "cli.md")))
         assert f"`satu {command} " in text

@@ -33,7 +33,7 @@ static NNFW_STATUS run_plan(nnfw_session *session, onert_entry *entry) {
   return NNFW_STATUS_NO_ERROR;
 }
 
-static NNFW_STATUS run_select(nnfw_session *session, onert_entry *entry) {
+NNFW_STATUS onert_select_entry(nnfw_session *session, onert_entry *entry) {
   ONERT_TRY(onert_check(session, satu_session_select(session->runner, entry->signature, &session->error)));
   session->entry = entry;
   return run_find_open_input(entry) < entry->inputs.count ? NNFW_STATUS_NO_ERROR : run_plan(session, entry);
@@ -67,7 +67,7 @@ static NNFW_STATUS run_prepare(nnfw_session *session) {
   satu_model_close(model);
   ONERT_TRY(onert_check(session, status));
   session->owns_outputs = onert_enabled(session, ONERT_INTERNAL_OUTPUT_ALLOC);
-  ONERT_TRY(run_select(session, session->entries));
+  ONERT_TRY(onert_select_entry(session, session->entries));
   ONERT_TRY(onert_record_preparation(session));
   return onert_update_recording(session);
 }
@@ -121,7 +121,7 @@ NNFW_STATUS nnfw_set_signature_run(nnfw_session *session, const char *signature)
   ONERT_TRY(run_find_entry(session, ONERT_CAN_RUN, signature, &entry));
   run_forget_buffers(&entry->inputs);
   run_forget_buffers(&entry->outputs);
-  return run_select(session, entry);
+  return onert_select_entry(session, entry);
 }
 
 // ---- Running ----

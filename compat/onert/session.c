@@ -56,6 +56,12 @@ NNFW_STATUS nnfw_create_session(nnfw_session **session) {
 }
 
 static void session_unload(nnfw_session *session) {
+  satu_session_destroy(session->runner);
+  satu_trainer_close(session->trainer);
+  free(session->model_path);
+  session->runner = NULL;
+  session->trainer = NULL;
+  session->model_path = NULL;
   onert_free_entries(session);
   satu_outline_close(session->outline);
   session->outline = NULL;
@@ -73,12 +79,12 @@ NNFW_STATUS nnfw_close_session(nnfw_session *session) {
     satu_session_wait(session->runner, -1, NULL);
   }
   const NNFW_STATUS status = onert_stop_recording(session);
-  satu_session_destroy(session->runner);
-  satu_trainer_close(session->trainer);
   session_unload(session);
   for (size_t i = 0; i < ONERT_KEY_COUNT; i++) free(session->settings[i]);
   for (size_t i = 0; i < session->custom_count; i++) free(session->customs[i].name);
   free(session->customs);
+ free(session->quantized_path);
+ free(session->codegen_path);
   free(session);
   return status;
 }
@@ -95,16 +101,30 @@ static NNFW_STATUS session_finish_loading(nnfw_session *session, satu_status ope
   return status;
 }
 
+NNFW_STATUS onert_load_instead(nnfw_session *session, const char *path) {
+  // The working folder may change before a file beside the model is read.
+  char *absolute = realpath(path, NULL);
+  satu_outline *outline;
+  const satu_status opened = satu_outline_open(absolute ? absolute : path, &outline, &session->error);
+  if (opened != SATU_OK) {
+    free(absolute);
+    return onert_check(session, opened);
+  }
+  onert_stop_recording(session);
+  session_unload(session);
+  session->state = ONERT_NEW;
+  session->signature_configured = false;
+  session->outline = outline;
+  session->model_path = absolute;
+  return session_finish_loading(session, opened);
+}
+
 NNFW_STATUS nnfw_load_model_from_file(nnfw_session *session, const char *path) {
   ONERT_ENTER(session, ONERT_NEW);
   ONERT_REQUIRE_POINTER(path, session);
   ONERT_REQUIRE(strnlen(path, SESSION_MAX_PATH) < SESSION_MAX_PATH, session, "the path has %d bytes or more",
                 SESSION_MAX_PATH);
-  // The working folder may change before a file beside the model is read.
-  char *absolute = realpath(path, NULL);
-  const satu_status opened = satu_outline_open(absolute ? absolute : path, &session->outline, &session->error);
-  free(absolute);
-  return session_finish_loading(session, opened);
+  return onert_load_instead(session, path);
 }
 
 NNFW_STATUS nnfw_load_circle_from_buffer(nnfw_session *session, uint8_t *buffer, size_t size) {

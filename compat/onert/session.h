@@ -2,12 +2,14 @@
 #ifndef SATU_COMPAT_ONERT_SESSION_H
 #define SATU_COMPAT_ONERT_SESSION_H
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "nnfw_experimental.h"
 #include "nnfw_internal.h"
 #include "satu/outline.h"
+#include "satu/quantize.h"
 #include "satu/train.h"
 
 typedef enum {
@@ -23,6 +25,7 @@ typedef enum {
 // Sets of states.
 #define ONERT_ANY (~0U)
 #define ONERT_HAS_MODEL (ONERT_ANY ^ ONERT_NEW)
+#define ONERT_IDLE (ONERT_HAS_MODEL ^ ONERT_RUNNING)
 #define ONERT_CAN_RUN (ONERT_PREPARED | ONERT_FINISHED)
 #define ONERT_CAN_TRAIN (ONERT_TRAINING | ONERT_TRAINED)
 
@@ -96,6 +99,10 @@ struct nnfw_session {
   bool owns_outputs, tracing;
   struct onert_ranges *ranges; // NULL unless runs record them.
 
+  char *model_path, *quantized_path, *codegen_path; // Each may be NULL.
+  NNFW_QUANTIZE_TYPE quantize_type;
+  bool compiled; // By nnfw_run_with_auto_compilation.
+
   satu_trainer *trainer;
   nnfw_train_info train_info;
   bool train_info_given;
@@ -135,6 +142,9 @@ __attribute__((format(printf, 2, 3))) void onert_report(nnfw_session *session, c
 NNFW_STATUS onert_check_state(nnfw_session *session, unsigned states);
 NNFW_STATUS onert_check(nnfw_session *session, satu_status status); // Reports session->error on a failure.
 
+// Leaves the session loaded with another model. If that cannot be opened, nothing changes.
+NNFW_STATUS onert_load_instead(nnfw_session *session, const char *path);
+
 // ports.c
 NNFW_STATUS onert_list_entries(nnfw_session *session);
 void onert_free_entries(nnfw_session *session);
@@ -165,14 +175,30 @@ NNFW_STATUS onert_threads(nnfw_session *session, int *threads);
 typedef satu_status onert_open_fn(nnfw_session *session, const satu_model_options *options, void *result);
 NNFW_STATUS onert_open_model(nnfw_session *session, onert_open_fn *open, void *result);
 
+// run.c
+NNFW_STATUS onert_select_entry(nnfw_session *session, onert_entry *entry);
+
 // custom.c. One block to free, which starts with a NULL-terminated list. NULL when out of memory.
 const satu_custom_op **onert_list_custom_ops(const nnfw_session *session);
 
 // records.c: the files that the settings ask for.
 NNFW_STATUS onert_record_preparation(nnfw_session *session);
 NNFW_STATUS onert_update_recording(nnfw_session *session); // After TRACING_MODE or MINMAX_DUMP may have changed.
-void onert_begin_ranges(nnfw_session *session);            // Once the inputs are in place.
-NNFW_STATUS onert_save_ranges(nnfw_session *session);
 NNFW_STATUS onert_stop_recording(nnfw_session *session);
+typedef struct {
+  char text[PATH_MAX + 32];
+} onert_path;
+onert_path onert_in_workspace(const nnfw_session *session, const char *name);
+
+// minmax.c
+NNFW_STATUS onert_start_ranges(nnfw_session *session);
+void onert_begin_ranges(nnfw_session *session); // For each run, once the inputs are in place.
+NNFW_STATUS onert_save_ranges(nnfw_session *session);
+void onert_stop_ranges(nnfw_session *session);
+typedef struct {
+  satu_recorded_range *ranges; // The caller frees it, even on failure.
+  size_t count, capacity, runs;
+} onert_range_list;
+NNFW_STATUS onert_read_ranges(nnfw_session *session, onert_range_list *list);
 
 #endif

@@ -4,14 +4,15 @@
 #include <limits.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "tool.h"
 
 static struct {
   const char *model, *load, *dump, *load_raw, *dump_raw, *dump_input_raw, *signature;
-  const char *shape_prepare, *shape_run, *output_sizes, *output_shape, *compiler_flag;
-  int runs, warmups, delay, verbosity;
+  const char *shape_prepare, *shape_run, *output_sizes, *output_shape, *compiler_flag, *quantize, *quantized_path;
+ int range_runs, runs, warmups, delay, verbosity;
   bool fixed_input, force_float, mem_poll, gpumem_poll, write_report;
 } given = {.runs = 1, .delay = -1};
 
@@ -37,11 +38,11 @@ static const tool_flag run_flags[] = {
     {"gpumem_poll", NULL, FLAG_SWITCH, &given.gpumem_poll, "No effect", 'g'},
     {"write_report", NULL, FLAG_SWITCH, &given.write_report, "Write onert_run-MODEL-BACKENDS.csv", 'p'},
     {"verbose_level", "N", FLAG_INTEGER, &given.verbosity, "Above 0, a line for each run", 'v', 0, INT_MAX},
-    {"quantize", "TYPE", FLAG_TEXT, (void *)&given.compiler_flag, "Fails: it needs ONE's offline compiler", 'q'},
-    {"codegen", "TARGET", FLAG_TEXT, (void *)&given.compiler_flag, "The same", 'c'},
-    {"qpath", "FILE", FLAG_TEXT, (void *)&given.compiler_flag, "The same"},
+    {"quantize", "TYPE", FLAG_TEXT, (void *)&given.quantize, "Run the model as uint8, int16, int8_wo or int16_wo", 'q'},
+    {"qpath", "FILE", FLAG_TEXT, (void *)&given.quantized_path, "Where that goes (default: beside the model)"},
+    {"minmax_runs", "N", FLAG_INTEGER, &given.range_runs, "First record ranges on random inputs", 0, 0, INT_MAX},
+    {"codegen", "TARGET", FLAG_TEXT, (void *)&given.compiler_flag, "Fails: it needs an NPU vendor's compiler", 'c'},
     {"cpath", "FILE", FLAG_TEXT, (void *)&given.compiler_flag, "The same"},
-    {"minmax_runs", "N", FLAG_TEXT, (void *)&given.compiler_flag, "The same"},
     {0},
 };
 
@@ -134,6 +135,53 @@ static void run_set_buffers(run_job *job) {
 }
 
 // ---- Phases ----
+
+// STEM_quantized_SUFFIX.circle beside a file, or inside a package's folder.
+static const char *run_name_quantized(const char *suffix) {
+  static char path[2 * PATH_MAX + 32];
+  char model[PATH_MAX];
+  struct stat facts;
+  if (!realpath(given.model, model) || stat(model, &facts) != 0) tool_exit(TOOL_FAILURE, "%s is gone", given.model);
+  char *name = strrchr(model, '/'), *extension = strrchr(name, '.');
+  if (extension && !S_ISDIR(facts.st_mode)) *extension = 0;
+  (void)snprintf(path, sizeof path, "%s%s_quantized_%s.circle", model, S_ISDIR(facts.st_mode) ? name : "", suffix);
+  return path;
+}
+
+static void run_record_ranges(run_job *job) {
+  tool_check(nnfw_set_prepare_config(job->session, NNFW_ENABLE_INTERNAL_OUTPUT_ALLOC, NULL));
+  if (given.shape_prepare) run_set_shapes(job, "shape_prepare", given.shape_prepare, false);
+  tool_check(nnfw_prepare(job->session));
+  if (given.signature) tool_check(nnfw_set_signature_run(job->session, given.signature));
+  run_set_shapes(job, "shape_run", given.shape_run, true);
+  tool_check(nnfw_set_execute_config(job->session, NNFW_RUN_CONFIG_DUMP_MINMAX, NULL));
+  for (int run = 0; run < given.range_runs; run++) {
+    for (uint32_t i = 0; i < job->input_count; i++) {
+      tool_tensor *input = &job->inputs[i];
+      input->bytes = tool_bytes(&input->info);
+      input->data = tool_allocate(input->bytes, 1);
+      run_randomize(job, input);
+      tool_check(nnfw_set_input(job->session, i, input->info.dtype, input->data, input->bytes));
+    }
+    tool_check(nnfw_run(job->session));
+    for (uint32_t i = 0; i < job->input_count; i++) free(job->inputs[i].data);
+  }
+  tool_check(nnfw_reset_execute_config(job->session));
+}
+
+static void run_quantize(run_job *job) {
+  static const char *const types[][2] = {{"uint8", "q8"}, {"int16", "q16"}, {"int8_wo", "q8wo"}, {"int16_wo", "q16wo"}};
+  size_t type = 0;
+  while (type < 4 && strcmp(given.quantize, types[type][0]) != 0) type++;
+  if (type == 4) tool_exit(TOOL_WRONG_USAGE, "--quantize takes uint8, int16, int8_wo or int16_wo");
+  const char *path = given.quantized_path ? given.quantized_path : run_name_quantized(types[type][1]);
+  tool_check_output(path);
+  if (given.range_runs > 0) run_record_ranges(job);
+  tool_check(nnfw_set_quantization_type(job->session, (NNFW_QUANTIZE_TYPE)(NNFW_QUANTIZE_TYPE_U8_ASYM + type)));
+  tool_check(nnfw_set_quantized_model_path(job->session, path));
+  tool_check(nnfw_quantize(job->session));
+  if (given.signature) tool_check(nnfw_configure_signature(job->session, given.signature));
+}
 
 static void run_load(run_job *job) {
   tool_check(nnfw_create_session(&job->session));
@@ -257,8 +305,7 @@ static void run_write_csv(const run_job *job) {
 
 static void run_settle_flags(void) {
   if (given.compiler_flag)
-    tool_exit(TOOL_FAILURE, "--quantize, --qpath, --minmax_runs, --codegen and --cpath need ONE's offline compiler, "
-                            "which satu does not have; run a model that it has made");
+    tool_exit(TOOL_FAILURE, "--codegen and --cpath need an NPU vendor's compiler, which satu does not have");
   if ((run_is_h5(given.shape_prepare) || run_is_h5(given.shape_run)) && !given.load)
     tool_exit(TOOL_WRONG_USAGE, "shapes can come from h5 only with --load");
   if (run_renews_inputs() && (given.dump || given.dump_raw || given.dump_input_raw))
@@ -276,6 +323,7 @@ int main(int count, char **words) {
   const long memory_at_start = tool_kilobytes(MEMORY_HWM);
   run_job job = {.phases.polls_memory = given.mem_poll};
   run_load(&job);
+ if (given.quantize) run_quantize(&job);
   run_prepare(&job);
   run_execute(&job);
   run_dump(&job);

@@ -286,12 +286,24 @@ static satu_value_encoding recode_inputs_of(recoder *c, satu_type type, const re
   return out;
 }
 
+// As between a quantized network and its new float head.
+static bool recode_is_needless_conversion(const recoder *c) {
+  if (recode_in_floats(c) || !c->node->op || c->node->op->id != SATU_OP_DEQUANTIZE) return false;
+  const satu_operand *x = &c->r.old->values[c->node->in[0]].operand;
+  return x->type == c->r.q->ladder[0].activations && x->quant.count == 1 && satu_scale(x, 0) > 0 &&
+         satu_is_float_activation(c->r.old, c->node->out[0]) && satu_node_is_free(c->r.old, c->node);
+}
+
 static void recode_node(recoder *c, int n) {
   satu_rewriter *r = &c->r;
   satu_builder *b = &r->b;
   const satu_node *node = c->node = &r->old->nodes[n];
   c->plan = &r->plans->nodes[n];
   c->precision = recode_precision(c, c->plan);
+  if (recode_is_needless_conversion(c)) {
+    satu_adopt_version(r, node->out[0], node->in[0]);
+    return;
+  }
   c->in = satu_build_take(b, (size_t)node->in_count + (size_t)node->intermediate_count + 1, sizeof *c->in);
   if (!c->in) return;
   if (c->purpose == SATU_FOR_CALIBRATING && c->plan->weights && c->plan->data == 0)

@@ -67,6 +67,15 @@ int satu_make_version(satu_rewriter *r, int value, satu_value_encoding encoding)
   return version_add(r, value, r->old->values[value].operand, encoding);
 }
 
+void satu_adopt_version(satu_rewriter *r, int value, int integers) {
+  const satu_operand *x = &r->old->values[integers].operand;
+  r->versions[value] = satu_build_take(&r->b, 1, sizeof(satu_value_version));
+  if (r->versions[value])
+    *r->versions[value] = (satu_value_version){
+        .encoding = {.type = x->type, .scale = satu_scale(x, 0), .zero_point = satu_zero_point(x, 0)},
+        .value = satu_version_of(r, integers, SATU_UNCHANGED)};
+}
+
 satu_value_encoding satu_made_encoding(const satu_rewriter *r, int value) {
   return r->versions[value] ? r->versions[value]->encoding : SATU_UNCHANGED;
 }

@@ -36,6 +36,9 @@ satu_span satu_span_for(const satu_value_plan *plan, satu_type type);
 // Adds the version that a node is about to make, or that is a graph's input.
 int satu_make_version(satu_rewriter *r, int value, satu_value_encoding encoding);
 
+// For the result of a DEQUANTIZE, whose first version is simply the integers that it had.
+void satu_adopt_version(satu_rewriter *r, int value, int integers);
+
 // The first version's encoding. SATU_UNCHANGED if there is none yet.
 satu_value_encoding satu_made_encoding(const satu_rewriter *r, int value);
 

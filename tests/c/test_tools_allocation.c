@@ -1,4 +1,4 @@
-// Reports, profiles, comparison and export give a status when the heap fails, and never another answer.
+// Reports, profiles, comparison, export and quantizing give a status when the heap fails, and never another answer.
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "satu/compare.h"
 #include "satu/export.h"
 #include "satu/inspect.h"
+#include "satu/quantize.h"
 #include "support.h"
 
 // `answer` is some figure of the result.
@@ -79,6 +80,21 @@ static satu_status compare(const satu_outline *outline, size_t *answer) {
   return status;
 }
 
+static satu_status load_ramp(void *context, size_t sample, satu_tensor *const *inputs, size_t count, satu_error *err) {
+  float *x = satu_tensor_data(inputs[0]);
+  for (size_t i = 0; i < (size_t)satu_tensor_elements(inputs[0]); i++) x[i] = (float)((i + sample) % 7) / 7;
+  return SATU_OK;
+}
+
+static satu_status quantize(const satu_outline *outline, size_t *answer) {
+  const satu_quantize_options options = {.size = sizeof options, .samples = 2, .load = load_ramp};
+  const satu_quantize_report *found;
+  SATU_TRY(satu_quantize_model(TEST_MODEL_FOLDER "/colour_classifier.tflite", NULL, 0, TEST_MODEL_FOLDER "/quantized.tflite", &options, &found, &test_error));
+  *answer = (size_t)found->bytes + found->layer_count;
+  satu_quantize_report_destroy(found);
+  return SATU_OK;
+}
+
 // `make sanitize` finds the leaks.
 static void fail_each_allocation(tool_fn *tool) {
   satu_outline *outline;
@@ -109,11 +125,13 @@ static void an_export_may_lack_memory(void **state) { fail_each_allocation(expor
 static void a_profile_may_lack_memory(void **state) { fail_each_allocation(profile); }
 static void a_comparison_may_lack_memory(void **state) { fail_each_allocation(compare); }
 
+static void quantizing_may_lack_memory(void **state) { fail_each_allocation(quantize); }
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_report_may_lack_memory),     cmocka_unit_test(a_plan_for_a_board_may_lack_memory),
       cmocka_unit_test(an_export_may_lack_memory),    cmocka_unit_test(a_profile_may_lack_memory),
-      cmocka_unit_test(a_comparison_may_lack_memory),
+      cmocka_unit_test(a_comparison_may_lack_memory), cmocka_unit_test(quantizing_may_lack_memory),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -154,11 +154,10 @@ def test_version_and_withdrawn_calls():
         assert call(name, None, None, None) == DEPRECATED_API
 
 
-def test_calls_that_need_the_offline_compiler_say_so():
+def test_codegen_says_that_it_needs_a_compiler():
     session = session_in("P")
-    for name, *arguments in (("quantize",), ("codegen", "tvn-gen", 0), ("run_with_auto_compilation", "tvn-gen", 0)):
-        assert getattr(session, name)(*arguments) != OK
-        assert re.match(f"nnfw_{name}: .* ONE's offline compiler", session.message())
+    assert session.codegen("tvn-gen", 0) == ERROR
+    assert "vendor's compiler" in session.message()
     assert (session.set_quantization_type(0), session.run()) == (INVALID_STATE, OK)
 
 

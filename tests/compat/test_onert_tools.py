@@ -150,6 +150,19 @@ def test_signature_floats_and_output_shapes():
     assert "needs 24 bytes" in onert_run(where_model(), "-l", mask, "--output_sizes", "[0, 8]", status=255)
 
 
+@pytest.mark.parametrize(("form", "suffix"), [("uint8", "q8"), ("int16", "q16"), ("int8_wo", "q8wo"), ("int16_wo", "q16wo")])
+def test_quantize(folder, rng, form, suffix):
+    content, x = classifier_model(), random_data(rng, [1, 6], low=-2, high=2)
+    x.tofile("in.0")
+    flags = ["-q", form, "--minmax_runs", 50, "--force_float", "--load:raw", "in", "--dump:raw", "out"]
+    onert_run(content, *flags)
+    got, (want,) = np.fromfile("out.0", np.float32)[None], satu.load(content).session().run(x)
+    assert_same(got, want, tolerance=0.1)
+    assert_same(got, satu.load(f"model_quantized_{suffix}.circle").session().run_floats(x)[0])
+    onert_run(str(write_package(folder / "net", content)), *flags)
+    assert (folder / f"net/net_quantized_{suffix}.circle").exists()
+
+
 def test_environment(folder):
     onert_run(negation_model([2]), TRACING_MODE="1", NUM_THREADS="1")
     assert "NEG" in (folder / "trace.chrome.json").read_text()
@@ -159,8 +172,9 @@ def test_environment(folder):
 @pytest.mark.parametrize(
     ("flags", "status", "cause"),
     [
-        (["--quantize", "uint8"], 255, "ONE's offline compiler"),
-        (["-c", "tvn-gen"], 255, "ONE's offline compiler"),
+        (["--quantize", "uint8"], 255, "minmax.bin"),
+        (["--quantize", "int4"], 1, "int8_wo"),
+        (["-c", "tvn-gen"], 255, "vendor's compiler"),
         (["-r", "2", "-d", "out.h5"], 255, "--fixed_input"),
         (["--load", "absent.h5"], 255, "No such file"),
         (["--load", "model.circle"], 255, "not a whole HDF5 file"),

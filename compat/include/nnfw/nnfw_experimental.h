@@ -143,7 +143,7 @@ NNFW_API NNFW_STATUS nnfw_train_get_loss(nnfw_session *session, uint32_t index, 
 NNFW_API NNFW_STATUS nnfw_train_export_circle(nnfw_session *session, const char *path); // In the format that came in.
 NNFW_API NNFW_STATUS nnfw_train_export_checkpoint(nnfw_session *session, const char *path);
 
-// ---- ONE's compiler ----
+// ---- Quantizing ----
 
 typedef enum {
   NNFW_QUANTIZE_TYPE_NOT_SET = 0,
@@ -160,13 +160,19 @@ typedef enum {
   NNFW_CODEGEN_PREF_COMPILE_TIME_FIRST = 3,
 } NNFW_CODEGEN_PREF;
 
-// These three need ONE's offline compiler. They always fail, say so, and leave the session usable.
+// Any state but new and running. Quantizes the model's file, and loads the result in its place. The types with integer
+// activations take their ranges from the workspace's minmax.bin.
 NNFW_API NNFW_STATUS nnfw_quantize(nnfw_session *session);
+
+// It needs an NPU vendor's compiler, so it always fails, and leaves the session usable.
 NNFW_API NNFW_STATUS nnfw_codegen(nnfw_session *session, const char *target, NNFW_CODEGEN_PREF preference);
+
+// Prepared. Runs the float model and records ranges, until there are enough to quantize it. Once the quantized model's
+// file exists, it runs that, with the same float buffers.
 NNFW_API NNFW_STATUS nnfw_run_with_auto_compilation(nnfw_session *session, const char *target,
                                                     NNFW_CODEGEN_PREF preference);
 
-// Any state but new and running. Only the three above would use these values, so they are checked and dropped.
+// Any state but new and running. The quantized model's path ends in .circle or .tflite. The count is the process's.
 NNFW_API NNFW_STATUS nnfw_set_quantization_type(nnfw_session *session, NNFW_QUANTIZE_TYPE type);
 NNFW_API NNFW_STATUS nnfw_set_quantized_model_path(nnfw_session *session, const char *path);
 NNFW_API NNFW_STATUS nnfw_set_codegen_model_path(nnfw_session *session, const char *path);
