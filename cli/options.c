@@ -115,8 +115,8 @@ void cli_print_help(const cli_command *command) {
     puts("Usage: satu COMMAND [FILE...] [FLAG...]\n");
     for (size_t i = 0; i < CLI_LENGTH(options_commands); i++)
       printf("  %-9s %s\n", options_commands[i]->name, options_commands[i]->help);
-    puts("\nMODEL is a .tflite, a .circle or an nnpackage. An INPUT is an .npy or .npz, a\n"
-         "picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
+    puts("\nMODEL is a .tflite, a .circle, an .onnx or an nnpackage. An INPUT is an .npy or\n"
+         ".npz, a picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
          "satu COMMAND --help shows a command's flags, and satu --version the version.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
     return;

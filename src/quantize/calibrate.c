@@ -32,12 +32,13 @@ typedef struct {
   size_t channels, count;
 } observing_windows;
 
-static satu_status observing_find_windows(const satu_node *node, const satu_weights *weights, const satu_operand *in,
+static satu_status observing_find_windows(const satu_node *node, const satu_layer_matrix *weights, const satu_operand *in,
                                           observing_windows *w, satu_error *err) {
   const satu_window_axis pixel = {.in = 1, .out = 1, .kernel = 1, .stride = 1, .dilation = 1};
   *w = (observing_windows){
       .y = pixel, .x = pixel, .channels = weights->matrix.depth, .count = satu_elements(in) / weights->matrix.depth};
   if (!weights->windowed) return SATU_OK;
+  if (in->rank != 4) return SATU_INVALID_MODEL;
   const satu_window_options *options = SATU_NODE_OPTIONS(node, satu_window_options);
   const int64_t *kernel = weights->matrix.operand.dim;
   SATU_TRY(satu_window_over(&options->y, options->padding, in->dim[1], kernel[1], &w->y, err));
@@ -60,7 +61,7 @@ static void observing_copy_window(const observing_windows *w, const float *in, s
 }
 
 // Takes one window from each of equal shares, at a place that varies, so that no stride of the picture is favoured.
-static satu_status observing_add_rows(satu_quantizer *q, const satu_node *node, satu_weights *weights,
+static satu_status observing_add_rows(satu_quantizer *q, const satu_node *node, satu_layer_matrix *weights,
                                       const satu_tensor *x) {
   observing_windows w;
   SATU_TRY(observing_find_windows(node, weights, &x->operand, &w, q->err));
@@ -70,8 +71,10 @@ static satu_status observing_add_rows(satu_quantizer *q, const satu_node *node, 
   const bool grouped = matrix->depthwise || width != matrix->depth;
   if (!m->sums) SATU_TRY(satu_start_moments(m, width, grouped ? 0 : block ? block : matrix->taps, &q->region, q->err));
   q->multiply_adds += (double)w.count * (double)(matrix->rows * matrix->depth) / (double)q->calibration_count;
+  const bool fits = m->width == width && width % matrix->depth == 0 && matrix->rows % (width / matrix->depth) == 0;
+  if (!fits) return SATU_INVALID_MODEL;
   const size_t wanted = satu_max_size(OBSERVING_LEAST_ROWS, OBSERVING_ROWS_PER_COLUMN * m->group);
-  const size_t taken = m->width == width ? satu_min_size(w.count, satu_ceil_div(wanted, q->calibration_count)) : 0;
+  const size_t taken = satu_min_size(w.count, satu_ceil_div(wanted, q->calibration_count));
   for (uint64_t i = 0; i < taken; i++) {
     const uint64_t scatter = (m->rows * UINT64_C(0x9e3779b97f4a7c15) >> 32) % w.count;
     observing_copy_window(&w, x->data, (size_t)((i * w.count + scatter) / taken),
@@ -89,7 +92,8 @@ static satu_status observing_run(void *context, const satu_custom_call *call, sa
   const satu_status status = what.for_weights ? observing_add_rows(q, &q->module->graphs[what.graph].nodes[what.index],
                                                                    plans->nodes[what.index].weights, call->inputs[0])
                                               : observing_add_values(q, &plans->values[what.index], call->inputs[0]);
-  return status == SATU_OK ? SATU_OK : satu_fail(err, status, "it cannot be measured");
+  if (status == SATU_NO_MEMORY) return satu_no_memory(err);
+  return status == SATU_OK ? SATU_OK : satu_fail(err, status, "a layer's input does not suit its weights");
 }
 
 static satu_status observing_run_samples(satu_quantizer *q, satu_session *session) {
@@ -110,8 +114,8 @@ satu_status satu_calibrate(satu_quantizer *q) {
   if (status == SATU_OK) status = observing_run_samples(q, observed.session);
   satu_rewritten_free(&observed);
   size_t done = 0, total = 0;
-  for (const satu_weights *w = q->weights; w; w = w->next) total++;
-  for (satu_weights *w = q->weights; w && status == SATU_OK; w = w->next) {
+  for (const satu_layer_matrix *w = q->weights; w; w = w->next) total++;
+  for (satu_layer_matrix *w = q->weights; w && status == SATU_OK; w = w->next) {
     SATU_TRY(satu_quantizer_progress(q, "factoring", done++, total));
     const size_t block = satu_max_size(satu_block_for(q, w, q->ladder[0].weights), 1);
     // A row that is also looked up must itself stay close to what it was.

@@ -8,13 +8,13 @@ struct satu_rounding {
   struct satu_rounding *next;
 };
 
-size_t satu_block_for(const satu_quantizer *q, const satu_weights *weights, satu_type type) {
+size_t satu_block_for(const satu_quantizer *q, const satu_layer_matrix *weights, satu_type type) {
   if (satu_is_ggml(type)) return SATU_GGML_BLOCK;
   return type == SATU_INT4 && !weights->windowed && q->block && weights->matrix.depth % q->block == 0 ? q->block : 0;
 }
 
 // A channel's integer bias has the scale of its products, and must leave room for their sum.
-static void stored_find_least_scales(const satu_quantizer *q, const satu_weights *weights, satu_type type,
+static void stored_find_least_scales(const satu_quantizer *q, const satu_layer_matrix *weights, satu_type type,
                                      const satu_operand *bias, float input_scale, float *least) {
   const double room = q->ladder[0].activations == SATU_INT16 ? 0x1p44 : 0x1p30;
   for (size_t i = 0; i < weights->matrix.rows; i++) {
@@ -30,7 +30,7 @@ static bool stored_suits(const satu_rounded_weights *rounded, const satu_weight_
   return rounded->operand.type == grid->type;
 }
 
-static satu_status stored_find_or_round(satu_quantizer *q, satu_weights *weights, const satu_weight_grid *grid,
+static satu_status stored_find_or_round(satu_quantizer *q, satu_layer_matrix *weights, const satu_weight_grid *grid,
                                         const satu_rounded_weights **result) {
   struct satu_rounding **link = &weights->roundings;
   while (*link && !stored_suits(&(*link)->weights, grid, weights->matrix.rows)) link = &(*link)->next;
@@ -50,7 +50,7 @@ static satu_status stored_find_or_round(satu_quantizer *q, satu_weights *weights
   return SATU_OK;
 }
 
-satu_status satu_rounded_for(satu_quantizer *q, satu_weights *weights, satu_type type, const satu_operand *bias,
+satu_status satu_rounded_for(satu_quantizer *q, satu_layer_matrix *weights, satu_type type, const satu_operand *bias,
                              float input_scale, const satu_rounded_weights **result) {
   satu_weight_grid grid = {.type = type, .block = satu_block_for(q, weights, type)};
   float *least = NULL;

@@ -130,6 +130,7 @@ static void absorb_affine(satu_builder *b, satu_node *node) {
   const bool multiplies = node->op->id == SATU_OP_MUL,
              last = (layer->op->quantizing & SATU_RULE_BITS) == SATU_DEPTHWISE;
   if (channels == 0 || channels != (size_t)(last ? satu_last_dim(&filter) : filter.dim[0])) return;
+  if (old_bias && satu_elements(&b->graph->values[layer->in[2]].operand) != channels) return;
   const size_t total = satu_elements(&filter);
   float *weights = multiplies ? absorb_new_constant(b, filter, &layer->in[1]) : NULL;
   for (size_t i = 0; weights && i < total; i++)
@@ -144,12 +145,21 @@ static void absorb_affine(satu_builder *b, satu_node *node) {
                    raises ? satu_build_list(b, (int64_t[]){0}, 1) : SATU_NONE);
 }
 
+// XNNPACK's dynamic-range convolution needs a bias, and so does the correction of the mean error.
+static void absorb_missing_bias(satu_builder *b, satu_node *node) {
+  if (node->in[2] != SATU_NONE || !satu_is_float_constant(b->graph, node->in[1])) return;
+  const satu_operand filter = satu_build_shape(b, node->in[1]);
+  const int64_t channels = node->op->id == SATU_OP_CONV_2D ? filter.dim[0] : satu_last_dim(&filter);
+  absorb_new_constant(b, (satu_operand){.type = SATU_FLOAT32, .rank = 1, .dim = {channels}}, &node->in[2]);
+}
+
 satu_status satu_fold_for_integers(satu_module *module, satu_graph *graph, satu_error *err) {
   satu_builder b = {.module = module, .graph = graph, .err = err};
   for (int i = 0, count = graph->node_count; i < count && b.status == SATU_OK; i++) {
     satu_node *node = &graph->nodes[i];
     b.source = *node;
     if (!node->op || node->problem || node->stored.aliased || !satu_node_is_free(graph, node)) continue;
+    if (node->op->id == SATU_OP_CONV_2D || node->op->id == SATU_OP_DEPTHWISE_CONV_2D) absorb_missing_bias(&b, node);
     if (node->op->id == SATU_OP_DIV) absorb_divisor(&b, node);
     if (node->op->id == SATU_OP_BATCH_MATMUL) absorb_constant_product(&b, node);
     if (node->op->id == SATU_OP_MUL || node->op->id == SATU_OP_ADD) absorb_affine(&b, node);

@@ -38,6 +38,21 @@ static double histogram_centre(const satu_histogram *h, int bin) {
   return (bin + 0.5 - HISTOGRAM_HALF) * h->reach / HISTOGRAM_HALF;
 }
 
+// A tail goes on about as far past its largest value as that lies past the next few. A hard limit, such as a pixel's,
+// has many values at it.
+static float histogram_likely_end(const satu_histogram *h, float end) {
+  enum { NEXT_FEW = 4 };
+  const int inwards = end < 0 ? 1 : -1;
+  int bin = end < 0 ? 0 : SATU_HISTOGRAM_BINS - 1, bins = 0;
+  for (uint64_t count = 0; bin != HISTOGRAM_HALF && (count += h->counts[bin]) < NEXT_FEW; bin += inwards)
+    bins += count > 0;
+  return end + copysignf(fminf((float)bins * h->reach / HISTOGRAM_HALF, fabsf(end) / 4), end);
+}
+
+satu_span satu_likely_span(const satu_histogram *h) {
+  return (satu_span){.low = histogram_likely_end(h, h->seen.low), .high = histogram_likely_end(h, h->seen.high)};
+}
+
 // Where one side could be cut, from its end inwards, and the squared error of each cut.
 typedef struct {
   double at[HISTOGRAM_CUTS], error[HISTOGRAM_CUTS];
@@ -79,5 +94,7 @@ satu_span satu_least_error_span(const satu_histogram *h, double *noise) {
       best = (satu_span){.low = (float)-below.at[i], .high = (float)above.at[j]};
       *noise = power > 0 ? sqrt(fmax(rounding + clipping, 0) / power) : 0;
     }
-  return best;
+  const satu_span likely = satu_likely_span(h);
+  return (satu_span){.low = best.low == h->seen.low ? likely.low : best.low,
+                     .high = best.high == h->seen.high ? likely.high : best.high};
 }

@@ -24,6 +24,9 @@ typedef struct {
 // Each value counts as the nearest inside `limits`.
 void satu_histogram_add(satu_histogram *histogram, const float *values, size_t count, satu_span limits);
 
+// What was seen, and as much beyond as other samples are likely to reach.
+satu_span satu_likely_span(const satu_histogram *histogram);
+
 // *noise is the expected error's root mean square over that of the values.
 satu_span satu_least_error_span(const satu_histogram *histogram, double *noise);
 

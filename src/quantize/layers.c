@@ -30,9 +30,15 @@ static bool grouping_find_inputs(const satu_quantizer *q, const satu_graph *grap
       SATU_NODE_OPTIONS(node, satu_fully_connected_options)->weights_format != SATU_WEIGHTS_PLAIN)
     return false;
   if (plan->rule == SATU_TRANSPOSED && q->as_onert && !satu_has_integer_activations(q)) return false;
+  // Where shapes depend on data, nothing has checked them yet.
+  const satu_operand *filter = &graph->values[node->in[1]].operand;
+  const int64_t rows = plan->rule == SATU_DEPTHWISE ? satu_last_dim(filter) : filter->dim[0];
+  if (plan->bias != SATU_NONE && (!satu_is_float_constant(graph, node->in[bias]) ||
+                                  (int64_t)satu_elements(&graph->values[node->in[bias]].operand) != rows))
+    return false;
   return node->out_count == 1 && grouping_is_matrix(q, graph, node->in[1]) &&
-         satu_is_float_activation(graph, node->in[plan->data]) &&
-         (plan->bias == SATU_NONE || satu_is_float_constant(graph, node->in[bias]));
+         filter->rank == (plan->rule == SATU_DENSE ? 2 : 4) && (plan->rule != SATU_DEPTHWISE || filter->dim[0] == 1) &&
+         satu_is_float_activation(graph, node->in[plan->data]);
 }
 
 static satu_status grouping_check_finite(const satu_value *value, satu_error *err) {
@@ -51,16 +57,16 @@ static satu_status grouping_check_finite(const satu_value *value, satu_error *er
 static satu_status grouping_add_weights(satu_quantizer *q, const satu_value *value, satu_node_plan *plan) {
   const satu_operand *x = &value->operand;
   const bool depthwise = plan->rule == SATU_DEPTHWISE;
-  satu_weights **link = &q->weights;
+  satu_layer_matrix **link = &q->weights;
   while (*link && ((*link)->matrix.operand.data != x->data || !satu_same_shape(&(*link)->matrix.operand, x) ||
                    (*link)->matrix.depthwise != depthwise))
     link = &(*link)->next;
   if (!*link) {
     SATU_TRY(grouping_check_finite(value, q->err));
-    *link = SATU_TAKE(&q->region, satu_weights, 1);
+    *link = SATU_TAKE(&q->region, satu_layer_matrix, 1);
     if (!*link) return satu_no_memory(q->err);
     const size_t rows = (size_t)(depthwise ? satu_last_dim(x) : x->dim[0]);
-    **link = (satu_weights){.matrix = {.operand = *x,
+    **link = (satu_layer_matrix){.matrix = {.operand = *x,
                                        .rows = rows,
                                        .depth = satu_elements(x) / rows,
                                        .taps = satu_dims_product(x, 1, x->rank - 1),
@@ -137,7 +143,7 @@ static satu_status grouping_add_node(satu_quantizer *q, const satu_graph *graph,
     if (!q->layers) return satu_no_memory(q->err);
     plan->layer = q->layer_count++;
     q->layers[plan->layer] =
-        (satu_layer){.first = node,
+        (satu_planned_layer){.first = node,
                      .name = node->out_count > 0 ? graph->values[node->out[0]].name : satu_string_of(""),
                      .weighted = plan->weights || plan->rule == SATU_RECURRENT,
                      .statistic = plan->rule == SATU_REDUCTION || plan->rule == SATU_POWER || in.repeated};
@@ -145,7 +151,7 @@ static satu_status grouping_add_node(satu_quantizer *q, const satu_graph *graph,
     if (plan->weights && (q->language || q->layers[plan->layer].name.size == 0))
       q->layers[plan->layer].name = plan->weights->name;
   }
-  satu_layer *layer = &q->layers[plan->layer];
+  satu_planned_layer *layer = &q->layers[plan->layer];
   if (in.deepest != SATU_NONE && in.deepest != plan->layer) layer->depth = q->layers[in.deepest].depth + 1;
   if (layer->weighted) return SATU_OK;
   layer->needs_floats |=
@@ -158,13 +164,13 @@ static satu_status grouping_add_node(satu_quantizer *q, const satu_graph *graph,
 // A sum that a norm reads is a transformer's residual stream.
 static void grouping_find_residuals(satu_quantizer *q, const satu_graph *graph, const satu_graph_plan *plans) {
   for (int n = 0; n < graph->node_count; n++) {
-    const satu_layer *norm = plans->nodes[n].layer == SATU_NONE ? NULL : &q->layers[plans->nodes[n].layer];
+    const satu_planned_layer *norm = plans->nodes[n].layer == SATU_NONE ? NULL : &q->layers[plans->nodes[n].layer];
     if (!norm || norm->first != &graph->nodes[n] || !norm->statistic || !norm->needs_floats) continue;
     int value = norm->first->in[0];
     for (const satu_node *reshape; (reshape = satu_graph_producer(graph, value, SATU_OP_RESHAPE));)
       value = reshape->in[0];
     if (!satu_graph_producer(graph, value, SATU_OP_ADD)) continue;
-    satu_layer *layer = &q->layers[plans->nodes[graph->values[value].producer].layer];
+    satu_planned_layer *layer = &q->layers[plans->nodes[graph->values[value].producer].layer];
     layer->adds_to_residual = layer->first->op && layer->first->op->id == SATU_OP_FULLY_CONNECTED;
   }
 }

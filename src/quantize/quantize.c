@@ -66,7 +66,7 @@ static satu_status quantizer_choose_form(satu_quantizer *q) {
 
 // Boards run 16x8 and not the dynamic-range form, but a network with attention is for hosts, where that is faster.
 static void quantizer_choose_wider_form(satu_quantizer *q) {
-  for (const satu_layer *layer = q->layers; layer < q->layers + q->layer_count; layer++)
+  for (const satu_planned_layer *layer = q->layers; layer < q->layers + q->layer_count; layer++)
     if (q->ladder[0].activations == SATU_INT8 && layer->first->op && layer->first->op->id == SATU_OP_BATCH_MATMUL)
       q->ladder[1] = quantizer_forms[QUANTIZER_DYNAMIC];
 }
@@ -112,7 +112,7 @@ static bool quantizer_list_layers(const satu_quantizer *q, satu_quantize_report 
   const satu_quantized_layer **list = SATU_TAKE(region, const satu_quantized_layer *, (size_t)q->layer_count);
   if (!layers || !list) return false;
   for (int i = 0; i < q->layer_count; i++) {
-    const satu_layer *layer = &q->layers[i];
+    const satu_planned_layer *layer = &q->layers[i];
     layers[i] = (satu_quantized_layer){.operator_name =
                                            satu_region_text(region, layer->first->name, strlen(layer->first->name)),
                                        .name = satu_region_text(region, layer->name.data, layer->name.size),
@@ -191,7 +191,7 @@ static satu_status quantizer_try_form(satu_quantizer *q) {
   satu_rewritten_free(&first);
   SATU_TRY(status);
   bool any = false;
-  for (satu_layer *layer = q->layers; layer < q->layers + q->layer_count; layer++)
+  for (satu_planned_layer *layer = q->layers; layer < q->layers + q->layer_count; layer++)
     any |= layer->quantizable = layer->became != quantizer_floats.name;
   if (any) return SATU_OK;
   return satu_fail(q->err, SATU_UNSUPPORTED,

@@ -19,7 +19,7 @@ typedef struct {
 enum { SATU_RUNGS = 3, SATU_FLOAT_RUNG = SATU_RUNGS - 1 };
 
 // Constant weights, which several nodes may read.
-typedef struct satu_weights {
+typedef struct satu_layer_matrix {
   satu_weight_matrix matrix;
   satu_string name;
   int layer;
@@ -27,8 +27,8 @@ typedef struct satu_weights {
   bool windowed;              // A convolution's.
   satu_moments moments;
   struct satu_rounding *roundings;
-  struct satu_weights *next;
-} satu_weights;
+  struct satu_layer_matrix *next;
+} satu_layer_matrix;
 
 typedef struct {
   const satu_node *first;
@@ -43,12 +43,12 @@ typedef struct {
   // From the last rewrite:
   const char *became;
   double noise;
-} satu_layer;
+} satu_planned_layer;
 
 typedef struct {
   int layer;              // SATU_NONE if it touches no floats.
   satu_quantizing rule;   // The row's, unless this node does not suit it.
-  satu_weights *weights;  // NULL for most.
+  satu_layer_matrix *weights;  // NULL for most.
   int data, matrix, bias; // Which inputs those are, if it has weights. Each may be SATU_NONE.
 
   bool joins_unlike_values; // On their way to an output.
@@ -89,9 +89,9 @@ typedef struct {
   satu_module *module;
   int entry;
   satu_graph_plan *plans;
-  satu_layer *layers;
+  satu_planned_layer *layers;
   int layer_count;
-  satu_weights *weights;
+  satu_layer_matrix *weights;
   satu_port *judged; // The values of the entry's graph by which a result is judged.
   int judged_count;
 
@@ -149,9 +149,9 @@ typedef struct {
 satu_status satu_calibrate(satu_quantizer *q);
 
 // constants.c. Results are kept, so that all rewrites share them. `input_scale` is 0 for float activations.
-satu_status satu_rounded_for(satu_quantizer *q, satu_weights *weights, satu_type type, const satu_operand *bias,
+satu_status satu_rounded_for(satu_quantizer *q, satu_layer_matrix *weights, satu_type type, const satu_operand *bias,
                              float input_scale, const satu_rounded_weights **result);
-size_t satu_block_for(const satu_quantizer *q, const satu_weights *weights, satu_type type);
+size_t satu_block_for(const satu_quantizer *q, const satu_layer_matrix *weights, satu_type type);
 
 // rewrite.c
 typedef enum {

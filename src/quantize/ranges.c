@@ -93,7 +93,7 @@ static void spans_choose(satu_value_plan *plan) {
   plan->boundless = plan->histogram->boundless;
   plan->seen = plan->histogram->seen;
   plan->chosen = satu_least_error_span(plan->histogram, &plan->noise);
-  if (plan->scores || plan->output) plan->chosen = plan->seen;
+  if (plan->scores || plan->output) plan->chosen = satu_likely_span(plan->histogram);
 }
 
 static bool spans_are_unlike(const satu_graph *graph, const satu_graph_plan *plans, const satu_node *node) {

@@ -20,7 +20,7 @@ static bool recode_in_floats(const recoder *c) { return c->purpose >= SATU_FOR_R
 static satu_precision recode_precision(const recoder *c, const satu_node_plan *plan) {
   const satu_quantizer *q = c->r.q;
   if (plan->layer == SATU_NONE || recode_in_floats(c)) return q->ladder[SATU_FLOAT_RUNG];
-  const satu_layer *layer = &q->layers[plan->layer];
+  const satu_planned_layer *layer = &q->layers[plan->layer];
   const satu_precision precision = q->ladder[layer->rung];
   if (layer->adds_to_residual && precision.activations == SATU_INT8)
     return (satu_precision){.name = "dynamic", .activations = SATU_FLOAT32, .weights = SATU_INT8};
@@ -142,7 +142,7 @@ static satu_value_encoding recode_input_encoding(const recoder *c, int input, sa
 // ---- Weights ----
 
 static void recode_note(const recoder *c, const char *became, double noise) {
-  satu_layer *layer = &c->r.q->layers[c->plan->layer];
+  satu_planned_layer *layer = &c->r.q->layers[c->plan->layer];
   if (layer->first == c->node) layer->became = became;
   layer->noise = hypot(layer->noise, noise);
 }
@@ -258,8 +258,10 @@ static int recode_float_input(recoder *c, int value) {
   if (c->node->op && c->node->op->flags & SATU_SHAPE_ONLY && c->plan->layer == SATU_NONE)
     return satu_version_of(&c->r, value,
                            satu_value_constant(&r->old->values[value]) ? SATU_UNCHANGED : satu_made_encoding(r, value));
-  const bool halved = c->precision.weights == SATU_FLOAT16 && satu_is_float_constant(r->old, value) &&
-                      satu_elements(&r->old->values[value].operand) >= LEAST_HALVES;
+  bool halved = c->precision.weights == SATU_FLOAT16 && satu_is_float_constant(r->old, value) &&
+                satu_elements(&r->old->values[value].operand) >= LEAST_HALVES;
+  for (int i = 0; halved && i < c->node->in_count; i++) // XNNPACK wants a quantized layer's bias as it is.
+    halved = c->node->in[i] == SATU_NONE || r->old->values[c->node->in[i]].operand.quant.count == 0;
   if (halved) recode_note(c, c->precision.name, 0);
   return satu_version_of(&c->r, value, halved ? (satu_value_encoding){.type = SATU_FLOAT16} : SATU_UNCHANGED);
 }
@@ -403,7 +405,7 @@ satu_status satu_rewrite(satu_quantizer *q, satu_purpose purpose, satu_rewritten
   module->graphs = SATU_TAKE(&module->region, satu_graph, (size_t)old->graph_count);
   module->entries = satu_region_copy(&module->region, old->entries, (size_t)old->entry_count * sizeof *old->entries);
   if (!module->graphs || !module->entries) return satu_no_memory(q->err);
-  for (satu_layer *layer = q->layers; layer < q->layers + q->layer_count; layer++) {
+  for (satu_planned_layer *layer = q->layers; layer < q->layers + q->layer_count; layer++) {
     layer->became = q->ladder[SATU_FLOAT_RUNG].name;
     layer->noise = 0;
   }

@@ -89,7 +89,8 @@ static satu_status load_ramp(void *context, size_t sample, satu_tensor *const *i
 static satu_status quantize(const satu_outline *outline, size_t *answer) {
   const satu_quantize_options options = {.size = sizeof options, .samples = 2, .load = load_ramp};
   const satu_quantize_report *found;
-  SATU_TRY(satu_quantize_model(TEST_MODEL_FOLDER "/colour_classifier.tflite", NULL, 0, TEST_MODEL_FOLDER "/quantized.tflite", &options, &found, &test_error));
+  SATU_TRY(satu_quantize_model(TEST_MODEL_FOLDER "/described.tflite", NULL, 0, TEST_MODEL_FOLDER "/quantized.tflite",
+                               &options, &found, &test_error));
   *answer = (size_t)found->bytes + found->layer_count;
   satu_quantize_report_destroy(found);
   return SATU_OK;

@@ -52,7 +52,9 @@ def detector(rng):
     model = Model()
     x = conv(model, rng, model.input([1, 8, 8, 3]), 8)
     boxes = apply(model, "MUL", apply(model, "LOGISTIC", conv(model, rng, x, 4, 1)), np.float32(640))
-    joined = apply(model, "CONCATENATION", boxes, apply(model, "LOGISTIC", conv(model, rng, x, 2, 1)), shape=[1, 8, 8, 6], axis=3)
+    joined = apply(
+        model, "CONCATENATION", boxes, apply(model, "LOGISTIC", conv(model, rng, x, 2, 1)), shape=[1, 8, 8, 6], axis=3
+    )
     return model.output(apply(model, "RESHAPE", joined, ints(1, 64, 6), shape=[1, 64, 6])).build()
 
 
@@ -66,8 +68,25 @@ def test_boxes_and_scores_share_no_scale(quantize, rng):
 def test_layout_operators_make_no_float_islands(quantize, rng):
     model = Model()
     x = apply(model, "TRANSPOSE", model.input([1, 3, 6, 6]), ints(0, 2, 3, 1), shape=[1, 6, 6, 3])
-    x = apply(model, "PADV2", conv(model, rng, x, 4), ints([0, 0], [1, 0], [1, 0], [0, 0]), np.float32(-np.inf), shape=[1, 7, 7, 4])
-    x = apply(model, "MAX_POOL_2D", x, shape=[1, 6, 6, 4], filter_width=2, filter_height=2, stride_w=1, stride_h=1, padding="VALID")
+    x = apply(
+        model,
+        "PADV2",
+        conv(model, rng, x, 4),
+        ints([0, 0], [1, 0], [1, 0], [0, 0]),
+        np.float32(-np.inf),
+        shape=[1, 7, 7, 4],
+    )
+    x = apply(
+        model,
+        "MAX_POOL_2D",
+        x,
+        shape=[1, 6, 6, 4],
+        filter_width=2,
+        filter_height=2,
+        stride_w=1,
+        stride_h=1,
+        padding="VALID",
+    )
     x = apply(model, "CONCATENATION", x, apply(model, "LOGISTIC", x), shape=[1, 6, 6, 8], axis=3)
     result = quantize(model.output(conv(model, rng, x)), x=smooth(rng, 20, 3, 6, 6))
     assert result.names("float32") == ["DEQUANTIZE"] and result.report.loss < 0.04
@@ -131,7 +150,9 @@ def test_a_final_choice_is_judged_by_its_scores(quantize, rng):
 
 def test_samples_of_several_lengths_by_name(quantize, rng):
     model = Model()
-    content = model.output(dense(model, rng, model.input([1, 1, 8], name="rows", shape_signature=[1, -1, 8]), 4)).build()
+    content = model.output(
+        dense(model, rng, model.input([1, 1, 8], name="rows", shape_signature=[1, -1, 8]), 4)
+    ).build()
     samples = [smooth(rng, 1, length, 8).astype(np.float64) for length in range(3, 13)]
     result = quantize(content, x={"rows": samples})
     assert loss(result.run(samples[4])[0], float_outputs(content, np.float32(samples[4]))[0]) < 0.03
@@ -168,7 +189,7 @@ def test_models_that_are_refused(quantize, rng):
         with pytest.raises(satu.Error, match=cause):
             quantize(quantize(one_layer(weights), form, x=x).path, x=x)
     weights[1, 2] = np.inf
-    with pytest.raises(satu.Error, match="weights .* hold inf"):
+    with pytest.raises(satu.Error, match=r"weights .* hold inf"):
         quantize(one_layer(weights), "dynamic")
 
 
@@ -196,7 +217,7 @@ def test_a_language_model_with_text(quantize, rng, tmp_path, tied):
     )
     assert loss(got, want) < 0.7 * loss(plain, want) and result.report.divergence > 0
     assert result.report.bytes == pytest.approx((tmp_path / "plain/model.circle").stat().st_size, rel=0.01)
-    assert len(list(satu.llm.Generator(result.path).generate(tokens.tolist(), max_tokens=3))) <= 3
+    assert next(satu.llm.Generator(result.path).generate(tokens.tolist())) == got[-1].argmax()
     tight = quantize(folder, "int4", "", text=text, max_loss=result.report.loss / 2).report
     assert {layer.form for layer in tight.layers} == {"q4_0", "q8_0"} and tight.loss <= result.report.loss / 2
     for form, suffix, cause in (("16x8", "", "int8 and int4"), ("int4", ".tflite", "is a folder")):

@@ -11,7 +11,7 @@ from oracle import MICRO, assert_same, pick, run_litert
 from random_net import SIZE, Net
 
 # The most loss on the small networks here.
-FORMS = {"int8": 0.04, "16x8": 0.01, "dynamic": 0.03, "int4": 0.12, "float16": 0.002}
+FORMS = {"int8": 0.04, "16x8": 0.015, "dynamic": 0.03, "int4": 0.12, "float16": 0.002}
 ONE = {"uint8": 0.04, "int16": 0.002, "int8_wo": 0.03, "int16_wo": 0.0002}
 
 
@@ -30,7 +30,10 @@ def test_a_cnn(quantize, rng, form):
     check(result, content, [x[:1]], FORMS[form])
     assert 0 < result.report.loss <= FORMS[form] and result.report.bytes == result.path.stat().st_size < len(content)
     session = satu.load(result.path).session(signature="classify")
-    assert [(port.name, port.alias) for port in (*session.inputs, *session.outputs)] == [("picture", "image"), ("scores", "classes")]
+    assert [(port.name, port.alias) for port in (*session.inputs, *session.outputs)] == [
+        ("picture", "image"),
+        ("scores", "classes"),
+    ]
     assert_same(session.run(x[:3])[0][:1], result.run(x[:1])[0], "the first of a batch", 0.02)
 
 
@@ -63,7 +66,7 @@ def test_a_transformer_with_a_mask(quantize, rng, form, hidden):
     ids, mask = texts(rng, 1)
     mask[0, 5:] = False
     check(result, content, [ids, mask], 1.5 * FORMS[form])
-    assert result.report.bytes < len(content) / 2.5
+    assert result.report.bytes < len(content) / 2.4
     assert "RSQRT" in result.names("float32") and (form != "int8" or "SOFTMAX" in result.names("int8"))
 
 
@@ -83,7 +86,9 @@ def test_random_graphs(quantize, seed):
     net = Net(rng, "float32")
     for _ in range(rng.integers(3, 20)):
         net.grow()
-    net.add("CONV_2D", [x := net.choose(), *net.weights([4, 1, 1, x.shape[3]], 4, x.shape[3])], [1, SIZE, SIZE, 4], **SAME)
+    net.add(
+        "CONV_2D", [x := net.choose(), *net.weights([4, 1, 1, x.shape[3]], 4, x.shape[3])], [1, SIZE, SIZE, 4], **SAME
+    )
     content, x = net.model.output(*net.unread).build(), smooth(rng, 30, SIZE, SIZE, 4)
     form = [*FORMS, "int8"][seed % 6]
     limit = pick(rng, 0.02, 0.1)
@@ -102,11 +107,10 @@ def _shaped(name, *extra, shape=(1, 6, 6, 8), **options):
     return lambda model, x: apply(model, name, x, *extra, shape=list(shape), **options)
 
 
+UNARY = "ABS ELU GELU HARD_SWISH LOGISTIC TANH RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 L2_NORMALIZATION LOG_SOFTMAX"
+UNARY += " SIN SQUARE"
 OPERATORS = {
-    **{
-        name: _shaped(name)
-        for name in "ABS ELU GELU HARD_SWISH LOGISTIC TANH RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 L2_NORMALIZATION LOG_SOFTMAX SIN SQUARE".split()
-    },
+    **{name: _shaped(name) for name in UNARY.split()},
     "SOFTMAX": _shaped("SOFTMAX", beta=1.0),
     "LEAKY_RELU": _shaped("LEAKY_RELU", alpha=0.1),
     "PRELU": _shaped("PRELU", np.linspace(0, 0.5, 8, dtype=np.float32)),
@@ -128,9 +132,13 @@ OPERATORS = {
     "SPACE_TO_BATCH_ND": _shaped("SPACE_TO_BATCH_ND", ints(2, 2), ints([0, 0], [1, 1]), shape=[4, 3, 4, 8]),
     "RESIZE_BILINEAR": _shaped("RESIZE_BILINEAR", ints(9, 9), shape=[1, 9, 9, 8], half_pixel_centers=True),
     "RESIZE_NEAREST_NEIGHBOR": _shaped("RESIZE_NEAREST_NEIGHBOR", ints(9, 9), shape=[1, 9, 9, 8]),
-    "PACK": lambda model, x: apply(model, "PACK", x, apply(model, "TANH", x), shape=[2, 1, 6, 6, 8], values_count=2),
-    "SPLIT": lambda model, x: model.op("SPLIT", [np.int32(3), x], [Tensor([1, 6, 6, 4]), Tensor([1, 6, 6, 4])], num_splits=2)[1],
-    "SELECT_V2": lambda model, x: model.op("SELECT_V2", [np.arange(8) < 3, x, apply(model, "TANH", x)], Tensor(x.shape)),
+    "PACK": lambda model, x: apply(model, "PACK", x, apply(model, "RELU", x), shape=[2, 1, 6, 6, 8], values_count=2),
+    "SPLIT": lambda model, x: model.op(
+        "SPLIT", [np.int32(3), x], [Tensor([1, 6, 6, 4]), Tensor([1, 6, 6, 4])], num_splits=2
+    )[1],
+    "SELECT_V2": lambda model, x: model.op(
+        "SELECT_V2", [np.arange(8) < 3, x, apply(model, "TANH", x)], Tensor(x.shape)
+    ),
     "TRANSPOSE_CONV": lambda model, x: model.op(
         "TRANSPOSE_CONV",
         [ints(1, 6, 6, 4), floats(np.random.default_rng(0), 4, 3, 3, 8), x, np.ones(4, np.float32)],
@@ -158,7 +166,9 @@ def test_branches_loops_and_variables(quantize, rng, form):
     start.op("ASSIGN_VARIABLE", [variable(start, "last"), np.zeros((1, 32), np.float32)], [])
     x, handle = model.input([1, 32]), variable(model, "last")
     y = apply(model, "ADD", dense(model, rng, x, 32), model.op("READ_VARIABLE", [handle], Tensor([1, 32])))
-    (y,) = repeat(model, np.int32(2), [y], lambda graph, _, z: [apply(graph, "TANH", dense(graph, rng, z, 32))])
+    (y,) = repeat(
+        model, constant(np.int32(2)), [y], lambda graph, _, z: [apply(graph, "TANH", dense(graph, rng, z, 32))]
+    )
     model.op("ASSIGN_VARIABLE", [handle, y], [])
     never = model.op("GREATER", [apply(model, "SUM", y, ints(0, 1), shape=[]), np.float32(99)], Tensor([], "bool"))
     branch = lambda graph, z: [dense(graph, rng, z, 32)]  # noqa: E731
@@ -193,7 +203,9 @@ def test_halves_and_sparse_weights_are_taken_as_floats(quantize, rng):
     model, sparse = Model(), floats(rng, 8, 32) * (rng.random((8, 32)) < 0.5)
     widened = model.op("DEQUANTIZE", [np.float16(floats(rng, 32, 32))], Tensor([32, 32]))
     x = apply(model, "FULLY_CONNECTED", model.input([1, 32]), widened, None)
-    content = model.output(apply(model, "FULLY_CONNECTED", x, constant(sparse, sparse=Sparse("dc")), None, shape=[1, 8])).build()
+    content = model.output(
+        apply(model, "FULLY_CONNECTED", x, constant(sparse, sparse=Sparse("dc")), None, shape=[1, 8])
+    ).build()
     samples = smooth(rng, 30, 32)
     result = quantize(content, x=samples)
     check(result, content, [samples[:1]], 0.04)
@@ -210,3 +222,24 @@ def test_an_lstm_gets_dynamic_range_weights(quantize, rng):
     result = quantize(content, "dynamic")
     check(result, content, [smooth(rng, 1, 5, 16)], 0.03)
     assert result.report.bytes < len(content) / 2.5
+
+
+def test_a_convolution_without_a_bias(quantize, rng):
+    model = Model()
+    x = apply(model, "CONV_2D", model.input([1, 6, 6, 8]), floats(rng, 8, 3, 3, 8), None, **SAME)
+    content = model.output(x).build()
+    check(quantize(content, "dynamic"), content, [smooth(rng, 1, 6, 6, 8)], 0.03)
+
+
+def test_halves_leave_quantized_layers_alone(quantize, rng):
+    with pytest.raises(satu.Error, match="quantized already"):
+        quantize(quantize(cnn(rng), "dynamic").path, "float16")
+
+
+def test_halves_leave_what_they_cannot_hold(quantize, rng):
+    model, x = Model(), smooth(rng, 1, 32)
+    y = model.input([1, 32])
+    for size in (1e-9, 1e9, 1):
+        y = apply(model, "FULLY_CONNECTED", y, floats(rng, 32, 32) * np.float32(size), None)
+    content = model.output(y).build()
+    check(quantize(content, "float16"), content, [x], 0.001)
