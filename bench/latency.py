@@ -22,6 +22,7 @@ from bench.sweep import FRAMEWORKS, sweep_cases
 from bench.timing import RATIO_CAP, Method, capped_mean, in_fresh_process, interleave, sample, tenth_percentile
 
 MEANS_NOTE = f"Geometric means of the peer's time over satu's, each ratio capped at {RATIO_CAP:g}."
+SWEEP_LIMIT = 1.5  # Times LiteRT's time, for any converted program.
 
 
 @functools.cache
@@ -194,10 +195,20 @@ def operators(plan: Plan) -> list[Table]:
     )
 
 
+def too_slow(rows: list[Row]) -> list[str]:
+    return [
+        f"{row['Model']}: it takes {1 / row['Ratio']:.2f} times LiteRT's time, and the limit is {SWEEP_LIMIT:g}"
+        for row in rows
+        if row["Ratio"] * SWEEP_LIMIT < 1
+    ]
+
+
 def sweep(plan: Plan) -> list[Table]:
     cases = [case for framework in FRAMEWORKS for case in sweep_cases(framework)]
     method = Method(max(2, plan.method.rounds // 3), plan.method.seconds / 10, attempts=2)
-    return with_means(merged("Converted programs", "", [compare(cases, LITERT, 1, method)]), cases)
+    table = merged("Converted programs", "", [compare(cases, LITERT, 1, method)])
+    table.failures += too_slow(table.rows)
+    return with_means(table, cases)
 
 
 def folder(plan: Plan) -> list[Table]:

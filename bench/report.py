@@ -15,7 +15,7 @@ class Table:
     note: str = ""
     rows: list[Row] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # What a peer cannot run.
-    failures: list[str] = field(default_factory=list)  # What satu cannot run, or gets wrong.
+    failures: list[str] = field(default_factory=list)  # What satu cannot run, gets wrong, or takes too long over.
 
 
 def format_cell(value: object) -> str:

@@ -249,3 +249,32 @@ def test_attention_comes_after_all_its_inputs_and_its_softmax_takes_a_small_scal
     weights = apply(model, "SOFTMAX", apply(model, "MUL", scores, np.float32(scale)), beta=0.5)
     model.output(apply(model, "BATCH_MATMUL", weights, apply(model, "EXP", x), shape=[2, 5, 4]))
     check_leaves(model, "EXP", "ABS", "NEG", "TRANSPOSE", "BATCH_MATMUL", *scaling, "SOFTMAX", "BATCH_MATMUL")
+
+
+def splice(rng, step=1, joins="RESHAPE", row=2, other_list=False):
+    """A row stored into a list as TensorFlow's converter writes it."""
+    model, rows = start(rng, 5, 2, 3)
+    index, item = fed(np.int32(row)), fed(floats(rng, 2, 3))
+
+    def led_by(number, rest):
+        return apply(model, "CONCATENATION", apply(model, "RESHAPE", number, ints(1), shape=[1]), rest, shape=[3])
+
+    before = apply(model, "SLICE", rows, ints(0, 0, 0), led_by(index, ints(-1, -1)), shape=[row, 2, 3])
+    begin = led_by(apply(model, "ADD", index, np.int32(step)), ints(0, 0))
+    source = fed(floats(rng, 5, 2, 3)) if other_list else rows
+    after = apply(model, "SLICE", source, begin, ints(-1, -1, -1), shape=[5 - row - step, 2, 3])
+    middle = apply(model, joins, item, ints(1, 2, 3) if joins == "RESHAPE" else np.int32(0), shape=[1, 2, 3])
+    return model.output(apply(model, "CONCATENATION", before, middle, after, shape=[6 - step, 2, 3]))
+
+
+@pytest.mark.parametrize("joins", ["RESHAPE", "EXPAND_DIMS"])
+@pytest.mark.parametrize("row", [0, 2, 4])
+def test_a_row_between_two_slices_of_a_list_is_one_store(rng, joins, row):
+    check_leaves(splice(rng, joins=joins, row=row), "LIST_SET", micro=False)
+
+
+@pytest.mark.parametrize("difference", [{"step": 2}, {"step": 0}, {"other_list": True}])
+def test_other_slices_around_a_row_stay(rng, difference):
+    model = splice(rng, **difference)
+    check(model, micro=False)
+    assert "LIST_SET" not in steps(model)

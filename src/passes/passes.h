@@ -39,6 +39,7 @@ satu_pass satu_cancel_transposes; // Moves transposes down past element-wise ope
 satu_pass satu_fold_pads;         // Into convolutions and max pools.
 satu_pass satu_fold_activations;  // Into the operator before.
 satu_pass satu_find_swishes;      // Float swish and hard-swish, spelled out as several operators.
+satu_pass satu_find_list_stores;  // Two slices of a list and a row between them.
 satu_pass satu_fold_softmax_scales;
 satu_pass satu_order_nodes;     // An order that follows from the edges.
 satu_pass satu_isolate_outputs; // Each output of an entry gets a buffer that only a node of its own writes.

@@ -49,7 +49,7 @@ static satu_status pipeline_compile(satu_module *module, satu_pass *const *impro
 
 satu_status satu_optimize(satu_module *module, satu_error *err) {
   static satu_pass *const improve[] = {
-      satu_order_nodes,
+      satu_order_nodes, satu_find_list_stores,
       // A transpose sinks more easily through a swish that is one node.
       satu_fold_activations, satu_find_swishes, satu_fold_pads, satu_remove_dead_code, satu_sink_reshapes,
       satu_cancel_transposes, satu_fold_constants, satu_remove_dead_code, satu_fold_pads, satu_fold_activations,

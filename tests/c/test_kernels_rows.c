@@ -187,6 +187,25 @@ static void test_sum(void **state) {
   }
 }
 
+static void test_sum_short_rows(void **state) {
+  for (size_t cols = 1; cols <= SATU_SHORT_ROW; cols++) {
+    const size_t rows = test_size(1, 40), step = cols + test_size(0, 3);
+    const bool squares = test_int(0, 1);
+    test_start_case("%zu rows of %zu floats", rows, cols);
+    const float *x = test_guarded_whole_floats(test_span(rows, step, cols));
+    float *got = test_guarded(rows * sizeof *got), *want = test_guarded(rows * sizeof *want);
+    for (size_t row = 0; row < rows; row++) {
+      want[row] = 0;
+      for (const float *term = x + row * step; term < x + row * step + cols; term++)
+        want[row] += *term * (squares ? *term : 1) / 2;
+    }
+    const satu_rows job = {
+        .rows = rows, .cols = cols, .a = (const uint8_t *)x, .out = (uint8_t *)got, .a_stride = step * sizeof *x};
+    test_kernels()->sum_short_rows(&job, squares, 0.5F);
+    test_expect_floats(got, want, rows);
+  }
+}
+
 static void test_range(void **state) {
   static const float peaks[] = {0, 9, -9, 3e38F, -3e38F, INFINITY, -INFINITY, NAN};
   for (size_t i = 0; i < ROWS_MOST_COLS * SATU_COUNT(peaks); i++) {
@@ -254,6 +273,7 @@ int main(void) {
       cmocka_unit_test(test_small_windows),
       cmocka_unit_test(test_large_windows_of_bytes),
       cmocka_unit_test(test_sum),
+      cmocka_unit_test(test_sum_short_rows),
       cmocka_unit_test(test_range),
       cmocka_unit_test(test_quantize_row),
       cmocka_unit_test(test_softmax),

@@ -39,7 +39,7 @@ satu_lower_fn satu_lower_layers, satu_lower_transposed_conv, satu_lower_batch_ma
 satu_lower_fn satu_lower_bilinear, satu_lower_nearest, satu_lower_arg_max, satu_lower_lstm, satu_lower_row_norm,
     satu_lower_instance_norm, satu_lower_wide_conv, satu_lower_svdf, satu_lower_pad, satu_lower_upsampling;
 satu_lower_fn satu_lower_weight_only, satu_lower_row_program, satu_lower_conv_3d, satu_lower_select, satu_lower_cumsum,
-    satu_lower_gather;
+    satu_lower_gather, satu_lower_any, satu_lower_top_k, satu_lower_transposed_conv_3d;
 satu_lower_fn satu_lower_input_gradient, satu_lower_filter_gradient, satu_lower_pool_gradient, satu_lower_update;
 
 satu_lower_fn satu_lower_block_layers, satu_lower_block_lookup, satu_lower_rope, satu_lower_cached_attention;

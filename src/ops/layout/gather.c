@@ -144,12 +144,6 @@ satu_status satu_embedding_run_dynamic_range(const void *params, const satu_buff
   return SATU_OK;
 }
 
-typedef struct {
-  satu_type type;
-  satu_tuples tuples;
-} gather_nd_params;
-SATU_RECORD(gather_nd_params, SATU_OF(satu_type, type), SATU_OF(satu_tuples, tuples));
-
 static satu_status gather_nd_append(const satu_tuples *tuples, const void *x, const void *indices, satu_appender *out,
                                     satu_error *err) {
   if (tuples->span == 0) return SATU_OK;
@@ -175,13 +169,13 @@ static satu_status gather_nd_infer(satu_op_view *op, satu_error *err) {
 }
 
 static satu_status gather_nd_prepare(satu_op_view *op, satu_error *err) {
-  SATU_NEW_PARAMS(gather_nd_params, p, op, 0, err);
-  *p = (gather_nd_params){op->in[0].type, satu_tuples_of(&op->in[1], &op->in[0])};
+  SATU_NEW_PARAMS(satu_gather_nd_params, p, op, 0, err);
+  *p = (satu_gather_nd_params){op->in[0].type, satu_tuples_of(&op->in[1], &op->in[0])};
   return SATU_OK;
 }
 
 satu_status satu_gather_nd_run(const void *params, const satu_buffers *io, satu_error *err) {
-  const gather_nd_params *p = params;
+  const satu_gather_nd_params *p = params;
   satu_appender out = satu_appender_start(p->type, io->out[0], p->tuples.count * p->tuples.span);
   return gather_nd_append(&p->tuples, io->in[0], io->in[1], &out, err);
 }

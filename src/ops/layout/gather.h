@@ -1,8 +1,8 @@
-// The options and parameters of GATHER and EMBEDDING_LOOKUP.
+// The options and parameters of GATHER, GATHER_ND and EMBEDDING_LOOKUP.
 #ifndef SATU_OPS_LAYOUT_GATHER_H
 #define SATU_OPS_LAYOUT_GATHER_H
 
-#include "ops/op.h"
+#include "ops/layout/indices.h"
 
 typedef struct {
   int32_t axis, batch_dims;
@@ -16,5 +16,11 @@ typedef struct {
 } satu_gather_params;
 SATU_RECORD(satu_gather_params, SATU_OF(satu_type, type, index_type), SATU_OF(int, source),
             SATU_OF(size_t, batches, outer, size, picks, span));
+
+typedef struct {
+  satu_type type;
+  satu_tuples tuples;
+} satu_gather_nd_params;
+SATU_RECORD(satu_gather_nd_params, SATU_OF(satu_type, type), SATU_OF(satu_tuples, tuples));
 
 #endif

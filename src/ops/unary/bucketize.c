@@ -1,13 +1,5 @@
 // BUCKETIZE: for each element, the number of boundaries that do not exceed it.
-#include "ops/elements.h"
-
-typedef struct {
-  size_t count, boundary_count;
-  satu_type type;
-  float boundaries[];
-} bucketize_params;
-SATU_FLEXIBLE_RECORD(bucketize_params, SATU_ENDS_IN(float, boundaries), SATU_OF(size_t, count, boundary_count),
-                     SATU_OF(satu_type, type));
+#include "ops/unary/bucketize.h"
 
 typedef struct {
   satu_vector boundaries;
@@ -33,7 +25,7 @@ static satu_status bucketize_infer(satu_op_view *op, satu_error *err) {
 
 static satu_status bucketize_prepare(satu_op_view *op, satu_error *err) {
   const satu_vector *boundaries = &((const bucketize_options *)op->options)->boundaries;
-  SATU_NEW_PARAMS(bucketize_params, p, op, boundaries->count * sizeof(float), err);
+  SATU_NEW_PARAMS(satu_bucketize_params, p, op, boundaries->count * sizeof(float), err);
   p->count = satu_elements(&op->in[0]);
   p->boundary_count = boundaries->count;
   p->type = op->in[0].type;
@@ -48,7 +40,7 @@ static double bucketize_load(satu_type type, const void *x, size_t i) {
 }
 
 satu_status satu_bucketize_run(const void *params, const satu_buffers *io, satu_error *err) {
-  const bucketize_params *p = params;
+  const satu_bucketize_params *p = params;
   int32_t *y = io->out[0];
   for (size_t i = 0; i < p->count; i++) {
     const double value = bucketize_load(p->type, io->in[0], i);

@@ -49,8 +49,13 @@ SATU_INLINE vu32 v_add_pairs(vu32 x, int16_t factor) {
 
 #include "backends/cpu/kernels/blocks/sums_nibbles.inc"
 
+#include "backends/cpu/kernels/blocks/narrow_avx2.inc"
+
 #include "backends/cpu/kernels/all.inc"
 SATU_END_TARGET
 
-void satu_kernels_avx2(satu_kernels *kernels) { *kernels = table_avx2(); }
+void satu_kernels_avx2(satu_kernels *kernels) {
+  *kernels = table_avx2();
+  kernels->narrow = (satu_narrow_kernels){.multiply = narrow_multiply, .survey = narrow_survey};
+}
 #endif

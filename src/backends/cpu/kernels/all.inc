@@ -1,5 +1,6 @@
 // Every kernel body, compiled for the current instruction set, and its table. Ends that set's definitions.
 #include "backends/cpu/kernels/math.inc"
+#include "backends/cpu/kernels/trigonometry.inc"
 
 #include "backends/cpu/kernels/gemm.inc"
 
@@ -10,6 +11,7 @@
 #include "backends/cpu/kernels/map_bools.inc"
 #include "backends/cpu/kernels/map_floats.inc"
 #include "backends/cpu/kernels/map_int16.inc"
+#include "backends/cpu/kernels/map_int32.inc"
 #include "backends/cpu/kernels/rows.inc"
 #include "backends/cpu/kernels/stage.inc"
 #include "backends/cpu/kernels/window.inc"
@@ -78,7 +80,8 @@ static satu_kernels for_isa(table)(void) {
               [SATU_MAP_DEQUANTIZE] = for_isa(map_dequantize),
               [SATU_MAP_SQUARED_DIFFERENCE_BYTES] = for_isa(map_squared_difference_bytes),
               [SATU_MAP_DEQUANTIZE_INT16] = for_isa(map_dequantize_int16),
-              SATU_BOOL_MAPS(SATU_MAP_ENTRY) SATU_FLOAT_MAPS(SATU_MAP_ENTRY) SATU_INT16_MAPS(SATU_MAP_ENTRY)},
+              SATU_BOOL_MAPS(SATU_MAP_ENTRY) SATU_FLOAT_MAPS(SATU_MAP_ENTRY) SATU_INT16_MAPS(SATU_MAP_ENTRY)
+                  SATU_INT32_MAPS(SATU_MAP_ENTRY)},
 #undef SATU_MAP_ENTRY
       .select = for_isa(select),
       .window = {[SATU_WINDOW_MAX_FLOATS] = for_isa(window_max_floats),
@@ -91,6 +94,7 @@ static satu_kernels for_isa(table)(void) {
       .range = for_isa(row_range),
       .quantize_row = for_isa(row_quantize),
       .sum = for_isa(row_sum),
+      .sum_short_rows = for_isa(sum_short_rows),
       .softmax = for_isa(row_softmax),
       .largest = for_isa(row_largest),
       .smallest = for_isa(row_smallest),

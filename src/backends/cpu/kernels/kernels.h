@@ -8,6 +8,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/kernels/attention/kernels.h"
 #include "backends/cpu/kernels/blocks/kernels.h"
+#include "backends/cpu/kernels/blocks/narrow.h"
 #include "backends/cpu/kernels/training.h"
 #include "ops/binary/binary.h"
 #include "ops/nn/dynamic_range.h"
@@ -105,6 +106,7 @@ typedef enum {
   SATU_MAP_MIN,
   SATU_MAP_SQUARED_DIFFERENCE,
   SATU_MAP_PRELU,
+  SATU_MAP_ATAN2,
   SATU_MAP_MASK, // a where b lies strictly between the bounds, else 0.
   SATU_MAP_CLAMP,
   SATU_MAP_LEAKY_RELU,
@@ -122,6 +124,23 @@ typedef enum {
   SATU_MAP_RSQRT,
   SATU_MAP_ABS,
   SATU_MAP_NEG,
+  SATU_MAP_SIN,
+  SATU_MAP_COS,
+  SATU_MAP_FLOOR,
+  SATU_MAP_CEIL,
+  SATU_MAP_ROUND,
+  SATU_MAP_ADD_INT32, // These four wrap.
+  SATU_MAP_SUB_INT32,
+  SATU_MAP_SUB_FROM_INT32,
+  SATU_MAP_MUL_INT32,
+  SATU_MAP_MAX_INT32,
+  SATU_MAP_MIN_INT32,
+  SATU_MAP_FLOAT_TO_INT32, // These five are casts.
+  SATU_MAP_INT32_TO_FLOAT,
+  SATU_MAP_UINT8_TO_FLOAT,
+  SATU_MAP_BOOL_TO_FLOAT,
+  SATU_MAP_BOOL_TO_INT32,
+  SATU_MAP_BUCKETIZE,
   SATU_MAP_ADD_BYTES,
   SATU_MAP_MUL_BYTES,
   SATU_MAP_SQUARED_DIFFERENCE_BYTES,
@@ -160,7 +179,9 @@ typedef struct {
   int32_t a_sign, b_sign; // -1 makes it a subtraction.
   const uint8_t *table;
   const satu_lut16 *knots;
-  uint32_t relation; // Of a comparison.
+  uint32_t relation;       // Of a comparison.
+  const float *boundaries; // Of BUCKETIZE.
+  size_t boundary_count;
 } satu_map;
 
 // `out` may be `a` or `b`.
@@ -211,6 +232,7 @@ typedef struct {
   size_t terms_length, outputs_length; // From these distances on, a term is zero, and so is an output.
 } satu_byte_softmax;
 
+#define SATU_SHORT_ROW 256
 #define SATU_MAX_INTEGER_ROW 32768 // Sums of so many int16 fit in 31 bits.
 
 // Sums that need more than 32 bits, on their way to int16 by satu_rescale_wide: floor(sum * factor + 1/2), in doubles.
@@ -381,6 +403,9 @@ typedef struct {
   void (*range)(const float *x, size_t count, float *low, float *high);
   void (*quantize_row)(const float *x, size_t count, satu_row_quant quant, uint8_t *out); // Plus the offset.
   float (*sum)(const float *x, size_t count);
+  // The sum of each of several rows of up to SATU_SHORT_ROW floats, or of their squares, times `scale`. The sums have
+  // no gaps, and a row's does not depend on its place.
+  void (*sum_short_rows)(const satu_rows *rows, bool squares, float scale);
   void (*softmax)(const float *x, size_t count, float beta, float *out);
   float (*largest)(const float *x, size_t count);
   float (*smallest)(const float *x, size_t count);
@@ -412,6 +437,7 @@ typedef struct {
   satu_attention_kernels attention;
   satu_training_kernels training;
   satu_product_kernels product, half_product; // With weights in blocks.
+  satu_narrow_kernels narrow;
   satu_language_kernels language;
 
   // Does independent multiply-adds `rounds` times over, and returns how many.

@@ -23,6 +23,17 @@ SATU_INLINE void for_isa(map_gelu)(vf32 *x, const int vecs) {
   }
 }
 
+// Ties go to the even neighbour. From 2^23 on, every float is whole.
+SATU_INLINE vf32 for_isa(map_round)(vf32 x) {
+  const vf32 size = v_abs(x);
+  return v_select(size < 0x1p23F, (vf32)((vu32)(size + 0x1p23F - 0x1p23F) | ((vu32)x & 0x80000000)), x);
+}
+
+SATU_INLINE vf32 for_isa(map_floor)(vf32 x) {
+  const vf32 nearest = for_isa(map_round)(x);
+  return nearest - v_select(nearest > x, v_splat(1), (vf32){0});
+}
+
 SATU_INLINE vf32 for_isa(map_value)(satu_map_kind kind, vf32 a, vf32 b, vf32 low, vf32 high) {
   switch (kind) {
     case SATU_MAP_ADD: return v_clamp(a + b, low, high);
@@ -51,6 +62,12 @@ SATU_INLINE vf32 for_isa(map_value)(satu_map_kind kind, vf32 a, vf32 b, vf32 low
     case SATU_MAP_RSQRT: return 1 / v_sqrt(a);
     case SATU_MAP_ABS: return v_abs(a);
     case SATU_MAP_NEG: return -a;
+    case SATU_MAP_SIN: return for_isa(sine)(a, false);
+    case SATU_MAP_COS: return for_isa(sine)(a, true);
+    case SATU_MAP_ATAN2: return for_isa(angle)(a, b);
+    case SATU_MAP_FLOOR: return for_isa(map_floor)(a);
+    case SATU_MAP_CEIL: return -for_isa(map_floor)(-a);
+    case SATU_MAP_ROUND: return for_isa(map_round)(a);
     default: return v_clamp(a, low, high);
   }
 }
@@ -86,7 +103,8 @@ SATU_INLINE void for_isa(map_float_rows)(const satu_map *map, const satu_rows *r
 #define SATU_FLOAT_MAPS(X) \
   X(ADD) X(SUB) X(SUB_FROM) X(MUL) X(DIV) X(DIV_INTO) X(MAX) X(MIN) \
   X(SQUARED_DIFFERENCE) X(PRELU) X(MASK) X(CLAMP) X(LEAKY_RELU) X(HARD_SWISH) X(SWISH) X(LOGISTIC) X(TANH) \
-  X(GELU) X(GELU_TANH) X(EXP) X(SQUARE) X(CUBE) X(LOG) X(SQRT) X(RSQRT) X(ABS) X(NEG)
+  X(GELU) X(GELU_TANH) X(EXP) X(SQUARE) X(CUBE) X(LOG) X(SQRT) X(RSQRT) X(ABS) X(NEG) \
+  X(SIN) X(COS) X(ATAN2) X(FLOOR) X(CEIL) X(ROUND)
 // clang-format on
 
 #define SATU_FLOAT_MAP(kind)                                                    \

@@ -31,6 +31,45 @@ static float for_isa(row_sum)(const float *x, size_t count) {
   return (float)total;
 }
 
+// Each of a vector's worth of rows gets a vector of partial sums. Every round then adds the halves of two such vectors
+// and zips them, until each row is one lane. The last rows repeat in place of those that are missing.
+SATU_INLINE void for_isa(sum_rows_together)(const satu_rows *rows, const bool squares, float scale) {
+  const satu_rows r = *rows;
+  const size_t whole = r.cols / SATU_LANES * SATU_VECTOR, left = r.cols % SATU_LANES;
+  const vu32 unseen = (vu32)(v_lanes() >= (int32_t)(SATU_LANES - left));
+  for (size_t first = 0; first < r.rows; first += SATU_LANES) {
+    const uint8_t *x[SATU_LANES];
+    vf32 sums[SATU_LANES] = {0};
+    SATU_EACH(i, SATU_LANES) x[i] = r.a + satu_min_size(first + (size_t)i, r.rows - 1) * r.a_stride;
+    for (size_t at = 0; at < whole; at += SATU_VECTOR)
+      SATU_EACH(i, SATU_LANES) {
+        const vf32 term = (vf32)v_load(x[i] + at);
+        sums[i] = squares ? v_fma(term, term, sums[i]) : sums[i] + term;
+      }
+    if (left > 0)
+      SATU_EACH(i, SATU_LANES) {
+        const vf32 term = (vf32)(whole > 0 ? v_load(x[i] + r.cols * SATU_WORD - SATU_VECTOR) & unseen
+                                           : v_load_part(x[i], left * SATU_WORD));
+        sums[i] = squares ? v_fma(term, term, sums[i]) : sums[i] + term;
+      }
+    SATU_EACH(round, __builtin_ctz(SATU_LANES)) {
+      const int pairs = SATU_LANES / 2 >> round;
+      SATU_EACH(i, SATU_LANES / 2)
+        if (i < pairs)
+          sums[i] = (vf32)v_zip((vu32)sums[i], (vu32)sums[i + pairs], false) +
+                    (vf32)v_zip((vu32)sums[i], (vu32)sums[i + pairs], true);
+    }
+    v_store_some(r.out + first * SATU_WORD, (vu32)(sums[0] * scale), (r.rows - first) * SATU_WORD);
+  }
+}
+
+static void for_isa(sum_short_rows)(const satu_rows *rows, bool squares, float scale) {
+  if (squares)
+    for_isa(sum_rows_together)(rows, true, scale);
+  else
+    for_isa(sum_rows_together)(rows, false, scale);
+}
+
 // The last vector overlaps the one before. Across lanes, floats are compared as integers: flipping the other bits of a
 // negative one puts them all in order, with a positive NaN on top.
 SATU_INLINE float for_isa(row_extreme)(const float *x, size_t count, bool smallest) {

@@ -1,14 +1,34 @@
 // Copies that put data into the form in which other kernels read it.
 
+// Rows of one to two pieces, as two that overlap.
+SATU_INLINE void for_isa(copy_short_rows)(const satu_rows *r, size_t bytes, const size_t piece) {
+  for (size_t row = 0; row < r->rows; row++) {
+    uint8_t first[SATU_VECTOR / 2], last[SATU_VECTOR / 2];
+    memcpy(first, r->a + row * r->a_stride, piece);
+    memcpy(last, r->a + row * r->a_stride + bytes - piece, piece);
+    memcpy(r->out + row * r->out_stride, first, piece);
+    memcpy(r->out + row * r->out_stride + bytes - piece, last, piece);
+  }
+}
+
+// A part of a vector is slow to load and store on most sets, so the last vector of a row overlaps the one before.
 SATU_INLINE void for_isa(copy_rows)(const satu_rows *rows, size_t bytes, uint8_t flip) {
   const satu_rows r = *rows;
   const vu32 flips = (vu32)v_splat_byte(flip);
-  for (size_t row = 0; row < r.rows; row++) {
-    const uint8_t *from = r.a + row * r.a_stride;
-    uint8_t *to = r.out + row * r.out_stride;
-    size_t i = 0;
-    for (; i + SATU_VECTOR <= bytes; i += SATU_VECTOR) v_store(to + i, v_load(from + i) ^ flips);
-    if (i < bytes) v_store_part(to + i, v_load_part(from + i, bytes - i) ^ flips, bytes - i);
+  if (bytes >= SATU_VECTOR) {
+    for (size_t row = 0; row < r.rows; row++) {
+      const uint8_t *from = r.a + row * r.a_stride;
+      uint8_t *to = r.out + row * r.out_stride;
+      const vu32 last = v_load(from + bytes - SATU_VECTOR);
+      for (size_t i = 0; i + SATU_VECTOR < bytes; i += SATU_VECTOR) v_store(to + i, v_load(from + i) ^ flips);
+      v_store(to + bytes - SATU_VECTOR, last ^ flips);
+    }
+  } else if (flip == 0) {
+    SATU_EACH(bit, __builtin_ctz(SATU_VECTOR))
+      if (bytes >> bit == 1) for_isa(copy_short_rows)(&r, bytes, (size_t)1 << bit);
+  } else {
+    for (size_t row = 0; row < r.rows; row++)
+      v_store_part(r.out + row * r.out_stride, v_load_part(r.a + row * r.a_stride, bytes) ^ flips, bytes);
   }
 }
 
@@ -70,8 +90,44 @@ SATU_INLINE void for_isa(transpose_square)(const satu_rows *r, size_t row, size_
     if ((size_t)i < cols) v_store_some(to + (size_t)i * r->out_stride, x[i], rows * SATU_WORD);
 }
 
+// Two or four rows into an output without gaps. Gives the columns that it has done.
+SATU_INLINE size_t for_isa(transpose_few_rows)(const satu_rows *r, const int rows) {
+  size_t col = 0;
+  for (; col + SATU_LANES <= r->cols; col += SATU_LANES) {
+    vu32 x[4], zipped[4];
+    SATU_EACH(i, rows) x[i] = v_load(r->a + (size_t)i * r->a_stride + col * SATU_WORD);
+    SATU_EACH(round, rows / 2) {
+      SATU_EACH(i, rows) zipped[i] = v_zip(x[i / 2], x[i / 2 + rows / 2], i % 2);
+      SATU_EACH(i, rows) x[i] = zipped[i];
+    }
+    SATU_EACH(i, rows) v_store(r->out + col * r->out_stride + (size_t)i * SATU_VECTOR, x[i]);
+  }
+  return col;
+}
+
+// Squares would be mostly empty, so the words go one by one, along the long side.
+SATU_INLINE void for_isa(transpose_thin)(const satu_rows *r) {
+  if (r->cols < r->rows) {
+    for (size_t col = 0; col < r->cols; col++)
+      for (size_t row = 0; row < r->rows; row++)
+        memcpy(r->out + col * r->out_stride + row * SATU_WORD, r->a + row * r->a_stride + col * SATU_WORD, SATU_WORD);
+    return;
+  }
+  const bool dense = r->out_stride == r->rows * SATU_WORD;
+  const size_t done = dense && r->rows == 2   ? for_isa(transpose_few_rows)(r, 2)
+                      : dense && r->rows == 4 ? for_isa(transpose_few_rows)(r, 4)
+                                              : 0;
+  for (size_t row = 0; row < r->rows; row++)
+    for (size_t col = done; col < r->cols; col++)
+      memcpy(r->out + col * r->out_stride + row * SATU_WORD, r->a + row * r->a_stride + col * SATU_WORD, SATU_WORD);
+}
+
 static void for_isa(transpose)(const satu_rows *rows) {
   const satu_rows r = *rows;
+  if (satu_min_size(r.rows, r.cols) <= satu_min_size(SATU_LANES - 1, 4)) {
+    for_isa(transpose_thin)(&r);
+    return;
+  }
   for (size_t row = 0; row < r.rows; row += SATU_LANES)
     for (size_t col = 0; col < r.cols; col += SATU_LANES) {
       if (row + SATU_LANES <= r.rows && col + SATU_LANES <= r.cols)

@@ -4,6 +4,7 @@
 #include "backends/cpu/lower/epilogue.h"
 #include "backends/cpu/weights/rescaling.h"
 #include "ops/binary/binary.h"
+#include "ops/unary/bucketize.h"
 #include "ops/unary/unary.h"
 
 // SATU_MAP_COUNT if there is none.
@@ -37,9 +38,34 @@ static satu_map_kind map_float_kind(satu_op_id id, int side) {
     case SATU_OP_RSQRT: return SATU_MAP_RSQRT;
     case SATU_OP_ABS: return SATU_MAP_ABS;
     case SATU_OP_NEG: return SATU_MAP_NEG;
+    case SATU_OP_SIN: return SATU_MAP_SIN;
+    case SATU_OP_COS: return SATU_MAP_COS;
+    case SATU_OP_ATAN2: return side == 0 ? SATU_MAP_ATAN2 : SATU_MAP_COUNT;
+    case SATU_OP_FLOOR: return SATU_MAP_FLOOR;
+    case SATU_OP_CEIL: return SATU_MAP_CEIL;
+    case SATU_OP_ROUND: return SATU_MAP_ROUND;
     case SATU_OP_QUANTIZE: return SATU_MAP_QUANTIZE;
     default: return SATU_MAP_COUNT;
   }
+}
+
+static satu_map_kind map_int32_kind(satu_op_id id, int side) {
+  switch (id) {
+    case SATU_OP_ADD: return SATU_MAP_ADD_INT32;
+    case SATU_OP_SUB: return side == 0 ? SATU_MAP_SUB_INT32 : SATU_MAP_SUB_FROM_INT32;
+    case SATU_OP_MUL: return SATU_MAP_MUL_INT32;
+    case SATU_OP_MAXIMUM: return SATU_MAP_MAX_INT32;
+    case SATU_OP_MINIMUM: return SATU_MAP_MIN_INT32;
+    default: return SATU_MAP_COUNT;
+  }
+}
+
+static satu_map_kind map_cast_kind(satu_type from, satu_type to) {
+  if (to == SATU_INT32 && from == SATU_FLOAT32) return SATU_MAP_FLOAT_TO_INT32;
+  if (to == SATU_INT32 && from == SATU_BOOL) return SATU_MAP_BOOL_TO_INT32;
+  if (to == SATU_FLOAT32 && from == SATU_INT32) return SATU_MAP_INT32_TO_FLOAT;
+  if (to == SATU_FLOAT32 && from == SATU_UINT8) return SATU_MAP_UINT8_TO_FLOAT;
+  return to == SATU_FLOAT32 && from == SATU_BOOL ? SATU_MAP_BOOL_TO_FLOAT : SATU_MAP_COUNT;
 }
 
 // QUANTIZE and the RELU family have the same slope on both sides.
@@ -50,6 +76,8 @@ uint32_t satu_map_families(satu_op_id id) {
   const satu_op *op = satu_op_get(id);
   if (op->methods == &satu_compare_op) return SATU_F32 | SATU_I32;
   if (id == SATU_OP_LOGICAL_AND || id == SATU_OP_LOGICAL_OR) return SATU_B8;
+  if (id == SATU_OP_CAST) return SATU_F32 | SATU_I32 | SATU_B8 | SATU_I8 | SATU_U8;
+  if (id == SATU_OP_BUCKETIZE) return SATU_F32;
   const bool arithmetic = id == SATU_OP_ADD || id == SATU_OP_SUB || id == SATU_OP_MUL;
   // Any operator of one byte is a table.
   const bool bytes =
@@ -57,7 +85,7 @@ uint32_t satu_map_families(satu_op_id id) {
   const bool int16 = arithmetic || id == SATU_OP_DEQUANTIZE || map_rescales_int16(op) ||
                      satu_op_run_for(op, SATU_INT16) == satu_table16_run;
   return (map_float_kind(id, 0) != SATU_MAP_COUNT ? SATU_F32 : 0) | (bytes ? SATU_I8 | SATU_U8 : 0) |
-         (int16 ? SATU_I16 : 0);
+         (int16 ? SATU_I16 : 0) | (map_int32_kind(id, 0) != SATU_MAP_COUNT ? SATU_I32 : 0);
 }
 
 static bool map_describe_floats(const satu_op_view *view, int side, satu_map *map) {
@@ -179,12 +207,35 @@ static bool map_describe_comparison(const satu_op_view *view, int side, satu_map
   return satu_type_size(view->in[0].type) == SATU_WORD;
 }
 
+static bool map_describe_int32(const satu_op_view *view, int side, satu_map *map) {
+  const satu_binary_params *p = SATU_PARAMS(view, satu_binary_params);
+  map->kind = map_int32_kind(view->op->id, side);
+  return p->a_type == SATU_INT32 && p->b_type == SATU_INT32 && p->out_type == SATU_INT32 &&
+         !satu_is_scaled(&view->in[0]) && isinf(p->bounds.low) && isinf(p->bounds.high);
+}
+
+// The kernel compares with every boundary, where the operator bisects.
+static bool map_describe_buckets(const satu_op_view *view, satu_map *map) {
+  enum { MOST_BOUNDARIES = 256 };
+  const satu_bucketize_params *p = SATU_PARAMS(view, satu_bucketize_params);
+  map->kind = SATU_MAP_BUCKETIZE;
+  map->boundaries = p->boundaries;
+  map->boundary_count = p->boundary_count;
+  return p->boundary_count <= MOST_BOUNDARIES;
+}
+
 bool satu_describe_map(const satu_bound_node *node, int side, satu_map *map) {
   const satu_op_view *view = &node->view;
   const satu_op_id id = view->op->id;
   *map = (satu_map){.is_signed = view->in[0].type == SATU_INT8};
   if (!(satu_map_families(id) & SATU_SET(view->family))) return false;
   if (view->op->methods == &satu_compare_op) return map_describe_comparison(view, side, map);
+  if (id == SATU_OP_BUCKETIZE) return map_describe_buckets(view, map);
+  if (id == SATU_OP_CAST) {
+    map->kind = map_cast_kind(view->in[0].type, view->out[0].type);
+    return map->kind != SATU_MAP_COUNT;
+  }
+  if (view->family == SATU_INT32) return map_describe_int32(view, side, map);
   if (view->family == SATU_BOOL) {
     map->kind = id == SATU_OP_LOGICAL_AND ? SATU_MAP_AND : SATU_MAP_OR;
     return true;

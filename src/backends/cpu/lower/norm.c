@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { NORM_BLOCK = 2048, NORM_BLOCK_ROWS = 64, NORM_CHANNELS = 32 };
+enum { NORM_BLOCK = 2048, NORM_BLOCK_ROWS = 64, NORM_CHANNELS = 32, NORM_SHORT_ROWS = 32 };
 
 typedef struct {
   satu_task_list tasks;
@@ -86,6 +86,35 @@ static void norm_row_task(const satu_task *task, size_t index) {
                        (const float *)task->io->in[0] + row * p->depth, (float *)task->io->out[0] + row * p->depth);
 }
 
+// L2_NORMALIZATION of short rows, many at once. A row whose squares leave the range of floats goes the long way.
+static void norm_short_rows_task(const satu_task *task, size_t index) {
+  static const satu_map scale = {.kind = SATU_MAP_MUL, .low = -__builtin_inff(), .high = __builtin_inff()},
+                        root = {.kind = SATU_MAP_RSQRT};
+  const norm_step *s = task->params;
+  const satu_kernels *kernels = s->tasks.kernels;
+  const satu_row_norm_params *p = s->params;
+  const size_t end = satu_min_size((index + 1) * s->items_per_task, s->items);
+  const float least = 1e-25F + p->epsilon * p->epsilon;
+  for (size_t first = index * s->items_per_task; first < end; first += NORM_SHORT_ROWS) {
+    float squares[NORM_SHORT_ROWS] = {0}, factors[NORM_SHORT_ROWS];
+    satu_rows rows = norm_rows(task, first * p->depth, satu_min_size(end - first, NORM_SHORT_ROWS), p->depth, p->depth);
+    kernels->sum_short_rows(
+        &(satu_rows){
+            .rows = rows.rows, .cols = p->depth, .a = rows.a, .out = (uint8_t *)squares, .a_stride = rows.a_stride},
+        true, 1);
+    kernels->map[root.kind](
+        &root, &(satu_rows){.rows = 1, .cols = NORM_SHORT_ROWS, .a = (uint8_t *)squares, .out = (uint8_t *)factors});
+    rows.b = (const uint8_t *)factors;
+    rows.b_stride = sizeof *factors;
+    rows.b_scalar = true;
+    kernels->map[scale.kind](&scale, &rows);
+    for (size_t row = 0; row < rows.rows; row++)
+      if (!(squares[row] > least && squares[row] < __builtin_inff()))
+        satu_normalize_row(kernels, p, NULL, (const void *)(rows.a + row * rows.a_stride),
+                           (void *)(rows.out + row * rows.out_stride));
+  }
+}
+
 // From the sums about a centre that is the mean but for its rounding.
 static void norm_channel_terms(const satu_task *task, size_t channel, norm_sums sums, float *gain, float *shift) {
   const satu_channel_norm_params *p = ((const norm_step *)task->params)->params;
@@ -157,7 +186,8 @@ static satu_status norm_add_step(satu_lowering *l, satu_cpu_task_fn *function, s
 
 satu_status satu_lower_row_norm(satu_lowering *l, satu_error *err) {
   const satu_row_norm_params *p = SATU_PARAMS(&l->node->view, satu_row_norm_params);
-  return norm_add_step(l, norm_row_task, p->rows, err);
+  const bool short_rows = l->node->view.op->id == SATU_OP_L2_NORMALIZATION && p->depth <= SATU_SHORT_ROW;
+  return norm_add_step(l, short_rows ? norm_short_rows_task : norm_row_task, p->rows, err);
 }
 
 satu_status satu_lower_instance_norm(satu_lowering *l, satu_error *err) {

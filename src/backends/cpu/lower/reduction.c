@@ -14,6 +14,11 @@ bool satu_describe_row_reduction(const satu_bound_node *node, satu_row_reduction
          (p->type == SATU_FLOAT32 || (reduction_sums(reduction->id) && p->terms <= SATU_MAX_INTEGER_ROW));
 }
 
+bool satu_sums_short_rows(const satu_row_reduction *reduction) {
+  const satu_reduce_params *p = reduction->params;
+  return p->type == SATU_FLOAT32 && reduction_sums(reduction->id) && p->terms <= SATU_SHORT_ROW;
+}
+
 static float reduction_of_floats(const satu_kernels *kernels, satu_op_id id, const float *x, size_t count) {
   return reduction_sums(id) ? kernels->sum(x, count)
                             : (id == SATU_OP_REDUCE_MAX ? kernels->largest : kernels->smallest)(x, count);
@@ -24,6 +29,11 @@ void satu_reduce_rows(const satu_kernels *kernels, const satu_row_reduction *red
   const satu_reduce_params *p = reduction->params;
   const size_t stride = p->terms * satu_type_size(p->type);
   const float scale = reduction->id == SATU_OP_MEAN ? 1 / (float)p->terms : 1;
+  if (satu_sums_short_rows(reduction)) {
+    kernels->sum_short_rows(&(satu_rows){.rows = rows, .cols = p->terms, .a = in, .out = out, .a_stride = stride},
+                            reduction->squares, scale);
+    return;
+  }
   for (size_t row = 0; row < rows; row++, in += stride) {
     if (p->type == SATU_FLOAT32)
       ((float *)(void *)out)[row] = reduction_of_floats(kernels, reduction->id, (const void *)in, p->terms) * scale;

@@ -242,6 +242,29 @@ static int program_find_writes(program_builder *b, int *writes) {
   return count;
 }
 
+static bool program_is_square(const program_op *op) {
+  if (op->reduction.params) return false;
+  return op->map.kind == SATU_MAP_SQUARE || (op->map.kind == SATU_MAP_MUL && op->a == op->b &&
+                                             op->map.low == -__builtin_inff() && op->map.high == __builtin_inff());
+}
+
+// Squares that only the next operation reads, and sums, are never stored.
+static void program_fold_squares(program_builder *b) {
+  for (int i = 0; i + 1 < b->op_count; i++) {
+    program_op *square = &b->ops[i], *sum = &b->ops[i + 1];
+    const program_slot *between = &b->slots[square->out];
+    if (!program_is_square(square) || !sum->reduction.params || !satu_sums_short_rows(&sum->reduction) ||
+        sum->a != square->out || between->home != PROGRAM_SCRATCH || between->last_use != i + 1 ||
+        b->slots[square->a].row_bytes != between->row_bytes)
+      continue;
+    sum->a = square->a;
+    sum->reduction.squares = true;
+    *square = *sum;
+    memmove(sum, sum + 1, (size_t)(--b->op_count - (i + 1)) * sizeof *sum);
+    for (program_slot *slot = b->slots; slot < b->slots + b->slot_count; slot++) slot->last_use -= slot->last_use > i;
+  }
+}
+
 // A map's output takes the place of an input that nothing reads later. Returns the bytes.
 static size_t program_place_scratch(program_builder *b, size_t block_rows) {
   size_t bytes = 0;
@@ -281,6 +304,7 @@ static satu_status program_add_step(program_builder *b, satu_error *err) {
     satu_give_back(l, 0);
     return SATU_OK;
   }
+  program_fold_squares(b);
   size_t widest = 1;
   uint64_t cycles = 0;
   for (int i = 0; i < b->slot_count; i++) widest = satu_max_size(widest, b->slots[i].row_bytes);
@@ -291,7 +315,8 @@ static satu_status program_add_step(program_builder *b, satu_error *err) {
   }
   *s = (program_step){
       .op_count = b->op_count, .rows = b->rows, .rows_per_task = satu_items_per_task(l, b->rows, cycles)};
-  s->block_rows = satu_min_size(satu_ceil_div(PROGRAM_BLOCK_BYTES, widest), s->rows_per_task);
+  const size_t together = widest <= SATU_SHORT_ROW * SATU_WORD ? l->cpu->kernels.lanes : 1; // Short rows are summed so.
+  s->block_rows = satu_min_size(satu_round_up(satu_ceil_div(PROGRAM_BLOCK_BYTES, widest), together), s->rows_per_task);
   const size_t scratch_bytes = program_place_scratch(b, s->block_rows);
   s->ops = satu_region_copy(l->partition->region, b->ops, (size_t)b->op_count * sizeof *b->ops);
   s->slots = satu_region_copy(l->partition->region, b->slots, (size_t)b->slot_count * sizeof *b->slots);

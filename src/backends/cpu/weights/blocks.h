@@ -39,6 +39,12 @@ satu_panel_layout satu_panel_layout_of(const satu_block_weights *weights);
 // Sets `packed`, from the model's cache. Columns are filled up to a multiple of SATU_BLOCK.
 satu_status satu_pack_block_weights(satu_lowering *l, satu_block_weights *weights, satu_error *err);
 
+// narrow.c: the same for SATU_SCALED_NARROW. It leaves `packed` NULL if the excess is too much for that form to pay.
+satu_status satu_pack_narrow_weights(satu_lowering *l, satu_block_weights *weights, satu_error *err);
+
+// A job with the depth and the weights from column `col` on.
+satu_narrow_product satu_narrow_weights_at(const satu_block_weights *weights, size_t col);
+
 // The real values of one row of packed weights, of a GGML type, float16 or bfloat16.
 void satu_unpack_block_row(const satu_block_weights *weights, size_t row, float *out);
 

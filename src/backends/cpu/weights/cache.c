@@ -78,6 +78,11 @@ static satu_status cache_pack(satu_weight_cache *cache, const satu_value *source
   uint8_t *workspace = satu_allocate(request->work);
   uint8_t *packed = workspace ? cache_take(cache, request->bytes) : NULL;
   if (packed) request->pack(request->context, packed, workspace);
+  if (packed && request->used) {
+    const size_t spare = satu_round_up(request->bytes, SATU_ALIGNMENT) - satu_round_up(*request->used, SATU_ALIGNMENT);
+    cache->bytes -= spare;
+    cache->slab->used -= spare;
+  }
   satu_free(workspace);
   satu_return_constant(source);
   *result = packed;

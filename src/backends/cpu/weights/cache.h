@@ -33,6 +33,7 @@ typedef struct {
   size_t bytes, work;
   satu_pack_fn *pack;
   const void *context;
+  const size_t *used; // NULL, or where `pack` leaves how many of the bytes it has needed.
 } satu_weight_request;
 
 // Gives the packed form of the constant `source`. It is made on the first request, after which the source leaves

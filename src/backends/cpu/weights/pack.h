@@ -101,7 +101,8 @@ typedef enum {
   SATU_LAYOUT_DEPTHWISE,
   SATU_LAYOUT_PIXEL,
   SATU_LAYOUT_WINOGRAD,
-  SATU_LAYOUT_WEIGHT_ONLY
+  SATU_LAYOUT_WEIGHT_ONLY,
+  SATU_LAYOUT_NARROW
 } satu_layout_kind;
 satu_weight_key satu_filter_key(const satu_filter *filter, const void *data, satu_layout_kind kind,
                                 const int64_t details[4]);

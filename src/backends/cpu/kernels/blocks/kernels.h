@@ -31,6 +31,7 @@ typedef enum {
   SATU_SCALED_WEIGHTS, // The input has one scale, and a zero point.
   SATU_SCALED_WHOLE,   // So has each column of the weights: the sum is an integer to the end.
   SATU_UNSCALED,       // The weights are 16-bit floats, and each block of the input is 32 floats.
+  SATU_SCALED_NARROW,  // As SATU_SCALED_WHOLE, with both sides in the forms of narrow.h.
 } satu_block_scaling;
 
 static inline size_t satu_input_block_bytes(satu_block_scaling scaling) {

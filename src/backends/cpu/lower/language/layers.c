@@ -7,7 +7,9 @@
 // Weights with a scale for each output are better off here wherever memory decides the speed: the other kernels widen
 // int4 to bytes, and on some instruction sets bytes to 16 bits. That is so for a few rows, and for any in a model with
 // several signatures, whose prefill and decode would otherwise each need a copy.
-static bool layers_describe_per_channel(const satu_lowering *l, const satu_op_view *view, satu_block_layer *layer) {
+// Many rows come here too if the set has the narrow kernels. Only packing tells whether the weights suit those; if it
+// fails, so will that of the next lowering, which reports it.
+static bool layers_describe_per_channel(satu_lowering *l, const satu_op_view *view, satu_block_layer *layer) {
   enum { FEWEST_WEIGHTS = 1 << 17, DEEPEST = 1 << 16, MANY_ROWS = 16 };
   const satu_conv_params *p = SATU_PARAMS(view, satu_conv_params);
   const size_t cols = (size_t)p->out_channels, depth = (size_t)p->in_channels;
@@ -15,10 +17,16 @@ static bool layers_describe_per_channel(const satu_lowering *l, const satu_op_vi
   layer->weights.scaling = SATU_SCALED_WHOLE;
   layer->rows = p->batch;
   layer->bounds = p->bounds;
-  return cols * depth >= FEWEST_WEIGHTS && depth <= DEEPEST && (p->batch < MANY_ROWS || l->partition->shares_weights);
+  if (cols * depth < FEWEST_WEIGHTS || depth > DEEPEST || depth % SATU_BLOCK != 0) return false;
+  if (p->batch < MANY_ROWS || l->partition->shares_weights) return true;
+  layer->weights.scaling = SATU_SCALED_NARROW;
+  layer->asymmetric = p->asymmetric_input;
+  return l->cpu->kernels.narrow.multiply && p->filter_type == SATU_INT8 && p->filter_zero == 0 && !p->channel_zeros &&
+         p->weights_format == SATU_WEIGHTS_PLAIN && satu_pack_narrow_weights(l, &layer->weights, NULL) == SATU_OK &&
+         layer->weights.packed;
 }
 
-static bool layers_describe(const satu_lowering *l, const satu_bound_node *node, satu_block_layer *layer) {
+static bool layers_describe(satu_lowering *l, const satu_bound_node *node, satu_block_layer *layer) {
   if (!node || node->view.op->code != SATU_CODE_FULLY_CONNECTED) return false;
   const satu_op_view *view = &node->view;
   const satu_value *values = l->partition->graph->values;
@@ -46,11 +54,11 @@ static bool layers_describe(const satu_lowering *l, const satu_bound_node *node,
 }
 
 // Whether the node is a layer that reads `input` as `first` does.
-static bool layers_describe_sibling(const satu_lowering *l, const satu_bound_node *node, int input,
+static bool layers_describe_sibling(satu_lowering *l, const satu_bound_node *node, int input,
                                     const satu_block_layer *first, satu_block_layer *layer) {
   const satu_block_weights *a = &first->weights, *b = &layer->weights;
   return layers_describe(l, node, layer) && node->node->in[0] == input && a->matrix.depth == b->matrix.depth &&
-         a->scaling == b->scaling;
+         a->scaling == b->scaling && first->asymmetric == layer->asymmetric;
 }
 
 static void layers_take_siblings(satu_lowering *l, int input, satu_block_layers *all) {
@@ -154,6 +162,7 @@ satu_status satu_lower_block_layers(satu_lowering *l, satu_error *err) {
     SATU_TRY(satu_pack_block_weights(l, &all.gate.weights, err));
     SATU_TRY(satu_pack_block_weights(l, &all.up.weights, err));
   }
-  for (int i = 0; i < all.count; i++) SATU_TRY(satu_pack_block_weights(l, &all.layers[i].weights, err));
+  for (int i = 0; i < all.count && !all.layers[i].weights.packed; i++)
+    SATU_TRY(satu_pack_block_weights(l, &all.layers[i].weights, err));
   return satu_add_block_step(l, &all, &reads, err);
 }

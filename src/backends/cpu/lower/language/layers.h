@@ -17,6 +17,7 @@ typedef struct {
   satu_block_weights weights;
   size_t rows; // Of the input.
   const float *bias;
+  bool asymmetric; // With SATU_SCALED_NARROW, the input is quantized as the operator says.
   satu_bounds bounds;
   satu_epilogue epilogue;
 } satu_block_layer;

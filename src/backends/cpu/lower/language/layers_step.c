@@ -23,8 +23,14 @@ static size_t block_units(const satu_block_layer *layer) {
 // Rows of floats are often a power of two long, and without a gap would share the same few sets of the cache.
 static size_t block_row_bytes(const satu_block_layer *layer) {
   const satu_block_weights *w = &layer->weights;
+  if (w->scaling == SATU_SCALED_NARROW) return satu_narrow_row_bytes(w->matrix.depth);
   return sizeof(satu_input_row) + satu_ceil_div(w->matrix.depth, SATU_BLOCK) * satu_input_block_bytes(w->scaling) +
          (w->scaling == SATU_UNSCALED ? 5 * SATU_CACHE_LINE : 0);
+}
+
+// So many rows are staged as one, and have their results stored as one.
+static size_t block_rows_together(const satu_block_weights *w) {
+  return w->scaling == SATU_SCALED_NARROW ? SATU_NARROW_ROWS : 1;
 }
 
 // A thread's scratch has room for unpacked weights, and then for floats.
@@ -48,17 +54,49 @@ static void block_stage(const block_step *s, satu_block_scaling scaling, const f
   }
 }
 
+static const float *block_input(const satu_task *task, size_t row) {
+  const block_step *s = task->params;
+  const float *x = (const float *)task->io->in[0] + row * satu_first_block_layer(&s->all)->weights.matrix.depth;
+  if (!s->all.norm) return x;
+  satu_normalize_row(s->plain, s->all.norm, task->io->in[1], x, block_floats(task));
+  return block_floats(task);
+}
+
+// The rows of a tile are quantized into the thread's scratch, after the floats of a norm, and then transposed.
+static void block_stage_narrow(const satu_task *task, size_t first) {
+  const block_step *s = task->params;
+  const satu_block_layer *layer = s->all.layers;
+  const size_t depth = layer->weights.matrix.depth, count = satu_min_size(s->rows - first, SATU_NARROW_ROWS);
+  satu_narrow_rows *tile = (void *)block_row(task, 0, s->in_stride, first);
+  uint8_t *bytes = (uint8_t *)(block_floats(task) + depth);
+  memset(tile, 0, sizeof *tile);
+  memset(bytes + count * depth, 0, (SATU_NARROW_ROWS - count) * depth);
+  for (size_t row = 0; row < count; row++) {
+    const float *x = block_input(task, first + row);
+    float low, high;
+    s->plain->range(x, depth, &low, &high);
+    const satu_row_quant quant = satu_row_quant_for(low, high, layer->asymmetric);
+    s->plain->quantize_row(x, depth, quant, bytes + row * depth);
+    tile->scales[row] = quant.scale;
+    tile->zeros[row] = (uint32_t)(quant.zero + s->plain->input_offset);
+  }
+  s->plain->transpose(&(satu_rows){.rows = SATU_NARROW_ROWS,
+                                   .cols = depth / SATU_WORD,
+                                   .a = bytes,
+                                   .out = (uint8_t *)tile->words,
+                                   .a_stride = depth,
+                                   .out_stride = sizeof tile->words[0]});
+}
+
 static void block_stage_task(const satu_task *task, size_t index) {
   const block_step *s = task->params;
   const satu_block_weights *weights = &satu_first_block_layer(&s->all)->weights;
   const size_t depth = weights->matrix.depth, end = satu_min_size((index + 1) * s->staged_per_task, s->rows);
-  for (size_t row = index * s->staged_per_task; row < end; row++) {
-    const float *x = (const float *)task->io->in[0] + row * depth;
-    if (s->all.norm) {
-      satu_normalize_row(s->plain, s->all.norm, task->io->in[1], x, block_floats(task));
-      x = block_floats(task);
-    }
-    block_stage(s, weights->scaling, x, 0, depth, block_row(task, 0, s->in_stride, row));
+  for (size_t row = index * s->staged_per_task; row < end; row += block_rows_together(weights)) {
+    if (weights->scaling == SATU_SCALED_NARROW)
+      block_stage_narrow(task, row);
+    else
+      block_stage(s, weights->scaling, block_input(task, row), 0, depth, block_row(task, 0, s->in_stride, row));
   }
 }
 
@@ -84,7 +122,16 @@ static void block_multiply(const satu_task *task, const block_pass *pass, const 
                                   .in_stride = pass->in_stride,
                                   .out = tile,
                                   .unpacked = task->scratch};
-  satu_multiply_blocks(weights, &job);
+  if (weights->scaling != SATU_SCALED_NARROW) {
+    satu_multiply_blocks(weights, &job);
+    return;
+  }
+  satu_narrow_product narrow = satu_narrow_weights_at(weights, job.col);
+  narrow.rows = job.rows;
+  narrow.cols = job.cols;
+  narrow.in = job.in;
+  narrow.out = tile;
+  ((const block_step *)task->params)->plain->narrow.multiply(&narrow);
 }
 
 static void block_gate_task(const satu_task *task, size_t index) {
@@ -161,12 +208,15 @@ static satu_status block_run(const satu_step *step, const satu_host *host, satu_
 static block_pass block_plan_pass(const satu_lowering *l, const satu_block_layer *layer, size_t units, size_t threads) {
   enum { FEWEST_TILES = 8, MOST_ROWS = 132, TILE_FLOATS = 4096, MOST_TILE_UNITS = 16, TASK_WORK = 1 << 16 };
   const size_t tile_rows = layer->weights.kernels->tile_rows, stride = block_row_bytes(layer);
+  const size_t together = block_rows_together(&layer->weights);
   const size_t most = satu_min_size(satu_max_size(l->cpu->l2_bytes / 2 / stride, FEWEST_TILES * tile_rows), MOST_ROWS);
   block_pass pass = {.units = units, .in_stride = stride, .splits = 1};
   // Threads that share out rows each read every weight, but keep their floats on the core that the steps around use.
-  const bool by_rows = layer->weights.scaling == SATU_SCALED_WHOLE && layer->rows >= threads * FEWEST_TILES * tile_rows;
+  const bool by_rows = (layer->weights.scaling == SATU_SCALED_WHOLE || together > 1) &&
+                       layer->rows >= threads * FEWEST_TILES * tile_rows;
   pass.band_rows = satu_ceil_div(layer->rows, satu_round_up(satu_ceil_div(layer->rows, most), by_rows ? threads : 1));
   if (pass.band_rows < layer->rows) pass.band_rows = satu_round_up(pass.band_rows, tile_rows);
+  pass.band_rows = satu_round_up(pass.band_rows, together);
   pass.bands = satu_ceil_div(layer->rows, pass.band_rows);
   pass.tile_units = (size_t)satu_clamp((int64_t)(TILE_FLOATS / SATU_BLOCK / pass.band_rows), 2, MOST_TILE_UNITS);
   if (threads == 1) return pass;
@@ -184,7 +234,8 @@ satu_status satu_add_block_step(satu_lowering *l, const satu_block_layers *all, 
   const size_t depth = head->weights.matrix.depth;
   *s = (block_step){.all = *all, .plain = &l->cpu->kernels, .kernels = &l->cpu->kernels.language, .rows = head->rows};
   s->in_stride = block_row_bytes(head);
-  s->staged_per_task = satu_items_per_task(l, s->rows, s->rows * depth);
+  const size_t together = block_rows_together(&head->weights);
+  s->staged_per_task = satu_items_per_task(l, satu_ceil_div(s->rows, together), s->rows * depth) * together;
   size_t units = 0;
   for (int i = 0; i < all->count; i++) {
     units += block_units(&all->layers[i]);
@@ -205,12 +256,12 @@ satu_status satu_add_block_step(satu_lowering *l, const satu_block_layers *all, 
   step->params = s;
   step->writes = writes;
   step->write_count = all->count;
-  step->scratch_bytes = s->output.in_offset + s->rows * s->output.in_stride;
+  step->scratch_bytes = s->output.in_offset + satu_round_up(s->rows, together) * s->output.in_stride;
   const size_t tile =
       satu_max_size(2 * s->gating.band_rows * s->gating.tile_units, s->output.band_rows * s->output.tile_units);
-  step->thread_scratch_bytes =
-      SATU_UNPACKED_BYTES + satu_max_size(tile * SATU_BLOCK, all->norm ? depth : 0) * sizeof(float);
-  step->kernel = all->gated ? "gated blocks" : "blocks";
+  const size_t staging = together > 1 ? depth * (sizeof(float) + together) : all->norm ? depth * sizeof(float) : 0;
+  step->thread_scratch_bytes = SATU_UNPACKED_BYTES + satu_max_size(tile * SATU_BLOCK * sizeof(float), staging);
+  step->kernel = all->gated ? "gated blocks" : together > 1 ? "narrow gemm" : "blocks";
   step->unit = head->weights.scaling == SATU_UNSCALED ? SATU_UNIT_FLOAT32 : SATU_UNIT_INT8;
   return SATU_OK;
 }
