@@ -25,6 +25,20 @@ SATU_SPECIALISED void onnx_turn_tile(size_t size, const uint8_t *from, size_t fr
     for (size_t x = 0; x < ONNX_TILE; x++) memcpy(to + y * to_step + x * size, tile[x] + y * size, size);
 }
 
+// Interleaving the two halves of a tile four times transposes it, and compilers make vectors of that.
+static void onnx_turn_bytes(const uint8_t *from, size_t from_step, uint8_t *to, size_t to_step) {
+  enum { HALF = ONNX_TILE * ONNX_TILE / 2 };
+  uint8_t tiles[2][2 * HALF];
+  for (size_t x = 0; x < ONNX_TILE; x++) memcpy(tiles[0] + x * ONNX_TILE, from + x * from_step, ONNX_TILE);
+#pragma GCC unroll 4
+  for (int round = 0; round < 4; round++)
+    for (size_t i = 0; i < HALF; i++) {
+      tiles[1 - round % 2][2 * i] = tiles[round % 2][i];
+      tiles[1 - round % 2][2 * i + 1] = tiles[round % 2][HALF + i];
+    }
+  for (size_t y = 0; y < ONNX_TILE; y++) memcpy(to + y * to_step, tiles[0] + y * ONNX_TILE, ONNX_TILE);
+}
+
 SATU_SPECIALISED void onnx_copy_tiles(size_t size, const size_t dim[2], const size_t step[2], size_t row_bytes,
                                       const uint8_t *from, uint8_t *to) {
   const size_t rows = dim[0], columns = dim[1], down = step[0], across = step[1];
@@ -32,7 +46,11 @@ SATU_SPECIALISED void onnx_copy_tiles(size_t size, const size_t dim[2], const si
     for (size_t left = 0; left < columns; left += ONNX_TILE) {
       const size_t bottom = satu_min_size(top + ONNX_TILE, rows), right = satu_min_size(left + ONNX_TILE, columns);
       if (down == size && bottom - top == ONNX_TILE && right - left == ONNX_TILE) {
-        onnx_turn_tile(size, from + top * size + left * across, across, to + top * row_bytes + left * size, row_bytes);
+        const uint8_t *source = from + top * size + left * across;
+        if (size == 1)
+          onnx_turn_bytes(source, across, to + top * row_bytes + left, row_bytes);
+        else
+          onnx_turn_tile(size, source, across, to + top * row_bytes + left * size, row_bytes);
         continue;
       }
       for (size_t y = top; y < bottom; y++)

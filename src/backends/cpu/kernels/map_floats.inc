@@ -62,8 +62,8 @@ SATU_INLINE vf32 for_isa(map_value)(satu_map_kind kind, vf32 a, vf32 b, vf32 low
     case SATU_MAP_RSQRT: return 1 / v_sqrt(a);
     case SATU_MAP_ABS: return v_abs(a);
     case SATU_MAP_NEG: return -a;
-    case SATU_MAP_SIN: return for_isa(sine)(a, false);
-    case SATU_MAP_COS: return for_isa(sine)(a, true);
+    case SATU_MAP_SIN:
+    case SATU_MAP_COS: for_isa(sine)(&a, 1, kind == SATU_MAP_COS); return a;
     case SATU_MAP_ATAN2: return for_isa(angle)(a, b);
     case SATU_MAP_FLOOR: return for_isa(map_floor)(a);
     case SATU_MAP_CEIL: return -for_isa(map_floor)(-a);
@@ -77,16 +77,20 @@ SATU_INLINE void for_isa(map_float_rows)(const satu_map *map, const satu_rows *r
   const satu_rows r = *rows;
   const size_t bytes = r.cols * SATU_WORD;
   const vf32 low = v_splat(map->low), high = v_splat(map->high);
+  const bool sine = kind == SATU_MAP_SIN || kind == SATU_MAP_COS;
   vf32 b = v_splat(map->scalar);
   for (size_t row = 0; row < r.rows; row++) {
     const uint8_t *a = r.a + row * r.a_stride, *b_row = kind < SATU_MAP_CLAMP ? r.b + row * r.b_stride : NULL;
     uint8_t *out = r.out + row * r.out_stride;
     if (kind < SATU_MAP_CLAMP && !b_varies) b = v_splat(satu_read_f32(b_row, 0));
     size_t i = 0;
-    for (; kind == SATU_MAP_GELU && i + 4 * SATU_VECTOR <= bytes; i += 4 * SATU_VECTOR) {
+    for (; (kind == SATU_MAP_GELU || sine) && i + 4 * SATU_VECTOR <= bytes; i += 4 * SATU_VECTOR) {
       vf32 x[4];
       SATU_EACH(v, 4) x[v] = (vf32)v_load(a + i + (size_t)v * SATU_VECTOR);
-      for_isa(map_gelu)(x, 4);
+      if (sine)
+        for_isa(sine)(x, 4, kind == SATU_MAP_COS);
+      else
+        for_isa(map_gelu)(x, 4);
       SATU_EACH(v, 4) v_store(out + i + (size_t)v * SATU_VECTOR, (vu32)x[v]);
     }
     for (; i + SATU_VECTOR <= bytes; i += SATU_VECTOR) {

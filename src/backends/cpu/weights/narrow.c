@@ -3,10 +3,7 @@
 #include "backends/cpu/weights/blocks.h"
 #include "backends/cpu/weights/pack.h"
 
-enum {
-  CLIP_MOST_WORDS = 3,        // Of excess, from one group.
-  CLIP_GROUPS_PER_EXCESS = 3, // With fewer, the kernels that widen bytes are as fast.
-};
+enum { CLIP_MOST_WORDS = 3 }; // Of excess, from one group.
 
 typedef struct {
   size_t tiles, columns_at, weights_at, excess_at;
@@ -109,7 +106,8 @@ satu_status satu_pack_narrow_weights(satu_lowering *l, satu_block_weights *w, sa
   const size_t groups = m->depth / SATU_NARROW_GROUP;
   size_t used = 0;
   clip_job job = {.weights = w, .kernels = &l->cpu->kernels.narrow, .layout = clip_layout_of(m), .used = &used};
-  job.most_excess = satu_min_size(job.layout.tiles * groups / CLIP_GROUPS_PER_EXCESS, UINT32_MAX);
+  // With more than two words of excess for every three groups, the kernels that widen bytes are as fast.
+  job.most_excess = satu_min_size(job.layout.tiles * groups / 3 * 2, UINT32_MAX);
   const satu_weight_request request = {.key = {source->data,
                                                {SATU_LAYOUT_NARROW, (int64_t)m->rows, (int64_t)m->depth,
                                                 (int64_t)(uintptr_t)source->quant.scales, source->quant.count}},
