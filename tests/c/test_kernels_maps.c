@@ -46,7 +46,10 @@ static void check_map(const satu_map *map, map_plain_fn *plain, size_t cols, siz
             r->b + row * r->b_stride + (r->b_scalar ? 0 : col * in_element),
             c.want + row * r->out_stride + col * out_element);
   test_kernels()->map[map->kind](map, r);
-  (out_element == 1 ? test_expect_bytes : test_expect_floats)(r->out, c.want, c.out_bytes / out_element);
+  if (out_element == 1 || (map->kind >= SATU_MAP_ADD_INT32 && map->kind < SATU_MAP_ADD_BYTES))
+    test_expect_bytes(r->out, c.want, c.out_bytes);
+  else
+    test_expect_floats(r->out, c.want, c.out_bytes / out_element);
 }
 
 // ---- Floats ----
@@ -74,24 +77,60 @@ static float map_exact_value(const satu_map *map, float a, float b) {
     case SATU_MAP_RSQRT: return 1 / sqrtf(a);
     case SATU_MAP_ABS: return fabsf(a);
     case SATU_MAP_NEG: return -a;
+    case SATU_MAP_FLOOR: return floorf(a);
+    case SATU_MAP_CEIL: return ceilf(a);
+    case SATU_MAP_ROUND: return rintf(a);
     default: fail_msg("map %d has no plain form", map->kind); return 0;
   }
 }
 
 // An approximate kernel must at least give an element the same result wherever it lies.
 static void map_floats_plainly(const satu_map *map, const uint8_t *a, const uint8_t *b, void *out) {
-  if (map_is_approximate(map->kind))
-    test_kernels()->map[map->kind](map, &(satu_rows){1, 1, a, .out = out});
+  const satu_map_kind kind = map->kind;
+  if (map_is_approximate(kind) || kind == SATU_MAP_SIN || kind == SATU_MAP_COS || kind == SATU_MAP_ATAN2)
+    test_kernels()->map[kind](map, &(satu_rows){1, 1, a, b, .out = out});
   else
     *(float *)out = map_exact_value(map, satu_read_f32(a, 0), satu_read_f32(b, 0));
 }
 
 static void test_float_maps(void **state) {
-  for (satu_map_kind kind = SATU_MAP_ADD; kind < SATU_MAP_ADD_BYTES; kind++)
+  for (satu_map_kind kind = SATU_MAP_ADD; kind < SATU_MAP_ADD_INT32; kind++)
     for (size_t cols = 1; cols <= 4 * test_kernels()->lanes + 1; cols++) {
       satu_map map = {kind, .scalar = (float)test_int(-20, 20) / 7};
       test_float_bounds(&map.low, &map.high);
       check_map(&map, map_floats_plainly, cols, sizeof(float), sizeof(float));
+    }
+}
+
+static int32_t map_exact_word(const satu_map *map, const uint8_t *a, const uint8_t *b) {
+  if (map->kind == SATU_MAP_UINT8_TO_FLOAT) return (int32_t)satu_float_bits(*a);
+  if (map->kind == SATU_MAP_BOOL_TO_FLOAT) return (int32_t)satu_float_bits(*a != 0);
+  if (map->kind == SATU_MAP_BOOL_TO_INT32) return *a != 0;
+  const int64_t x = satu_read_i32(a, 0), y = satu_read_i32(b, 0);
+  const double real = satu_read_f32(a, 0);
+  switch (map->kind) {
+    case SATU_MAP_ADD_INT32: return (int32_t)(x + y);
+    case SATU_MAP_SUB_INT32: return (int32_t)(x - y);
+    case SATU_MAP_SUB_FROM_INT32: return (int32_t)(y - x);
+    case SATU_MAP_MUL_INT32: return (int32_t)(x * y);
+    case SATU_MAP_MAX_INT32: return (int32_t)satu_max(x, y);
+    case SATU_MAP_MIN_INT32: return (int32_t)satu_min(x, y);
+    case SATU_MAP_FLOAT_TO_INT32: return isnan(real) ? 0 : (int32_t)fmin(fmax(real, INT32_MIN), INT32_MAX);
+    case SATU_MAP_INT32_TO_FLOAT: return (int32_t)satu_float_bits((float)x);
+    default: return real < map->boundaries[0] ? 0 : real < map->boundaries[1] ? 1 : 2;
+  }
+}
+
+static void map_words_plainly(const satu_map *map, const uint8_t *a, const uint8_t *b, void *out) {
+  *(int32_t *)out = map_exact_word(map, a, b);
+}
+
+static void test_int32_maps(void **state) {
+  for (satu_map_kind kind = SATU_MAP_ADD_INT32; kind < SATU_MAP_ADD_BYTES; kind++)
+    for (size_t cols = 1; cols <= 4 * test_kernels()->lanes + 1; cols++) {
+      const satu_map map = {kind, .boundaries = (const float[]){-1, 0}, .boundary_count = 2};
+      const bool bytes = kind >= SATU_MAP_UINT8_TO_FLOAT && kind <= SATU_MAP_BOOL_TO_INT32;
+      check_map(&map, map_words_plainly, cols, bytes ? 1 : SATU_WORD, SATU_WORD);
     }
 }
 
@@ -286,6 +325,7 @@ int main(void) {
   const struct CMUnitTest once[] = {cmocka_unit_test(test_rescaling_matches_the_definition)};
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_float_maps),
+      cmocka_unit_test(test_int32_maps),
       cmocka_unit_test(test_activations_over_all_floats),
       cmocka_unit_test(test_byte_sums_that_always_doubt_the_estimate),
       cmocka_unit_test(test_byte_sums_that_never_doubt_the_estimate),
