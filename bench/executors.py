@@ -24,10 +24,10 @@ def branches(count: int, depth: int) -> Subject:
     return f"{count} x {depth} small layers", graph.finish(graph.add_up(ends)), [graph.noise()]
 
 
-def layers_and_sines(name: str, size: int, channels: int) -> Subject:
+def layers_and_elus(name: str, size: int, channels: int) -> Subject:
     graph, x = Graph(1, size, size, channels), 0
     for _ in range(4):
-        x = graph.apply("SIN", graph.convolve(x, 3))
+        x = graph.apply("ELU", graph.convolve(x, 3))
     return name, graph.finish(x), [graph.noise()]
 
 
@@ -82,12 +82,12 @@ def place_automatically(subject: Subject, plan: Plan, table: Table) -> Row:
 
 
 def placement(plan: Plan) -> list[Table]:
-    note = "One thread. The tests' plug-in has a quick SIN, runs the rest on plain code, and copies its borders."
+    note = "One thread. The tests' plug-in has a quick ELU, runs the rest on plain code, and copies its borders."
     table = Table("Automatic placement", note)
     if not MOCK.exists():
         table.skipped.append("the tests' plug-in is not built")
         return [table]
     demo = "digits", str(ROOT / "examples/demo/digits.tflite"), [np.zeros((1, 28, 28, 1), np.int8)]
-    subjects = [layers_and_sines("Layers and sines", 16, 16), layers_and_sines("The same, tiny", 1, 4), demo]
+    subjects = [layers_and_elus("Layers and ELUs", 16, 16), layers_and_elus("The same, tiny", 1, 4), demo]
     table.rows += [place_automatically(subject, plan, table) for subject in [*subjects, branches(2, 8)]]
     return [table]

@@ -21,14 +21,14 @@ SIDES = range(32, 513, 16)
 def chain(operators: int) -> bytes:
     graph, x = Graph(1, 2, 2, 4), 0
     for i in range(operators):
-        x = graph.apply("COS", x) if i % 2 else graph.convolve(x, 1)
+        x = graph.apply("ELU", x) if i % 2 else graph.convolve(x, 1)
     return graph.finish(x)
 
 
 def fan(operators: int) -> bytes:
     """Half of the operators read the input, and all their results are alive until the other half adds them up."""
     graph = Graph(1, 2, 2, 4)
-    return graph.finish(graph.apply("COS", graph.add_up([graph.convolve(0, 1) for _ in range(operators // 2)])))
+    return graph.finish(graph.apply("ELU", graph.add_up([graph.convolve(0, 1) for _ in range(operators // 2)])))
 
 
 def open_and_plan(model: bytes, executor: str) -> None:

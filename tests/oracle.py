@@ -21,8 +21,8 @@ FLOAT_TOLERANCE = 1e-4  # Of the largest finite magnitude in the expected output
 # Few test models store the shapes that depend on data, from which the interpreter would take its capacities.
 MICRO = {"backends": "micro:1048576"}
 # The mock takes all that a plug-in is offered, so every form of every operator is described to one and run through it.
-# Its SIN is only an approximation.
-PLUGIN = {"backends": [BUILD / "tests/c/mock.so", "cpu"], "placement": "SIN=cpu"}
+# Its ELU is only an approximation.
+PLUGIN = {"backends": [BUILD / "tests/c/mock.so", "cpu"], "placement": "ELU=cpu"}
 
 
 def _source(model):

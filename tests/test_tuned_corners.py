@@ -7,6 +7,7 @@ import oracle
 import satu
 from builder import Model, Tensor, constant, fed, ints
 from graphs import like
+from ops.test_blocks import ONE_STEP
 from oracle import pick, random_data
 from tuned import Net, between, channel_count, nets
 
@@ -206,3 +207,12 @@ def test_weights_that_are_mostly_large_are_widened(rng):
     weights = [trained_weights(rng, 512, 256), random_data(rng, [512, 256], "int8"), trained_weights(rng, 512, 256)]
     net.check(*(dynamic_layer(net, x, w) for w in weights), tolerance=0)
     assert sorted(net.kernels("avx2")) == ["gemm", "narrow gemm"]
+
+
+@with_avx2
+def test_a_norm_joins_narrow_layers(rng):
+    net = Net(rng, "dynamic")
+    net.circle = True
+    x = net.op("RMS_NORM", [net.feed(21, 256), net.fixed(256)], Tensor([21, 256]), epsilon=1e-5)
+    net.check(*(dynamic_layer(net, x, trained_weights(rng, 512, 256)) for _ in range(2)), tolerance=ONE_STEP)
+    assert net.kernels("avx2") == ["narrow gemm"]

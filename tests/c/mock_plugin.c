@@ -155,11 +155,14 @@ static void mock_copy(const mock_part *self, const satu_part_run *run, const sat
     run->parallel_for(run, MOCK_TASKS, mock_transfer_share, &t);
 }
 
-// Quicker than the C library's, which gives automatic placement something to find.
-static void mock_sine(const float *restrict in, float *restrict out, size_t count) {
+// Quicker than the C library's, which gives automatic placement something to find. It holds down to -100.
+static void mock_elu(const float *restrict in, float *restrict out, size_t count) {
   for (size_t i = 0; i < count; i++) {
-    const float turns = in[i] * 0.15915494F, x = (turns - ((turns + 0x1.8p23F) - 0x1.8p23F)) * 6.2831853F, s = x * x;
-    out[i] = x * (0.9999793F + s * (-0.1666244F + s * (8.308985e-3F + s * (-1.9264995e-4F + s * 2.147872e-6F))));
+    const float below = (in[i] - __builtin_fabsf(in[i])) / 2, x = below / 64;
+    float power = 1 + x * (1 + x * (0.5F + x * (1.0F / 6 + x / 24)));
+#pragma GCC unroll 6
+    for (int squaring = 0; squaring < 6; squaring++) power *= power;
+    out[i] = (in[i] - below) + (power - 1);
   }
 }
 
@@ -181,9 +184,9 @@ static satu_status mock_compute(const mock_part *self, const satu_part_run *run,
           (uint8_t)(((const uint8_t *)in[0])[i] + ((const uint8_t *)op->bytes)[op->byte_count - 1]);
     return SATU_OK;
   }
-  if (!fed || strcmp(op->name, "SIN") != 0 || op->inputs[0]->type != SATU_FLOAT32)
+  if (!fed || strcmp(op->name, "ELU") != 0 || op->inputs[0]->type != SATU_FLOAT32)
     return run->run_operator(run, op, (const void *const *)in, out, error);
-  mock_sine(in[0], out[0], op->outputs[0]->elements);
+  mock_elu(in[0], out[0], op->outputs[0]->elements);
   return SATU_OK;
 }
 
