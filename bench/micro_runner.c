@@ -8,6 +8,7 @@
 typedef struct {
   uint32_t model_size, arena_size, steps, unused;
 } job_header;
+enum { NOT_READY = 15 }; // A step that ends before the outputs prints none.
 #define JOB ((const job_header *)0x21000000)
 
 #ifdef OPS
@@ -83,7 +84,8 @@ int main(void) {
     board_start_ticks();
     status = run();
     board_print_number("ticks", board_ticks());
-    for (size_t i = 0; output(i); i++) print_bytes(output(i), output_bytes(i));
+    for (size_t i = 0; status != NOT_READY && output(i); i++) print_bytes(output(i), output_bytes(i));
+    if (status == NOT_READY) status = 0;
   }
   board_print_number("stack", board_stack_used());
   return status;

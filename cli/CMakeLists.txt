@@ -1,4 +1,5 @@
 pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libjpeg libpng libwebpdemux libwebp libexif stb)
+pkg_check_modules(SOUNDS REQUIRED IMPORTED_TARGET sndfile soxr)
 pkg_check_modules(EDITING REQUIRED IMPORTED_TARGET libedit)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
 
@@ -6,7 +7,8 @@ add_executable(satu_cli ${cli_sources})
 set_target_properties(satu_cli PROPERTIES OUTPUT_NAME satu RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_target_properties(satu_cli PROPERTIES ENABLE_EXPORTS ON) # A package's custom operators call satu.h.
 target_include_directories(satu_cli PRIVATE .)
-target_link_libraries(satu_cli PRIVATE satu_static PkgConfig::PACKAGES PkgConfig::PICTURES PkgConfig::EDITING m)
+target_link_libraries(satu_cli PRIVATE satu_static PkgConfig::PACKAGES PkgConfig::PICTURES PkgConfig::SOUNDS
+                      PkgConfig::EDITING Threads::Threads m)
 
 if(SKBUILD)
   install(TARGETS satu_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)

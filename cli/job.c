@@ -37,7 +37,11 @@ satu_status cli_job_note_inputs(cli_job *job, satu_error *err) {
 satu_status cli_job_open(cli_job *job, satu_error *err) {
   const cli_options *options = &job->options;
   const uint64_t start = cli_now_ns();
-  CLI_TRY(cli_job_check_flags(job, satu_model_open(options->model, &options->model_options, &job->model, err)));
+  if (!job->sound_model) CLI_TRY(satu_read_wake_word(options->model, &job->sound_model, err));
+  const satu_sound_model *made = job->sound_model;
+  CLI_TRY(cli_job_check_flags(
+      job, made ? satu_model_open_memory(made->data, made->size, &options->model_options, &job->model, err)
+                : satu_model_open(options->model, &options->model_options, &job->model, err)));
   CLI_TRY(cli_session_create(job, err));
   job->load_ns = cli_now_ns() - start;
   return SATU_OK;
@@ -49,6 +53,7 @@ void cli_job_close(cli_job *job) {
   satu_tokenizer_close(job->tokenizer);
   satu_outline_close(job->outline);
   satu_metadata_destroy(job->metadata);
+  satu_sound_model_destroy(job->sound_model);
   satu_label_file_destroy(job->label_file);
   cli_region_free(&job->region);
 }
@@ -57,6 +62,18 @@ satu_status cli_job_timed_run(cli_job *job, uint64_t *nanoseconds, satu_error *e
   const uint64_t start = cli_now_ns();
   const satu_status status = satu_session_run(job->session, err);
   *nanoseconds = cli_now_ns() - start;
+  return status;
+}
+
+// The runs that lead to one result of a streaming model count as one.
+static satu_status job_time_result(cli_job *job, uint64_t *nanoseconds, satu_error *err) {
+  satu_status status = SATU_NOT_READY;
+  *nanoseconds = 0;
+  for (int i = 0; i < JOB_MAX_RUNS && status == SATU_NOT_READY; i++) {
+    uint64_t part;
+    status = cli_job_timed_run(job, &part, err);
+    *nanoseconds += part;
+  }
   return status;
 }
 
@@ -72,7 +89,7 @@ satu_status cli_job_measure(cli_job *job, cli_timing *timing, satu_error *err) {
   if (!times) return cli_no_memory(err);
   size_t runs = 0;
   for (uint64_t total = 0; runs < least || (runs < most && total < JOB_MEASURE_NS); total += times[runs++])
-    CLI_TRY(cli_job_timed_run(job, &times[runs], err));
+    CLI_TRY(job_time_result(job, &times[runs], err));
   qsort(times, runs, sizeof *times, job_compare_times);
   *timing = (cli_timing){.runs = runs,
                          .minimum_ns = times[0],
@@ -99,6 +116,9 @@ void cli_job_add_setup(const cli_job *job, cJSON *document) {
 
 satu_status cli_job_open_outline(cli_job *job, satu_error *err) {
   if (job->outline) return SATU_OK;
+  if (!job->sound_model) CLI_TRY(satu_read_wake_word(job->options.model, &job->sound_model, err));
+  if (job->sound_model)
+    return satu_outline_open_memory(job->sound_model->data, job->sound_model->size, &job->outline, err);
   return cli_job_check_flags(
       job, satu_outline_open_with(job->options.model, &job->options.model_options, &job->outline, err));
 }

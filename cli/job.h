@@ -4,6 +4,7 @@
 
 #include "options.h"
 #include "print/output.h"
+#include "satu/audio.h"
 #include "satu/inspect.h"
 #include "satu/metadata.h"
 #include "satu/tokenizer.h"
@@ -12,6 +13,7 @@
 struct cli_job {
   cli_options options;
   cli_region region;
+  const satu_sound_model *sound_model; // MODEL with a front end, which a wake word's manifest stands for. Or NULL.
   satu_outline *outline;
   satu_model *model;
   satu_session *session;

@@ -43,6 +43,8 @@ static const struct {
       "For a picture: stretch, crop or letterbox (default: the model's, else stretch)"}},
     {CLI_INPUT_FLAGS, {"bgr", NULL, CLI_SWITCH, &options_given.bgr, "The model takes a picture's blue channel first"}},
     {CLI_INPUT_FLAGS, {"rgb", NULL, CLI_SWITCH, &options_given.rgb, "It takes red first, whatever its metadata says"}},
+    {CLI_SOUND_FLAG,
+     {"model-rate", "HZ", CLI_COUNT, &options_given.model_rate, "The sample rate of a model that states none"}},
     {CLI_MODEL_FLAGS,
      {"signature", "NAME", CLI_TEXT, &options_given.signature, "The entry point (default: the main graph)"}},
     {CLI_MODEL_FLAGS,

@@ -42,6 +42,7 @@ enum {
   CLI_RUNS_FLAG = 4,
   CLI_STEPS_FLAG = 8,
   CLI_SESSION_FLAGS = 16, // For commands that use cli_job_open.
+  CLI_SOUND_FLAG = 32,    // For those that read sounds.
 };
 
 enum { CLI_ANY_NUMBER = 1 << 30 };
@@ -70,7 +71,7 @@ typedef struct {
   satu_model_options model_options;
   const char *signature, *fit, *executor, *memory_limit, *trace;
   double timeout;
-  int threads, runs; // `runs` is 0 when not given.
+  int threads, runs, model_rate; // The last two are 0 when not given.
   cli_per_channel mean, std;
   bool json, steps, float_io, bgr, rgb, help, version;
 } cli_options;

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-CORE = "base wire ops memory micro os simd graph files passes backends runtime image text train export"
+CORE = "base wire ops memory micro os simd graph files passes backends runtime image audio text train export"
 LAYERS = ["include", *(f"src/{name}" for name in CORE.split()), "cli", "compat", "python"]
 PUBLIC_ONLY = {"cli", "compat", "python"}
 STANDARD_C = "assert ctype errno float inttypes limits math setjmp stdarg"

@@ -7,9 +7,9 @@ for group in "$@"; do
   case $group in
     build) packages="$packages gcc libc6-dev cmake ninja-build pkg-config libcjson-dev libzip-dev libjpeg-dev libpng-dev
                      libwebp-dev libstb-dev libexif-dev zlib1g-dev libpcre2-dev libutf8proc-dev libedit-dev
-                     libcmocka-dev ocl-icd-opencl-dev" ;;
+                     libsndfile1-dev libsoxr-dev libcmocka-dev ocl-icd-opencl-dev" ;;
     test) packages="$packages python3-dev python3-venv qemu-user g++ pocl-opencl-icd graphviz libhdf5-dev
-                    libonnx-testdata" ;;
+                    libonnx-testdata espeak-ng" ;;
     raspberry-pi) packages="$packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross" ;;
     armv7) packages="$packages gcc-arm-linux-gnueabihf libc6-dev-armhf-cross" ;;
     arm-loops) packages="$packages llvm-19" ;;

@@ -39,3 +39,5 @@ stub libwebp webp webp
 stub libwebpdemux webpdemux
 stub libexif exif libexif
 stub stb stb 'stb/*.h'
+stub sndfile sndfile sndfile.h
+stub soxr soxr soxr.h

@@ -3,7 +3,7 @@
 # make-sysroot.sh DEBIAN_ARCHITECTURE FOLDER
 set -eu
 packages="libc6-dev libcjson-dev libzip-dev libjpeg-dev libpng-dev libwebp-dev libstb-dev libexif-dev libcmocka-dev"
-packages="$packages zlib1g-dev libpcre2-dev libutf8proc-dev libedit-dev"
+packages="$packages zlib1g-dev libpcre2-dev libutf8proc-dev libedit-dev libsndfile1-dev libsoxr-dev"
 [ "$(cat "$2/complete" 2>/dev/null)" != "$packages" ] || exit 0
 
 mkdir -p "$2/apt/lists/partial" "$2/apt/archives/partial"

@@ -13,7 +13,7 @@ IMAGE, BOXES = 2, 3
 
 
 def _write(builder, value):
-    """A dict from slots to values is a table, an int a byte, and a list holds tables."""
+    """A dict from slots to values is a table, an int a byte, a NumPy uint32 a word, and a list holds tables."""
     if isinstance(value, str | bytes):
         return builder.CreateString(value)
     if isinstance(value, np.ndarray):
@@ -24,11 +24,14 @@ def _write(builder, value):
         for item in reversed(items):
             builder.PrependUOffsetTRelative(item)
         return builder.EndVector()
-    children = {slot: _write(builder, item) for slot, item in value.items() if not isinstance(item, int | None)}
+    plain = int | np.uint32 | None
+    children = {slot: _write(builder, item) for slot, item in value.items() if not isinstance(item, plain)}
     builder.StartObject(10)
     for slot, item in value.items():
         if slot in children:
             builder.PrependUOffsetTRelativeSlot(slot, children[slot], 0)
+        elif isinstance(item, np.uint32):
+            builder.PrependUint32Slot(slot, int(item), 0)
         elif item is not None:
             builder.PrependUint8Slot(slot, item, 0)
     return builder.EndObject()

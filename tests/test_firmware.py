@@ -287,7 +287,8 @@ def test_bands(number, rng, tmp_path):
 
 def test_demo(capfd):
     M4.make("demo", f"SATU={firmware.BUILD / 'satu'}")
-    assert capfd.readouterr().err.count("digit 7\n") == 2
+    printed = capfd.readouterr().err
+    assert printed.count("digit 7\n") == 2 and printed.count("heard ") == printed.count("heard yes") == 1
 
 
 def shared_steps(case, rng):

@@ -1,6 +1,7 @@
-// satu run: inputs from files or a text, then a summary and the outputs as files.
+// satu run: inputs from files, a sound or a text, then a summary and the outputs as files.
 #include <math.h>
 
+#include "commands/run_sound.h"
 #include "commands/run_text.h"
 #include "io/save.h"
 #include "print/draw.h"
@@ -11,7 +12,8 @@ static struct {
   const char *output_folder, *labels, *drawing, *tokenizer;
   cli_texts texts;
   double threshold, overlap;
-} run_given = {.threshold = 0.3, .overlap = NAN};
+  cli_listening sound;
+} run_given = {.threshold = NAN, .overlap = NAN};
 
 static const cli_flag run_flags[] = {
     {"output", "DIR", CLI_TEXT, &run_given.output_folder, "Write output_0.npy... there", 'o'},
@@ -19,16 +21,25 @@ static const cli_flag run_flags[] = {
     {"tokenizer", "FILE", CLI_TEXT, &run_given.tokenizer, "For --text (default: tokenizer.json beside the model)"},
     {"labels", "FILE", CLI_TEXT, &run_given.labels, "Class names: lines or a .pbtxt (default: the model's)"},
     {"draw", "FILE", CLI_TEXT, &run_given.drawing, "Write a PNG with the detections or the segmentation"},
-    {"threshold", "SCORE", CLI_REAL, &run_given.threshold, "The lowest score of a detection (default: 0.3)"},
+    {"threshold", "SCORE", CLI_REAL, &run_given.threshold,
+     "The lowest score of a detection or an event (default: 0.3, or a wake word's)"},
     {"overlap", "IOU", CLI_REAL, &run_given.overlap,
      "Drop a box that overlaps a better one more (default: the model's)"},
+    {"hop", "SECONDS", CLI_REAL, &run_given.sound.hop,
+     "Between a sound's windows (default: half of one, or with state one)"},
+    {"window", "SECONDS", CLI_REAL, &run_given.sound.window,
+     "For a model that takes a sound of any length (default: 1)"},
+    {"rate", "HZ", CLI_COUNT, &run_given.sound.rate, "The input is samples without a header, at this rate"},
+    {"channels", "N", CLI_COUNT, &run_given.sound.channels, "Of such samples (default: 1)"},
+    {"sample-type", "TYPE", CLI_TEXT, &run_given.sound.sample_type,
+     "And their type: int16 (default), int24, int32, int8, uint8 or float32"},
     {0},
 };
 
 typedef struct {
-  size_t count, steps;
-  cli_array *stored; // As the model gives them.
-  cli_array *reals;  // Quantized and float16 ones as float32, and the rest as they are.
+  size_t count, steps, kept; // The last counts the steps that gave outputs.
+  cli_array *stored;         // As the model gives them.
+  cli_array *reals;          // Quantized and float16 ones as float32, and the rest as they are.
   uint64_t nanoseconds;
   cli_inputs inputs;
   satu_labels *labels; // Of the classes that each output scores.
@@ -57,22 +68,23 @@ static satu_status run_step(cli_job *job, size_t step, run_results *results, sat
   uint64_t nanoseconds;
   CLI_TRY(job->tokenizer ? cli_text_write(job, run_given.texts.items[0], NULL, err)
                          : cli_inputs_write(job, &results->inputs, step, err));
-  CLI_TRY(cli_job_timed_run(job, &nanoseconds, err));
+  const satu_status status = cli_job_timed_run(job, &nanoseconds, err);
   results->nanoseconds += nanoseconds;
+  if (status == SATU_NOT_READY && (results->kept > 0 || step + 1 < results->steps)) return SATU_OK;
+  CLI_TRY(status);
+  const size_t place = results->kept++;
   for (size_t i = 0; i < results->count; i++) {
     satu_tensor *output = satu_session_output(job->session, i);
-    CLI_TRY(run_keep(job, output, false, step, results->steps, &results->stored[i], err));
+    CLI_TRY(run_keep(job, output, false, place, results->steps, &results->stored[i], err));
     if (satu_tensor_holds_reals(output) && satu_tensor_type(output) != SATU_FLOAT32)
-      CLI_TRY(run_keep(job, output, true, step, results->steps, &results->reals[i], err));
+      CLI_TRY(run_keep(job, output, true, place, results->steps, &results->reals[i], err));
     else
       results->reals[i] = results->stored[i];
   }
   return SATU_OK;
 }
 
-static satu_status run_all_steps(cli_job *job, run_results *results, satu_error *err) {
-  cli_inputs inputs = {.step_count = 1};
-  if (!job->tokenizer) CLI_TRY(cli_inputs_load(job, &inputs, err));
+static satu_status run_all_steps(cli_job *job, cli_inputs inputs, run_results *results, satu_error *err) {
   const size_t count = satu_session_output_count(job->session);
   *results = (run_results){.count = count,
                            .steps = inputs.step_count,
@@ -85,6 +97,8 @@ static satu_status run_all_steps(cli_job *job, run_results *results, satu_error 
     const satu_status status = run_step(job, step, results, err);
     if (status != SATU_OK) return job->options.steps ? cli_wrap(err, status, "step %zu: ", step) : status;
   }
+  for (size_t i = 0; i < count && job->options.steps; i++)
+    results->stored[i].dim[0] = results->reals[i].dim[0] = (int64_t)results->kept;
   return SATU_OK;
 }
 
@@ -112,7 +126,7 @@ static satu_status run_interpret(cli_job *job, const cli_label_file *given, run_
                                       .outputs = results->reals,
                                       .output_count = results->count,
                                       .labels = given,
-                                      .threshold = run_given.threshold,
+                                      .threshold = isnan(run_given.threshold) ? 0.3 : run_given.threshold,
                                       .overlap = isnan(run_given.overlap) ? 0 : run_given.overlap,
                                       .guess = run_given.drawing != NULL};
   if (!job->options.steps && !job->tokenizer) CLI_TRY(cli_findings_read(job, &source, &results->findings, err));
@@ -200,6 +214,16 @@ static satu_status run_check_text_flags(cli_job *job, satu_error *err) {
   return SATU_OK;
 }
 
+static satu_status run_listen_or_load(cli_job *job, const cli_label_file *labels, cli_inputs *inputs, bool *done,
+                                      satu_error *err) {
+  cli_listening given = run_given.sound;
+  given.threshold = run_given.threshold;
+  given.output_folder = run_given.output_folder;
+  given.drawing = run_given.drawing;
+  given.labels = labels;
+  return cli_listen_or_load(job, &given, inputs, done, err);
+}
+
 static satu_status run_main(cli_job *job, satu_error *err) {
   cli_label_file labels = {0};
   run_results results;
@@ -211,7 +235,11 @@ static satu_status run_main(cli_job *job, satu_error *err) {
   if (run_given.texts.count > 0) CLI_TRY(cli_text_open_tokenizer(job, run_given.tokenizer, err));
   if (run_given.texts.count > 1) return cli_text_rank(job, &run_given.texts, err);
   if (run_given.labels) CLI_TRY(cli_label_file_read(job, run_given.labels, &labels, err));
-  CLI_TRY(run_all_steps(job, &results, err));
+  cli_inputs inputs = {.step_count = 1};
+  bool done = false;
+  if (!job->tokenizer) CLI_TRY(run_listen_or_load(job, &labels, &inputs, &done, err));
+  if (done) return SATU_OK;
+  CLI_TRY(run_all_steps(job, inputs, &results, err));
   CLI_TRY(run_interpret(job, &labels, &results, err));
   if (run_given.output_folder) CLI_TRY(run_check_strings(&results, err));
   if (run_given.drawing) CLI_TRY(cli_draw(run_given.drawing, &results.findings, &job->region, err));
@@ -229,5 +257,5 @@ const cli_command cli_run_command = {
     .least_words = 1,
     .most_words = CLI_ANY_NUMBER,
     .flags = run_flags,
-    .shared_flags = CLI_MODEL_FLAGS | CLI_SESSION_FLAGS | CLI_INPUT_FLAGS | CLI_STEPS_FLAG,
+    .shared_flags = CLI_MODEL_FLAGS | CLI_SESSION_FLAGS | CLI_INPUT_FLAGS | CLI_STEPS_FLAG | CLI_SOUND_FLAG,
 };

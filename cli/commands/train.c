@@ -26,7 +26,7 @@ static const cli_flag train_flags[] = {
     {"output", "FILE", CLI_TEXT, &train_given.output, "The trained model to write", 'o', .required = true},
     {"x", "FILE", CLI_TEXT, &train_given.x, "The samples, as .npy or .npz; one for each input, with commas between"},
     {"y", "FILE", CLI_TEXT, &train_given.y, "Their targets, likewise, as classes or values; one for each output"},
-    {"data", "DIR", CLI_TEXT, &train_given.data, "In place of those, a folder of pictures for each class"},
+    {"data", "DIR", CLI_TEXT, &train_given.data, "In place of those, a folder of pictures or sounds for each class"},
     {"epochs", "N", CLI_COUNT, &train_given.epochs, "Passes over the data in all (default: 10; 50 for a new head)"},
     CLI_TRAIN_FLAGS("32"),
     {"learning-rate", "R", CLI_REAL, &cli_train_given.learning_rate, "Default: 0.001 for adam, 0.01 for sgd"},
@@ -385,5 +385,5 @@ const cli_command cli_train_command = {
     .least_words = 1,
     .most_words = 2,
     .flags = train_flags,
-    .shared_flags = CLI_MODEL_FLAGS | CLI_INPUT_FLAGS,
+    .shared_flags = CLI_MODEL_FLAGS | CLI_INPUT_FLAGS | CLI_SOUND_FLAG,
 };

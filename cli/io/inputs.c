@@ -1,6 +1,7 @@
 #include "io/inputs.h"
 
 #include "io/picture.h"
+#include "io/sound.h"
 #include "print/metadata.h"
 #include "print/output.h"
 #include "satu/image.h"
@@ -229,6 +230,9 @@ static satu_status inputs_read(cli_job *job, const cli_inputs *inputs, size_t in
   if (cli_data_file_has_arrays(&data))
     return cli_data_file_input(&data, input->tensor, index, shared, &job->region, &input->array, err);
   const cli_string file = data.contents;
+  if (cli_is_sound(input->path, file) && satu_tensor_type(input->tensor) != SATU_STRING)
+    return inputs_fail(err, "it is a sound, which satu run takes for a model with one input and a sample rate "
+                            "(--model-rate gives that)");
   const bool other_picture = cli_other_picture_format(file) && !job->options.steps && !job->options.float_io;
   if (!(cli_is_picture(file) || other_picture) || satu_tensor_type(input->tensor) == SATU_STRING)
     return inputs_read_raw(job, input, file, err);

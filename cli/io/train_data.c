@@ -145,7 +145,7 @@ satu_status cli_train_choose_labels(cli_job *job, const cli_train_data *data, sa
 satu_status cli_train_shape_inputs(const cli_train_data *data, satu_trainer *trainer, satu_error *err) {
   for (size_t i = 0; i < data->input_count; i++) {
     const cli_train_source *source = &data->inputs[i];
-    if (source->pictures) continue;
+    if (source->pictures || source->clips) continue;
     const satu_status status = satu_trainer_shape_input(trainer, i, source->array.rank, source->array.dim, err);
     if (status != SATU_OK && (status != SATU_INVALID_ARGUMENT || source->array.rank != 2))
       return cli_wrap(err, status, "%.500s: ", source->path);
@@ -192,6 +192,7 @@ static satu_status data_check_pictures(const cli_train_source *source, const sat
 static satu_status data_check_input(cli_job *job, const cli_train_data *data, const cli_train_data *like, size_t index,
                                     const satu_tensor *row, satu_error *err) {
   cli_train_source *source = &data->inputs[index];
+  if (source->clips) return SATU_OK; // They were cut to fit.
   if (source->pictures) {
     satu_status status = data_check_pictures(source, row, err);
     const bool lent = like && like->inputs[index].pictures;
@@ -284,14 +285,20 @@ static satu_status data_load_values(const cli_train_source *source, size_t sampl
   return SATU_OK;
 }
 
+satu_status cli_train_load_input(const cli_train_source *source, size_t sample, satu_tensor *row, satu_error *err) {
+  if (source->clips) return cli_clip_write(&source->clips[sample], &source->sound_options, row, err);
+  cli_region scratch = {0};
+  const satu_status status =
+      (source->pictures ? data_load_picture : data_load_values)(source, sample, row, &scratch, err);
+  cli_region_free(&scratch);
+  return status;
+}
+
 satu_status cli_train_load(const cli_train_data *data, satu_trainer *trainer, size_t sample, satu_error *err) {
   cli_region scratch = {0};
   satu_status status = SATU_OK;
-  for (size_t i = 0; i < data->input_count && status == SATU_OK; i++) {
-    const cli_train_source *source = &data->inputs[i];
-    satu_tensor *row = satu_trainer_sample_input(trainer, i);
-    status = (source->pictures ? data_load_picture : data_load_values)(source, sample, row, &scratch, err);
-  }
+  for (size_t i = 0; i < data->input_count && status == SATU_OK; i++)
+    status = cli_train_load_input(&data->inputs[i], sample, satu_trainer_sample_input(trainer, i), err);
   for (size_t i = 0; i < data->target_count && status == SATU_OK; i++) {
     satu_tensor *row = satu_trainer_sample_target(trainer, i);
     status = data_load_values(&data->targets[i], sample, row, &scratch, err);

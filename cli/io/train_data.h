@@ -1,9 +1,10 @@
-// Samples for `satu train`: an array for each input and each target, or a folder of pictures for each class.
+// Samples for `satu train`: an array for each input and each target, or a folder of pictures or sounds for each class.
 #ifndef SATU_CLI_IO_TRAIN_DATA_H
 #define SATU_CLI_IO_TRAIN_DATA_H
 
 #include "io/array.h"
 #include "io/labels.h"
+#include "io/sound_input.h"
 #include "job.h"
 #include "satu/image.h"
 #include "satu/train.h"
@@ -16,6 +17,8 @@ typedef struct {
   bool pictures;      // Those, or an array of pixels.
   bool classes;       // A target that has a class number for each row of the output.
   satu_image_options picture_options;
+  cli_clip *clips; // Windows of sounds, in place of the array. NULL for all else.
+  satu_audio_options sound_options;
 } cli_train_source;
 
 typedef struct {
@@ -34,6 +37,7 @@ satu_status cli_train_read_arrays(cli_job *job, cli_train_paths paths, const cli
                                   cli_train_data *data, satu_error *err);
 
 // Lists the pictures, also those in a class's subfolders. Classes and files are in the order of their names.
+// For a model that takes sound it lists sounds instead, and each window of one is a sample.
 satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_data *data, satu_error *err);
 
 // Decodes every listed picture. Prints why each that fails does, and then fails.
@@ -51,6 +55,9 @@ satu_status cli_train_shape_inputs(const cli_train_data *data, satu_trainer *tra
 // After preparing: checks every shape, type and class number. `like` is NULL, or lends its options for pictures.
 satu_status cli_train_check_data(cli_job *job, cli_train_data *data, const cli_train_data *like, satu_trainer *trainer,
                                  satu_error *err);
+
+// Puts one sample in a tensor with a batch of one. A source of pictures needs its options first.
+satu_status cli_train_load_input(const cli_train_source *source, size_t sample, satu_tensor *row, satu_error *err);
 
 // For a satu_sample_fn.
 satu_status cli_train_load(const cli_train_data *data, satu_trainer *trainer, size_t sample, satu_error *err);

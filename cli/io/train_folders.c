@@ -1,10 +1,11 @@
-// A data set that is a folder of pictures for each class.
+// A data set that is a folder of pictures, or of sounds, for each class.
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
 
 #include "io/files.h"
 #include "io/picture.h"
+#include "io/sound.h"
 #include "io/train_data.h"
 #include "support/paths.h"
 
@@ -13,8 +14,14 @@
 typedef struct {
   cli_region *region;
   const char **files;
-  int32_t *classes; // Per file.
+  int32_t *classes; // Per sample.
   size_t count, skipped;
+  const char *skipped_sound;
+  // For a model that takes sound:
+  const satu_tensor *input;
+  satu_audio_options options;
+  cli_clip *clips;
+  size_t unreadable;
 } folders_listing;
 
 static bool folders_named_as_picture(const char *path) {
@@ -25,17 +32,61 @@ static bool folders_named_as_picture(const char *path) {
   return false;
 }
 
-// A picture that cannot be read counts too, so that it is refused by name and not silently left out.
-static bool folders_holds_picture(const char *path) {
+typedef enum { FOLDERS_OTHER, FOLDERS_PICTURE, FOLDERS_SOUND } folders_kind;
+
+// A file that cannot be read counts as what is wanted, so that it is refused by name and not silently left out.
+static folders_kind folders_kind_of(const char *path, folders_kind wanted) {
   struct stat facts;
-  if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) return false;
-  if (folders_named_as_picture(path)) return true;
+  if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) return FOLDERS_OTHER;
+  if (folders_named_as_picture(path)) return FOLDERS_PICTURE;
   FILE *stream = fopen(path, "rb");
-  if (!stream) return true;
+  if (!stream) return wanted;
   char start[64];
   const cli_string head = {start, fread(start, 1, sizeof start, stream)};
   (void)fclose(stream);
-  return cli_is_picture(head) || cli_other_picture_format(head);
+  if (cli_is_picture(head) || cli_other_picture_format(head)) return FOLDERS_PICTURE;
+  return cli_is_sound(path, head) ? FOLDERS_SOUND : FOLDERS_OTHER;
+}
+
+// Each sound that cannot be opened is reported, and the listing goes on.
+static satu_status folders_add_file(folders_listing *l, const char *path, size_t number, satu_error *err) {
+  const folders_kind wanted = l->input ? FOLDERS_SOUND : FOLDERS_PICTURE, kind = folders_kind_of(path, wanted);
+  size_t end = l->count;
+  if (kind != wanted) {
+    l->skipped++;
+    if (kind == FOLDERS_SOUND) l->skipped_sound = path;
+  } else if (kind == FOLDERS_PICTURE) {
+    l->files = (const char **)cli_region_grow(l->region, (void *)l->files, l->count, sizeof *l->files);
+    if (!l->files) return cli_no_memory(err);
+    l->files[end++] = path;
+  } else {
+    const satu_status status = cli_list_clips(path, l->input, &l->options, l->region, &l->clips, &end, err);
+    if (status == SATU_NO_MEMORY) return status;
+    if (status != SATU_OK) cli_print_message(err->text);
+    l->unreadable += status != SATU_OK;
+  }
+  while (l->count < end) {
+    l->classes = cli_region_grow(l->region, l->classes, l->count, sizeof *l->classes);
+    if (!l->classes) return cli_no_memory(err);
+    l->classes[l->count++] = (int32_t)number;
+  }
+  return SATU_OK;
+}
+
+// Sets the listing's input, unless the model cannot take windows of sounds.
+static satu_status folders_expect_sounds(cli_job *job, folders_listing *l, satu_error *err) {
+  const satu_outline_entry *entry;
+  CLI_TRY(cli_job_open_outline(job, err));
+  CLI_TRY(cli_job_find_entry(job, job->options.signature, &entry, err));
+  const cli_ports ports = cli_job_ports(job, entry, false);
+  if (ports.count != 1) return folders_fail(err, "sounds fill one input, but the model has %zu", ports.count);
+  l->input = cli_port(&ports, 0)->tensor;
+  CLI_TRY(cli_sound_options(job, l->input, &l->options, err));
+  const satu_sound_metadata *stated = l->options.metadata->sound;
+  if (stated && stated->context > 0)
+    return folders_fail(err, "the model's front end takes sound a step at a time, so a clip is not one sample");
+  if (satu_tensor_elements(l->input) > (stated && stated->channels > 1 ? stated->channels : 1)) return SATU_OK;
+  return folders_fail(err, "the model states no length for sounds; give it an .npy of samples");
 }
 
 // A folder and those that it lies in, so that a link back to one of them is not followed.
@@ -49,27 +100,18 @@ static bool folders_on_trail(const folders_trail *trail, const char *path) {
   return trail != NULL;
 }
 
-static satu_status folders_add_pictures(folders_listing *l, const folders_trail *folder, size_t number,
-                                        satu_error *err) {
+static satu_status folders_add_folder(folders_listing *l, const folders_trail *folder, size_t number, satu_error *err) {
   const char **paths;
   size_t count;
   CLI_TRY(cli_list_folder(l->region, folder->path, &paths, &count, err));
   for (size_t i = 0; i < count; i++) {
     if (cli_is_folder(paths[i])) {
       if (!folders_on_trail(folder, paths[i]))
-        CLI_TRY(folders_add_pictures(l, &(folders_trail){paths[i], folder}, number, err));
+        CLI_TRY(folders_add_folder(l, &(folders_trail){paths[i], folder}, number, err));
       continue;
     }
     CLI_TRY(cli_note_input(paths[i], err));
-    if (!folders_holds_picture(paths[i])) {
-      l->skipped++;
-      continue;
-    }
-    l->files = (const char **)cli_region_grow(l->region, (void *)l->files, l->count, sizeof *l->files);
-    l->classes = cli_region_grow(l->region, l->classes, l->count, sizeof *l->classes);
-    if (!l->files || !l->classes) return cli_no_memory(err);
-    l->files[l->count] = paths[i];
-    l->classes[l->count++] = (int32_t)number;
+    CLI_TRY(folders_add_file(l, paths[i], number, err));
   }
   return SATU_OK;
 }
@@ -78,30 +120,39 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
   folders_listing l = {.region = &job->region};
   const char **paths;
   size_t count, classes = 0;
+  if (cli_takes_sound(job)) CLI_TRY(folders_expect_sounds(job, &l, err));
+  const char *what = l.input ? "sounds" : "pictures";
   CLI_TRY(cli_list_folder(l.region, path, &paths, &count, err));
   for (size_t i = 0; i < count; i++) {
     if (!cli_is_folder(paths[i])) {
-      l.skipped += folders_named_as_picture(paths[i]);
+      l.skipped += l.input ? cli_named_as_sound(paths[i]) : folders_named_as_picture(paths[i]);
       continue;
     }
     const char *name = strrchr(paths[i], '/') + 1;
     if (!cli_is_utf8(cli_string_of(name))) return folders_fail(err, "%.500s: its name is not UTF-8", paths[i]);
     const size_t before = l.count;
-    CLI_TRY(folders_add_pictures(&l, &(folders_trail){paths[i], &(folders_trail){path}}, classes, err));
-    if (l.count == before) return folders_fail(err, "%.500s: it has no " CLI_PICTURE_FORMATS " picture", paths[i]);
+    CLI_TRY(folders_add_folder(&l, &(folders_trail){paths[i], &(folders_trail){path}}, classes, err));
+    const satu_status status = l.count == 0 && l.skipped_sound ? folders_expect_sounds(job, &l, err) : SATU_OK;
+    if (status != SATU_OK) return cli_wrap(err, status, "%.500s is a sound, but ", l.skipped_sound);
+    if (l.count == before && l.unreadable == 0)
+      return folders_fail(err, "%.500s: it has no %s", paths[i],
+                          l.input ? CLI_SOUND_FORMATS " sound" : CLI_PICTURE_FORMATS " picture");
     paths[classes++] = name;
   }
+  if (l.unreadable > 0)
+    return cli_fail(err, SATU_BAD_DATA, "%.500s: %zu of its sounds cannot be read", path, l.unreadable);
   if (classes < 2)
-    return folders_fail(err, "%.500s: it needs a folder of pictures for each of at least 2 classes, but has %zu", path,
+    return folders_fail(err, "%.500s: it needs a folder of %s for each of at least 2 classes, but has %zu", path, what,
                         classes);
   if (l.skipped > 0) {
     satu_error note;
-    cli_error_set(&note, "%.500s: left out %zu files that are no pictures, or in no class's folder", path, l.skipped);
+    cli_error_set(&note, "%.500s: left out %zu files that are no %s, or in no class's folder", path, l.skipped, what);
     cli_print_message(note.text);
   }
   cli_train_source *sources = CLI_TAKE(l.region, cli_train_source, 2);
   if (!sources) return cli_no_memory(err);
-  sources[0] = (cli_train_source){.path = path, .files = l.files, .pictures = true};
+  sources[0] = (cli_train_source){
+      .path = path, .files = l.files, .pictures = !l.input, .clips = l.clips, .sound_options = l.options};
   sources[1] = (cli_train_source){
       .path = path, .array = {.type = SATU_INT32, .rank = 1, .dim = {(int64_t)l.count}, .data = l.classes}};
   *data = (cli_train_data){.inputs = sources,
@@ -116,7 +167,7 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
 satu_status cli_train_check_pictures(const cli_train_data *data, satu_error *err) {
   cli_region scratch = {0};
   size_t failed = 0;
-  for (size_t i = 0; i < data->count; i++) {
+  for (size_t i = 0; i < data->count && data->inputs->files; i++) {
     satu_image image;
     satu_error cause;
     cli_region_free(&scratch);

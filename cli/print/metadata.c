@@ -94,6 +94,7 @@ static void metadata_print_ports(bool *started, const char *kind, const satu_por
     metadata_print_numbers(", mean ", port->mean, port->normalisation_count);
     metadata_print_numbers(", std ", port->std, port->normalisation_count);
     if (port->picture) printf(", fit %s%s", cli_fit_name(port->picture->fit), port->picture->bgr ? ", bgr" : "");
+    if (port->sound && port->sound->rate) printf(", %lu Hz", (unsigned long)port->sound->rate);
     if (port->head && port->head->anchors) printf(", %zu anchors", port->head->anchor_count);
     if (port->label_file) printf(", %zu labels from ", port->label_count);
     cli_print_text(port->label_file);
@@ -136,6 +137,10 @@ static void metadata_add_ports(cJSON *list, const satu_port_metadata *const *por
     if (port->picture) {
       cli_json_add_text(item, "fit", cli_fit_name(port->picture->fit));
       cJSON_AddBoolToObject(item, "bgr", port->picture->bgr);
+    }
+    if (port->sound) {
+      cJSON_AddNumberToObject(item, "sample_rate", port->sound->rate);
+      cJSON_AddNumberToObject(item, "channels", port->sound->channels);
     }
     cJSON *labels = cJSON_AddArrayToObject(item, "labels");
     for (size_t k = 0; k < port->label_count; k++)

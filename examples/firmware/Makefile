@@ -1,4 +1,5 @@
-# Firmware for QEMU's boards. `make` runs the digit demo, interpreted and exported; BOARD chooses where.
+# Firmware for QEMU's boards. `make` runs the digit demo, interpreted and exported, and hears a word.
+# BOARD chooses where.
 BOARD ?= mps2-an386
 CORE ?= $(if $(filter mps3-an547,$(BOARD)),cortex-m55,cortex-m4)
 ROOT := $(abspath ../..)
@@ -18,9 +19,10 @@ BOARD_FILES := board.c board.h sections.ld $(BOARD).ld
 
 .PHONY: demo learning library image
 
-demo: $(OUT)/interpreted.elf $(OUT)/exported.elf
+demo: $(OUT)/interpreted.elf $(OUT)/exported.elf $(OUT)/listening.elf
 	$(QEMU) -kernel $(OUT)/interpreted.elf
 	$(QEMU) -kernel $(OUT)/exported.elf
+	$(QEMU) -kernel $(OUT)/listening.elf
 	@arm-none-eabi-size $^
 
 $(OUT)/interpreted.elf: interpreted.c digit.h $(MODEL) $(OUT)/satu_micro.o $(BOARD_FILES)
@@ -30,7 +32,12 @@ $(OUT)/exported.elf: exported.c digit.h $(MODEL) $(SATU) $(BOARD_FILES)
 	$(SATU) export-c $(MODEL) --name digits --target $(CORE) -o $(OUT)/digits
 	$(LINK) -I$(OUT)/digits exported.c $(OUT)/digits/*.c -lm -o $@
 
-# The same network learns three new classes on the board.
+$(OUT)/listening.elf: listening.c ../demo/words.tflite ../demo/yes.wav $(SATU) $(BOARD_FILES)
+	$(SATU) convert ../demo/words.tflite --front-end micro --frame-step 0.02 -o $(OUT)/listener.tflite
+	$(SATU) export-c $(OUT)/listener.tflite --name words --target $(CORE) -o $(OUT)/words
+	$(LINK) -I$(OUT)/words listening.c $(OUT)/words/*.c -lm -o $@
+
+# The digits' network learns three new classes on the board.
 learning: $(OUT)/learning.elf
 	$(QEMU) -kernel $<
 	@arm-none-eabi-size $<

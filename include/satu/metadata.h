@@ -24,6 +24,7 @@ typedef enum {
   SATU_PORT_SCORE_MAP = 8,    // [1,H,W,C]: a score for each label at each pixel.
   SATU_PORT_RAW_BOXES = 9,    // A detector's boxes before decoding, in the form that `head` gives.
   SATU_PORT_RAW_SCORES = 10,  // [1,N,C]: a score for each label at each box of a SATU_HEAD_ANCHORED.
+  SATU_PORT_SOUND = 11,       // Samples.
 } satu_port_role;
 
 typedef enum {
@@ -49,6 +50,14 @@ typedef struct {
   uint8_t bars[3];
   size_t width, height; // For an input that takes any size. 0 unless stated.
 } satu_picture_metadata;
+
+// The sound that an input takes. What the model does not state is 0.
+typedef struct {
+  uint32_t rate, channels;
+  uint32_t context; // The frames that a result stands for, where a front end gathers them over several runs.
+  uint32_t average; // These two are a detector's, as in satu_audio_options.
+  float threshold;
+} satu_sound_metadata;
 
 // How an output holds N boxes of C classes. Values past those named here, such as keypoints, are not decoded.
 typedef enum {
@@ -91,6 +100,7 @@ typedef struct {
   int box_order[4];   // Where a box has its left, top, right and bottom edge.
   const satu_picture_metadata *picture; // NULL unless the model states it.
   const satu_head_metadata *head;       // For RAW_BOXES.
+  const satu_sound_metadata *sound;     // For SOUND.
 } satu_port_metadata;
 
 typedef struct {

@@ -43,6 +43,8 @@ typedef enum {
   SATU_TIMED_OUT = 8,
   SATU_RUNNING = 9,       // From satu_session_wait: the run goes on.
   SATU_DEVICE_ERROR = 10, // A plug-in's device is missing or has failed.
+  // No failure: a streaming model has taken its input, and ended the run before the outputs. Give it the next input.
+  SATU_NOT_READY = 15,
 } satu_status;
 
 // Owned by the caller. Holds a NUL-terminated message after a failure, and is left alone on success.

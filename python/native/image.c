@@ -18,15 +18,20 @@ static PyObject *native_picture(const satu_picture_metadata *picture) {
                        (Py_ssize_t)picture->width, (Py_ssize_t)picture->height);
 }
 
+static PyObject *native_sound(const satu_sound_metadata *sound) {
+  if (!sound) return Py_NewRef(Py_None);
+  return Py_BuildValue("IIIIf", sound->rate, sound->channels, sound->context, sound->average, sound->threshold);
+}
+
 static PyObject *native_port_at(const void *items, size_t index) {
   const satu_port_metadata *port = ((const satu_port_metadata *const *)items)[index];
   const int *order = port->box_order;
   return Py_BuildValue(
-      "NNzNNNNn(iiii)N", native_text(port->name), native_text(port->description), satu_port_role_name(port->role),
+      "NNzNNNNn(iiii)NN", native_text(port->name), native_text(port->description), satu_port_role_name(port->role),
       native_list(port->normalisation_count, port->mean, native_float_at),
       native_list(port->normalisation_count, port->std, native_float_at), native_text(port->label_file),
       native_list(port->label_count, (const void *)port->labels, native_text_at), (Py_ssize_t)port->class_count,
-      order[0], order[1], order[2], order[3], native_picture(port->picture));
+      order[0], order[1], order[2], order[3], native_picture(port->picture), native_sound(port->sound));
 }
 
 static PyObject *native_file_at(const void *items, size_t index) {

@@ -61,6 +61,7 @@ PyMODINIT_FUNC PyInit__native(void) {
       PyModule_AddFunctions(module, native_image_methods) < 0 ||
       PyModule_AddFunctions(module, native_tokenizer_methods) < 0 ||
       PyModule_AddFunctions(module, native_template_methods) < 0 ||
+      PyModule_AddFunctions(module, native_audio_methods) < 0 ||
       PyModule_AddFunctions(module, native_trainer_methods) < 0 ||
       PyModule_AddFunctions(module, native_inspect_methods) < 0 ||
       PyModule_AddFunctions(module, native_export_methods) < 0 ||

@@ -19,7 +19,7 @@ extern PyMethodDef native_text_methods[];
 extern PyMethodDef native_model_methods[], native_session_methods[], native_tensor_methods[], native_image_methods[],
     native_tokenizer_methods[], native_outline_methods[], native_trainer_methods[], native_inspect_methods[],
     native_export_methods[];
-extern PyMethodDef native_template_methods[];
+extern PyMethodDef native_template_methods[], native_audio_methods[];
 
 // Raises satu.Error and returns NULL.
 PyObject *native_raise(satu_status status, const char *text);

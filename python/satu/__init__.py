@@ -7,13 +7,14 @@ session = satu.load("model.tflite").session()
 from . import _native
 from . import lite as lite
 from . import ort as ort
+from ._audio import Heard, Listener, SoundEvent, add_front_end
 from ._compare import Comparison, Difference, compare
 from ._custom import CustomCall, CustomOp
 from ._detections import Detection, read_detections
 from ._error import Error, Status
 from ._export import BoardNeeds, ExportSizes, export_c, plan_board
 from ._image import ImageTransform, write_image
-from ._metadata import Metadata, PortMetadata
+from ._metadata import Metadata, PortMetadata, SoundMetadata
 from ._model import Model, Pool, convert, load
 from ._profile import StepProfile
 from ._report import PlacedOperator, Report, inspect
@@ -34,7 +35,9 @@ __all__ = [
     "Epoch",
     "Error",
     "ExportSizes",
+    "Heard",
     "ImageTransform",
+    "Listener",
     "Metadata",
     "Metrics",
     "Model",
@@ -44,6 +47,8 @@ __all__ = [
     "PortMetadata",
     "Report",
     "Session",
+    "SoundEvent",
+    "SoundMetadata",
     "Status",
     "StepProfile",
     "Template",
@@ -52,6 +57,7 @@ __all__ = [
     "Trainer",
     "Watch",
     "Watched",
+    "add_front_end",
     "compare",
     "convert",
     "export_c",

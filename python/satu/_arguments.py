@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from . import _native
 from ._error import Error
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -14,9 +15,11 @@ Placement: TypeAlias = str | Mapping[Any, str] | None
 
 
 def model_source(path_or_bytes: Source) -> tuple[bytes, bool]:
-    """The model's bytes or its path's, and whether it is a path."""
+    """The model's bytes or its path's, and whether it is a path. A wake word's manifest gives a model's bytes."""
     if isinstance(path_or_bytes, str | os.PathLike):
-        return os.fsencode(path_or_bytes), True
+        path = os.fsencode(path_or_bytes)
+        detector = _native.read_wake_word(path)
+        return (detector, False) if detector else (path, True)
     # A buffer that could change under the model is copied.
     return path_or_bytes if isinstance(path_or_bytes, bytes) else memoryview(path_or_bytes).tobytes(), False
 

@@ -16,6 +16,7 @@ class Status(enum.IntEnum):
     CANCELLED = 7
     TIMED_OUT = 8
     DEVICE_ERROR = 10
+    NOT_READY = 15  # No failure: a streaming model has taken its input, and has no outputs yet.
 
 
 class Error(Exception):

@@ -19,10 +19,26 @@ Role = Literal[
     "score_map",
     "raw_boxes",
     "raw_scores",
+    "sound",
 ]
 # In the order of the enums in metadata.h.
 Fit = Literal["stretch", "crop", "letterbox"]
 Layout = Literal["from_shape", "channels_last", "channels_first"]
+
+
+@dataclass(frozen=True)
+class SoundMetadata:
+    """The sound that an input takes. What the model does not state is 0.
+
+    context: the frames that a result stands for, where a front end gathers them over several runs.
+    average, threshold: a detector's, as for `Listener`.
+    """
+
+    rate: int = 0
+    channels: int = 0
+    context: int = 0
+    average: int = 0
+    threshold: float = 0
 
 
 @dataclass(frozen=True)
@@ -51,6 +67,7 @@ class PortMetadata:
     bgr: bool | None = None
     bars: tuple[int, int, int] | None = None
     size: tuple[int, int] | None = None
+    sound: SoundMetadata | None = None
 
 
 @dataclass(frozen=True)
@@ -76,9 +93,10 @@ def read_metadata(model: _native.ModelHandle, signature: str | None) -> Metadata
 
 
 def _port(fields: tuple[Any, ...]) -> PortMetadata:
-    name, description, role, mean, std, label_file, labels, class_count, box_order, picture = fields
+    name, description, role, mean, std, label_file, labels, class_count, box_order, picture, sound = fields
     box_order = box_order if role == "boxes" else None
     port = PortMetadata(name, description, role, mean, std, label_file, labels, class_count or None, box_order)
+    port = replace(port, sound=sound and SoundMetadata(*sound))
     if picture is None:
         return port
     fit, layout, bgr, bars, size = picture

@@ -80,7 +80,7 @@ static inline void satu_micro_note_row(const satu_micro_builder *b, const satu_m
 
 // values.c
 
-// Finds the row with SATU_MICRO_DYNAMIC_CODE or SATU_MICRO_SPARSE_CODE.
+// Finds the row with SATU_MICRO_DYNAMIC_CODE, SATU_MICRO_SPARSE_CODE or SATU_MICRO_COMPRESSED_CODE.
 satu_status satu_micro_find_feature(satu_micro_builder *b, int32_t code, const satu_micro_op **row);
 
 // Counts toward the limit on work, which is tied to the size of the file.

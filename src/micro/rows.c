@@ -1,5 +1,6 @@
 // The rows for any type, the tuned ones, and the table of them all. Each is an object of its own for the linker.
 #include "micro/row.h"
+#include "wire/compression.h"
 
 #define ROWS_UNWRAP(...) __VA_ARGS__
 #define SATU_ROW(id, name, code, methods, arity, fields, runs)                     \
@@ -36,6 +37,7 @@ ROWS_FEATURE(UNSORTED_OPERATORS, SATU_MICRO_UNSORTED_CODE, .build = satu_micro_b
 ROWS_FEATURE(ALIASES, SATU_MICRO_ALIAS_CODE, .open_alias = satu_micro_open_alias);
 ROWS_FEATURE(FLOAT16, SATU_MICRO_HALF_CODE, .build = satu_micro_prepare_halves);
 ROWS_FEATURE(SPARSE_WEIGHTS, SATU_MICRO_SPARSE_CODE, .densify = satu_densify);
+ROWS_FEATURE(COMPRESSED_WEIGHTS, SATU_MICRO_COMPRESSED_CODE, .densify = satu_decompress);
 
 #define ROWS_LIST_TUNED(id, stem) SATU_MICRO_LIST(id, tuned)
 #define SATU_ROW(id, ...) SATU_MICRO_LIST(id, any)
@@ -43,6 +45,7 @@ const satu_micro_op *const satu_micro_all_ops[] = {&satu_micro_DYNAMIC_SHAPES_an
                                                    &satu_micro_CUSTOM_any,
                                                    &satu_micro_UNSORTED_OPERATORS_any,
                                                    &satu_micro_SPARSE_WEIGHTS_any,
+                                                   &satu_micro_COMPRESSED_WEIGHTS_any,
                                                    &satu_micro_ALIASES_any,
                                                    &satu_micro_FLOAT16_any,
                                                    SATU_MICRO_KERNELS(ROWS_LIST_TUNED)

@@ -9,7 +9,9 @@ satu_status satu_micro_find_feature(satu_micro_builder *b, int32_t code, const s
   if (*row) satu_micro_note_row(b, *row, -1);
   if (*row) return SATU_OK;
   return satu_fail(b->err, SATU_UNSUPPORTED, "the table lacks the row %s",
-                   code == SATU_MICRO_DYNAMIC_CODE ? "DYNAMIC_SHAPES" : "SPARSE_WEIGHTS");
+                   code == SATU_MICRO_DYNAMIC_CODE  ? "DYNAMIC_SHAPES"
+                   : code == SATU_MICRO_SPARSE_CODE ? "SPARSE_WEIGHTS"
+                                                    : "COMPRESSED_WEIGHTS");
 }
 
 satu_status satu_micro_charge(satu_micro_builder *b, size_t work) {
@@ -48,13 +50,16 @@ satu_status satu_micro_add_state(satu_micro_builder *b, satu_micro_state wanted,
   return SATU_OK;
 }
 
-// Constants are used where they lie, unless they are sparse or int2, or the file does not align them.
+// Constants are used where they lie, unless they are sparse, int2 or compressed, or the file does not align them.
 static satu_status values_read_constant(satu_micro_builder *b, const satu_schema_tensor *tensor, satu_operand *x) {
-  const bool sparse = satu_needs_densifying(tensor);
+  const bool compressed = satu_table_present(tensor->compressed), sparse = compressed || satu_needs_densifying(tensor);
+  if (SATU_ON_HOST && compressed && tensor->stored.count >= satu_bytes(x)) // A board would take them for values.
+    return satu_fail(b->err, SATU_UNSUPPORTED, "a compressed tensor's indices take no less room than its values");
   x->data = tensor->stored.data;
   if (!sparse && ((uintptr_t)x->data & (satu_min_size(satu_type_size(x->type), 8) - 1)) == 0) return SATU_OK;
   const satu_micro_op *row = NULL;
-  if (sparse) SATU_TRY(satu_micro_find_feature(b, SATU_MICRO_SPARSE_CODE, &row));
+  if (sparse)
+    SATU_TRY(satu_micro_find_feature(b, compressed ? SATU_MICRO_COMPRESSED_CODE : SATU_MICRO_SPARSE_CODE, &row));
   void *copy = satu_micro_take(&b->memory, &b->memory.kept, satu_bytes(x), NULL);
   if (!copy) return satu_no_memory(b->err);
   x->data = copy;

@@ -1,5 +1,6 @@
 #include "wire/schema.h"
 
+#include "wire/compression.h"
 #include "wire/slots.h"
 
 #if SATU_ON_HOST
@@ -85,6 +86,12 @@ satu_status satu_schema_open(satu_schema *schema, const void *data, size_t size,
   schema->signatures = satu_field_tables(model, MODEL_SIGNATURES);
   SATU_TRY(satu_schema_check(schema, err));
   if (schema->subgraphs.offsets.count == 0) return satu_fail(err, SATU_INVALID_MODEL, "the model has no graph");
+#if SATU_ON_HOST
+  satu_schema trial = *schema; // Running needs no other metadata, so corrupt entries must not count against the file.
+  trial.buffers.reader = &trial.reader;
+  if (satu_schema_find_metadata(&trial, SATU_COMPRESSION_ENTRY, &schema->compression, NULL) != SATU_OK)
+    schema->compression.count = 0;
+#endif
   return SATU_OK;
 }
 
@@ -255,9 +262,15 @@ static satu_status schema_read_value(const satu_schema *schema, satu_table table
     if (!satu_strings_valid(tensor->stored.data, x->string_bytes, satu_elements(x)))
       return satu_fail(err, SATU_INVALID_MODEL, "its data is not a list of %zu strings", satu_elements(x));
   }
-  if (tensor->stored.count < satu_bytes(x))
+  // So that only firmware which decompresses carries the search, a board tries that on any tensor that is too short.
+  bool compressed = tensor->stored.count < satu_bytes(x);
+#if SATU_ON_HOST
+  SATU_TRY(satu_find_lookup(schema, schema->compression, table, &compressed, &(satu_vector){0}, &(size_t){0}, err));
+  if (!compressed && tensor->stored.count < satu_bytes(x))
     return satu_fail(err, SATU_INVALID_MODEL, "it has %zu bytes of data, but %s %s needs %zu", tensor->stored.count,
                      satu_type_name(x->type), satu_shape_text(x).text, satu_bytes(x));
+#endif
+  if (compressed) tensor->compressed = table;
   return SATU_OK;
 }
 

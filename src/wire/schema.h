@@ -22,6 +22,7 @@ typedef struct {
   // Whoever has the bytes into which the model's external buffers point sets these two, after opening.
   satu_vector external;
   satu_tables external_buffers;
+  satu_vector compression; // The metadata that lists compressed tensors.
 #endif
 } satu_schema;
 
@@ -33,12 +34,13 @@ typedef struct {
 
 typedef struct {
   satu_string name;
-  satu_operand operand; // Its `data` is NULL.
-  satu_vector stored;   // A constant's bytes, at any alignment. Complete unless it needs densifying.
-  size_t buffer;        // Which holds them. Tensors may share one. External ones follow the others.
-  satu_table sparsity;  // For satu_densify.
-  satu_table blockwise; // LiteRT's BlockwiseQuantization, which also sets `unsupported`.
-  unsigned open_dims;   // Bit i: dimension i is only a placeholder. Bit 0 is also set when the rank is unknown.
+  satu_operand operand;  // Its `data` is NULL.
+  satu_vector stored;    // A constant's bytes, at any alignment. Complete unless it needs densifying.
+  size_t buffer;         // Which holds them. Tensors may share one. External ones follow the others.
+  satu_table sparsity;   // For satu_densify.
+  satu_table blockwise;  // LiteRT's BlockwiseQuantization, which also sets `unsupported`.
+  satu_table compressed; // The tensor's own table, if `stored` holds indices for satu_decompress.
+  unsigned open_dims;    // Bit i: dimension i is only a placeholder. Bit 0 is also set when the rank is unknown.
   bool constant, variable;
   bool list; // A variant that holds a tensor list. The operand has the type of its items: see ops/layout/list.c.
   bool int2; // A constant of 2-bit integers. The operand is int4, into which satu_densify expands it.

@@ -19,6 +19,7 @@ BY_START = {b"\x93NUMPY": "npy", b"PK": "package", b"\0\0PK": "package", b"SATUC
 BY_START |= {b"LITERTLM": "litertlm", b"\0\0\0\0PK": "litertlm"}
 BY_START |= {bytes([8, version]): "onnx" for version in range(3, 16)}
 BY_START |= dict.fromkeys([b"\x89PNG", b"\xff\xd8", b"BM", b"RIFF", b"GIF8"], "picture")
+BY_START |= dict.fromkeys([b"fLaC", b"OggS", b"FORM", b"ID3"], "sound")
 
 
 def pytest_addoption(parser):
@@ -35,6 +36,8 @@ def form(model):
 
 
 def target_of(data):
+    if data[8:12] == b"WAVE" or b'"wake_word"' in data:
+        return "sound"
     if b"TFLITE_METADATA" in data or (data[4:8] == b"TFL3" and b"imgsz" in data):
         return "description"
     if data.startswith(b"GGUF") and b"tokenizer.ggml.model" in data and b"block_count" not in data:

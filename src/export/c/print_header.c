@@ -97,6 +97,7 @@ satu_status satu_c_print_header(satu_c_printer *p, satu_error *err) {
   satu_c_say(p, "\n// Gives the state its first value. Call it before the first run.\n"
                 "void $_reset(void *state);\n\n"
                 "// Returns 0, or 6 if an operator met a value that it cannot take.\n"
+                "// A streaming model returns 15 when it has taken its input but has no outputs yet.\n"
                 "int $_run(void *arena, void *state);\n\n"
                 "// Runs one step. *position starts at 0, and is 0 again when the run is over or has failed.\n"
                 "int $_step(void *arena, void *state, int *position);\n\n"

@@ -92,6 +92,30 @@ static int head_score(satu_builder *b, int features, int64_t classes, int64_t de
   return satu_build_name(b, satu_build_float(b, SATU_OP_FULLY_CONNECTED, NULL, 0, in, 3), "head/logits");
 }
 
+// Training needs a batch first, so an input that is one bare row, such as a window of sound, gets that axis.
+static void head_add_batch_axis(head_editor *h) {
+  satu_builder *b = &h->b;
+  satu_graph *graph = b->graph;
+  if (graph->input_count != 1) return;
+  const int old = graph->inputs[0].value;
+  const satu_value row = graph->values[old];
+  if (row.operand.rank != 1 || row.open_dims || row.operand.dim[0] < 2 ||
+      graph->values[h->classifier.in[0]].operand.dim[0] != 1)
+    return;
+  satu_operand shape = row.operand;
+  shape.rank = 2;
+  shape.dim[0] = 1;
+  shape.dim[1] = row.operand.dim[0];
+  const int batch = satu_build_value(b, shape);
+  satu_build_reshape(b, batch, row.operand);
+  satu_build_into(b, old);
+  if (b->status != SATU_OK) return;
+  graph->values[batch].name = row.name;
+  graph->values[old].name = satu_string_of("head/row");
+  graph->inputs[0].value = batch;
+  b->status = satu_graph_sort(b->module, graph, b->err);
+}
+
 // The output keeps its index and its name, so signatures still find it.
 static satu_status head_add_layers(head_editor *h, int64_t classes, satu_error *err) {
   satu_builder *b = &h->b;
@@ -227,6 +251,8 @@ static satu_status head_rewrite(head_editor *h, const satu_package_model *file, 
   int classifier;
   SATU_TRY(head_find_classifier(h, &classifier, err));
   head_drop_classifier(h, classifier);
+  head_add_batch_axis(h);
+  SATU_TRY(h->b.status);
   SATU_TRY(head_add_layers(h, classes, err));
   head_take_metadata(&h->module, SATU_SETTINGS_NAME); // Its operators are those of the old model.
   satu_flat_writer metadata = {.err = err};

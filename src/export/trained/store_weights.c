@@ -38,8 +38,8 @@ static satu_status store_survey_graph(satu_model_edit *edit, size_t index, store
   for (size_t i = 0; i < schema->tensors.offsets.count; i++) {
     satu_schema_tensor tensor;
     SATU_TRY(satu_schema_read_tensor(&edit->schema, schema, i, &tensor, err));
-    graph->tensors[i] = (stored_use){
-        .stored = tensor.stored, .floats = tensor.operand.type == SATU_FLOAT32 && !satu_table_present(tensor.sparsity)};
+    const bool plain = !satu_table_present(tensor.sparsity) && !satu_table_present(tensor.compressed);
+    graph->tensors[i] = (stored_use){.stored = tensor.stored, .floats = tensor.operand.type == SATU_FLOAT32 && plain};
   }
   for (size_t i = 0; i < schema->operators.offsets.count; i++) {
     satu_schema_operator op;

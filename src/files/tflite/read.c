@@ -5,6 +5,7 @@
 #include "ops/check.h"
 #include "ops/control/body.h"
 #include "ops/control/control.h"
+#include "wire/compression.h"
 #include "wire/slots.h"
 
 // For satu_module_charge. A real tensor or operator takes more than a quarter of what it is charged.
@@ -58,11 +59,22 @@ static satu_status import_share_scales(importer *im, size_t buffer, satu_quant *
   return satu_module_charge(im->module, (uint64_t)quant->count / IMPORT_LOOKS_PER_BYTE, err);
 }
 
-// Constants are used where they lie, unless the file does not align them.
+// The metadata refers to buffers by numbers that writing would change, so these are expanded at once.
+static satu_status import_compressed(importer *im, const satu_schema_tensor *tensor, satu_value *value,
+                                     satu_error *err) {
+  enum { MOST_GROWTH = 32 }; // From one bit to a float.
+  SATU_TRY(satu_module_charge(im->module, satu_bytes(&tensor->operand) / MOST_GROWTH, err));
+  void *values = satu_region_take(&im->module->region, satu_bytes(&tensor->operand), 1);
+  value->operand.data = values;
+  return values ? satu_decompress(tensor, values, err) : satu_no_memory(err);
+}
+
+// Constants are used where they lie, unless the file compresses them or does not align them.
 static satu_status import_constant(importer *im, const satu_schema_tensor *tensor, satu_value *value, satu_error *err) {
   im->module->weight_bytes += tensor->stored.count;
   if (tensor->stored.count > 0) SATU_TRY(import_share_scales(im, tensor->buffer, &value->operand.quant, err));
   if (satu_needs_densifying(tensor)) return SATU_OK;
+  if (satu_table_present(tensor->compressed)) return import_compressed(im, tensor, value, err);
   if ((uintptr_t)tensor->stored.data % satu_min_size(satu_type_size(tensor->operand.type), 8) != 0)
     return import_misaligned(im, tensor, value, err);
   value->operand.data = tensor->stored.data;
@@ -327,6 +339,7 @@ static satu_status import_extras(satu_module *module, const satu_package_model *
   const satu_tables entries = satu_schema_metadata(&schema);
   for (size_t i = 0; i < entries.offsets.count; i++) {
     const satu_table table = satu_tables_at(entries, i);
+    if (satu_string_equal(satu_field_string(table, METADATA_NAME), satu_string_of(SATU_COMPRESSION_ENTRY))) continue;
     satu_metadata_entry *entry = SATU_APPEND(module, module->metadata, module->metadata_count);
     if (!entry) return satu_no_memory(err);
     entry->name = satu_field_string(table, METADATA_NAME);

@@ -20,4 +20,8 @@ satu_status satu_write_model(const satu_module *module, bool circle, const satu_
                              satu_written_model *written, satu_error *err);
 void satu_written_model_free(satu_written_model *written);
 
+// Gives a custom operator that satu has built the bytes of its options. Its fields are integers and bools, and are
+// listed in the order of their keys.
+satu_status satu_store_map_options(satu_region *region, satu_node *node, satu_error *err);
+
 #endif

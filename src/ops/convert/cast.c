@@ -17,7 +17,9 @@ static satu_status cast_infer(satu_op_view *op, satu_error *err) {
 static satu_status cast_prepare(satu_op_view *op, satu_error *err) {
   SATU_NEW_PARAMS(cast_params, p, op, 0, err);
   *p = (cast_params){.count = satu_elements(&op->in[0]), .type = op->in[0].type, .out_type = op->out[0].type};
-  if (satu_same_encoding(&op->in[0], &op->out[0])) op->view_of = 0;
+  const bool only_sign = satu_type_in(p->type, SATU_INTEGERS) && satu_type_in(p->out_type, SATU_INTEGERS) &&
+                         p->type != p->out_type && satu_type_bits(p->type) == satu_type_bits(p->out_type);
+  if (only_sign || satu_same_encoding(&op->in[0], &op->out[0])) op->view_of = 0;
   return SATU_OK;
 }
 

@@ -142,6 +142,7 @@ const char *satu_port_role_name(satu_port_role role) {
       [SATU_PORT_BOX_SCORES] = "box_scores", [SATU_PORT_BOX_COUNT] = "box_count",
       [SATU_PORT_CLASS_MAP] = "class_map",   [SATU_PORT_SCORE_MAP] = "score_map",
       [SATU_PORT_RAW_BOXES] = "raw_boxes",   [SATU_PORT_RAW_SCORES] = "raw_scores",
+      [SATU_PORT_SOUND] = "sound",
   };
   return (size_t)role < SATU_COUNT(names) ? names[role] : NULL;
 }

@@ -43,13 +43,23 @@ static void stated_boxes(satu_table properties, satu_port_metadata *port) {
   port->role = SATU_PORT_BOXES;
 }
 
-static satu_status stated_port(satu_table tensor, satu_port_metadata *port, satu_error *err) {
+static satu_status stated_sound(satu_table properties, satu_region *region, satu_port_metadata *port, satu_error *err) {
+  const satu_sound_metadata sound = {.rate = (uint32_t)satu_field_i32(properties, STATED_SAMPLE_RATE, 0),
+                                     .channels = (uint32_t)satu_field_i32(properties, STATED_SOUND_CHANNELS, 0)};
+  port->role = SATU_PORT_SOUND;
+  port->sound = satu_region_copy(region, &sound, sizeof sound);
+  return port->sound ? SATU_OK : satu_no_memory(err);
+}
+
+static satu_status stated_port(satu_table tensor, satu_region *region, satu_port_metadata *port, satu_error *err) {
   port->name = stated_text(tensor, STATED_NAME);
   port->description = stated_text(tensor, STATED_DESCRIPTION);
   const satu_table content = satu_field_table(tensor, STATED_TENSOR_CONTENT);
   const int content_kind = satu_field_u8(content, STATED_UNION_TAG, 0);
   if (content_kind == STATED_IS_IMAGE) port->role = SATU_PORT_PICTURE;
   if (content_kind == STATED_IS_BOXES) stated_boxes(satu_field_table(content, STATED_UNION_VALUE), port);
+  if (content_kind == STATED_IS_SOUND)
+    SATU_TRY(stated_sound(satu_field_table(content, STATED_UNION_VALUE), region, port, err));
 
   const satu_tables units = satu_field_tables(tensor, STATED_TENSOR_PROCESSING);
   for (size_t i = 0; i < units.offsets.count && i < STATED_MAX_LIST; i++) {
@@ -75,13 +85,13 @@ static satu_status stated_port(satu_table tensor, satu_port_metadata *port, satu
   return SATU_OK;
 }
 
-static satu_status stated_ports(satu_tables tensors, const char *kind, satu_port_metadata *ports, size_t count,
-                                satu_error *err) {
+static satu_status stated_ports(satu_tables tensors, const char *kind, satu_region *region, satu_port_metadata *ports,
+                                size_t count, satu_error *err) {
   if (tensors.offsets.count != count && tensors.offsets.count != 0)
     return satu_fail(err, SATU_INVALID_MODEL, "it describes %zu %ss, but the graph has %zu", tensors.offsets.count,
                      kind, count);
   for (size_t i = 0; i < tensors.offsets.count; i++) {
-    const satu_status status = stated_port(satu_tables_at(tensors, i), &ports[i], err);
+    const satu_status status = stated_port(satu_tables_at(tensors, i), region, &ports[i], err);
     if (status != SATU_OK) return satu_wrap(err, status, "%s %zu: ", kind, i);
   }
   return SATU_OK;
@@ -111,6 +121,20 @@ static satu_status stated_pictures(satu_tables custom, satu_file_metadata *metad
     }
   }
   return SATU_OK;
+}
+
+static void stated_front_end(satu_tables custom, satu_file_metadata *metadata) {
+  satu_sound_metadata *sound = metadata->about.input_count > 0 ? (satu_sound_metadata *)metadata->inputs->sound : NULL;
+  for (size_t i = 0; sound && i < custom.offsets.count && i < STATED_MAX_LIST; i++) {
+    const satu_table entry = satu_tables_at(custom, i);
+    if (!satu_string_equal(satu_field_string(entry, STATED_NAME), satu_string_of(SATU_STATED_SOUND))) continue;
+    const satu_vector words = satu_field_vector(entry, STATED_CUSTOM_DATA, 1);
+    custom.reader->broken |= words.count < STATED_SOUND_WORDS * sizeof(uint32_t);
+    if (custom.reader->broken) return;
+    sound->context = satu_read_u32(words.data, STATED_SOUND_CONTEXT);
+    sound->average = satu_read_u32(words.data, STATED_SOUND_AVERAGE);
+    sound->threshold = satu_read_f32(words.data, STATED_SOUND_THRESHOLD);
+  }
 }
 
 static satu_status stated_anchors(satu_tables custom, satu_file_metadata *metadata, satu_error *err) {
@@ -161,12 +185,13 @@ satu_status satu_read_stated_metadata(satu_vector entry, size_t subgraph, satu_f
 
   const satu_tables graphs = satu_field_tables(root, STATED_GRAPHS);
   const satu_table graph = subgraph < graphs.offsets.count ? satu_tables_at(graphs, subgraph) : (satu_table){0};
-  SATU_TRY(
-      stated_ports(satu_field_tables(graph, STATED_GRAPH_INPUTS), "input", metadata->inputs, about->input_count, err));
-  SATU_TRY(stated_ports(satu_field_tables(graph, STATED_GRAPH_OUTPUTS), "output", metadata->outputs,
+  SATU_TRY(stated_ports(satu_field_tables(graph, STATED_GRAPH_INPUTS), "input", metadata->region, metadata->inputs,
+                        about->input_count, err));
+  SATU_TRY(stated_ports(satu_field_tables(graph, STATED_GRAPH_OUTPUTS), "output", metadata->region, metadata->outputs,
                         about->output_count, err));
   SATU_TRY(stated_pictures(satu_field_tables(graph, STATED_GRAPH_CUSTOM), metadata, err));
   SATU_TRY(stated_anchors(satu_field_tables(graph, STATED_GRAPH_CUSTOM), metadata, err));
+  stated_front_end(satu_field_tables(graph, STATED_GRAPH_CUSTOM), metadata);
   stated_detector(metadata);
   return reader.broken ? satu_fail(err, SATU_INVALID_MODEL, "it is cut or corrupt") : SATU_OK;
 }

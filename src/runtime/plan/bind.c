@@ -51,6 +51,21 @@ static satu_status bind_operator_state(satu_plan *plan, const satu_node *node, s
   return satu_tensor_clear(state, &(satu_operand){.type = SATU_UINT8, .rank = 1, .dim = {(int64_t)bytes}}, err);
 }
 
+// A slice that takes all of an input in the file would drop the rest of a longer one, as of a long recording.
+static satu_status bind_expect_whole_input(const satu_graph *graph, const satu_node *node, const satu_op_view *view,
+                                           satu_error *err) {
+  if (!graph->entry || (node->op->id != SATU_OP_SLICE && node->op->id != SATU_OP_STRIDED_SLICE)) return SATU_OK;
+  const satu_value *input = &graph->values[node->in[0]];
+  const satu_operand *stated = &input->operand;
+  if (!input->input || input->readers > 1 || input->open_dims || satu_elements(stated) < 2 ||
+      !satu_same_shape(stated, &graph->values[node->out[0]].operand) || !satu_same_shape(stated, view->out) ||
+      satu_elements(view->in) == satu_elements(stated) || (stated->dim[0] == 1 && view->in->dim[0] > 1))
+    return SATU_OK;
+  return satu_fail(err, SATU_INVALID_ARGUMENT,
+                   "it would keep only the first %s of an input of %s; give that in windows",
+                   satu_shape_text(stated).text, satu_shape_text(view->in).text);
+}
+
 // Sets `needs_step` unless the node is done with already, or has nothing to do.
 static satu_status bind_node(satu_plan *plan, satu_bound_node *bound, satu_region *region, bool *needs_step,
                              satu_error *err) {
@@ -59,6 +74,7 @@ static satu_status bind_node(satu_plan *plan, satu_bound_node *bound, satu_regio
   SATU_TRY(bind_view(plan, node, region, view, err));
   SATU_TRY(satu_admit_planning(plan->session, satu_inference_work(plan->graph, node, view), err));
   SATU_TRY(satu_op_infer(view, err));
+  SATU_TRY(bind_expect_whole_input(plan->graph, node, view, err));
   if (view->out_count > 0) SATU_TRY(satu_admit_planning(plan->session, (double)view->out->string_bytes, err));
   SATU_TRY(bind_outputs(plan, node, view, err));
   if (satu_node_is_derived(plan->schedule, node)) return bind_evaluate(plan, node, view, err);
