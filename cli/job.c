@@ -65,8 +65,7 @@ satu_status cli_job_timed_run(cli_job *job, uint64_t *nanoseconds, satu_error *e
   return status;
 }
 
-// The runs that lead to one result of a streaming model count as one.
-static satu_status job_time_result(cli_job *job, uint64_t *nanoseconds, satu_error *err) {
+satu_status cli_job_timed_result(cli_job *job, uint64_t *nanoseconds, satu_error *err) {
   satu_status status = SATU_NOT_READY;
   *nanoseconds = 0;
   for (int i = 0; i < JOB_MAX_RUNS && status == SATU_NOT_READY; i++) {
@@ -89,7 +88,7 @@ satu_status cli_job_measure(cli_job *job, cli_timing *timing, satu_error *err) {
   if (!times) return cli_no_memory(err);
   size_t runs = 0;
   for (uint64_t total = 0; runs < least || (runs < most && total < JOB_MEASURE_NS); total += times[runs++])
-    CLI_TRY(job_time_result(job, &times[runs], err));
+    CLI_TRY(cli_job_timed_result(job, &times[runs], err));
   qsort(times, runs, sizeof *times, job_compare_times);
   *timing = (cli_timing){.runs = runs,
                          .minimum_ns = times[0],

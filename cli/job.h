@@ -42,6 +42,9 @@ satu_status cli_job_check_flags(cli_job *job, satu_status status);
 
 satu_status cli_job_timed_run(cli_job *job, uint64_t *nanoseconds, satu_error *err);
 
+// For measuring: a streaming model runs on the same input until it has outputs, and that counts as one run.
+satu_status cli_job_timed_result(cli_job *job, uint64_t *nanoseconds, satu_error *err);
+
 // Runs as often as --runs says, or for about a second.
 typedef struct {
   size_t runs;

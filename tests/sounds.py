@@ -22,7 +22,7 @@ TONES = {"low": 400, "middle": 1500, "high": 3000}
 
 def run_tflm(model, steps):
     """Each step's outputs from TFLite Micro, or None for a run that CIRCULAR_BUFFER ended."""
-    runtime = pytest.importorskip("tflite_micro.runtime", reason="it has no build for this machine")
+    runtime = pytest.importorskip("tflite_micro", reason="it has no build for this machine").runtime
     data = model.build() if isinstance(model, Model) else model
     interpreter = runtime.Interpreter.from_bytes(data, arena_size=1 << 20)
     count = len(model.outputs) if isinstance(model, Model) else 1
@@ -57,9 +57,9 @@ def babble(rng, seconds):
     return np.clip(voice * levels, -32767, 32767).astype(np.int16)
 
 
-def spoken(words):
+def spoken(words, voice="en-us"):
     """int16 at 16 kHz, from a speech synthesizer."""
-    command = ["espeak-ng", "--stdout", "-v", "en-us", "-s", "150", words.replace("_", " ")]
+    command = ["espeak-ng", "--stdout", "-v", voice, "-s", "150", words.replace("_", " ")]
     samples, rate = soundfile.read(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
     return np.round(signal.resample_poly(samples, 16000, rate) * 16000).astype(np.int16)
 
@@ -79,7 +79,7 @@ def tone_classifier(shape=(1600,), rate=16000):
     x = model.op("FULLY_CONNECTED", [x, waves, None], Tensor([1, 6]))
     x = model.op("SQUARE", [x], Tensor([1, 6]))
     weights = np.vstack([np.zeros(6), np.hstack([np.eye(3)] * 2)]).astype(np.float32) * 100
-    x = model.op("FULLY_CONNECTED", [x, weights, np.float32([4, 0, 0, 0])], Tensor([1, 4]))
+    x = model.op("FULLY_CONNECTED", [x, weights, np.float32([5, 0, 0, 0])], Tensor([1, 4]))
     model.output(model.op("SOFTMAX", [x], Tensor([1, 4], name="scores"), beta=1.0))
     labels = {"labels.txt": "\n".join(["silence", *TONES])}
     return described.described(model, [sound_port(rate)] if rate else [], [described.port(labels="labels.txt")], labels)

@@ -233,18 +233,27 @@ def test_the_front_ends_of_micro_speech(name):
 # ---- Wake words ----
 
 
-@pytest.mark.parametrize("name", ["alexa", "hey_jarvis", "hey_mycroft", "okay_nabu"])
-def test_wake_words_give_the_scores_of_pymicro_wakeword(rng, name):
-    pcm = np.concatenate([babble(rng, 1), np.zeros(8000, np.int16), spoken(name), np.zeros(16000, np.int16)])
-    theirs = MicroWakeWord.from_config(wake_word_manifest(name))
-    means = [theirs.process_streaming_prob(frame) for frame in MicroWakeWordFeatures().process_streaming(pcm.tobytes())]
-    means = np.array(means[theirs.stride - 1 :: theirs.stride][theirs.sliding_window_size - 1 :])
+@pytest.mark.parametrize(
+    ("name", "voice"), [("alexa", "en"), ("hey_jarvis", "en-us+f3"), ("hey_mycroft", "en"), ("okay_nabu", "en")]
+)
+def test_wake_words_give_the_scores_of_pymicro_wakeword(rng, name, voice):
+    """The package's optimized kernels round otherwise. On its features, the reference kernels give satu's bytes."""
+    pcm = np.pad(spoken(name, voice), 32000)
+    pcm = pcm[: len(pcm) // 480 * 480 - 160] + rng.integers(-20, 20, len(pcm) // 480 * 480 - 160, np.int16)
+    manifest, features = wake_word_manifest(name), list(MicroWakeWordFeatures().process_streaming(pcm.tobytes()))
+    theirs = MicroWakeWord.from_config(manifest)
+    means = np.array([theirs.process_streaming_prob(frame) for frame in features])
+    means = means[theirs.stride - 1 :: theirs.stride][theirs.sliding_window_size - 1 :]
+    inputs = np.round(np.reshape(features, (-1, 1, theirs.stride, 40)) / theirs.input_scale + theirs.input_zero_point)
+    reference = oracle.litert(manifest.with_suffix(".tflite"))
+    exact = [oracle.invoke(reference, [x])[0][0] / 256 for x in np.minimum(inputs, 127).astype(np.int8)]
     for backend in ("cpu", "micro"):
-        scores, _, events, overall = listen(wake_word_manifest(name), pcm, load={"backends": backend})
+        scores, _, events, overall = listen(manifest, pcm, load={"backends": backend})
+        np.testing.assert_array_equal(scores, exact)
         ours = np.lib.stride_tricks.sliding_window_view(scores[:, 0], theirs.sliding_window_size).mean(1)
-        np.testing.assert_allclose(ours[: len(means)], means, atol=1e-6)
-        assert overall[0] == pytest.approx(means.max()) and means.max() > theirs.probability_cutoff
-        assert [(event.label, 1.5 < event.end < len(pcm) / 16000) for event in events] == [(theirs.wake_word, True)]
+        np.testing.assert_allclose(ours, means, atol=0.06)
+        assert overall[0] == pytest.approx(ours.max()) and means.max() > theirs.probability_cutoff
+        assert [(event.label, 2 < event.end < len(pcm) / 16000 - 1) for event in events] == [(theirs.wake_word, True)]
 
 
 def test_manifests(tmp_path):

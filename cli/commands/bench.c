@@ -148,7 +148,7 @@ static satu_status bench_main(cli_job *job, satu_error *err) {
   if (satu_is_language_model(job->model) && !job->options.signature && job->options.input_count == 0)
     return bench_language_model(job, err);
   CLI_TRY(cli_inputs_fill(job, err));
-  CLI_TRY(cli_job_timed_run(job, &figures.first_run_ns, err));
+  CLI_TRY(cli_job_timed_result(job, &figures.first_run_ns, err));
   CLI_TRY(cli_job_measure(job, &figures.timing, err));
   figures.peak_bytes = bench_peak_memory();
   figures.arena_bytes = (double)satu_session_arena_bytes(job->session);

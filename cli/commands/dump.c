@@ -23,7 +23,7 @@ static satu_status dump_main(cli_job *job, satu_error *err) {
   CLI_TRY(cli_job_open(job, err));
   if (job->options.input_count > 0) { // A run plans the branches and loops that it enters.
     CLI_TRY(cli_inputs_fill(job, err));
-    CLI_TRY(satu_session_run(job->session, err));
+    CLI_TRY(cli_job_timed_result(job, &(uint64_t){0}, err));
   }
   const char *text;
   CLI_TRY(satu_session_dump(job->session, dump_given.dot ? SATU_DUMP_STEPS_DOT : SATU_DUMP_STEPS_TEXT, &text, err));

@@ -160,7 +160,7 @@ static satu_status profile_main(cli_job *job, satu_error *err) {
   cli_timing timing;
   CLI_TRY(cli_job_open(job, err));
   CLI_TRY(cli_inputs_fill(job, err));
-  CLI_TRY(satu_session_run(job->session, err)); // Warms up, and keeps one-time steps out of the table.
+  CLI_TRY(cli_job_timed_result(job, &(uint64_t){0}, err)); // Warms up, and keeps one-time steps out of the table.
   CLI_TRY(satu_session_profile(job->session, true, err));
   CLI_TRY(cli_job_measure(job, &timing, err));
   // Without a peak the table is still of use, and leaves that column empty.

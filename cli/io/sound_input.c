@@ -17,7 +17,10 @@ satu_status cli_sound_options(cli_job *job, const satu_tensor *input, satu_audio
   *options = (satu_audio_options){
       .size = sizeof *options, .metadata = port, .model_rate = rate > 0 ? rate : SATU_AUDIO_LEAST_RATE};
   satu_audio_stream *trial;
-  CLI_TRY(satu_audio_stream_create(input, options, &trial, err));
+  const satu_status status = satu_audio_stream_create(input, options, &trial, err);
+  if (status != SATU_OK && !port->sound)
+    cli_error_append(err, ". See satu convert --front-end, or for a wake word give its manifest as the model");
+  CLI_TRY(status);
   satu_audio_stream_destroy(trial);
   if (rate > 0) return SATU_OK;
   return cli_fail(err, SATU_INVALID_ARGUMENT,

@@ -3,7 +3,7 @@
 
 #include "audio/stream.h"
 #include "base/options.h"
-#include "runtime/tensor.h"
+#include "runtime/run/session.h"
 
 enum { LISTENER_MOST_AVERAGED = 1000, LISTENER_MOST_LEVELS = 4096, LISTENER_MOST_SILENT_SECONDS = 60 };
 #define LISTENER_THRESHOLD 0.3
@@ -55,7 +55,7 @@ static satu_status listener_set_up(satu_listener *l, const satu_audio_options *o
                      LISTENER_MOST_AVERAGED);
   SATU_TRY(satu_audio_stream_create(satu_session_input(l->session, 0), o, &l->stream, err));
   satu_audio_stream *s = l->stream;
-  if (o->hop == 0 && satu_session_state_count(l->session) == 0) s->hop = satu_ceil_div(s->length, 2);
+  if (o->hop == 0 && l->session->model->module.slot_count == 0) s->hop = satu_ceil_div(s->length, 2);
   const size_t context = satu_max_size(stated.context, s->length);
   l->context = (double)context / s->rate;
   l->power_count = satu_min_size(1 + (context - s->length) / s->hop, LISTENER_MOST_LEVELS);

@@ -19,14 +19,32 @@ enum {
 enum { MICRO_LOG_SCALE = 64, MICRO_FILE_INT16 = 7 };
 #define MICRO_FEATURE_SCALE (1 / 25.6F) // Models are trained on the integers times this.
 
-static int16_t micro_weight(double share) { return (int16_t)floor(share * (1 << MICRO_WEIGHT_BITS) + 0.5); }
-static float micro_mel(float hertz) { return (float)(1127 * satu_log(1 + hertz / 700.0)); }
+static int16_t micro_weight(float share) { return (int16_t)floorf(share * (1 << MICRO_WEIGHT_BITS) + 0.5F); }
+
+// ln(1 + x), rounded at the same points as by the log1pf of newlib, musl and glibc before 2.41. A correctly rounded one
+// would give two of the usual weights another last bit than models were trained with, and the host's own would make
+// them depend on the host.
+static float micro_log1p(float x) {
+  const float ln2_high = 0x1.62e3p-1F, ln2_low = 0x1.2fefa2p-17F, sum = 1 + x;
+  int exponent;
+  (void)frexpf(sum * 0x1.6a09e6p0F, &exponent); // So 1 + f below is within a factor of the root of 2 from 1.
+  const float octaves = (float)(exponent - 1);
+  const float f = octaves == 0 ? x : ldexpf(sum, 1 - exponent) - 1;
+  const float lost = octaves == 0 ? 0 : (sum >= 2 ? 1 - (sum - x) : x - (sum - 1)) / sum;
+  // ln(1 + f) = 2s + s * tail with s = f / (2 + f), and 2s = f - f^2 / 2 + s * f^2 / 2.
+  const float s = f / (2 + f), half_square = 0.5F * f * f;
+  float tail = 0;
+  for (int n = 15; n >= 3; n -= 2) tail = s * s * (2 / (float)n + tail);
+  return octaves * ln2_high - ((half_square - (s * (half_square + tail) + (octaves * ln2_low + lost))) - f);
+}
+
+static float micro_mel(float hertz) { return 1127 * micro_log1p(hertz / 700); }
 
 static int micro_spectrum(satu_builder *b, const satu_front_end *front, int frame, int *shift) {
   int16_t *hann = satu_build_take(b, (size_t)front->length, sizeof *hann);
-  const float turn = (float)(2 * SATU_PI / front->length);
+  const float turn = (float)SATU_PI * 2 / (float)front->length;
   for (int32_t i = 0; hann && i < front->length; i++)
-    hann[i] = micro_weight((float)(0.5 - 0.5 * cos(turn * (i + 0.5))));
+    hann[i] = micro_weight(0.5F - 0.5F * (float)cos((double)(turn * ((float)i + 0.5F))));
   const satu_shift_options window = {.shift = MICRO_WEIGHT_BITS};
   const int in[] = {frame, satu_build_vector(b, SATU_INT16, hann, front->length)};
   int x = satu_build_signal(b, SATU_OP_SIGNAL_WINDOW, &window, sizeof window, in, 2, SATU_INT16, SATU_TYPE_NONE);
@@ -46,7 +64,7 @@ static int micro_filter(satu_builder *b, const satu_front_end *front, int spectr
   const float hertz_per_bin = (float)front->options.rate / (float)front->fft_length;
   const float lowest = micro_mel((float)front->options.lowest);
   const float spacing = (micro_mel((float)front->options.highest) - lowest) / (float)count;
-  const int32_t start = (int32_t)(1.5 + (float)front->options.lowest / hertz_per_bin);
+  const int32_t start = (int32_t)(1.5F + (float)front->options.lowest / hertz_per_bin);
   int32_t bin = start;
   for (int32_t band = 0; band < count; band++) {
     const float low = lowest + spacing * (float)band, high = lowest + spacing * (float)(band + 1);
@@ -55,7 +73,7 @@ static int micro_filter(satu_builder *b, const satu_front_end *front, int spectr
     for (float mel; bin < bins && (mel = micro_mel((float)bin * hertz_per_bin)) <= high; bin++) {
       const float share = (high - mel) / (high - low);
       weights[bin - start] = micro_weight(share);
-      unweights[bin - start] = micro_weight(1.0 - share);
+      unweights[bin - start] = micro_weight(1 - share);
     }
     widths[band] = (int16_t)(bin - first_bins[band]);
   }

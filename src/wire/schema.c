@@ -202,9 +202,12 @@ static satu_status schema_read_quant(satu_table table, satu_schema_tensor *tenso
   }
   // Older converters give a bias the axis of its filter.
   const int32_t axis = x->rank == 1 || scales.count == 1 ? 0 : satu_field_i32(table, QUANT_AXIS, 0);
-  if (scales.count > 1 && (axis < 0 || axis >= x->rank || (uint64_t)x->dim[axis] != scales.count))
+  if (scales.count > 1 && (axis < 0 || axis >= x->rank || (uint64_t)x->dim[axis] != scales.count)) {
+    // TFLite Micro's compressor turns weights into a row of bytes, and leaves their scales on it.
+    if (x->type == SATU_UINT8 && x->rank == 1) return SATU_OK;
     return satu_fail(err, SATU_INVALID_MODEL, "its %zu scales do not match axis %d of its shape %s", scales.count, axis,
                      satu_shape_text(x).text);
+  }
   x->quant = (satu_quant){.scales = scales.data,
                           .zero_points = zero_points.data,
                           .count = (int32_t)scales.count,

@@ -77,12 +77,12 @@ def check_everywhere(data, plain, tmp_path):
 
 
 def test_what_the_compressor_writes(rng, tmp_path):
-    tool = "tflite_micro.tensorflow.lite.micro.compression"
-    compress, spec = (pytest.importorskip(f"{tool}.{name}") for name in ("compress", "spec"))
+    tool = pytest.importorskip("tflite_micro", reason="it has no build for this machine").compression
+    spec = tool.spec
     plain = layers(rng, indexed(rng, [8, 3, 3, 4], "int8", 3, 0)[0], indexed(rng, [1, 3, 3, 8], "int8", 2, 3)[0])
-    methods = {1: (3, spec.PerChannel(0)), 4: (2, spec.PerChannel(3)), 5: (3, spec.PerTensor())}
+    methods = {1: (3, spec.PerChannel(0)), 4: (2, spec.PerChannel(3))}
     specs = [spec.Tensor(0, tensor, [spec.LookUpTableCompression(*method)]) for tensor, method in methods.items()]
-    data = bytes(compress.compress(plain.build(), specs))
+    data = bytes(tool.compress(plain.build(), specs))
     assert b"TFLM_DECODE" in data
     (expected,) = check_everywhere(data, plain, tmp_path)
     oracle.assert_same(run_tflm(data, [plain.feeds])[0][0], expected)

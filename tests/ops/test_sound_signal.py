@@ -224,8 +224,8 @@ def test_any_restored_state_is_safe(rng):
         model, steps, _ = framer(rng)
         session = satu.load(model.build()).session()
         session.run(*steps[0])
-        (state,) = session.state
-        state.write(random_data(rng, state.shape, "uint8"))
+        kept = len(session.save()) - session.state[0].shape[0]
+        session.restore(session.save()[:kept] + rng.bytes(session.state[0].shape[0]))
         assert session.run(*steps[1])[0].shape == tuple(model.outputs[0].shape)
 
 
