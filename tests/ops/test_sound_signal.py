@@ -19,7 +19,7 @@ def check(model, steps=None, written=None):
     expected = run_tflm(model, steps)
     for outputs in expected if written else []:
         outputs[0] = np.where(written(outputs), outputs[0], outputs[0].dtype.type(0))
-    return oracle.check_steps(model, steps, expected, tolerance=1e-5)
+    return oracle.check_steps(model, steps, expected, tolerance=0)
 
 
 def runs(rng, shape, dtype="int16", count=8):
@@ -234,7 +234,7 @@ def test_transforms_are_exported(rng, name, dtype, length, tmp_path):
     model, steps = transform(rng, name, dtype, length)
     exported.export(model.build(), tmp_path)
     for got, wanted in zip(exported.run(tmp_path, model.build(), steps, "-O0"), run_tflm(model, steps), strict=True):
-        oracle.assert_same(got[0], wanted[0])
+        oracle.assert_same(got[0], wanted[0], tolerance=0)
 
 
 def test_refusals(rng):

@@ -1,16 +1,11 @@
-// Rfft and Irfft: their checks and tables, and the float transforms.
+// Rfft and Irfft: their checks and tables.
 #include "ops/sound/real_fft.h"
 
 #include <math.h>
 
-#include "ops/signal/fft.h"
 #include "ops/work.h"
 
-typedef struct {
-  satu_real_fft fft;
-  satu_complex tables[];
-} real_fft_float_params;
-SATU_FLEXIBLE_RECORD(real_fft_float_params, SATU_ENDS_IN(satu_complex, tables), SATU_OF(satu_real_fft, fft));
+#define REAL_FFT_PI 3.14159265358979323846
 
 static satu_status real_fft_check(void *options, satu_error *err) {
   const int32_t length = ((const satu_real_fft_options *)options)->length;
@@ -34,10 +29,9 @@ static satu_status real_fft_infer(satu_op_view *op, satu_error *err) {
   SATU_REQUIRE(inverse ? satu_last_dim(x) == length + 2 : satu_last_dim(x) <= length, err,
                "the input has shape %s, which does not fit an fft_length of %d", satu_shape_text(x).text, length);
   size_t rest = (size_t)length / 2;
-  while (satu_fixed_fft_radix(rest) != 0) rest /= satu_fixed_fft_radix(rest);
-  if (rest > 1 && x->type != SATU_FLOAT32)
-    return satu_fail(err, SATU_UNSUPPORTED, "fft_length is %d, but for integers its only factors may be 2, 3 and 5",
-                     length);
+  while (satu_real_fft_radix(rest) != 0) rest /= satu_real_fft_radix(rest);
+  if (rest > 1)
+    return satu_fail(err, SATU_UNSUPPORTED, "fft_length is %d, but its only factors may be 2, 3 and 5", length);
   if (x->type == SATU_INT16 && (inverse || (length & (length - 1)) != 0)) op->family = SATU_INT32;
   return satu_shape_rows(&op->out[0], x->type, x, inverse ? length : length + 2, err);
 }
@@ -45,11 +39,16 @@ static satu_status real_fft_infer(satu_op_view *op, satu_error *err) {
 static void real_fft_fill_twiddles(const satu_real_fft *fft, satu_type stored, void *twiddles) {
   const double one = fft->wide ? INT32_MAX : INT16_MAX, points = (double)fft->points;
   for (size_t i = 0; i < fft->points + fft->points / 2; i++) {
-    const double forward =
-        i < fft->points ? -2 * SATU_PI * (double)i / points : -SATU_PI * ((double)(i + 1 - fft->points) / points + 0.5);
+    const double forward = i < fft->points ? -2 * REAL_FFT_PI * (double)i / points
+                                           : -REAL_FFT_PI * ((double)(i + 1 - fft->points) / points + 0.5);
     const double angle = fft->inverse ? -forward : forward;
-    satu_store_integer(stored, twiddles, 2 * i, (int32_t)floor(0.5 + one * cos(angle)));
-    satu_store_integer(stored, twiddles, 2 * i + 1, (int32_t)floor(0.5 + one * sin(angle)));
+    for (size_t part = 0; part < 2; part++) {
+      const double value = part == 0 ? cos(angle) : sin(angle);
+      if (stored == SATU_FLOAT32)
+        ((float *)twiddles)[2 * i + part] = (float)value;
+      else
+        satu_store_integer(stored, twiddles, 2 * i + part, (int32_t)floor(0.5 + one * value));
+    }
   }
 }
 
@@ -61,10 +60,10 @@ static satu_status real_fft_prepare(satu_op_view *op, satu_error *err) {
                              .inverse = op->op->id == SATU_OP_SIGNAL_IRFFT,
                              .wide = op->in->type == SATU_INT32};
   if (op->family == SATU_FLOAT32) {
-    SATU_NEW_PARAMS(real_fft_float_params, p, op, satu_fft_table_count(length) * sizeof(satu_complex), err);
+    SATU_NEW_PARAMS(satu_float_fft_params, p, op, 3 * fft.points * sizeof(float), err);
     p->fft = fft;
-    satu_fft_fill_tables(p->tables, length);
-    op->scratch_bytes = satu_fft_work_count(length) * sizeof(satu_complex);
+    real_fft_fill_twiddles(&fft, SATU_FLOAT32, p->twiddles);
+    op->scratch_bytes = (length + 2) * sizeof(float);
   } else if (op->family == SATU_INT32) {
     SATU_NEW_PARAMS(satu_fixed_fft_params, p, op, 3 * fft.points * sizeof(int32_t), err);
     p->fft = fft;
@@ -74,31 +73,6 @@ static satu_status real_fft_prepare(satu_op_view *op, satu_error *err) {
     SATU_NEW_PARAMS(satu_short_fft_params, p, op, 3 * fft.points * sizeof(int16_t), err);
     p->fft = fft;
     real_fft_fill_twiddles(&fft, SATU_INT16, p->twiddles);
-  }
-  return SATU_OK;
-}
-
-// The inverse is the forward transform of the conjugate of the whole spectrum, whose upper half mirrors the lower.
-satu_status satu_real_fft_f32(const void *params, const satu_buffers *io, satu_error *err) {
-  const real_fft_float_params *p = params;
-  const size_t points = p->fft.points, length = 2 * points;
-  const satu_fft fft = satu_fft_begin(length, p->tables, io->scratch);
-  float *out = io->out[0];
-  for (size_t row = 0; row < p->fft.rows; row++) {
-    const float *in = (const float *)io->in[0] + row * p->fft.given;
-    for (size_t i = 0; i < length; i++) {
-      const size_t bin = i <= points ? i : length - i;
-      if (!p->fft.inverse)
-        fft.values[i] = (satu_complex){i < p->fft.given ? in[i] : 0, 0};
-      else
-        fft.values[i] = (satu_complex){in[2 * bin], i % points == 0 ? 0
-                                                    : i < points    ? -in[2 * bin + 1]
-                                                                    : in[2 * bin + 1]};
-    }
-    const satu_complex *values = satu_fft_forward(&fft);
-    for (size_t i = 0; i < length && p->fft.inverse; i++) *out++ = (float)(values[i].real / (double)length);
-    for (size_t i = 0; i <= points && !p->fft.inverse; i++, out += 2)
-      satu_store_complex(SATU_COMPLEX64, out, 0, values[i]);
   }
   return SATU_OK;
 }
