@@ -110,7 +110,8 @@ static satu_status sound_read_stored(cli_sound *sound, size_t *frames, satu_erro
   sound->position += *frames;
   if (sf_error(sound->file) != SF_ERR_NO_ERROR || (*frames == 0 && sound->counted && sound->position < sound->frames))
     return cli_fail(err, SATU_BAD_DATA, "it is cut or corrupt at %.2f s", (double)sound->position / sound->rate);
-  return sound->position > 0 ? SATU_OK : cli_fail(err, SATU_BAD_DATA, "it has no samples");
+  if (sound->position > 0) return SATU_OK;
+  return cli_fail(err, SATU_BAD_DATA, "it has no samples: it is empty or cut, or its writer left its header's sizes 0");
 }
 
 satu_status cli_sound_read(cli_sound *sound, const float **samples, size_t *frames, satu_error *err) {

@@ -51,6 +51,7 @@ bool satu_type_to_file(bool circle, satu_type type, int *number) {
 #endif
 
 static const char *schema_missing_type(bool circle, int number) {
+  if (!SATU_ON_HOST) return ""; // Firmware has no message text.
   if (number == SATU_FILE_VARIANT) return "the variant type, with something other than a list of plain tensors";
   if (circle && number == -5) return "the GGML type Q8_1";
   if (circle && (number == -6 || number == -7)) return "an MX type";

@@ -229,6 +229,23 @@ def test_any_restored_state_is_safe(rng):
         assert session.run(*steps[1])[0].shape == tuple(model.outputs[0].shape)
 
 
+def test_streams_never_share_or_lose_their_state():
+    def delay(*shape, **fields):
+        x = fed(np.zeros(shape, np.int16), **fields)
+        model = single_op("SignalDelay", [x], Tensor(shape, "int16"), custom={"delay_length": 2})
+        return satu.load(model.build()).session()
+
+    for session in (delay(1, 2), delay(1, 2, shape_signature=[-1, 2]), delay(2, 2)):
+        with pytest.raises(satu.Error, match=r"each sample needs a session|another number of rows"):
+            session.run(np.ones((3, 2), np.int16))
+    session = delay(1, 2)
+    session.run(np.int16([[1, 2]]))
+    saved = session.save()
+    for _ in range(2):
+        assert session.run(np.int16([[3, 4, 5]]))[0].tolist() == [[1, 2, 3]]
+        session.restore(saved)
+
+
 @pytest.mark.parametrize(("name", "dtype", "length"), [("SignalRfft", "int16", 60), ("SignalIrfft", "float32", 16)])
 def test_transforms_are_exported(rng, name, dtype, length, tmp_path):
     model, steps = transform(rng, name, dtype, length)

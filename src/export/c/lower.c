@@ -160,6 +160,8 @@ static satu_status lower_connect(const satu_c_scope *s, const satu_op_view *view
   satu_c_place *state = node->slot == SATU_NONE ? &call->state : &program->states[node->slot].place;
   if (state->buffer == SATU_NONE)
     SATU_TRY(satu_c_add_buffer(program, (satu_c_buffer){.home = SATU_C_STATE, .bytes = view->state_bytes}, state, err));
+  if (program->buffers[state->buffer].bytes < view->state_bytes)
+    return satu_fail(err, SATU_UNSUPPORTED, "its calls need state of different sizes");
   call->state = *state;
   return SATU_OK;
 }

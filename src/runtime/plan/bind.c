@@ -48,6 +48,8 @@ static satu_status bind_operator_state(satu_plan *plan, const satu_node *node, s
   if (node->slot == SATU_NONE) return satu_fail(err, SATU_UNSUPPORTED, "it needs state, but has no side effects");
   satu_tensor *state = &plan->session->state[node->slot];
   if (satu_tensor_bytes(state) == bytes) return SATU_OK;
+  if (satu_keeps_history(node) && satu_tensor_bytes(state) > 0) // Other steps may have its address.
+    return satu_fail(err, SATU_INVALID_MODEL, "its state is for another number of rows, which cannot change");
   return satu_tensor_clear(state, &(satu_operand){.type = SATU_UINT8, .rank = 1, .dim = {(int64_t)bytes}}, err);
 }
 

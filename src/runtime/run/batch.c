@@ -148,6 +148,12 @@ static satu_status batched_choose(satu_plan *plan, satu_batch *batch, size_t cou
 
 static satu_status batched_expect_reachable_state(const satu_session *session, const satu_batch *batch,
                                                   satu_error *err) {
+  const satu_module *module = &session->model->module;
+  for (const satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++)
+    for (int i = 0; i < graph->node_count && module->slot_count > 0; i++)
+      if (satu_keeps_history(&graph->nodes[i]))
+        return satu_fail(err, SATU_UNSUPPORTED, "%s keeps the past of one stream, so each sample needs a session",
+                         graph->nodes[i].name);
   if (!batch->stateful || !session->model->runner->reads_file) return SATU_OK;
   return satu_fail(err, SATU_UNSUPPORTED, "the %s backend keeps the state of one sample, and not of a batch",
                    session->model->runner->name);

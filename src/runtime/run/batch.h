@@ -30,6 +30,11 @@ static inline bool satu_input_is_batched(const satu_plan *plan, int index) {
   return stored->rank > 0 && now->rank == stored->rank && stored->dim[0] == 1 && now->dim[0] != 1;
 }
 
+// Whether the node's own state is the past of a stream, as a Signal operator's is, and not a random generator.
+static inline bool satu_keeps_history(const satu_node *node) {
+  return node->slot != SATU_NONE && node->op->code == SATU_CODE_CUSTOM && node->op->id != SATU_OP_REGISTERED;
+}
+
 // batch.c: these prepare and run the selected entry, batch or not.
 satu_status satu_prepare_entry(satu_session *session, satu_error *err);
 satu_status satu_run_entry(satu_session *session, satu_error *err);

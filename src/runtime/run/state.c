@@ -63,6 +63,7 @@ static satu_status state_expect_reachable(const satu_session *session, satu_erro
 }
 
 static bool state_advanced_by(const satu_node *node) {
+  if (satu_keeps_history(node)) return true;
   const satu_op *op = node->op;
   if (!op || !(op->flags & SATU_SIDE_EFFECTS) || (op->flags & SATU_REPEATABLE)) return false;
   return op->updated_inputs || op->id == SATU_OP_ASSIGN_VARIABLE;
