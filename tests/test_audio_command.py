@@ -52,7 +52,7 @@ FORMS = [("wav", subtype) for subtype in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32"
 FORMS += [("flac", "PCM_16"), ("flac", "PCM_24"), ("ogg", "VORBIS"), ("mp3", None), ("aiff", None), ("wavex", None)]
 
 
-@pytest.mark.parametrize("rate", [16000, 44100, 48000])
+@pytest.mark.parametrize("rate", [44100, *(pytest.param(rate, marks=pytest.mark.full) for rate in (16000, 48000))])
 def test_every_form_of_a_recording_gives_the_same_class(model, rate, tmp_path):
     for form, subtype in FORMS + [("ogg", "OPUS")] * (rate != 44100):
         for samples in (recording(rate), np.stack([0 * recording(rate), 1.5 * recording(rate)], axis=1)):

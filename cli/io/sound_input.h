@@ -22,7 +22,6 @@ typedef struct {
 satu_status cli_list_clips(const char *path, const satu_tensor *input, const satu_audio_options *options,
                            cli_region *region, cli_clip **clips, size_t *count, satu_error *err);
 
-satu_status cli_clip_write(const cli_clip *clip, const satu_audio_options *options, satu_tensor *input,
-                           satu_error *err);
+satu_status cli_clip_write(const cli_clip *clip, const satu_audio_options *given, satu_tensor *input, satu_error *err);
 
 #endif

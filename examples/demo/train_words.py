@@ -39,7 +39,7 @@ def say(word: str, voice: str) -> NDArray[np.float64]:
     ]
     output = subprocess.run(["espeak-ng", "--stdout", *manner, word], capture_output=True, check=True).stdout
     samples, rate = soundfile.read(io.BytesIO(output))
-    return np.trim_zeros(signal.resample_poly(samples, RATE, rate))[: RATE * 3 // 4]
+    return np.asarray(np.trim_zeros(signal.resample_poly(samples, RATE, rate))[: RATE * 3 // 4])
 
 
 def place(speech: NDArray[np.float64]) -> NDArray[np.float64]:

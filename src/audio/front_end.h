@@ -36,7 +36,7 @@ typedef struct {
 
 satu_status satu_make_sound_model(const char *path, const void *data, size_t size,
                                   const satu_front_end_options *options, const satu_detector *detector,
-                                  const satu_sound_model **model, satu_error *err);
+                                  const satu_sound_model **made, satu_error *err);
 
 // describe_sound.c: makes the module's metadata say that its one input is this sound. `word` names the output.
 satu_status satu_describe_sound(satu_module *module, const satu_sound_metadata *sound, const char *word,

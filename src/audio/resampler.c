@@ -16,13 +16,13 @@ static double resampler_kernel(double crossings) {
   return (x == 0 ? 1 : sin(x) / x) * (0.35875 + 0.48829 * cos(w) + 0.14128 * cos(2 * w) + 0.01168 * cos(3 * w));
 }
 
-bool satu_resampler_open(satu_resampler *r, uint32_t from, uint32_t to, size_t channels) {
+bool satu_converter_open(satu_rate_converter *r, uint32_t from, uint32_t to, size_t channels) {
   const double shrink = fmin(1, (double)to / from), cutoff = RESAMPLER_CUTOFF * shrink;
-  *r = (satu_resampler){.from = from,
-                        .to = to,
-                        .input.channels = channels,
-                        .reach = (size_t)ceil(RESAMPLER_CROSSINGS / cutoff),
-                        .phases = (size_t)ceil(RESAMPLER_PHASES * shrink)};
+  *r = (satu_rate_converter){.from = from,
+                             .to = to,
+                             .input.channels = channels,
+                             .reach = (size_t)ceil(RESAMPLER_CROSSINGS / cutoff),
+                             .phases = (size_t)ceil(RESAMPLER_PHASES * shrink)};
   float *filter = r->filters = satu_allocate((r->phases + 1) * 2 * r->reach * sizeof *filter);
   for (size_t phase = 0; filter && phase <= r->phases; phase++)
     for (size_t tap = 0; tap < 2 * r->reach; tap++) {
@@ -32,13 +32,13 @@ bool satu_resampler_open(satu_resampler *r, uint32_t from, uint32_t to, size_t c
   return filter != NULL;
 }
 
-void satu_resampler_close(satu_resampler *r) {
+void satu_converter_close(satu_rate_converter *r) {
   satu_free(r->filters);
   satu_allocation_free(&r->input.block);
 }
 
 // The result lies between those of the two nearest phases.
-static void resampler_make_frame(const satu_resampler *r, uint64_t frame, float *out) {
+static void resampler_make_frame(const satu_rate_converter *r, uint64_t frame, float *out) {
   const uint64_t time = frame * r->from, phase = time % r->to * r->phases;
   const int64_t first = (int64_t)(time / r->to) + 1 - (int64_t)r->reach;
   const int64_t begin = satu_max(first, 0), end = satu_min(first + 2 * (int64_t)r->reach, (int64_t)r->input.end);
@@ -57,7 +57,7 @@ static void resampler_make_frame(const satu_resampler *r, uint64_t frame, float 
   }
 }
 
-bool satu_resample(satu_resampler *r, bool ended, satu_sample_queue *output) {
+bool satu_convert_rate(satu_rate_converter *r, bool ended, satu_sample_queue *output) {
   const uint64_t known = ended ? r->input.end : (uint64_t)satu_max((int64_t)r->input.end - (int64_t)r->reach, 0);
   const uint64_t first = output->end, end = (known * r->to + r->from - 1) / r->from;
   float *out = end - first <= SIZE_MAX / 2 ? satu_queue_frames(output, (size_t)(end - first)) : NULL;

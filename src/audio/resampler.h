@@ -10,13 +10,13 @@ typedef struct {
   size_t reach;            // How many input frames on either side make an output frame.
   size_t phases;           // Between two input frames.
   float *filters;          // [phases + 1, 2 * reach]
-} satu_resampler;
+} satu_rate_converter;
 
 // False when out of memory. Either way, close it.
-bool satu_resampler_open(satu_resampler *r, uint32_t from, uint32_t to, size_t channels);
-void satu_resampler_close(satu_resampler *r);
+bool satu_converter_open(satu_rate_converter *r, uint32_t from, uint32_t to, size_t channels);
+void satu_converter_close(satu_rate_converter *r);
 
 // Appends all that the input so far decides. Silence lies before it and, once it has `ended`, after it.
-bool satu_resample(satu_resampler *r, bool ended, satu_sample_queue *output);
+bool satu_convert_rate(satu_rate_converter *r, bool ended, satu_sample_queue *output);
 
 #endif

@@ -47,7 +47,7 @@ static satu_status stream_set_up(satu_audio_stream *s, const satu_tensor *input,
   s->hop = (size_t)hop;
   s->values = satu_allocate(s->length * s->queue.channels * sizeof(float));
   const bool resamples = o->rate && o->rate != s->rate;
-  if (!s->values || (resamples && !satu_resampler_open(&s->resampler, o->rate, s->rate, s->queue.channels)))
+  if (!s->values || (resamples && !satu_converter_open(&s->resampler, o->rate, s->rate, s->queue.channels)))
     return satu_no_memory(err);
   return SATU_OK;
 }
@@ -70,7 +70,7 @@ satu_status satu_audio_stream_create(const satu_tensor *input, const satu_audio_
 
 void satu_audio_stream_destroy(satu_audio_stream *s) {
   if (!s) return;
-  satu_resampler_close(&s->resampler);
+  satu_converter_close(&s->resampler);
   satu_allocation_free(&s->queue.block);
   satu_free(s->values);
   satu_free(s);
@@ -99,11 +99,11 @@ satu_status satu_audio_stream_write(satu_audio_stream *s, const float *samples, 
   float *mixed = satu_queue_frames(queue, frames);
   if (!mixed) return satu_no_memory(err);
   stream_mix(samples, s->given_channels, mixed, queue->channels, frames);
-  return !s->resampler.filters || satu_resample(&s->resampler, false, &s->queue) ? SATU_OK : satu_no_memory(err);
+  return !s->resampler.filters || satu_convert_rate(&s->resampler, false, &s->queue) ? SATU_OK : satu_no_memory(err);
 }
 
 satu_status satu_audio_stream_end(satu_audio_stream *s, satu_error *err) {
-  if (s->resampler.filters && !satu_resample(&s->resampler, true, &s->queue)) return satu_no_memory(err);
+  if (s->resampler.filters && !satu_convert_rate(&s->resampler, true, &s->queue)) return satu_no_memory(err);
   s->ended = true;
   return SATU_OK;
 }

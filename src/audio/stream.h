@@ -10,8 +10,8 @@ struct satu_audio_stream {
   uint32_t rate;
   size_t given_channels;
   size_t length, hop;
-  bool planar;              // The input has its channels first.
-  satu_resampler resampler; // Without filters if the rates agree.
+  bool planar;                   // The input has its channels first.
+  satu_rate_converter resampler; // Without filters if the rates agree.
   satu_sample_queue queue;
   uint64_t next, covered; // Where the next window starts, and where the last one ended.
   bool ended;

@@ -123,9 +123,6 @@ const satu_op_methods satu_filter_bank_root = {.infer = bank_root_infer, .prepar
 
 // ---- SpectralSubtraction: takes off a running estimate of the noise, which is the second output ----
 
-SATU_RECORD(satu_subtraction_options, SATU_OF(int32_t, keep, take, least, channels, estimate_bits, share_bits),
-            SATU_OF(bool, clamps));
-
 static satu_status subtraction_check(void *options, satu_error *err) {
   const satu_subtraction_options *o = options;
   SATU_TRY(satu_expect_option(o->channels, "num_channels", 1, SATU_SOUND_MAX_LENGTH, err));

@@ -29,7 +29,7 @@ static satu_status real_fft_infer(satu_op_view *op, satu_error *err) {
   SATU_REQUIRE(inverse ? satu_last_dim(x) == length + 2 : satu_last_dim(x) <= length, err,
                "the input has shape %s, which does not fit an fft_length of %d", satu_shape_text(x).text, length);
   size_t rest = (size_t)length / 2;
-  while (satu_real_fft_radix(rest) != 0) rest /= satu_real_fft_radix(rest);
+  while (rest % satu_real_fft_radix(rest) == 0) rest /= satu_real_fft_radix(rest);
   if (rest > 1)
     return satu_fail(err, SATU_UNSUPPORTED, "fft_length is %d, but its only factors may be 2, 3 and 5", length);
   if (x->type == SATU_INT16 && (inverse || (length & (length - 1)) != 0)) op->family = SATU_INT32;

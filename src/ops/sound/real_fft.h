@@ -37,9 +37,9 @@ typedef struct {
 } satu_short_fft_params;
 SATU_FLEXIBLE_RECORD(satu_short_fft_params, SATU_ENDS_IN(int16_t, twiddles), SATU_OF(satu_real_fft, fft));
 
-// The radix of the outermost stage, or 0 if there is none.
+// The radix of the outermost stage, if `points` has any of these factors.
 static inline size_t satu_real_fft_radix(size_t points) {
-  return points % 4 == 0 ? 4 : points % 2 == 0 ? 2 : points % 3 == 0 ? 3 : points % 5 == 0 ? 5 : 0;
+  return points % 4 == 0 ? 4 : points % 2 == 0 ? 2 : points % 3 == 0 ? 3 : 5;
 }
 
 #endif

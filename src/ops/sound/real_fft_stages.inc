@@ -68,8 +68,6 @@ static void typed(butterfly_2)(const typed(params) * p, typed(point) * x) {
 
 // Transforms every `stride`-th point of `in`. The recursion is as deep as the length has factors.
 static void typed(transform)(const typed(params) * p, const typed(stored) * in, size_t stride, typed(stored) * out) {
-  static void (*const butterflies[])(const typed(params) *, typed(point) *) = {typed(butterfly_2), typed(butterfly_3),
-                                                                               typed(butterfly_4), typed(butterfly_5)};
   const size_t count = p->fft.points / stride, radix = satu_real_fft_radix(count), part = count / radix;
   for (size_t j = 0; j < radix; j++)
     if (part == 1)
@@ -81,7 +79,12 @@ static void typed(transform)(const typed(params) * p, const typed(stored) * in, 
     for (size_t j = 1; j < radix; j++)
       x[j] = typed(multiply)(p, typed(divide)(p, typed(load)(out, k + j * part), radix),
                              typed(load)(p->twiddles, j * k * stride));
-    butterflies[radix - 2](p, x);
+    switch (radix) {
+      case 2: typed(butterfly_2)(p, x); break;
+      case 3: typed(butterfly_3)(p, x); break;
+      case 4: typed(butterfly_4)(p, x); break;
+      default: typed(butterfly_5)(p, x); break;
+    }
     for (size_t j = 0; j < radix; j++) typed(store)(p, out, k + j * part, x[j]);
   }
 }

@@ -76,7 +76,9 @@ typedef struct {
   int32_t least;            // The share of the input that always remains.
   int32_t channels, estimate_bits, share_bits;
   bool clamps;
-} satu_subtraction_options;
+} satu_subtraction_options; // They are its parameters too.
+SATU_RECORD(satu_subtraction_options, SATU_OF(int32_t, keep, take, least, channels, estimate_bits, share_bits),
+            SATU_OF(bool, clamps));
 
 typedef struct {
   int32_t correction_bits, scale;
