@@ -40,6 +40,9 @@ satu_status cli_train_read_arrays(cli_job *job, cli_train_paths paths, const cli
 // For a model that takes sound it lists sounds instead, and each window of one is a sample.
 satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_data *data, satu_error *err);
 
+// The same for any folder, without classes or targets.
+satu_status cli_train_read_files(cli_job *job, const char *path, cli_train_data *data, satu_error *err);
+
 // Decodes every listed picture. Prints why each that fails does, and then fails.
 satu_status cli_train_check_pictures(const cli_train_data *data, satu_error *err);
 

@@ -116,6 +116,30 @@ static satu_status folders_add_folder(folders_listing *l, const folders_trail *f
   return SATU_OK;
 }
 
+// Lists a folder that must hold samples. Sounds for a model that is not known to take them get their own message.
+static satu_status folders_add_class(cli_job *job, folders_listing *l, const folders_trail *folder, size_t number,
+                                     satu_error *err) {
+  const size_t before = l->count;
+  CLI_TRY(folders_add_folder(l, folder, number, err));
+  const satu_status status = l->count == 0 && l->skipped_sound ? folders_expect_sounds(job, l, err) : SATU_OK;
+  if (status != SATU_OK) return cli_wrap(err, status, "%.500s is a sound, but ", l->skipped_sound);
+  if (l->count > before || l->unreadable > 0) return SATU_OK;
+  return folders_fail(err, "%.500s: it has no %s", folder->path,
+                      l->input ? CLI_SOUND_FORMATS " sound" : CLI_PICTURE_FORMATS " picture");
+}
+
+// Makes what has been listed the data's one input.
+static satu_status folders_make_input(const folders_listing *l, const char *path, cli_train_data *data,
+                                      satu_error *err) {
+  if (l->unreadable > 0)
+    return cli_fail(err, SATU_BAD_DATA, "%.500s: %zu of its sounds cannot be read", path, l->unreadable);
+  *data = (cli_train_data){.inputs = CLI_TAKE(l->region, cli_train_source, 1), .input_count = 1, .count = l->count};
+  if (!data->inputs) return cli_no_memory(err);
+  *data->inputs = (cli_train_source){
+      .path = path, .files = l->files, .pictures = !l->input, .clips = l->clips, .sound_options = l->options};
+  return SATU_OK;
+}
+
 satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_data *data, satu_error *err) {
   folders_listing l = {.region = &job->region};
   const char **paths;
@@ -130,38 +154,32 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
     }
     const char *name = strrchr(paths[i], '/') + 1;
     if (!cli_is_utf8(cli_string_of(name))) return folders_fail(err, "%.500s: its name is not UTF-8", paths[i]);
-    const size_t before = l.count;
-    CLI_TRY(folders_add_folder(&l, &(folders_trail){paths[i], &(folders_trail){path}}, classes, err));
-    const satu_status status = l.count == 0 && l.skipped_sound ? folders_expect_sounds(job, &l, err) : SATU_OK;
-    if (status != SATU_OK) return cli_wrap(err, status, "%.500s is a sound, but ", l.skipped_sound);
-    if (l.count == before && l.unreadable == 0)
-      return folders_fail(err, "%.500s: it has no %s", paths[i],
-                          l.input ? CLI_SOUND_FORMATS " sound" : CLI_PICTURE_FORMATS " picture");
+    CLI_TRY(folders_add_class(job, &l, &(folders_trail){paths[i], &(folders_trail){path}}, classes, err));
     paths[classes++] = name;
   }
-  if (l.unreadable > 0)
-    return cli_fail(err, SATU_BAD_DATA, "%.500s: %zu of its sounds cannot be read", path, l.unreadable);
   if (classes < 2)
     return folders_fail(err, "%.500s: it needs a folder of %s for each of at least 2 classes, but has %zu", path, what,
                         classes);
+  CLI_TRY(folders_make_input(&l, path, data, err));
   if (l.skipped > 0) {
     satu_error note;
     cli_error_set(&note, "%.500s: left out %zu files that are no %s, or in no class's folder", path, l.skipped, what);
     cli_print_message(note.text);
   }
-  cli_train_source *sources = CLI_TAKE(l.region, cli_train_source, 2);
-  if (!sources) return cli_no_memory(err);
-  sources[0] = (cli_train_source){
-      .path = path, .files = l.files, .pictures = !l.input, .clips = l.clips, .sound_options = l.options};
-  sources[1] = (cli_train_source){
+  data->targets = CLI_TAKE(l.region, cli_train_source, 1);
+  if (!data->targets) return cli_no_memory(err);
+  *data->targets = (cli_train_source){
       .path = path, .array = {.type = SATU_INT32, .rank = 1, .dim = {(int64_t)l.count}, .data = l.classes}};
-  *data = (cli_train_data){.inputs = sources,
-                           .targets = sources + 1,
-                           .input_count = 1,
-                           .target_count = 1,
-                           .count = l.count,
-                           .folders = {paths, classes}};
+  data->target_count = 1;
+  data->folders = (satu_labels){paths, classes};
   return SATU_OK;
+}
+
+satu_status cli_train_read_files(cli_job *job, const char *path, cli_train_data *data, satu_error *err) {
+  folders_listing l = {.region = &job->region};
+  if (cli_takes_sound(job)) CLI_TRY(folders_expect_sounds(job, &l, err));
+  CLI_TRY(folders_add_class(job, &l, &(folders_trail){.path = path}, 0, err));
+  return folders_make_input(&l, path, data, err);
 }
 
 satu_status cli_train_check_pictures(const cli_train_data *data, satu_error *err) {
