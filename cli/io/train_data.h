@@ -13,11 +13,11 @@
 typedef struct {
   const char *path;
   cli_array array;
-  const char **files; // Pictures, in place of the array.
-  bool pictures;      // Those, or an array of pixels.
+  const char **files; // The picture or sound of each sample, in place of the array.
+  bool pictures;      // In those, or as an array of pixels.
   bool classes;       // A target that has a class number for each row of the output.
   satu_image_options picture_options;
-  cli_clip *clips; // Windows of sounds, in place of the array. NULL for all else.
+  cli_clip *clips; // Where each sample lies in its sound. NULL for all else.
   satu_audio_options sound_options;
 } cli_train_source;
 

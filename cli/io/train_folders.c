@@ -56,9 +56,7 @@ static satu_status folders_add_file(folders_listing *l, const char *path, size_t
     l->skipped++;
     if (kind == FOLDERS_SOUND) l->skipped_sound = path;
   } else if (kind == FOLDERS_PICTURE) {
-    l->files = (const char **)cli_region_grow(l->region, (void *)l->files, l->count, sizeof *l->files);
-    if (!l->files) return cli_no_memory(err);
-    l->files[end++] = path;
+    end++;
   } else {
     const satu_status status = cli_list_clips(path, l->input, &l->options, l->region, &l->clips, &end, err);
     if (status == SATU_NO_MEMORY) return status;
@@ -66,8 +64,10 @@ static satu_status folders_add_file(folders_listing *l, const char *path, size_t
     l->unreadable += status != SATU_OK;
   }
   while (l->count < end) {
+    l->files = (const char **)cli_region_grow(l->region, (void *)l->files, l->count, sizeof *l->files);
     l->classes = cli_region_grow(l->region, l->classes, l->count, sizeof *l->classes);
-    if (!l->classes) return cli_no_memory(err);
+    if (!l->files || !l->classes) return cli_no_memory(err);
+    l->files[l->count] = path;
     l->classes[l->count++] = (int32_t)number;
   }
   return SATU_OK;
@@ -185,7 +185,7 @@ satu_status cli_train_read_files(cli_job *job, const char *path, cli_train_data 
 satu_status cli_train_check_pictures(const cli_train_data *data, satu_error *err) {
   cli_region scratch = {0};
   size_t failed = 0;
-  for (size_t i = 0; i < data->count && data->inputs->files; i++) {
+  for (size_t i = 0; i < data->count && data->inputs->pictures; i++) {
     satu_image image;
     satu_error cause;
     cli_region_free(&scratch);
