@@ -45,7 +45,7 @@ static const cli_flag quantize_flags[] = {
      .argument = "DIR",
      .kind = CLI_TEXT,
      .value = (void *)&quantize_given.data,
-     .help = "Or a folder of pictures, which may have a folder for each class"},
+     .help = "Or a folder of pictures or sounds, which may have a folder for each class"},
     {.name = "text",
      .argument = "FILE",
      .kind = CLI_TEXT,
@@ -127,7 +127,7 @@ static satu_status quantize_read_classes(cli_job *job, quantize_work *work, satu
   return SATU_OK;
 }
 
-// The pictures have classes if each lies in a folder that is named after one of the model's labels.
+// The samples have classes if each lies in a folder that is named after one of the model's labels.
 static satu_status quantize_find_classes(cli_job *job, quantize_work *work, satu_error *err) {
   const satu_labels labels = cli_output_labels(job, 0, 0);
   int32_t *classes = CLI_TAKE(&job->region, int32_t, work->files.count);
@@ -220,6 +220,6 @@ const cli_command cli_quantize_command = {
     .least_words = 1,
     .most_words = 1,
     .flags = quantize_flags,
-    .shared_flags = CLI_MODEL_FLAGS | CLI_INPUT_FLAGS,
+    .shared_flags = CLI_MODEL_FLAGS | CLI_INPUT_FLAGS | CLI_SOUND_FLAG,
     .all_cores = true,
 };
