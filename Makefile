@@ -99,6 +99,7 @@ micro-demo: all boards
 
 bench-micro: all boards environment
 	$(PYTHON) -m bench.micro $(BENCH_FLAGS)
+	$(PYTHON) -m bench.front_end
 
 boards:
 	@scripts/install-packages.sh micro
@@ -106,6 +107,11 @@ boards:
 .PHONY: bench-train
 bench-train: with-python $(VENV)/requirements-full.txt
 	PYTHONPATH=build/python $(PYTHON) -m bench.train $(BENCH_FLAGS)
+
+.PHONY: bench-quantize
+bench-quantize: with-python converters $(VENV)/requirements-full.txt
+	@scripts/install-packages.sh samples
+	PYTHONPATH=build/python $(PYTHON) -m bench.quantize $(BENCH_FLAGS)
 
 .PHONY: bench-llm
 bench-llm: export CMAKE_ARGS = -DGGML_NATIVE=ON -DLLAVA_BUILD=OFF

@@ -1,5 +1,6 @@
 #include "wire/schema.h"
 
+#include "wire/compression.h"
 #include "wire/slots.h"
 
 #if SATU_ON_HOST
@@ -50,6 +51,7 @@ bool satu_type_to_file(bool circle, satu_type type, int *number) {
 #endif
 
 static const char *schema_missing_type(bool circle, int number) {
+  if (!SATU_ON_HOST) return ""; // Firmware has no message text.
   if (number == SATU_FILE_VARIANT) return "the variant type, with something other than a list of plain tensors";
   if (circle && number == -5) return "the GGML type Q8_1";
   if (circle && (number == -6 || number == -7)) return "an MX type";
@@ -85,6 +87,12 @@ satu_status satu_schema_open(satu_schema *schema, const void *data, size_t size,
   schema->signatures = satu_field_tables(model, MODEL_SIGNATURES);
   SATU_TRY(satu_schema_check(schema, err));
   if (schema->subgraphs.offsets.count == 0) return satu_fail(err, SATU_INVALID_MODEL, "the model has no graph");
+#if SATU_ON_HOST
+  satu_schema trial = *schema; // Running needs no other metadata, so corrupt entries must not count against the file.
+  trial.buffers.reader = &trial.reader;
+  if (satu_schema_find_metadata(&trial, SATU_COMPRESSION_ENTRY, &schema->compression, NULL) != SATU_OK)
+    schema->compression.count = 0;
+#endif
   return SATU_OK;
 }
 
@@ -195,9 +203,12 @@ static satu_status schema_read_quant(satu_table table, satu_schema_tensor *tenso
   }
   // Older converters give a bias the axis of its filter.
   const int32_t axis = x->rank == 1 || scales.count == 1 ? 0 : satu_field_i32(table, QUANT_AXIS, 0);
-  if (scales.count > 1 && (axis < 0 || axis >= x->rank || (uint64_t)x->dim[axis] != scales.count))
+  if (scales.count > 1 && (axis < 0 || axis >= x->rank || (uint64_t)x->dim[axis] != scales.count)) {
+    // TFLite Micro's compressor turns weights into a row of bytes, and leaves their scales on it.
+    if (x->type == SATU_UINT8 && x->rank == 1) return SATU_OK;
     return satu_fail(err, SATU_INVALID_MODEL, "its %zu scales do not match axis %d of its shape %s", scales.count, axis,
                      satu_shape_text(x).text);
+  }
   x->quant = (satu_quant){.scales = scales.data,
                           .zero_points = zero_points.data,
                           .count = (int32_t)scales.count,
@@ -255,9 +266,15 @@ static satu_status schema_read_value(const satu_schema *schema, satu_table table
     if (!satu_strings_valid(tensor->stored.data, x->string_bytes, satu_elements(x)))
       return satu_fail(err, SATU_INVALID_MODEL, "its data is not a list of %zu strings", satu_elements(x));
   }
-  if (tensor->stored.count < satu_bytes(x))
+  // So that only firmware which decompresses carries the search, a board tries that on any tensor that is too short.
+  bool compressed = tensor->stored.count < satu_bytes(x);
+#if SATU_ON_HOST
+  SATU_TRY(satu_find_lookup(schema, schema->compression, table, &compressed, &(satu_vector){0}, &(size_t){0}, err));
+  if (!compressed && tensor->stored.count < satu_bytes(x))
     return satu_fail(err, SATU_INVALID_MODEL, "it has %zu bytes of data, but %s %s needs %zu", tensor->stored.count,
                      satu_type_name(x->type), satu_shape_text(x).text, satu_bytes(x));
+#endif
+  if (compressed) tensor->compressed = table;
   return SATU_OK;
 }
 
