@@ -32,8 +32,8 @@ typedef struct {
   size_t channels, count;
 } observing_windows;
 
-static satu_status observing_find_windows(const satu_node *node, const satu_layer_matrix *weights, const satu_operand *in,
-                                          observing_windows *w, satu_error *err) {
+static satu_status observing_find_windows(const satu_node *node, const satu_layer_matrix *weights,
+                                          const satu_operand *in, observing_windows *w, satu_error *err) {
   const satu_window_axis pixel = {.in = 1, .out = 1, .kernel = 1, .stride = 1, .dilation = 1};
   *w = (observing_windows){
       .y = pixel, .x = pixel, .channels = weights->matrix.depth, .count = satu_elements(in) / weights->matrix.depth};
@@ -99,9 +99,7 @@ static satu_status observing_run(void *context, const satu_custom_call *call, sa
 static satu_status observing_run_samples(satu_quantizer *q, satu_session *session) {
   for (size_t i = 0; i < q->calibration_count; i++) {
     SATU_TRY(satu_quantizer_progress(q, "calibrating", i, q->calibration_count));
-    SATU_TRY(satu_load_sample(q, q->calibration[i], session));
-    const satu_status status = satu_session_run(session, q->err);
-    if (status != SATU_OK) return satu_wrap(q->err, status, "sample %zu: ", q->calibration[i]);
+    SATU_TRY(satu_run_sample(q, q->calibration[i], session));
   }
   return SATU_OK;
 }

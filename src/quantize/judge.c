@@ -42,7 +42,7 @@ static satu_status judge_check_input(const satu_tensor *input, satu_error *err) 
   return SATU_OK;
 }
 
-satu_status satu_load_sample(satu_quantizer *q, size_t sample, satu_session *session) {
+static satu_status judge_load_sample(satu_quantizer *q, size_t sample, satu_session *session) {
   const size_t count = satu_session_input_count(session);
   satu_tensor **inputs = (satu_tensor **)satu_allocate((count + 1) * sizeof(satu_tensor *));
   if (!inputs) return satu_no_memory(q->err);
@@ -54,19 +54,28 @@ satu_status satu_load_sample(satu_quantizer *q, size_t sample, satu_session *ses
   return status == SATU_OK ? SATU_OK : satu_fail(q->err, status, "sample %zu: %.1900s", sample, cause.text);
 }
 
+satu_status satu_run_sample(satu_quantizer *q, size_t sample, satu_session *session) {
+  SATU_TRY(judge_load_sample(q, sample, session));
+  const satu_status status = satu_session_run(session, q->err);
+  if (status == SATU_NOT_READY)
+    return satu_fail(q->err, SATU_UNSUPPORTED,
+                     "the model gives no result for each sample: quantize its network on features, and add the front "
+                     "end afterwards");
+  return status == SATU_OK ? SATU_OK : satu_wrap(q->err, status, "sample %zu: ", sample);
+}
+
 static satu_status judge_keep_sample(satu_quantizer *q, satu_session *session, size_t number, size_t *bytes) {
   const size_t inputs = satu_session_input_count(session), outputs = (size_t)q->judged_count;
   satu_operand *kept = SATU_TAKE(&q->region, satu_operand, inputs + outputs + 1);
   if (!kept) return satu_no_memory(q->err);
-  SATU_TRY(satu_load_sample(q, number, session));
+  SATU_TRY(satu_run_sample(q, number, session));
   for (size_t i = 0; i < inputs; i++) {
     const satu_tensor *input = satu_session_input(session, i);
     kept[i] = input->operand;
     kept[i].data = satu_region_copy(&q->region, input->data, satu_tensor_bytes(input));
     if (!kept[i].data) return satu_no_memory(q->err);
   }
-  const satu_status status = satu_session_run(session, q->err);
-  if (status != SATU_OK) return satu_wrap(q->err, status, "sample %zu: ", number);
+
   for (size_t i = 0; i < outputs; i++)
     SATU_TRY(satu_tensor_copy_reals(satu_session_output(session, i), &q->region, &kept[inputs + i], q->err));
   for (size_t i = 0; i < inputs + outputs; i++) *bytes += satu_bytes(&kept[i]);

@@ -46,10 +46,10 @@ typedef struct {
 } satu_planned_layer;
 
 typedef struct {
-  int layer;              // SATU_NONE if it touches no floats.
-  satu_quantizing rule;   // The row's, unless this node does not suit it.
-  satu_layer_matrix *weights;  // NULL for most.
-  int data, matrix, bias; // Which inputs those are, if it has weights. Each may be SATU_NONE.
+  int layer;                  // SATU_NONE if it touches no floats.
+  satu_quantizing rule;       // The row's, unless this node does not suit it.
+  satu_layer_matrix *weights; // NULL for most.
+  int data, matrix, bias;     // Which inputs those are, if it has weights. Each may be SATU_NONE.
 
   bool joins_unlike_values; // On their way to an output.
 } satu_node_plan;
@@ -176,7 +176,7 @@ satu_status satu_rewrite(satu_quantizer *q, satu_purpose purpose, satu_rewritten
 satu_status satu_open_rewritten(satu_quantizer *q, satu_purpose purpose, const satu_custom_op *observer,
                                 satu_rewritten *result);
 void satu_rewritten_free(satu_rewritten *rewritten);
-satu_status satu_load_sample(satu_quantizer *q, size_t sample, satu_session *session);
+satu_status satu_run_sample(satu_quantizer *q, size_t sample, satu_session *session);
 satu_status satu_choose_judged(satu_quantizer *q);
 satu_status satu_hold_samples(satu_quantizer *q, double *float_seconds); // Also chooses those that calibrate.
 // With the layers on their present rungs, on the first `samples`. `stage` is NULL to show no progress.
