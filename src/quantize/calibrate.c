@@ -99,9 +99,7 @@ static satu_status observing_run(void *context, const satu_custom_call *call, sa
 static satu_status observing_run_samples(satu_quantizer *q, satu_session *session) {
   for (size_t i = 0; i < q->calibration_count; i++) {
     SATU_TRY(satu_quantizer_progress(q, "calibrating", i, q->calibration_count));
-    SATU_TRY(satu_load_sample(q, q->calibration[i], session));
-    const satu_status status = satu_session_run(session, q->err);
-    if (status != SATU_OK) return satu_wrap(q->err, status, "sample %zu: ", q->calibration[i]);
+    SATU_TRY(satu_run_sample(q, q->calibration[i], session));
   }
   return SATU_OK;
 }

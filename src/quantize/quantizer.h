@@ -176,7 +176,7 @@ satu_status satu_rewrite(satu_quantizer *q, satu_purpose purpose, satu_rewritten
 satu_status satu_open_rewritten(satu_quantizer *q, satu_purpose purpose, const satu_custom_op *observer,
                                 satu_rewritten *result);
 void satu_rewritten_free(satu_rewritten *rewritten);
-satu_status satu_load_sample(satu_quantizer *q, size_t sample, satu_session *session);
+satu_status satu_run_sample(satu_quantizer *q, size_t sample, satu_session *session);
 satu_status satu_choose_judged(satu_quantizer *q);
 satu_status satu_hold_samples(satu_quantizer *q, double *float_seconds); // Also chooses those that calibrate.
 // With the layers on their present rungs, on the first `samples`. `stage` is NULL to show no progress.
