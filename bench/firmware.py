@@ -5,14 +5,13 @@ import os
 import struct
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.cases import ROOT, Array
 
 BUILD = Path(os.environ.get("SATU_BUILD", ROOT / "build")).resolve()
 RUNNER = ROOT / "bench" / "micro_runner.c"
-JOB_ADDRESS = 0x21000000
 TICKS_WRAPPED = 2**32 - 1
 
 
@@ -21,14 +20,26 @@ class Board:
     name: str
     core: str
     instructions_per_tick: float  # With -icount shift=0 an instruction takes 1 ns.
+    emulator: tuple[str, ...] = ("qemu-system-arm",)
+    tools: str = "arm-none-eabi-"
+    job_address: int = 0x21000000
+    flags: str = "-Os"
+
+    def built_with(self, flags: str) -> "Board":
+        return replace(self, flags=flags)
+
+    @property
+    def label(self) -> str:
+        return self.core + self.flags.replace("-Os", "").replace(" ", "")
 
     def make(self, *arguments: str) -> None:
         command = ["make", "--silent", f"-j{os.cpu_count()}", f"BOARD={self.name}", f"CORE={self.core}"]
-        subprocess.run([*command, f"OUT={self.out}", *arguments], cwd=ROOT / "examples" / "firmware", check=True)
+        command += [f"FLAGS={self.flags}", f"OUT={self.out}", *arguments]
+        subprocess.run(command, cwd=ROOT / "examples" / "firmware", check=True)
 
     @property
     def out(self) -> Path:
-        return BUILD / "firmware" / self.core
+        return BUILD / "firmware" / self.label
 
     def library(self) -> Path:
         self.make("library")
@@ -41,13 +52,23 @@ class Board:
     def boot(self, image: Path, *flags: str) -> subprocess.CompletedProcess[str]:
         """What the firmware prints comes back as `stderr`."""
         quiet = ["-nic", "none", "-display", "none", "-monitor", "none", "-serial", "none"]
-        command = ["qemu-system-arm", "-M", self.name, *quiet, "-semihosting-config", "enable=on,target=native"]
+        command = [*self.emulator, "-M", self.name, *quiet, "-semihosting-config", "enable=on,target=native"]
         return subprocess.run([*command, *flags, "-kernel", image], capture_output=True, text=True, timeout=600)
 
 
 M4 = Board("mps2-an386", "cortex-m4", 40)
 M55 = Board("mps3-an547", "cortex-m55", 31.25)
-M0 = Board("mps2-an386", "cortex-m0", 40)  # The M4 runs its instructions, and the start-up traps unaligned accesses.
+M4_ALIGNED = M4.built_with("-Os -mno-unaligned-access")  # The start-up code makes such accesses fault.
+_LARGER_MICROBIT = ("-global", "nrf51-soc.flash-size=0x400000", "-global", "nrf51-soc.sram-size=0x1400000")
+M0 = Board("microbit", "cortex-m0", 62.5, emulator=("qemu-system-arm", *_LARGER_MICROBIT))
+RV32 = Board(
+    "virt",
+    "rv32",
+    1,
+    emulator=("qemu-system-riscv32", "-bios", "none"),
+    tools="riscv64-unknown-elf-",
+    job_address=0x81000000,
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +105,9 @@ def run(board: Board, image: Path, steps: Sequence[Sequence[Array]], model: byte
     job = image.with_suffix(".job")
     inputs = b"".join(array.tobytes() for step in steps for array in step)
     job.write_bytes(struct.pack("<4I", len(model), arena, len(steps), 0) + model + inputs)
-    done = board.boot(image, "-icount", "shift=0", "-device", f"loader,file={job},addr={JOB_ADDRESS},force-raw=on")
+    done = board.boot(
+        image, "-icount", "shift=0", "-device", f"loader,file={job},addr={board.job_address},force-raw=on"
+    )
     printed: dict[str, list[str]] = {"ticks": [], "output": []}
     for line in done.stderr.splitlines():
         label, _, value = line.partition(" ")

@@ -8,7 +8,11 @@
 typedef struct {
   uint32_t model_size, arena_size, steps, unused;
 } job_header;
+#ifdef __riscv
+#define JOB ((const job_header *)0x81000000)
+#else
 #define JOB ((const job_header *)0x21000000)
+#endif
 
 #ifdef OPS
 #include "satu_micro.h"

@@ -16,7 +16,8 @@ for group in "$@"; do
     fuzz) packages="$packages clang libclang-rt-dev llvm" ;;
     browser) packages="$packages chromium" ;;
     deb) packages="$packages dpkg-dev file" ;;
-    micro) packages="$packages gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm make clang python3" ;;
+    micro) packages="$packages gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm make clang python3
+                     gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc" ;;
     arduino) packages="$packages arduino-builder" ;;
     lint) packages="$packages clang-format clang-tidy" ;;
     *) echo "$0: unknown group '$group'" >&2; exit 2 ;;

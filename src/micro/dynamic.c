@@ -48,6 +48,7 @@ static satu_status dynamic_prepare_and_run(const micro_dynamic_params *p, const 
   satu_micro_node node = {.micro = p->micro, .memory = &memory};
   const satu_op_view *view = &node.view;
   SATU_TRY(dynamic_open(p, io, &node, err));
+  node.dynamic = true;
   SATU_TRY(satu_micro_prepare_node(&node, err));
   for (int i = 0; i < view->out_count; i++) {
     satu_micro_shape *shape = p->shapes[view->in_count + i];
@@ -145,6 +146,7 @@ satu_status satu_micro_build_dynamic(satu_micro_builder *b, satu_micro_node *nod
                 (size_t)(satu_micro_port_count(node) + 4) * (128 + DYNAMIC_PORT_BYTES);
   _Static_assert(sizeof(satu_operand) <= 128, "an operand must fit in what is counted for it on any target");
   bool tried = false;
+  node->dynamic = true;
   SATU_TRY(dynamic_try(b, node, &tried, &work));
   SATU_TRY(dynamic_give_capacities(b, node, tried));
   micro_dynamic_params *p = SATU_MICRO_KEEP(&b->memory, micro_dynamic_params, (size_t)count * sizeof(void *));

@@ -79,6 +79,7 @@ satu_status satu_micro_prepare_halves(satu_micro_builder *b, satu_micro_node *no
   p->params = view->params;
   p->copies_at = satu_round_up(satu_min_size(view->scratch_bytes, SATU_MICRO_MAX_BYTES), sizeof(float));
   node->run = halves_run;
+  node->in_place_bytes = 0; // That was of the copies.
   view->params = p;
   view->view_of = -1;
   view->scratch_bytes = p->copies_at + (size_t)satu_min((int64_t)bytes + 1, SATU_MICRO_MAX_BYTES);

@@ -67,6 +67,7 @@ struct satu_micro_node {
   const satu_micro_op *aliases; // The row through which it was found, if the file names it by an alias.
   satu_run_fn *run;
   size_t in_place_bytes;
+  bool dynamic; // Its scratch is sized before its shapes are known, so of the tuned kernels it gets only int8's.
 };
 
 // node.c

@@ -57,6 +57,7 @@ satu_status satu_micro_open_node(satu_micro_node *node, const satu_schema *schem
   void *options = memset(node->options, 0, sizeof *node->options);
   node->run = NULL;
   node->in_place_bytes = 0;
+  node->dynamic = false;
   node->row = node_find_row(node);
   node->aliases = node->row ? NULL : satu_micro_feature(node->micro, SATU_MICRO_ALIAS_CODE);
   if (node->aliases) SATU_TRY(node->aliases->open_alias(node, err));
@@ -128,7 +129,7 @@ satu_status satu_micro_prepare_node(satu_micro_node *node, satu_error *err) {
   for (const satu_micro_op *const *rows = custom ? &node->row : node->micro->ops; *rows; rows++) {
     const satu_micro_op *row = *rows;
     satu_run_fn *run = row->op == op ? node_run_in(row, view->family) : NULL;
-    if (!run) continue;
+    if (!run || (row->tuned && node->dynamic && view->family != SATU_INT8)) continue;
     const satu_status status =
         row->tuned ? row->tuned(view, &node->in_place_bytes, err) : op->methods->prepare(view, err);
     if (status == SATU_UNSUPPORTED && row->tuned) continue;

@@ -23,9 +23,8 @@
 #include "ops/rows.inc"
 #undef SATU_RUN
 
-#define ROWS_TUNED(id, stem) \
-  ROWS_DEFINE(id, tuned) = { \
-      &satu_micro_about_##id, {SATU_I8, satu_micro_##stem##_run}, .tuned = satu_micro_##stem##_prepare};
+#define ROWS_TUNED(id, form, family, prepare, run) \
+  ROWS_DEFINE(id, form) = {&satu_micro_about_##id, {SATU_SET(family), run}, .tuned = (prepare)};
 SATU_MICRO_KERNELS(ROWS_TUNED)
 
 #define ROWS_FEATURE(id, code, ...) \
@@ -37,7 +36,7 @@ ROWS_FEATURE(ALIASES, SATU_MICRO_ALIAS_CODE, .open_alias = satu_micro_open_alias
 ROWS_FEATURE(FLOAT16, SATU_MICRO_HALF_CODE, .build = satu_micro_prepare_halves);
 ROWS_FEATURE(SPARSE_WEIGHTS, SATU_MICRO_SPARSE_CODE, .densify = satu_densify);
 
-#define ROWS_LIST_TUNED(id, stem) SATU_MICRO_LIST(id, tuned)
+#define ROWS_LIST_TUNED(id, form, ...) SATU_MICRO_LIST(id, form)
 #define SATU_ROW(id, ...) SATU_MICRO_LIST(id, any)
 const satu_micro_op *const satu_micro_all_ops[] = {&satu_micro_DYNAMIC_SHAPES_any,
                                                    &satu_micro_CUSTOM_any,

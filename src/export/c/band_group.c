@@ -30,7 +30,7 @@ static bool band_describe(const satu_c_call *call, satu_band_stage *stage) {
   }
   const satu_micro_window *w = call->params;
   stage->y = w->y;
-  stage->in_row_bytes = (size_t)w->x.in * (size_t)w->in_channels;
+  stage->in_row_bytes = (size_t)w->x.in * (size_t)w->in_pixel;
   if (kind == SATU_MICRO_STAGE_CONV) stage->rows_per_turn = band_rows_per_turn(w);
   if (kind != SATU_MICRO_STAGE_CONV && kind != SATU_MICRO_STAGE_DEPTHWISE) return true;
   return ((const satu_micro_conv *)call->params)->layer.flags & SATU_MICRO_OWN_WEIGHTS;

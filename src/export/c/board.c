@@ -82,14 +82,18 @@ static satu_status board_list_row(board_planner *planner, const satu_micro_op *r
                                   satu_error *err) {
   static const struct {
     uint32_t family;
-    const char *form;
-  } forms[] = {{SATU_F32, "float32"}, {SATU_I8, "int8"},   {SATU_U8, "uint8"},
-               {SATU_I16, "int16"},   {SATU_I32, "int32"}, {SATU_HYBRID, "hybrid"}};
+    const char *form, *tuned;
+  } forms[] = {{SATU_F32, "float32", "tuned_float32"}, {SATU_I8, "int8", "tuned"}, {SATU_U8, "uint8", "tuned_uint8"},
+               {SATU_I16, "int16", "tuned_int16"},     {SATU_I32, "int32"},        {SATU_HYBRID, "hybrid"}};
   uint32_t others = families;
   for (size_t i = 0; i < SATU_COUNT(forms); i++) others &= ~forms[i].family;
-  if (row->tuned || others) return board_add_row(planner, row->op, row->tuned ? "tuned" : "any", err);
+  if (row->tuned)
+    families = row->run.families;
+  else if (others)
+    return board_add_row(planner, row->op, "any", err);
   for (size_t i = 0; i < SATU_COUNT(forms); i++)
-    if (families & forms[i].family) SATU_TRY(board_add_row(planner, row->op, forms[i].form, err));
+    if (families & forms[i].family)
+      SATU_TRY(board_add_row(planner, row->op, row->tuned ? forms[i].tuned : forms[i].form, err));
   return SATU_OK;
 }
 

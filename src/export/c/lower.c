@@ -86,13 +86,14 @@ static const char *lower_run_name(const satu_op_view *view) {
 static satu_status lower_prepare(satu_op_view *view, satu_c_call *call, bool *packed, satu_error *err) {
   static const struct {
     satu_op_id id;
+    satu_family family;
     satu_micro_prepare_fn *prepare;
     const char *run;
   } kernels[] = {
-#define LOWER_KERNEL(op, stem) {SATU_OP_##op, satu_micro_##stem##_prepare, "satu_micro_" #stem "_run"},
+#define LOWER_KERNEL(op, form, family, prepare, run) {SATU_OP_##op, (satu_family)(family), prepare, #run},
       SATU_MICRO_KERNELS(LOWER_KERNEL)};
   for (size_t i = 0; i < SATU_COUNT(kernels); i++) {
-    if (kernels[i].id != view->op->id || view->family != SATU_INT8) continue;
+    if (kernels[i].id != view->op->id || view->family != kernels[i].family) continue;
     const satu_status status = kernels[i].prepare(view, &call->in_place_bytes, err);
     if (status == SATU_UNSUPPORTED) continue;
     call->function = kernels[i].run;

@@ -15,15 +15,29 @@ enum {
   SATU_MICRO_OWN_WEIGHTS = 1 << 3,
   SATU_MICRO_FOLDED = 1 << 4,    // The bias makes up for the input's zero point.
   SATU_MICRO_ONE_INPUT = 1 << 5, // A depthwise layer over one channel, which runs as a convolution.
+  SATU_MICRO_WIDE = 1 << 6,      // int16: sums pass through satu_rescale_wide, whose mantissas are stored times 2^16.
+  SATU_MICRO_LONG_BIAS = 1 << 7, // The bias is int64, since a sum with it may pass 32 bits.
 };
 
 // It ends the parameters. After it come the mantissas (int32) and the shifts (int8), then the bias and the weights if
-// they are its own, each a whole number of words. A multiplier of 0 is stored as 2^30 with a shift of -32.
+// they are its own, each a whole number of words. A multiplier of 0 is stored as 2^30 with a shift of -32. A float
+// layer has one scale, and the first two of its mantissas hold the bounds of its output.
 typedef struct {
   int32_t channels, depth; // `depth` weights make one output.
-  int8_t input_zero, output_zero, low, high;
-  uint32_t flags;
+  int16_t low, high;
+  uint8_t input_zero, output_zero, filter_zero; // Signed, unless the layer is uint8. An int16 layer's are 0.
+  uint8_t flags;
 } satu_micro_layer;
+
+static inline int32_t satu_micro_zero(satu_type type, uint8_t stored) {
+  return type == SATU_UINT8 ? stored : (int8_t)stored;
+}
+
+// The bytes of an input or output of a layer of this type, and those of a weight.
+static inline int32_t satu_micro_value_size(satu_type type) {
+  return type == SATU_FLOAT32 ? 4 : type == SATU_INT16 ? 2 : 1;
+}
+static inline int32_t satu_micro_weight_size(satu_type type) { return type == SATU_FLOAT32 ? 4 : 1; }
 
 static inline size_t satu_micro_words(size_t bytes) { return (bytes + 3) / 4; }
 
@@ -36,14 +50,15 @@ static inline size_t satu_micro_multiplier_words(const satu_micro_layer *layer) 
   return satu_micro_multipliers(layer) + satu_micro_words(satu_micro_multipliers(layer));
 }
 
-static inline size_t satu_micro_weight_words(const satu_micro_layer *layer) {
-  return satu_micro_words((size_t)layer->channels * (size_t)layer->depth);
+static inline size_t satu_micro_weight_words(const satu_micro_layer *layer, satu_type type) {
+  return satu_micro_words((size_t)layer->channels * (size_t)layer->depth * (size_t)satu_micro_weight_size(type));
 }
 
 // It starts the parameters of convolutions and pools. No offset that follows from it passes 2^30.
 typedef struct {
   satu_window_axis y, x;
-  int32_t batch, in_channels, out_channels;
+  int32_t batch;
+  int32_t in_pixel, out_pixel; // Their bytes.
   int32_t lead; // In place, the input first moves up this far, and the output then never catches up with it.
 } satu_micro_window;
 
@@ -90,10 +105,10 @@ void satu_micro_add_span(const satu_micro_add *p, const int8_t *left, const int8
 satu_status satu_micro_window_run(const satu_micro_window *window, const satu_buffers *io, satu_micro_band *band,
                                   satu_micro_band_fn *run);
 
-size_t satu_micro_conv_scratch(const satu_micro_conv *p); // Enough for any instruction set.
+size_t satu_micro_conv_scratch(const satu_micro_conv *p, satu_type type); // Enough for any instruction set.
 
 // From a depthwise filter's order to a convolution's.
-void satu_micro_transpose(const satu_micro_layer *layer, const int8_t *weights, int8_t *to);
+void satu_micro_transpose(const satu_micro_layer *layer, satu_type type, const int8_t *weights, int8_t *to);
 
 // Whether each output pixel depends on one input pixel, which a convolution then reads where it lies.
 static inline bool satu_micro_is_pointwise(const satu_micro_window *w) {

@@ -1,114 +1,108 @@
-// CONV_2D: the patches of four output pixels are multiplied by one channel's weights at a time.
+// CONV_2D: the patches of a tile of output pixels are multiplied by the weights together.
 #include "micro/kernels/loops.h"
 
-// What the windows of one output row share.
+// Scratch holds a staged tile and one patch, or else the folded bias and the patches of a tile.
 typedef struct {
+  const satu_micro_conv *p;
+  const satu_micro_filter *f;
+  const satu_micro_conv_loops *loops;
+  void *tile;
+  const int8_t *pointers[SATU_MICRO_TILE]; // The tile, if it is not staged.
+  int8_t *patches;                         // NULL if the input serves as it lies.
+  int32_t patch_bytes, patch_step;
+  int8_t *out;
+  int32_t done, tiled; // Pixels. Those past `tiled` go one at a time.
+
+  // What the windows of one output row share.
   satu_micro_block block; // Of a window that the sides do not clip.
   const int8_t *in;       // The first of the input rows under them.
   int32_t skipped;        // In a patch, the bytes before that row.
-} mcu_row;
-
-// Copies the inputs under the window at `x`, with the zero point for those outside.
-SATU_MICRO_OWN_FRAME static void mcu_gather(const satu_micro_conv *p, const mcu_row *row, int32_t x, int8_t *to) {
-  const satu_micro_window *w = &p->window;
-  satu_micro_fill(to, (int32_t)p->layer.input_zero, (size_t)p->layer.depth);
-  int32_t k;
-  const int32_t columns = satu_micro_clip(&w->x, x, &k), end = k + columns, run = w->x.dilation == 1 ? columns : 1;
-  satu_micro_block block = row->block;
-  block.bytes = run * w->in_channels;
-  for (; k < end && block.rows > 0; k += run)
-    satu_micro_copy_block(to + row->skipped + k * w->in_channels,
-                          row->in + (x * w->x.stride - w->x.pad + k * w->x.dilation) * w->in_channels, &block);
-}
-
-// Scratch holds a tile of widened patches and one of bytes on DSP, and otherwise the folded bias and four patches.
-typedef struct {
-  satu_micro_filter f;
-  mcu_row row;
-#ifdef SATU_MICRO_DSP
-  uint32_t *tile;
-#else
-  const int8_t *tile[SATU_MICRO_TILE];
-  int32_t patch_step;
-#endif
-  int8_t *patches; // NULL if the input serves as it lies.
-  int8_t *out;
-  int32_t done, tiled; // Pixels. Those past `tiled` go one at a time.
 } mcu_conv;
 
-SATU_MICRO_OWN_FRAME static void mcu_conv_row(const satu_micro_conv *p, mcu_conv *c) {
-  const satu_micro_window *w = &p->window;
-  const bool any_whole = c->row.block.rows == w->y.kernel && w->x.dilation == 1 && w->x.in >= w->x.kernel;
-  const uint32_t whole = any_whole ? (uint32_t)((w->x.in - w->x.kernel) * w->in_channels + 1) : 0;
-  const int32_t step = w->x.stride * w->in_channels;
-  int32_t i = c->done, offset = -w->x.pad * w->in_channels;
+// Copies the inputs under the window at `x`, with the zero point for those outside.
+SATU_MICRO_OWN_FRAME static void mcu_gather(const mcu_conv *c, int32_t x, int8_t *to) {
+  const satu_micro_window *w = &c->p->window;
+  satu_micro_fill(to, c->p->layer.input_zero, (size_t)c->patch_bytes);
+  int32_t k;
+  const int32_t columns = satu_micro_clip(&w->x, x, &k), end = k + columns, run = w->x.dilation == 1 ? columns : 1;
+  satu_micro_block block = c->block;
+  block.bytes = run * w->in_pixel;
+  for (; k < end && block.rows > 0; k += run)
+    satu_micro_copy_block(to + c->skipped + k * w->in_pixel,
+                          c->in + (x * w->x.stride - w->x.pad + k * w->x.dilation) * w->in_pixel, &block);
+}
+
+// Takes the patch of output pixel `i`.
+SATU_NN_INLINE void mcu_conv_pixel(mcu_conv *c, int32_t i, const int8_t *patch) {
+  const int32_t index = i & (SATU_MICRO_TILE - 1);
+  if (i >= c->tiled) {
+    c->loops->pixel(c->f, patch, c->out + i * c->p->window.out_pixel);
+    return;
+  }
+  if (c->loops->stage)
+    c->loops->stage(c->f, patch, index, c->tile);
+  else
+    c->pointers[index] = patch;
+  if (index == SATU_MICRO_TILE - 1) c->loops->multiply(c->f, c->tile, c->out + (i - index) * c->p->window.out_pixel);
+}
+
+SATU_MICRO_OWN_FRAME static void mcu_conv_row(mcu_conv *c) {
+  const satu_micro_window *w = &c->p->window;
+  const bool any_whole = c->block.rows == w->y.kernel && w->x.dilation == 1 && w->x.in >= w->x.kernel;
+  const uint32_t whole = any_whole ? (uint32_t)((w->x.in - w->x.kernel) * w->in_pixel + 1) : 0;
+  const int32_t step = w->x.stride * w->in_pixel;
+  int32_t i = c->done, offset = -w->x.pad * w->in_pixel;
   for (const int32_t end = i + w->x.out; i < end; i++, offset += step) {
-    const int32_t index = i & (SATU_MICRO_TILE - 1);
     int8_t *patch = c->patches;
     if (patch) {
-#ifndef SATU_MICRO_DSP
-      patch += index * c->patch_step;
-#endif
+      patch += (i & (SATU_MICRO_TILE - 1)) * c->patch_step;
       if ((uint32_t)offset < whole)
-        satu_micro_copy_block(patch, c->row.in + offset, &c->row.block);
+        satu_micro_copy_block(patch, c->in + offset, &c->block);
       else
-        mcu_gather(p, &c->row, i - c->done, patch);
+        mcu_gather(c, i - c->done, patch);
     } else {
-      patch = (int8_t *)c->row.in + offset;
+      patch = (int8_t *)c->in + offset;
     }
-    if (i >= c->tiled) {
-      satu_micro_pixel(&c->f, patch, c->out + i * c->f.channels);
-      continue;
-    }
-#ifdef SATU_MICRO_DSP
-    satu_micro_widen(&c->f, patch, index, c->tile);
-#else
-    c->tile[index] = patch;
-#endif
-    if (index == SATU_MICRO_TILE - 1) satu_micro_multiply(&c->f, c->tile, c->out + (i - index) * c->f.channels);
+    mcu_conv_pixel(c, i, patch);
   }
   c->done = i;
 }
 
-void satu_micro_conv_band(const void *params, const satu_micro_band *band) {
-  const satu_micro_conv *p = params;
+void satu_micro_conv_rows(const satu_micro_conv *p, const satu_micro_band *band, satu_micro_filter *f,
+                          const satu_micro_conv_loops *loops) {
   const satu_micro_window *w = &p->window;
+  const int32_t row_bytes = w->x.in * w->in_pixel, span = w->x.kernel * w->in_pixel;
   mcu_conv c;
-  satu_micro_filter *f = &c.f;
-  satu_micro_find_filter(&p->layer, band->weights, band->bias, f);
-  const int32_t row_bytes = w->x.in * w->in_channels, span = w->x.kernel * w->in_channels;
+  c.p = p;
+  c.f = f;
+  c.loops = loops;
+  c.tile = c.pointers;
+  c.patches = band->scratch;
+  c.patch_bytes = w->y.kernel * span;
+  c.patch_step = 0;
   c.out = band->out;
   c.done = 0;
-  c.tiled = f->left_shifts || f->depth < 4 ? 0 : (band->count * w->x.out) & -SATU_MICRO_TILE;
-  c.patches = band->scratch;
-#ifdef SATU_MICRO_DSP
-  c.tile = band->scratch;
-  if (c.tiled > 0) c.patches += satu_micro_words((size_t)f->depth) * 8 * SATU_MICRO_TILE;
-#else
-  c.patch_step = c.tiled > 0 ? f->depth : 0;
-  if (f->input_zero != 0 && c.tiled > 0) {
-    satu_micro_fold(f, band->scratch);
-    f->bias = band->scratch;
-    f->input_zero = 0;
-    c.patches += sizeof(int32_t) * (size_t)f->channels;
+  c.tiled = f->flags & SATU_MICRO_LEFT_SHIFTS || f->depth < 4 ? 0 : (band->count * w->x.out) & -SATU_MICRO_TILE;
+  if (c.tiled > 0 && loops->stage) {
+    c.tile = band->scratch;
+    c.patches += satu_micro_words((size_t)f->depth) * 8 * SATU_MICRO_TILE;
+  } else if (c.tiled > 0) {
+    c.patch_step = c.patch_bytes;
+    if (f->input_zero != 0) {
+      loops->fold(f, band->scratch);
+      f->bias = band->scratch;
+      f->input_zero = 0;
+      c.patches += sizeof(int32_t) * (size_t)f->channels;
+    }
   }
-#endif
   if (satu_micro_is_pointwise(w)) c.patches = NULL;
-  c.row.block = (satu_micro_block){.rows = 0, .bytes = span, .from_step = w->y.dilation * row_bytes, .to_step = span};
+  c.block = (satu_micro_block){.rows = 0, .bytes = span, .from_step = w->y.dilation * row_bytes, .to_step = span};
   for (int32_t y = band->first; y < band->first + band->count; y++) {
     int32_t k;
-    c.row.block.rows = satu_micro_clip(&w->y, y, &k);
-    c.row.skipped = k * span;
-    c.row.in = band->in;
-    if (c.row.block.rows > 0) c.row.in += (y * w->y.stride - w->y.pad + k * w->y.dilation - band->in_first) * row_bytes;
-    mcu_conv_row(p, &c);
+    c.block.rows = satu_micro_clip(&w->y, y, &k);
+    c.skipped = k * span;
+    c.in = band->in;
+    if (c.block.rows > 0) c.in += (y * w->y.stride - w->y.pad + k * w->y.dilation - band->in_first) * row_bytes;
+    mcu_conv_row(&c);
   }
-  satu_micro_bound(band->out, (size_t)c.done * (size_t)f->channels, f->low, f->high);
-}
-
-satu_status satu_micro_conv_run(const void *params, const satu_buffers *io, satu_error *err) {
-  satu_micro_band band;
-  band.weights = io->in[1];
-  band.bias = io->in[2];
-  return satu_micro_window_run(params, io, &band, satu_micro_conv_band);
 }

@@ -5,7 +5,7 @@
 static inline __attribute__((always_inline)) void mcu_pool(const satu_micro_pool *p, const satu_micro_band *band,
                                                            bool average) {
   const satu_micro_window *w = &p->window;
-  const size_t channels = (size_t)w->in_channels;
+  const size_t channels = (size_t)w->in_pixel;
   int32_t *sums = band->scratch;
   int8_t *out = band->out;
   for (int32_t y = band->first; y < band->first + band->count; y++)

@@ -1,19 +1,28 @@
-// The inner loops of the microcontroller kernels. One of the loops_*.c files defines them, as the target allows.
+// The inner loops of the microcontroller kernels, and the walks over a layer that call them. Those of a layer's
+// products are compiled for each type, from integer.inc or in float32.c. One of the loops_*.c files defines the rest.
 #ifndef SATU_MICRO_KERNELS_LOOPS_H
 #define SATU_MICRO_KERNELS_LOOPS_H
 
 #include "micro/kernels/layer.h"
+#include "ops/nn/element.h"
 
 #if defined(__ARM_FEATURE_MVE)
 #define SATU_MICRO_HELIUM 1
-#define SATU_MICRO_LANES 8 // Channels that satu_micro_sum_taps takes at once.
-#elif defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_UNALIGNED) && __ARM_ARCH_PROFILE == 'M'
+#elif defined(__ARM_FEATURE_DSP) && __ARM_ARCH_PROFILE == 'M'
 #define SATU_MICRO_DSP 1
-#define SATU_MICRO_LANES 4
+#ifndef __ARM_FEATURE_UNALIGNED
+#define SATU_MICRO_ALIGNED_DSP 1 // The loops that load words run only where those are aligned.
+#endif
 #else
 #define SATU_MICRO_PLAIN 1
-#define SATU_MICRO_LANES 4
 #endif
+
+#if defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB == 1 && defined(__thumb__)
+#define SATU_MICRO_THUMB1 1 // The Cortex-M0 and M23: eight registers for arithmetic, and no 64-bit product.
+#endif
+
+// For a loop over a tile in registers, which must be unrolled at -Os too.
+#define SATU_MICRO_UNROLL _Pragma("GCC unroll 16")
 
 // A layer with its arrays found. The assembly loops rely on the order of the fields, in this and the next struct.
 typedef struct {
@@ -24,20 +33,22 @@ typedef struct {
   int32_t input_zero; // 0 once it is folded into the bias.
   int32_t low, high;
   int32_t step; // From one channel's multiplier to the next: 1 or 0.
-  bool left_shifts;
+  int32_t filter_zero;
+  uint32_t flags;
 } satu_micro_filter;
 
-// Neighbouring output pixels of a depthwise convolution, whose windows the edges clip alike.
+// Neighbouring output pixels of a depthwise convolution, whose windows the edges clip alike. Steps are in bytes.
 typedef struct {
   const int8_t *in, *weights; // At the first tap that lies inside the input.
-  int32_t rows, columns;
+  int32_t rows, columns;      // Both are 0 if none does.
   int32_t in_column_step, in_row_step, weights_row_step, in_pixel_step;
   int32_t pixels;
   int8_t *out;
+  int32_t multiplier; // The channels that share an input channel.
 } satu_micro_taps;
 
 #ifndef SATU_MICRO_PLAIN
-_Static_assert(offsetof(satu_micro_filter, step) == 40 && offsetof(satu_micro_taps, out) == 36 &&
+_Static_assert(offsetof(satu_micro_filter, flags) == 48 && offsetof(satu_micro_taps, out) == 36 &&
                    offsetof(satu_micro_add, high) == 36,
                "the assembly loops read these structs by offset");
 // A whole function in assembly. `naked` drops only the prologue: stack protection, function hooks, profiling and
@@ -64,10 +75,11 @@ _Static_assert(offsetof(satu_micro_filter, step) == 40 && offsetof(satu_micro_ta
                  SATU_MICRO_NO_TRACING))
 #endif
 
-void satu_micro_find_filter(const satu_micro_layer *layer, const void *weights, const void *bias, satu_micro_filter *f);
+void satu_micro_find_filter(const satu_micro_layer *layer, satu_type type, const void *weights, const void *bias,
+                            satu_micro_filter *f);
 
-// From a sum, bias included, to the stored output.
-int8_t satu_micro_finish(const satu_micro_filter *f, uint32_t sum, int32_t channel);
+// From a sum of products to the stored output, for any multiplier. Wide layers have their own.
+int32_t satu_micro_finish(const satu_micro_filter *f, uint32_t sum, int32_t channel);
 
 // Returns how many taps of the window at output position `o` lie inside the input, from tap `*first` on.
 int32_t satu_micro_clip(const satu_window_axis *axis, int32_t o, int32_t *first);
@@ -75,37 +87,55 @@ int32_t satu_micro_clip(const satu_window_axis *axis, int32_t o, int32_t *first)
 // Returns where the bytes now are. `distance` is positive.
 const int8_t *satu_micro_move_up(int8_t *bytes, int32_t count, int32_t distance);
 
-// All channels of one pixel, from its `depth` inputs.
-void satu_micro_pixel(const satu_micro_filter *f, const int8_t *in, int8_t *out);
-
 // The DSP loops only saturate. This applies narrower bounds afterwards.
+SATU_NN_INLINE void satu_micro_clamp_as(satu_type type, void *values, size_t count, int32_t low, int32_t high) {
+  if (high - low == (type == SATU_INT16 ? UINT16_MAX : UINT8_MAX)) return;
+  for (size_t i = 0; i < count; i++) {
+    const int32_t x = satu_nn_load(type, values, i);
+    satu_nn_store(type, values, i, x < low ? low : x > high ? high : x);
+  }
+}
 void satu_micro_clamp(int8_t *values, size_t count, int32_t low, int32_t high);
-static inline void satu_micro_bound(int8_t *values, size_t count, int32_t low, int32_t high) {
+SATU_NN_INLINE void satu_micro_bound(satu_type type, void *values, size_t count, int32_t low, int32_t high) {
 #ifdef SATU_MICRO_DSP
-  satu_micro_clamp(values, count, low, high);
-#else
-  (void)values, (void)count, (void)low, (void)high;
+  if (type == SATU_INT8)
+    satu_micro_clamp(values, count, low, high);
+  else
+    satu_micro_clamp_as(type, values, count, low, high);
 #endif
 }
 
-// The tuned loops. They take no left shifts.
+// All channels of one pixel, from its `depth` inputs.
+typedef void satu_micro_pixel_fn(const satu_micro_filter *f, const int8_t *in, int8_t *out);
 
-// Whole groups of four channels of one pixel. There is at least one.
-void satu_micro_dot(const satu_micro_filter *f, const int8_t *in, int8_t *out);
+// All channels of a depthwise convolution.
+typedef void satu_micro_taps_fn(const satu_micro_filter *f, const satu_micro_taps *taps);
 
-// Whole groups of SATU_MICRO_LANES channels. There is at least one, and at least one tap, and on DSP the columns are
-// not dilated.
-void satu_micro_sum_taps(const satu_micro_filter *f, const satu_micro_taps *taps);
+// The loops of a convolution. All but `pixel` need a depth of at least 4, and take no left shifts.
+typedef struct {
+  satu_micro_pixel_fn *pixel;
+  // Stores the inputs of pixel `index` in a tile, as 16-bit differences from the zero point. If this is NULL, a tile is
+  // SATU_MICRO_TILE pointers to the inputs,
+  void (*stage)(const satu_micro_filter *f, const int8_t *in, int index, void *tile);
+  // and this writes the bias with any zero point of the input folded into it.
+  void (*fold)(const satu_micro_filter *f, int32_t *bias);
+  void (*multiply)(const satu_micro_filter *f, const void *tile, int8_t *out);
+} satu_micro_conv_loops;
 
-#ifdef SATU_MICRO_DSP
-// Stores the inputs of pixel `index` of a tile as 16-bit differences. The depth is at least 4.
-void satu_micro_widen(const satu_micro_filter *f, const int8_t *in, int index, uint32_t *tile);
-void satu_micro_multiply(const satu_micro_filter *f, const uint32_t *tile, int8_t *out);
-#else
-// Writes the bias with the input's zero point folded into it, as satu_micro_multiply needs it.
-void satu_micro_fold(const satu_micro_filter *f, int32_t *bias);
-void satu_micro_multiply(const satu_micro_filter *f, const int8_t *const in[SATU_MICRO_TILE], int8_t *out);
-#endif
+// The walks. They leave satu_micro_bound to the caller.
+void satu_micro_conv_rows(const satu_micro_conv *p, const satu_micro_band *band, satu_micro_filter *f,
+                          const satu_micro_conv_loops *loops);
+void satu_micro_depthwise_rows(const satu_micro_conv *p, const satu_micro_band *band, satu_type type,
+                               satu_micro_taps_fn *sum_taps);
+void satu_micro_dense_rows(const satu_micro_dense *p, const satu_buffers *io, satu_type type,
+                           satu_micro_pixel_fn *pixel);
+
+// Runs a depthwise layer over one input channel as a convolution.
+void satu_micro_spread_rows(const satu_micro_conv *p, const satu_micro_band *band, satu_type type,
+                            satu_micro_band_fn *conv);
+
+// satu_micro_window_run, for a layer with a filter and a bias.
+satu_status satu_micro_layer_run(const void *params, const satu_buffers *io, satu_micro_band_fn *run);
 
 void satu_micro_add_values(const satu_micro_add *p, const int8_t *a, const int8_t *b, int8_t *out, size_t count);
 void satu_micro_keep_larger(int8_t *largest, const int8_t *in, size_t count);
@@ -122,11 +152,26 @@ typedef struct {
 } satu_micro_block;
 void satu_micro_copy_block(int8_t *to, const int8_t *from, const satu_micro_block *block);
 
-// satu_rescale, for a negative shift and a mantissa of at least 2^30.
-static inline int32_t satu_micro_rescale_down(int32_t x, satu_multiplier m) {
-  const int32_t high = (int32_t)(((int64_t)x * m.mantissa + (1 << 30)) >> 31);
-  const int32_t halves = (high - (high < 0)) >> ~m.shift;
-  return (halves >> 1) + (halves & 1);
+// satu_mul_high, for a mantissa that is not negative.
+SATU_NN_INLINE int32_t satu_micro_mul_high(int32_t x, int32_t mantissa) {
+#ifdef SATU_MICRO_THUMB1 // Long multiplication in 16-bit digits.
+  const int32_t x_high = x >> 16, m_high = mantissa >> 16;
+  const uint32_t x_low = (uint16_t)x, m_low = (uint16_t)mantissa;
+  const int32_t middle = x_high * (int32_t)m_low + (int32_t)(x_low * m_low >> 16);
+  const uint32_t rest = x_low * (uint32_t)m_high + (uint16_t)middle + (1U << 14);
+  return (int32_t)(2 * (uint32_t)(x_high * m_high + (middle >> 16)) + (rest >> 15));
+#elif defined(__riscv) // With the mantissa doubled, the result is the upper word and the top bit of the lower one.
+  const int64_t product = (int64_t)x * (int64_t)(2 * (uint32_t)mantissa);
+  return (int32_t)(product >> 32) + (int32_t)((uint32_t)product >> 31);
+#else
+  return (int32_t)(((int64_t)x * mantissa + (1 << 30)) >> 31);
+#endif
+}
+
+// satu_rescale, for a negative shift and a mantissa of at least 2^30. Such a product is never INT32_MAX.
+SATU_NN_INLINE int32_t satu_micro_rescale_down(int32_t x, satu_multiplier m) {
+  const int32_t high = satu_micro_mul_high(x, m.mantissa);
+  return (((high + (high >> 31)) >> ~m.shift) + 1) >> 1;
 }
 
 #endif
