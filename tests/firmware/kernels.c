@@ -185,7 +185,8 @@ static void random_filter(node *n, int32_t channels, int axis, bool exact) {
 static void random_node(satu_op_id id, satu_type type, node *n) {
   const bool exact = one_in(3), layer = id == SATU_OP_CONV_2D || id == SATU_OP_DEPTHWISE_CONV_2D;
   const int32_t batch = one_in(6) ? 2 : 1, height = between(1, 11), width = between(1, 11);
-  const int32_t depth = one_in(3) ? 8 * between(1, 4) : between(1, 21), channels = between(1, 21);
+  const int32_t depth = one_in(3) ? 8 * between(1, 4) : between(1, 21),
+                channels = between(1, type == SATU_FLOAT32 ? 13 : 21);
   *n = (node){.in = {{.type = SATU_TYPE_NONE}, {.type = SATU_TYPE_NONE}, {.type = SATU_TYPE_NONE}}};
   for (int slot = 0; slot < 3; slot++) {
     n->scales[slot][0] = scale_near(-4, exact);

@@ -23,7 +23,8 @@ SATU_NN_INLINE void real_finish(const satu_micro_filter *f, const float *sums, i
   const int32_t channels = f->channels;
   for (int32_t c = first; c < first + count; c++) {
     const float bias = ((const float *)f->bias)[c];
-    SATU_MICRO_UNROLL for (int32_t i = 0; i < pixels; i++) {
+    SATU_MICRO_UNROLL
+    for (int32_t i = 0; i < pixels; i++) {
       const float y = *sums++ + bias;
       out[c + i * channels] = y < low ? low : y > high ? high : y;
     }
@@ -34,7 +35,8 @@ SATU_NN_INLINE void real_finish(const satu_micro_filter *f, const float *sums, i
 SATU_NN_INLINE int32_t real_find_rows(const satu_micro_filter *f, int32_t first, const float *rows[REAL_BLOCK]) {
   const int32_t left = f->channels - first;
   rows[0] = (const float *)f->weights + first * f->depth;
-  SATU_MICRO_UNROLL for (int c = 1; c < REAL_BLOCK; c++) rows[c] = rows[c - 1] + (c < left ? f->depth : 0);
+  SATU_MICRO_UNROLL
+  for (int c = 1; c < REAL_BLOCK; c++) rows[c] = rows[c - 1] + (c < left ? f->depth : 0);
   return left < REAL_BLOCK ? left : REAL_BLOCK;
 }
 
@@ -44,18 +46,23 @@ SATU_NN_INLINE void real_multiply_block(const satu_micro_filter *f, const float 
   const float *rows[REAL_BLOCK], *x[SATU_MICRO_TILE];
   const int32_t count = real_find_rows(f, first, rows);
   float sums[REAL_BLOCK * SATU_MICRO_TILE], results[REAL_BLOCK * SATU_MICRO_TILE];
-  SATU_MICRO_UNROLL for (int32_t i = 0; i < pixels; i++) x[i] = in[i];
-  SATU_MICRO_UNROLL for (int32_t i = 0; i < REAL_BLOCK * pixels; i++) sums[i] = 0;
+  SATU_MICRO_UNROLL
+  for (int32_t i = 0; i < pixels; i++) x[i] = in[i];
+  SATU_MICRO_UNROLL
+  for (int32_t i = 0; i < REAL_BLOCK * pixels; i++) sums[i] = 0;
   const float *end = x[0] + f->depth;
   do {
-    SATU_MICRO_UNROLL for (int32_t c = 0; c < REAL_BLOCK; c++) {
+    SATU_MICRO_UNROLL
+    for (int32_t c = 0; c < REAL_BLOCK; c++) {
       const float weight = *rows[c]++;
-      SATU_MICRO_UNROLL for (int32_t i = 0; i < pixels; i++) REAL_ADD_PRODUCT(sums[c * pixels + i], weight, *x[i]);
+      SATU_MICRO_UNROLL
+      for (int32_t i = 0; i < pixels; i++) REAL_ADD_PRODUCT(sums[c * pixels + i], weight, *x[i]);
     }
-    SATU_MICRO_UNROLL for (int32_t i = 0; i < pixels; i++) x[i]++;
+    SATU_MICRO_UNROLL
+    for (int32_t i = 0; i < pixels; i++) x[i]++;
   } while (x[0] != end);
-  SATU_MICRO_UNROLL for (int32_t i = 0; i < REAL_BLOCK * pixels; i++) results[i] =
-      sums[i]; // So those stay in registers.
+  SATU_MICRO_UNROLL
+  for (int32_t i = 0; i < REAL_BLOCK * pixels; i++) results[i] = sums[i]; // So those stay in registers.
   real_finish(f, results, first, count, pixels, out);
 }
 
@@ -94,37 +101,34 @@ SATU_NN_INLINE void real_sum_taps(const satu_micro_filter *f, const satu_micro_t
        row++, in += (uintptr_t)t->in_row_step, weights += (uintptr_t)t->weights_row_step) {
     uintptr_t x = in, w = weights;
     do {
-      SATU_MICRO_UNROLL for (int32_t c = 0; c < count; c++)
-          REAL_ADD_PRODUCT(sums[c], ((const float *)x)[c], ((const float *)w)[c]);
+      SATU_MICRO_UNROLL
+      for (int32_t c = 0; c < count; c++) REAL_ADD_PRODUCT(sums[c], ((const float *)x)[c], ((const float *)w)[c]);
       x += (uintptr_t)t->in_column_step;
       w += (uintptr_t)tap_bytes;
     } while (w != weights + (uintptr_t)row_bytes);
   }
-  SATU_MICRO_UNROLL for (int32_t c = 0; c < count; c++) results[c] = sums[c];
+  SATU_MICRO_UNROLL
+  for (int32_t c = 0; c < count; c++) results[c] = sums[c];
   real_finish(f, results, first, count, 1, (float *)t->out + pixel * f->channels);
 }
 
+#ifndef REAL_HELIUM
 static void real_taps(const satu_micro_filter *f, const satu_micro_taps *t) {
-  int32_t first = 0;
-#ifdef REAL_HELIUM
-  if (t->multiplier == 1 && t->rows > 0 && f->channels >= 8) {
-    satu_micro_taps_f32(f, t);
-    first = f->channels & ~7;
-  }
+  for (int32_t pixel = 0; pixel < t->pixels; pixel++)
+    for (int32_t c = 0; c + REAL_BLOCK <= f->channels; c += REAL_BLOCK) real_sum_taps(f, t, pixel, c, c, REAL_BLOCK);
+}
 #endif
-  const int32_t blocked = t->multiplier == 1 ? f->channels & -REAL_BLOCK : 0;
-  for (int32_t pixel = 0; pixel < t->pixels && first < f->channels; pixel++) {
-    int32_t c = first;
-    for (; c < blocked; c += REAL_BLOCK) real_sum_taps(f, t, pixel, c, c, REAL_BLOCK);
-    for (; c < f->channels; c++) real_sum_taps(f, t, pixel, c / t->multiplier, c, 1);
-  }
+
+static void real_any_taps(const satu_micro_filter *f, const satu_micro_taps *t, int32_t first) {
+  for (int32_t pixel = 0; pixel < t->pixels; pixel++)
+    for (int32_t c = first; c < f->channels; c++) real_sum_taps(f, t, pixel, c / t->multiplier, c, 1);
 }
 
 static const satu_micro_conv_loops real_loops = {.pixel = real_pixel,
 #ifdef REAL_HELIUM
                                                  .multiply = satu_micro_multiply_f32
 #else
-                                                  .multiply = real_multiply
+                                                 .multiply = real_multiply
 #endif
 };
 
@@ -137,10 +141,21 @@ static void real_conv_band(const void *params, const satu_micro_band *band) {
 
 static void real_depthwise_band(const void *params, const satu_micro_band *band) {
   const satu_micro_conv *p = params;
-  if (p->layer.flags & SATU_MICRO_ONE_INPUT)
+  if (p->layer.flags & SATU_MICRO_ONE_INPUT) {
     satu_micro_spread_rows(p, band, SATU_FLOAT32, real_conv_band);
-  else
-    satu_micro_depthwise_rows(p, band, SATU_FLOAT32, real_taps);
+    return;
+  }
+  satu_micro_filter f;
+  satu_micro_find_filter(&p->layer, SATU_FLOAT32, band->weights, band->bias, &f);
+#ifdef REAL_HELIUM
+  satu_micro_depthwise_loops loops = {
+      .groups = satu_micro_taps_f32, .lanes = 8, .any = real_any_taps, .weight_size = sizeof(float)};
+#else
+  satu_micro_depthwise_loops loops = {
+      .groups = real_taps, .lanes = REAL_BLOCK, .any = real_any_taps, .weight_size = sizeof(float)};
+#endif
+  if (p->window.in_pixel != p->window.out_pixel) loops.groups = NULL;
+  satu_micro_depthwise_rows(p, band, &f, &loops);
 }
 
 satu_status satu_micro_conv_f32_run(const void *params, const satu_buffers *io, satu_error *err) {

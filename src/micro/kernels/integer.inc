@@ -46,8 +46,7 @@ static void for_type(mcu_pixel)(const satu_micro_filter *f, const int8_t *in, in
 }
 
 // The channels from `first` on.
-SATU_MICRO_OWN_FRAME static void for_type(mcu_any_taps)(const satu_micro_filter *f, const satu_micro_taps *t,
-                                                        int32_t first) {
+static void for_type(mcu_any_taps)(const satu_micro_filter *f, const satu_micro_taps *t, int32_t first) {
   const int32_t size = satu_micro_value_size(LAYER_TYPE);
   for (int32_t pixel = 0; pixel < t->pixels; pixel++)
     for (int32_t c = first; c < f->channels; c++) {
@@ -63,28 +62,22 @@ SATU_MICRO_OWN_FRAME static void for_type(mcu_any_taps)(const satu_micro_filter 
     }
 }
 
-// Returns how many channels it did.
-SATU_NN_INLINE int32_t for_type(mcu_most_taps)(const satu_micro_filter *f, const satu_micro_taps *t) {
-  if (f->flags & SATU_MICRO_LEFT_SHIFTS || t->multiplier > 1 || t->rows == 0) return 0;
+// The loop for most channels of a depthwise layer, and how many it takes at once. NULL if none does.
+static satu_micro_taps_fn *for_type(mcu_choose_taps)(const satu_micro_conv *p, const satu_micro_filter *f,
+                                                     const int8_t *in, int32_t *lanes) {
+  if (f->flags & SATU_MICRO_LEFT_SHIFTS || p->window.in_pixel != p->window.out_pixel) return NULL;
 #if defined(SATU_MICRO_HELIUM)
-  if (for_type(mcu_suits_assembly)(f, 0)) {
-    if (f->channels >= 8) (f->channels % 16 ? for_type(satu_micro_taps_by_8) : for_type(satu_micro_taps_by_16))(f, t);
-    return f->channels & ~7;
-  }
+  *lanes = 8;
+  if (for_type(mcu_suits_assembly)(f, 0))
+    return f->channels % 16 ? for_type(satu_micro_taps_by_8) : for_type(satu_micro_taps_by_16);
 #elif defined(SATU_MICRO_DSP)
-  if (for_type(mcu_suits_assembly)(f, (uintptr_t)t->weights | (uintptr_t)t->in | (uintptr_t)f->channels)) {
-    if (f->channels < 4 || t->in_column_step != f->channels * satu_micro_value_size(LAYER_TYPE)) return 0;
-    for_type(satu_micro_taps_by_4)(f, t);
-    return f->channels & ~3;
-  }
+  const satu_window_axis *x = &p->window.x;
+  *lanes = 4;
+  if (for_type(mcu_suits_assembly)(f, (uintptr_t)f->weights | (uintptr_t)in | (uintptr_t)f->channels))
+    return x->dilation == 1 || x->kernel == 1 ? for_type(satu_micro_taps_by_4) : NULL;
 #endif
-  for_type(plain_taps)(f, t);
-  return f->channels & ~3;
-}
-
-static void for_type(mcu_taps)(const satu_micro_filter *f, const satu_micro_taps *t) {
-  const int32_t done = for_type(mcu_most_taps)(f, t);
-  if (done < f->channels) for_type(mcu_any_taps)(f, t, done);
+  *lanes = PLAIN_LANES;
+  return for_type(plain_taps);
 }
 
 static const satu_micro_conv_loops for_type(mcu_plain_loops) = {
@@ -124,7 +117,11 @@ static void for_type(mcu_depthwise_band)(const void *params, const satu_micro_ba
     satu_micro_spread_rows(p, band, LAYER_TYPE, for_type(mcu_conv_band));
     return;
   }
-  satu_micro_depthwise_rows(p, band, LAYER_TYPE, for_type(mcu_taps));
+  satu_micro_filter f;
+  satu_micro_find_filter(&p->layer, LAYER_TYPE, band->weights, band->bias, &f);
+  satu_micro_depthwise_loops loops = {.lanes = 1, .any = for_type(mcu_any_taps), .weight_size = 1};
+  loops.groups = for_type(mcu_choose_taps)(p, &f, band->in, &loops.lanes);
+  satu_micro_depthwise_rows(p, band, &f, &loops);
   for_type(mcu_bound_band)(p, band);
 }
 

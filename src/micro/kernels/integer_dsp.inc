@@ -5,32 +5,34 @@
 // DSP_FINISH is satu_rescale, then the zero point and saturation. `doubled` is the mantissa shifted left by one, and so
 // 2^32 too small, which the addend of SMMLAR makes up for. The shift stops one bit short (`shift` is its complement),
 // and `bump`, twice the zero point plus one, rounds the last bit. DSP_BUMP makes that from the zero point.
-//
-// int16 has no zero point, so its `bump` says whether the layer is wide, which DSP_BEFORE_FINISH puts in the flags.
+#define DSP_BUMP(reg, filter) "ldr " reg ", [" filter ", #16]\n" "lsl " reg ", #1\n" "add " reg ", #1\n"
+#define DSP_FINISH(product, sum, doubled, shift, bump) \
+  product(sum, doubled)                                \
+  "asr " sum ", " sum ", " shift "\n"                  \
+  "qadd " sum ", " sum ", " bump "\n"                  \
+  DSP_SIGN "sat " sum ", #8 * " DSP_SIZE ", " sum ", asr #1\n"
+
+// Each function has that in two forms. At label 8, a negative product steps down, so that ties go away from zero. The
+// one at label 9 is for wide layers, which truncate, and for those of 8 bits whose bounds cut off all negative results.
+// DSP_CHOOSE_FINISH gives the address of the layer's form.
+#define DSP_PRODUCT(sum, doubled) "smmlar " sum ", " sum ", " doubled ", " sum "\n" "add " sum ", " sum ", " sum ", asr #31\n"
+#define DSP_CHOOSE_FINISH(reg, filter, spare) \
+  DSP_COMPARE_FORMS(reg, filter, spare)       \
+  "ite ge\n"                                  \
+  "adrge.w " reg ", 9f\n"                     \
+  "adrlt.w " reg ", 8f\n"                     \
+  "add " reg ", #1\n"
 #if LAYER_INT16
-#define DSP_BUMP(reg, filter) "ldr " reg ", [" filter ", #48]\n" "and " reg ", #1 << 6\n"
-#define DSP_BEFORE_FINISH(bump) "cmp " bump ", #0\n"
-#define DSP_FINISH(sum, doubled, shift, bump)         \
-  "itee ne\n"                                         \
-  "smmlane " sum ", " sum ", " doubled ", " sum "\n"  \
-  "smmlareq " sum ", " sum ", " doubled ", " sum "\n" \
-  "addeq " sum ", " sum ", " sum ", asr #31\n"        \
-  "asr " sum ", " sum ", " shift "\n"                 \
-  "add " sum ", #1\n"                                 \
-  "ssat " sum ", #16, " sum ", asr #1\n"
+#define DSP_SHORT_PRODUCT(sum, doubled) "smmla " sum ", " sum ", " doubled ", " sum "\n"
+#define DSP_COMPARE_FORMS(reg, filter, spare) "ldr " reg ", [" filter ", #48]\n" "and " reg ", #1 << 6\n" "cmp " reg ", #1\n"
 #define DSP_STORE "strh "
 #define DSP_SCALED ", lsl #1" // From values to bytes.
 #define DSP_SIZE "2"
-_Static_assert(SATU_MICRO_WIDE == 1 << 6, "DSP_BUMP tests this bit");
+_Static_assert(SATU_MICRO_WIDE == 1 << 6, "DSP_COMPARE_FORMS tests this bit");
 #else
-#define DSP_BUMP(reg, filter) "ldr " reg ", [" filter ", #16]\n" "lsl " reg ", #1\n" "add " reg ", #1\n"
-#define DSP_BEFORE_FINISH(bump)
-#define DSP_FINISH(sum, doubled, shift, bump)       \
-  "smmlar " sum ", " sum ", " doubled ", " sum "\n" \
-  "add " sum ", " sum ", " sum ", asr #31\n"        \
-  "asr " sum ", " sum ", " shift "\n"               \
-  "qadd " sum ", " sum ", " bump "\n"               \
-  DSP_SIGN "sat " sum ", #8, " sum ", asr #1\n"
+#define DSP_SHORT_PRODUCT(sum, doubled) "smmlar " sum ", " sum ", " doubled ", " sum "\n"
+#define DSP_COMPARE_FORMS(reg, filter, spare) \
+  "ldr " reg ", [" filter ", #32]\n" "ldr " spare ", [" filter ", #16]\n" "cmp " reg ", " spare "\n"
 #define DSP_STORE "strb "
 #define DSP_SCALED ""
 #define DSP_SIZE "1"
@@ -57,19 +59,21 @@ _Static_assert(SATU_MICRO_WIDE == 1 << 6, "DSP_BUMP tests this bit");
 
 // The sums r4 to r7 of four channels, with the mantissas at r8, the four shifts in r9, the output at r10 and the bump
 // in r11. A shift reads only the lowest byte of its register. r1 and lr are spare.
-#define DSP_FINISH_CHANNEL(sum, mantissa, index) \
-  "lsl " mantissa ", #1\n"                       \
-  DSP_FINISH(sum, mantissa, "r9", "r11")         \
+#define DSP_FINISH_CHANNEL(product, sum, mantissa, index) \
+  "lsl " mantissa ", #1\n"                                \
+  DSP_FINISH(product, sum, mantissa, "r9", "r11")         \
   DSP_STORE sum ", [r10, #" DSP_SIZE " * " index "]\n"
-#define DSP_FINISH_CHANNELS                          \
-  DSP_BEFORE_FINISH("r11")                           \
-  "mvn r9, r9\n"                                     \
-  "ldrd r1, lr, [r8]\n"                              \
-  DSP_FINISH_CHANNEL("r4", "r1", "0") "lsr r9, #8\n" \
-  DSP_FINISH_CHANNEL("r5", "lr", "1") "lsr r9, #8\n" \
-  "ldrd r1, lr, [r8, #8]\n"                          \
-  DSP_FINISH_CHANNEL("r6", "r1", "2") "lsr r9, #8\n" \
-  DSP_FINISH_CHANNEL("r7", "lr", "3")
+#define DSP_FINISH_CHANNELS(product)                          \
+  "mvn r9, r9\n"                                              \
+  "ldrd r1, lr, [r8]\n"                                       \
+  DSP_FINISH_CHANNEL(product, "r4", "r1", "0") "lsr r9, #8\n" \
+  DSP_FINISH_CHANNEL(product, "r5", "lr", "1") "lsr r9, #8\n" \
+  "ldrd r1, lr, [r8, #8]\n"                                   \
+  DSP_FINISH_CHANNEL(product, "r6", "r1", "2") "lsr r9, #8\n" \
+  DSP_FINISH_CHANNEL(product, "r7", "lr", "3")
+
+// Both forms of `finish`.
+#define DSP_FORMS(finish) ".balign 4\n" "8:\n" finish(DSP_PRODUCT) "b 0f\n" ".balign 4\n" "9:\n" finish(DSP_SHORT_PRODUCT) "0:\n"
 
 // Four weights, in r3, times the tile's next four inputs of each pixel. The sums r4 to r7 start from `a` to `d`.
 #define DSP_GROUP(a, b, c, d)         \
@@ -85,20 +89,37 @@ _Static_assert(SATU_MICRO_WIDE == 1 << 6, "DSP_BUMP tests this bit");
   "smlad r6, r3, r9, r6\n"            \
   "smlad r7, r3, r11, r7\n"
 
+#define DSP_FINISH_PIXELS(product)                                                          \
+  "ldr r8, [r8, lr, lsl #2]\n"                                                              \
+  "ldrsb r9, [r9, lr]\n"                                                                    \
+  "lsl r8, #1\n"                                                                            \
+  "mvn r9, r9\n"                                                                            \
+  DSP_FINISH(product, "r4", "r8", "r9", "r12") DSP_FINISH(product, "r5", "r8", "r9", "r12") \
+  DSP_FINISH(product, "r6", "r8", "r9", "r12") DSP_FINISH(product, "r7", "r8", "r9", "r12")
+
 // The first group takes the odd one to four weights, against zeros in the tile, so that no load passes the filter's
-// end. The others enter an unrolled loop part of the way in.
+// end. The others enter an unrolled loop part of the way in. The output's address, counted in values, also counts the
+// channels, so each array's base is moved down to suit it.
 SATU_MICRO_ASSEMBLY static void for_type(satu_micro_multiply)(const satu_micro_filter *f, const void *tile,
                                                               int8_t *out) {
   __asm__(
       "push {r4-r11, lr}\n"
+#if LAYER_INT16
+      "lsr r10, r2, #1\n"
+#else
       "mov r10, r2\n"
+#endif
 #if LAYER_UINT8
       DSP_OFFSETS("r5", "r0", "44")
-      "push {r4, r5}\n"              // 40: room for the channel, the weights' offsets
+      "push {r4, r5}\n"              // 48: room for lr, the weights' offsets
 #endif
       DSP_BUMP("r12", "r0")
+      DSP_CHOOSE_FINISH("r7", "r0", "r4")
       "ldrd r11, lr, [r0, #20]\n"    // channels, depth
       "ldm r0, {r0, r3, r8, r9}\n"   // weights, bias, mantissas, shifts
+      "sub r3, r3, r10, lsl #2\n"
+      "sub r8, r8, r10, lsl #2\n"
+      "sub r9, r10\n"
       "sub lr, #1\n"
       "and r2, lr, #3\n"
       "adds r2, #1\n"                // Weights in the first group.
@@ -107,24 +128,27 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_multiply)(const satu_micro_f
       "beq 0f\n"
       "negs r5, r4\n"
       "and r5, #7\n"
-      "movs r7, #(3f - 2f - 6) / 8\n" // The bytes of a group.
-      "adr r6, 2f\n"
-      "mla r6, r5, r7, r6\n"
+      "mov lr, #(3f - 2f - 6) / 8\n" // The bytes of a group.
+      "adr.w r6, 2f\n"
+      "mla r6, r5, lr, r6\n"
       "0:\n"
       "adds r6, #1\n"
       "adds r4, #1\n"
       "add r4, r1, r4, lsl #5\n"
-      "push {r4, r6}\n"              // 32: the tile's end, and where the loop is entered
-      "push {r1-r3, r8-r12}\n"       // 0: tile, first weights, bias, mantissas, shifts, out, channels, bump
-      "mov lr, #0\n"                 // The channel.
+      "add r5, r10, r11\n"
+      "push {r4-r6}\n"               // 36: the tile's end, the output's, and where the loop is entered
+      "mov lr, r10\n"
+      "add r10, r11, r11, lsl #1\n"
+      "push {r7}\n"
+      "push {r1-r3, r8-r12}\n"       // 0: tile, first weights, bias, mantissas, shifts, 3 and 1 pixels' values, bump, form
       "1:\n"
       "ldr r7, [r3, lr, lsl #2]\n"
-      DSP_IF_UINT8("str lr, [sp, #40]\n" "ldr lr, [sp, #44]\n")
+      DSP_IF_UINT8("str lr, [sp, #48]\n" "ldr lr, [sp, #52]\n")
       "ldr r3, [r0]\n"
-      "ldr r12, [sp, #32]\n"
+      "ldr r12, [sp, #36]\n"
       "add r0, r2\n"
       DSP_GROUP("r7", "r7", "r7", "r7")
-      "ldr pc, [sp, #36]\n"
+      "ldr pc, [sp, #44]\n"
       ".balign 4\n"
       "2:\n"
       ".rept 8\n"
@@ -134,25 +158,26 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_multiply)(const satu_micro_f
       "cmp r1, r12\n"
       "bne.w 2b\n"
       "3:\n"
-      DSP_IF_UINT8("ldr lr, [sp, #40]\n")
-      "ldm sp, {r1-r3, r8-r12}\n"
-      "ldr r8, [r8, lr, lsl #2]\n"
-      "ldrsb r9, [r9, lr]\n"
-      "lsl r8, #1\n"
-      "mvn r9, r9\n"
-      DSP_BEFORE_FINISH("r12")
-      DSP_FINISH("r4", "r8", "r9", "r12") DSP_FINISH("r5", "r8", "r9", "r12")
-      DSP_FINISH("r6", "r8", "r9", "r12") DSP_FINISH("r7", "r8", "r9", "r12")
-      "add r10, r10, lr" DSP_SCALED "\n"
-      DSP_STORE "r4, [r10]\n"
-      DSP_STORE "r5, [r10, r11" DSP_SCALED "]\n"
-      "add r10, r10, r11, lsl #" DSP_SIZE "\n"
-      DSP_STORE "r6, [r10]\n"
-      DSP_STORE "r7, [r10, r11" DSP_SCALED "]\n"
+      DSP_IF_UINT8("ldr lr, [sp, #48]\n")
+      "ldm sp, {r1-r3, r8-r12, pc}\n"
+      DSP_FORMS(DSP_FINISH_PIXELS)
+#if LAYER_INT16
+      "lsl r8, lr, #1\n"
+      "strh r4, [r8]\n"
+      "strh r5, [r8, r11, lsl #1]\n"
+      "strh r6, [r8, r11, lsl #2]\n"
+      "strh r7, [r8, r10, lsl #1]\n"
       "add lr, #1\n"
-      "cmp lr, r11\n"
+#else
+      "strb r5, [lr, r11]\n"
+      "strb r6, [lr, r11, lsl #1]\n"
+      "strb r7, [lr, r10]\n"
+      "strb r4, [lr], #1\n"
+#endif
+      "ldr r4, [sp, #40]\n"
+      "cmp lr, r4\n"
       "bne 1b\n"
-      "add sp, #40" DSP_IF_UINT8(" + 8") "\n"
+      "add sp, #48" DSP_IF_UINT8(" + 8") "\n"
       "pop {r4-r11, pc}\n");
 }
 
@@ -230,20 +255,22 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
       "ldr lr, [r0, #40]\n"
       "mov r10, r2\n"
       DSP_OFFSETS("r3", "r0", "28")
-      DSP_IF_UINT8("push {r3, r4}\n" DSP_OFFSETS("r3", "r0", "44")) // 32: the inputs' offsets
+      DSP_IF_UINT8("push {r3, r4}\n" DSP_OFFSETS("r3", "r0", "44")) // 36: the inputs' offsets
       DSP_BUMP("r11", "r0")
+      DSP_CHOOSE_FINISH("r5", "r0", "r4")
       "ldrd r12, r2, [r0, #20]\n"    // channels, depth
       "ldm r0, {r0, r4, r8, r9}\n"
       "bic r12, #3\n"
       "add r12, r10, r12" DSP_SCALED "\n"
-      "push {r1, r12, lr}\n"         // 20: in, end of the output, step
-      "push {r4, r8-r11}\n"          // 0: bias, mantissas, shifts, out, bump
+      "push {r1, r12, lr}\n"         // 24: in, end of the output, step
+      "push {r5}\n"
+      "push {r4, r8-r11}\n"          // 0: bias, mantissas, shifts, out, bump, form
       "add r12, r2, r2, lsl #1\n"
       "1:\n"
       "ldr lr, [sp]\n"
       "ldm lr!, {r4-r7}\n"
       "str lr, [sp]\n"
-      "ldr r1, [sp, #20]\n"
+      "ldr r1, [sp, #24]\n"
       "lsrs lr, r2, #2\n"
       "beq 3f\n"
       "2:\n"
@@ -254,7 +281,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
       "pkhbt r8, r8, r10, lsl #16\n"
 #elif LAYER_UINT8
       "ldr r9, [r1], #4\n"
-      "ldr r10, [sp, #32]\n"
+      "ldr r10, [sp, #36]\n"
       DSP_WIDEN("r8", "r9", "r10")
 #else
       "ldr r9, [r1], #4\n"
@@ -271,7 +298,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
       "ldrsh r8, [r1], #2\n"
 #elif LAYER_UINT8
       "ldrb r8, [r1], #1\n"
-      "ldr r10, [sp, #32]\n"
+      "ldr r10, [sp, #36]\n"
       "add r8, r10\n"
 #else
       "ldrsb r8, [r1], #1\n"
@@ -282,10 +309,11 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
       "bne 4b\n"
       "5:\n"
       "add r0, r12\n"
-      "ldm sp, {r1, r8-r11}\n"
+      "ldm sp, {r1, r8-r11, lr}\n"
       "ldr r9, [r9]\n"
-      DSP_FINISH_CHANNELS
-      "ldrd r4, r5, [sp, #24]\n"
+      "bx lr\n"
+      DSP_FORMS(DSP_FINISH_CHANNELS)
+      "ldrd r4, r5, [sp, #28]\n"
       "ldr r9, [sp, #8]\n"
       "add r8, r8, r5, lsl #4\n"
       "add r9, r9, r5, lsl #2\n"
@@ -294,7 +322,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
       "str r10, [sp, #12]\n"
       "cmp r10, r4\n"
       "bne 1b\n"
-      "add sp, #32" DSP_IF_UINT8(" + 8") "\n"
+      "add sp, #36" DSP_IF_UINT8(" + 8") "\n"
       "pop {r4-r11, pc}\n");
 }
 
@@ -316,7 +344,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
 #define DSP_TAP(offset, scaled)         \
   "ldr r11, [r1" offset "]\n"           \
   "ldr r9, [r0" offset "]\n"            \
-  DSP_IF_UINT8("ldr r8, [sp, #64]\n")   \
+  DSP_IF_UINT8("ldr r8, [sp, #68]\n")   \
   DSP_WIDEN_WEIGHTS("r10", "r11", "r8") \
   DSP_WIDEN("r8", "r9", "r12")          \
   "smlabb r4, r8, r10, r4\n"            \
@@ -325,22 +353,28 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
   "smlatt r7, r9, r11, r7\n"
 #endif
 #define DSP_NEXT_ROW         \
-  "ldrd r8, r9, [sp, #48]\n" \
+  "ldrd r8, r9, [sp, #52]\n" \
   "add r0, r8\n"             \
   "add r1, r9\n"             \
   "subs lr, #1\n"
+#define DSP_LEAVE_ROWS "add r0, sp, #20\n" "ldm r0, {r0, r8-r11, pc}\n"
+#define DSP_FINISH_GROUP(product)    \
+  "add r8, r8, r2, lsl #2\n"         \
+  "ldr r9, [r9, r2]\n"               \
+  "add r10, r10, r2" DSP_SCALED "\n" \
+  DSP_FINISH_CHANNELS(product)
 
 // Whole groups of four channels of a depthwise convolution. There is at least one, and at least one tap, and the
 // columns are not dilated. Rows of two and of three taps have loops of their own.
 SATU_MICRO_ASSEMBLY static void for_type(satu_micro_taps_by_4)(const satu_micro_filter *f, const satu_micro_taps *taps) {
   __asm__(
       "push {r4-r11, lr}\n"
-      DSP_IF_UINT8(DSP_OFFSETS("r4", "r0", "44") "push {r4, r5}\n") // 64: the weights' offsets
+      DSP_IF_UINT8(DSP_OFFSETS("r4", "r0", "44") "push {r4, r5}\n") // 68: the weights' offsets
       "ldr r3, [r0, #20]\n"          // channels
       "ldm r1, {r1, r2, r4-r11}\n"   // in, weights, rows, columns, -, three steps, pixels, out
       "subs r5, #1\n"
       "mul r6, r5, r3\n"
-      "push {r5-r10}\n"              // 40: room for the channel, last column, in_row_step, weights_row_step, in_pixel_step, pixels
+      "push {r5-r10}\n"              // 44: room for the channel, last column, in_row_step, weights_row_step, in_pixel_step, pixels
       "adr r6, 2f\n"
       "cmp r5, #2\n"
       "beq 0f\n"
@@ -354,9 +388,11 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_taps_by_4)(const satu_micro_
       "mov r10, r11\n"
       DSP_BUMP("r11", "r0")
       DSP_OFFSETS("r12", "r0", "28")
+      DSP_CHOOSE_FINISH("r4", "r0", "r5")
+      "push {r4}\n"
       "ldm r0, {r0, r5, r8, r9}\n"
       "subs r0, r3, #4\n"
-      "push {r0, r8-r11}\n"          // 20: last group, mantissas, shifts, out, bump
+      "push {r0, r8-r11}\n"          // 20: last group, mantissas, shifts, out, bump, form
       "push {r1, r2, r5, r6, lr}\n"  // 0: in, weights, bias, the loop over rows, rows
       "movs r2, #0\n"                // The channel.
       "1:\n"
@@ -368,9 +404,9 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_taps_by_4)(const satu_micro_
       "bx r10\n"
       ".balign 4\n"
       "4:\n"
-      "str r2, [sp, #40]\n"
+      "str r2, [sp, #44]\n"
       "5:\n"
-      "ldr r2, [sp, #44]\n"
+      "ldr r2, [sp, #48]\n"
       DSP_START_ROW
       "6:\n"
       DSP_TAP(", r2", ", r2, lsl #1")
@@ -378,28 +414,23 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_taps_by_4)(const satu_micro_
       "bpl 6b\n"
       DSP_NEXT_ROW
       "bne 5b\n"
-      "ldr r2, [sp, #40]\n"
-      "b 7f\n"
+      "ldr r2, [sp, #44]\n"
+      DSP_LEAVE_ROWS
       ".balign 4\n"
       "3:\n"
       DSP_START_ROW DSP_TAP("", "") DSP_TAP(", r3", ", r3, lsl #1") DSP_NEXT_ROW
       "bne 3b\n"
-      "b 7f\n"
+      DSP_LEAVE_ROWS
       ".balign 4\n"
       "2:\n"
       DSP_START_ROW DSP_TAP("", "") DSP_TAP(", r3", ", r3, lsl #1") DSP_TAP(", r3, lsl #1", ", r3, lsl #2") DSP_NEXT_ROW
       "bne 2b\n"
-      "7:\n"
-      "add r0, sp, #20\n"
-      "ldm r0, {r0, r8-r11}\n"
-      "add r8, r8, r2, lsl #2\n"
-      "ldr r9, [r9, r2]\n"
-      "add r10, r10, r2" DSP_SCALED "\n"
-      DSP_FINISH_CHANNELS
+      DSP_LEAVE_ROWS
+      DSP_FORMS(DSP_FINISH_GROUP)
       "adds r2, #4\n"
       "cmp r2, r0\n"
       "ble 1b\n"
-      "ldrd r4, r5, [sp, #56]\n"
+      "ldrd r4, r5, [sp, #60]\n"
       "ldr r0, [sp]\n"
       "ldr r1, [sp, #32]\n"
       "add r0, r4\n"
@@ -408,16 +439,15 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_taps_by_4)(const satu_micro_
       "str r1, [sp, #32]\n"
       "movs r2, #0\n"
       "subs r5, #1\n"
-      "str r5, [sp, #60]\n"
+      "str r5, [sp, #64]\n"
       "bne 1b\n"
-      "add sp, #64" DSP_IF_UINT8(" + 8") "\n"
+      "add sp, #68" DSP_IF_UINT8(" + 8") "\n"
       "pop {r4-r11, pc}\n");
 }
 
 // clang-format on
-#undef DSP_BUMP
-#undef DSP_BEFORE_FINISH
-#undef DSP_FINISH
+#undef DSP_SHORT_PRODUCT
+#undef DSP_COMPARE_FORMS
 #undef DSP_STORE
 #undef DSP_SCALED
 #undef DSP_SIZE

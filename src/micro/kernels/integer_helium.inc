@@ -4,18 +4,19 @@
 
 // HELIUM_SCALE is the first half of satu_rescale: the high product, from which VQDMLAH by 1 takes 1 if it is negative,
 // so that the ties of the shift that follows go away from zero. A wide layer truncates instead, and HELIUM_START has
-// set the predicate to choose.
+// set the predicate to choose. The block ends as it began, since each change between its sides inverts the predicate.
 #if LAYER_INT16
 #define HELIUM_START(filter, spare)       \
   "ldr " spare ", [" filter ", #48]\n"    \
-  "sbfx " spare ", " spare ", #6, #1\n"   \
+  "ubfx " spare ", " spare ", #6, #1\n"   \
+  "sub " spare ", #1\n"                   \
   "uxth " spare ", " spare "\n"           \
   "vmsr p0, " spare "\n"
 #define HELIUM_SCALE(sums, mantissas, one)              \
-  "vpstee\n"                                            \
-  "vqdmulht.s32 " sums ", " sums ", " mantissas "\n"    \
-  "vqrdmulhe.s32 " sums ", " sums ", " mantissas "\n"   \
-  "vqdmlahe.s32 " sums ", " sums ", " one "\n"
+  "vpstet\n"                                            \
+  "vqrdmulht.s32 " sums ", " sums ", " mantissas "\n"   \
+  "vqdmulhe.s32 " sums ", " sums ", " mantissas "\n"    \
+  "vqdmlaht.s32 " sums ", " sums ", " one "\n"
 #define HELIUM_LOOP "dlstp.16"
 #define HELIUM_INPUTS(to, pointer) "vldrh.u16 " to ", [" pointer "], #16\n"
 #define HELIUM_WEIGHTS(to, pointer) "vldrb.s16 " to ", [" pointer "], #8\n"

@@ -1,13 +1,20 @@
 // The loops of integer.inc in C, blocked to fit the core's registers.
 
 #ifndef PLAIN_COLUMNS
-// The channels that a tile is multiplied by at once. Each takes SATU_MICRO_TILE registers for its sums.
+// The channels that are summed together: with a tile, where each takes SATU_MICRO_TILE registers; with one pixel; and
+// in a depthwise convolution.
 #if defined(__riscv) && !defined(__riscv_32e)
-#define PLAIN_COLUMNS 4
+#define PLAIN_COLUMNS 3
+#define PLAIN_ROWS 4
+#define PLAIN_LANES 8
 #elif defined(SATU_MICRO_THUMB1)
 #define PLAIN_COLUMNS 1
+#define PLAIN_ROWS 2
+#define PLAIN_LANES 4
 #else
 #define PLAIN_COLUMNS 2
+#define PLAIN_ROWS 4
+#define PLAIN_LANES 4
 #endif
 
 // Thumb-1 has no signed load at a constant offset, so there a tile holds its values plus this, unsigned.
@@ -17,7 +24,7 @@
 #define PLAIN_EXCESS 0
 #endif
 
-// Has a sum made here. Compilers otherwise put off the additions, and run out of registers for the products.
+// Has a value made here, in a register. Compilers otherwise put off additions, and then spill the products.
 #if defined(__riscv) || defined(__arm__)
 #define PLAIN_SETTLE(sum) __asm__ volatile("" : "+r"(sum))
 #else
@@ -51,16 +58,22 @@ SATU_NN_INLINE void for_type(plain_finish)(const satu_micro_filter *f, const uin
   for (int32_t c = first; c < first + count; c++)
     for (int32_t i = 0; i < pixels; i++) for_type(plain_store)(f, *sums++, c, out + 2 * i * channels);
 #else
-  const int32_t zero = f->output_zero, low = f->low - zero, high = f->high - zero;
+  const int32_t zero = f->output_zero, low = f->low, high = f->high;
   const int32_t *bias = f->bias + first, *mantissas = f->mantissas + first;
   const int8_t *shifts = f->shifts + first;
   out += first;
-  SATU_MICRO_UNROLL for (int32_t c = 0; c < count; c++) {
+  SATU_MICRO_UNROLL
+  for (int32_t c = 0; c < count; c++) {
     const uint32_t offset = (uint32_t)bias[c];
     const satu_multiplier m = {mantissas[c], shifts[c]};
-    SATU_MICRO_UNROLL for (int32_t i = 0; i < pixels; i++) {
-      const int32_t y = satu_micro_rescale_down((int32_t)(sums[c * pixels + i] + offset), m);
-      out[c + i * channels] = (int8_t)((y < low ? low : y > high ? high : y) + zero);
+    SATU_MICRO_UNROLL
+    for (int32_t i = 0; i < pixels; i++) {
+      int32_t y = satu_micro_rescale_down((int32_t)(sums[c * pixels + i] + offset), m) + zero;
+      if (y < low) y = low;
+      PLAIN_SETTLE(y);
+      if (y > high) y = high;
+      PLAIN_SETTLE(y);
+      out[c + i * channels] = (int8_t)y;
     }
   }
 #endif
@@ -74,8 +87,9 @@ static void for_type(plain_stage)(const satu_micro_filter *f, const int8_t *in, 
   for (int32_t odd = f->depth % 4; odd > 0; odd--, in += size, to += SATU_MICRO_TILE)
     *to = (uint16_t)(for_type(plain_input)(in, 0, zero) + PLAIN_EXCESS);
   do {
-    SATU_MICRO_UNROLL for (int32_t k = 0; k < 4; k++) to[k * SATU_MICRO_TILE] =
-        (uint16_t)(for_type(plain_input)(in, k, zero) + PLAIN_EXCESS);
+    SATU_MICRO_UNROLL
+    for (int32_t k = 0; k < 4; k++)
+      to[k * SATU_MICRO_TILE] = (uint16_t)(for_type(plain_input)(in, k, zero) + PLAIN_EXCESS);
     in += 4 * size;
     to += 4 * SATU_MICRO_TILE;
   } while (in != end);
@@ -90,19 +104,23 @@ typedef struct {
 
 // Adds the products of the next `count` inputs.
 SATU_NN_INLINE void for_type(plain_advance)(for_type(plain_block) * b, int32_t count, int32_t filter_zero) {
-  SATU_MICRO_UNROLL for (int32_t k = 0; k < count; k++) {
+  SATU_MICRO_UNROLL
+  for (int32_t k = 0; k < count; k++) {
     const int16_t *x = b->tile + k * SATU_MICRO_TILE;
-    SATU_MICRO_UNROLL for (int c = 0; c < PLAIN_COLUMNS; c++) {
+    SATU_MICRO_UNROLL
+    for (int c = 0; c < PLAIN_COLUMNS; c++) {
       const uint32_t weight = (uint32_t)for_type(plain_weight)(b->weights[c], k, filter_zero);
       b->weight_sums[c] += weight;
-      SATU_MICRO_UNROLL for (int i = 0; i < SATU_MICRO_TILE; i++) {
+      SATU_MICRO_UNROLL
+      for (int i = 0; i < SATU_MICRO_TILE; i++) {
         b->sums[c][i] += weight * (PLAIN_EXCESS ? (uint16_t)x[i] : (uint32_t)x[i]);
         PLAIN_SETTLE(b->sums[c][i]);
       }
     }
   }
   b->tile += count * SATU_MICRO_TILE;
-  SATU_MICRO_UNROLL for (int c = 0; c < PLAIN_COLUMNS; c++) b->weights[c] += count;
+  SATU_MICRO_UNROLL
+  for (int c = 0; c < PLAIN_COLUMNS; c++) b->weights[c] += count;
 }
 
 // The sums of the channels from `first` on. Columns past the last channel repeat it.
@@ -111,77 +129,125 @@ SATU_MICRO_OWN_FRAME static void for_type(plain_products)(const satu_micro_filte
   const int32_t depth = f->depth, filter_zero = f->filter_zero;
   for_type(plain_block) b;
   b.tile = tile;
-  SATU_MICRO_UNROLL for (int c = 0; c < PLAIN_COLUMNS; c++) {
+  SATU_MICRO_UNROLL
+  for (int c = 0; c < PLAIN_COLUMNS; c++) {
     b.weights[c] = c == 0 ? f->weights + first * depth : b.weights[c - 1] + (first + c < f->channels ? depth : 0);
     b.weight_sums[c] = 0;
-    SATU_MICRO_UNROLL for (int i = 0; i < SATU_MICRO_TILE; i++) b.sums[c][i] = 0;
+    SATU_MICRO_UNROLL
+    for (int i = 0; i < SATU_MICRO_TILE; i++) b.sums[c][i] = 0;
   }
-  const int16_t *end = tile + depth * SATU_MICRO_TILE;
-  for (const int16_t *odd = tile + (depth & 3) * SATU_MICRO_TILE; b.tile != odd;)
-    for_type(plain_advance)(&b, 1, filter_zero);
+  const int16_t *end = tile + (depth & -4) * SATU_MICRO_TILE;
   do for_type(plain_advance)(&b, 4, filter_zero);
   while (b.tile != end);
-  SATU_MICRO_UNROLL for (int c = 0; c < PLAIN_COLUMNS; c++) {
-    SATU_MICRO_UNROLL for (int i = 0; i < SATU_MICRO_TILE; i++) *sums++ =
-        b.sums[c][i] - PLAIN_EXCESS * b.weight_sums[c];
+  end += (f->depth & 3) * SATU_MICRO_TILE;
+  if (b.tile != end) {
+    do for_type(plain_advance)(&b, 1, filter_zero);
+    while (b.tile != end);
+  }
+  SATU_MICRO_UNROLL
+  for (int c = 0; c < PLAIN_COLUMNS; c++) {
+    SATU_MICRO_UNROLL
+    for (int i = 0; i < SATU_MICRO_TILE; i++) *sums++ = b.sums[c][i] - PLAIN_EXCESS * b.weight_sums[c];
   }
 }
 
 static void for_type(plain_multiply)(const satu_micro_filter *layer, const void *tile, int8_t *out) {
   const satu_micro_filter f = *layer; // No output can change a copy.
   uint32_t sums[PLAIN_COLUMNS][SATU_MICRO_TILE];
-  for (int32_t c = 0; c < f.channels; c++) {
-    if ((c & (PLAIN_COLUMNS - 1)) == 0) for_type(plain_products)(layer, tile, c, *sums);
-    for_type(plain_finish)(LAYER_INT16 ? layer : &f, sums[c & (PLAIN_COLUMNS - 1)], c, 1, SATU_MICRO_TILE, out);
+  for (int32_t c = 0, column = PLAIN_COLUMNS; c < f.channels; c++, column++) {
+    if (column == PLAIN_COLUMNS) {
+      for_type(plain_products)(layer, tile, c, *sums);
+      column = 0;
+    }
+    for_type(plain_finish)(LAYER_INT16 ? layer : &f, sums[column], c, 1, SATU_MICRO_TILE, out);
   }
+}
+
+// Adds the products of the next `count` inputs with each of the rows.
+SATU_NN_INLINE void for_type(plain_advance_rows)(const satu_micro_filter *f, const int8_t **in, int32_t count,
+                                                 const int8_t *rows[PLAIN_ROWS], uint32_t sums[PLAIN_ROWS]) {
+  SATU_MICRO_UNROLL
+  for (int32_t k = 0; k < count; k++) {
+    const int32_t x = for_type(plain_input)(*in, k, f->input_zero);
+    SATU_MICRO_UNROLL
+    for (int i = 0; i < PLAIN_ROWS; i++) {
+      sums[i] += (uint32_t)(x * for_type(plain_weight)(rows[i], k, f->filter_zero));
+      PLAIN_SETTLE(sums[i]);
+    }
+  }
+  *in += count * satu_micro_value_size(LAYER_TYPE);
+  SATU_MICRO_UNROLL
+  for (int i = 0; i < PLAIN_ROWS; i++) rows[i] += count;
 }
 
 // Whole groups of four channels of one pixel.
-static void for_type(plain_dot)(const satu_micro_filter *f, const int8_t *in, int8_t *out) {
-  enum { ROWS = PLAIN_COLUMNS > 2 ? 4 : 2 };
-  const int32_t depth = f->depth, zero = f->input_zero, filter_zero = f->filter_zero;
-  for (int32_t c = 0; c < (f->channels & ~3); c += ROWS) {
-    const int8_t *weights[ROWS], *x = in, *end = in + depth * satu_micro_value_size(LAYER_TYPE);
-    uint32_t sums[ROWS];
-    SATU_MICRO_UNROLL for (int i = 0; i < ROWS; i++) {
-      weights[i] = f->weights + (c + i) * depth;
+static void for_type(plain_dot)(const satu_micro_filter *layer, const int8_t *in, int8_t *out) {
+  const satu_micro_filter f = *layer;
+  const int32_t size = satu_micro_value_size(LAYER_TYPE);
+  const int8_t *groups_end = in + (f.depth & -4) * size, *end = in + f.depth * size;
+  for (int32_t c = 0; c < (f.channels & -4); c += PLAIN_ROWS) {
+    const int8_t *rows[PLAIN_ROWS], *x = in;
+    uint32_t sums[PLAIN_ROWS];
+    SATU_MICRO_UNROLL
+    for (int i = 0; i < PLAIN_ROWS; i++) {
+      rows[i] = f.weights + (c + i) * f.depth;
       sums[i] = 0;
     }
-    do {
-      const int32_t value = for_type(plain_input)(x, 0, zero);
-      SATU_MICRO_UNROLL for (int i = 0; i < ROWS; i++) sums[i] +=
-          (uint32_t)(value * for_type(plain_weight)(weights[i]++, 0, filter_zero));
-      x += satu_micro_value_size(LAYER_TYPE);
-    } while (x != end);
-    SATU_MICRO_UNROLL for (int i = 0; i < ROWS; i++) for_type(plain_store)(f, sums[i], c + i, out);
+    if (x != groups_end) {
+      do for_type(plain_advance_rows)(&f, &x, 4, rows, sums);
+      while (x != groups_end);
+    }
+    if (x != end) {
+      do for_type(plain_advance_rows)(&f, &x, 1, rows, sums);
+      while (x != end);
+    }
+    SATU_MICRO_UNROLL
+    for (int i = 0; i < PLAIN_ROWS; i++) for_type(plain_store)(layer, sums[i], c + i, out);
   }
 }
 
-// Whole groups of four channels of a depthwise convolution with a multiplier of 1. There is at least one tap.
-static void for_type(plain_taps)(const satu_micro_filter *layer, const satu_micro_taps *taps) {
+// The sums of PLAIN_LANES channels over a window, whose first tap has these addresses.
+SATU_MICRO_OWN_FRAME static void for_type(plain_window)(const satu_micro_filter *f, const satu_micro_taps *t,
+                                                        uintptr_t in, uintptr_t weights, uint32_t *results) {
+  const int32_t input_zero = f->input_zero, filter_zero = f->filter_zero;
+  uint32_t sums[PLAIN_LANES];
+  SATU_MICRO_UNROLL
+  for (int32_t i = 0; i < PLAIN_LANES; i++) sums[i] = 0;
+  const uintptr_t in_step = (uintptr_t)t->in_column_step, weights_step = (uintptr_t)f->channels;
+  const uintptr_t in_skip = (uintptr_t)t->in_row_step - (uintptr_t)t->columns * in_step;
+  const uintptr_t row_bytes = (uintptr_t)t->columns * weights_step,
+                  weights_skip = (uintptr_t)t->weights_row_step - row_bytes;
+  const uintptr_t end = weights + (uintptr_t)(t->rows * t->weights_row_step);
+  do {
+    const uintptr_t row_end = weights + row_bytes;
+    do {
+      SATU_MICRO_UNROLL
+      for (int32_t i = 0; i < PLAIN_LANES; i++) {
+        sums[i] += (uint32_t)(for_type(plain_input)((const int8_t *)in, i, input_zero) *
+                              for_type(plain_weight)((const int8_t *)weights, i, filter_zero));
+        PLAIN_SETTLE(sums[i]);
+      }
+      in += in_step;
+      weights += weights_step;
+    } while (weights != row_end);
+    in += in_skip;
+    weights += weights_skip;
+  } while (weights != end);
+  SATU_MICRO_UNROLL
+  for (int32_t i = 0; i < PLAIN_LANES; i++) results[i] = sums[i];
+}
+
+// Whole groups of PLAIN_LANES channels of a depthwise convolution with a multiplier of 1. There is at least one tap.
+static void for_type(plain_taps)(const satu_micro_filter *layer, const satu_micro_taps *t) {
   const satu_micro_filter f = *layer; // No output can change a copy.
-  satu_micro_taps t = *taps;
-  const int32_t size = satu_micro_value_size(LAYER_TYPE), row_bytes = t.columns * f.channels;
-  const int32_t in_skip = t.in_row_step - t.columns * t.in_column_step, weights_skip = t.weights_row_step - row_bytes;
-  for (int32_t pixel = 0; pixel < t.pixels; pixel++, t.out += f.channels * size)
-    for (int32_t c = 0; c + 4 <= f.channels; c += 4) {
-      uintptr_t in = (uintptr_t)(t.in + pixel * t.in_pixel_step + c * size), weights = (uintptr_t)(t.weights + c);
-      uint32_t sums[4] = {0, 0, 0, 0};
-      int32_t rows = t.rows;
-      do {
-        const uintptr_t end = weights + (uintptr_t)row_bytes;
-        do {
-          SATU_MICRO_UNROLL for (int32_t i = 0; i < 4; i++) {
-            sums[i] += (uint32_t)(for_type(plain_input)((const int8_t *)in, i, f.input_zero) *
-                                  for_type(plain_weight)((const int8_t *)weights, i, f.filter_zero));
-            PLAIN_SETTLE(sums[i]);
-          }
-          in += (uintptr_t)t.in_column_step;
-          weights += (uintptr_t)f.channels;
-        } while (weights != end);
-        in += (uintptr_t)in_skip;
-        weights += (uintptr_t)weights_skip;
-      } while (--rows > 0);
-      for_type(plain_finish)(LAYER_INT16 ? layer : &f, sums, c, 4, 1, t.out);
+  const int32_t size = satu_micro_value_size(LAYER_TYPE);
+  for (int32_t pixel = 0; pixel < t->pixels; pixel++) {
+    const int8_t *in = t->in + pixel * t->in_pixel_step, *weights = t->weights;
+    int8_t *out = t->out + pixel * f.channels * size;
+    for (int32_t c = 0; c + PLAIN_LANES <= f.channels; c += PLAIN_LANES) {
+      uint32_t sums[PLAIN_LANES];
+      for_type(plain_window)(layer, t, (uintptr_t)(in + c * size), (uintptr_t)(weights + c), sums);
+      for_type(plain_finish)(LAYER_INT16 ? layer : &f, sums, c, PLAIN_LANES, 1, out);
     }
+  }
 }

@@ -68,6 +68,21 @@ SATU_MICRO_OWN_FRAME static void mcu_conv_row(mcu_conv *c) {
   c->done = i;
 }
 
+// A pointwise layer without strides, whose patches follow each other in the input.
+SATU_MICRO_OWN_FRAME static void mcu_conv_span(mcu_conv *c, const int8_t *in, int32_t pixels) {
+  const satu_micro_conv_loops *loops = c->loops;
+  const int32_t in_pixel = c->p->window.in_pixel, out_pixel = c->p->window.out_pixel;
+  int8_t *out = c->out;
+  for (int32_t left = c->tiled; left > 0; left -= SATU_MICRO_TILE, out += SATU_MICRO_TILE * out_pixel) {
+    if (loops->stage)
+      for (int i = 0; i < SATU_MICRO_TILE; i++, in += in_pixel) loops->stage(c->f, in, i, c->tile);
+    else
+      for (int i = 0; i < SATU_MICRO_TILE; i++, in += in_pixel) c->pointers[i] = in;
+    loops->multiply(c->f, c->tile, out);
+  }
+  for (int32_t i = c->tiled; i < pixels; i++, in += in_pixel, out += out_pixel) loops->pixel(c->f, in, out);
+}
+
 void satu_micro_conv_rows(const satu_micro_conv *p, const satu_micro_band *band, satu_micro_filter *f,
                           const satu_micro_conv_loops *loops) {
   const satu_micro_window *w = &p->window;
@@ -96,6 +111,10 @@ void satu_micro_conv_rows(const satu_micro_conv *p, const satu_micro_band *band,
     }
   }
   if (satu_micro_is_pointwise(w)) c.patches = NULL;
+  if (!c.patches && w->y.stride == 1 && w->x.out == w->x.in) {
+    mcu_conv_span(&c, band->in + (band->first - band->in_first) * row_bytes, band->count * w->x.out);
+    return;
+  }
   c.block = (satu_micro_block){.rows = 0, .bytes = span, .from_step = w->y.dilation * row_bytes, .to_step = span};
   for (int32_t y = band->first; y < band->first + band->count; y++) {
     int32_t k;

@@ -108,8 +108,15 @@ SATU_NN_INLINE void satu_micro_bound(satu_type type, void *values, size_t count,
 // All channels of one pixel, from its `depth` inputs.
 typedef void satu_micro_pixel_fn(const satu_micro_filter *f, const int8_t *in, int8_t *out);
 
-// All channels of a depthwise convolution.
+// The loops of a depthwise convolution.
 typedef void satu_micro_taps_fn(const satu_micro_filter *f, const satu_micro_taps *taps);
+typedef struct {
+  satu_micro_taps_fn
+      *groups; // Whole groups of `lanes` channels, given at least one, and at least one tap. It may be NULL.
+  int32_t lanes;
+  void (*any)(const satu_micro_filter *f, const satu_micro_taps *taps, int32_t first); // The channels from `first` on.
+  int32_t weight_size;
+} satu_micro_depthwise_loops;
 
 // The loops of a convolution. All but `pixel` need a depth of at least 4, and take no left shifts.
 typedef struct {
@@ -125,8 +132,8 @@ typedef struct {
 // The walks. They leave satu_micro_bound to the caller.
 void satu_micro_conv_rows(const satu_micro_conv *p, const satu_micro_band *band, satu_micro_filter *f,
                           const satu_micro_conv_loops *loops);
-void satu_micro_depthwise_rows(const satu_micro_conv *p, const satu_micro_band *band, satu_type type,
-                               satu_micro_taps_fn *sum_taps);
+void satu_micro_depthwise_rows(const satu_micro_conv *p, const satu_micro_band *band, const satu_micro_filter *f,
+                               const satu_micro_depthwise_loops *loops);
 void satu_micro_dense_rows(const satu_micro_dense *p, const satu_buffers *io, satu_type type,
                            satu_micro_pixel_fn *pixel);
 

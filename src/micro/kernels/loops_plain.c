@@ -2,7 +2,7 @@
 // RISC-V, and the host.
 #include "micro/kernels/loops.h"
 
-#ifndef SATU_MICRO_HELIUM
+#ifdef SATU_MICRO_PLAIN
 void satu_micro_accumulate(int32_t *sums, const int8_t *in, size_t count) {
   for (const int8_t *end = in + count; in != end; in++, sums++) *sums += *in;
 }
@@ -14,9 +14,6 @@ void satu_micro_copy_block(int8_t *to, const int8_t *from, const satu_micro_bloc
     if (--rows == 0) return;
   }
 }
-#endif
-
-#ifdef SATU_MICRO_PLAIN
 
 void satu_micro_add_values(const satu_micro_add *p, const int8_t *a, const int8_t *b, int8_t *out, size_t count) {
   for (size_t i = 0; i < count; i++) {
@@ -39,7 +36,8 @@ int8_t *satu_micro_copy(int8_t *to, const int8_t *from, size_t count) {
   if (count >= 16 && ((uintptr_t)to | (uintptr_t)from) % 4 == 0) {
     const int8_t *last = end - 16;
     do {
-      SATU_MICRO_UNROLL for (int i = 0; i < 4; i++)((plain_word *)to)[i] = ((const plain_word *)from)[i];
+      SATU_MICRO_UNROLL
+      for (int i = 0; i < 4; i++) ((plain_word *)to)[i] = ((const plain_word *)from)[i];
       to += 16;
       from += 16;
     } while (from <= last);
