@@ -2,28 +2,28 @@
 
 #include <math.h>
 
-// The 32- and 16-bit forms share their code. `bits` is the number of value bits, 31 or 15.
+// The 32- and 16-bit forms share their code. `bits` is the number of value bits, 31 or 15, and a constant in each.
+#define FIXED_INLINE static inline __attribute__((always_inline))
 
-static int32_t fixed_saturate(int64_t x, int bits) {
+FIXED_INLINE int32_t fixed_saturate(int64_t x, int bits) {
   return (int32_t)satu_clamp(x, -(INT64_C(1) << bits), (INT64_C(1) << bits) - 1);
 }
 
-static int32_t fixed_one(int bits) { return INT32_MAX >> (31 - bits); }
+FIXED_INLINE int32_t fixed_one(int bits) { return INT32_MAX >> (31 - bits); }
 
 // These four avoid 64-bit shifts, which are slow on a microcontroller.
 
 // satu_shift_round, for a positive shift and an `x` that is not near the ends of int32.
-static int32_t fixed_shift_right(int32_t x, int shift) { return (x + (1 << (shift - 1)) - (x < 0)) >> shift; }
+FIXED_INLINE int32_t fixed_shift_right(int32_t x, int shift) { return (x + (1 << (shift - 1)) - (x < 0)) >> shift; }
 
-static int32_t fixed_constant(int32_t wide, int bits) { return bits == 31 ? wide : fixed_shift_right(wide, 16); }
+FIXED_INLINE int32_t fixed_constant(int32_t wide, int bits) { return bits == 31 ? wide : fixed_shift_right(wide, 16); }
 
-static int32_t fixed_mul(int32_t a, int32_t b, int bits) {
-  if (bits == 31) return satu_mul_high(a, b);
-  const int32_t product = (a * b + (1 << 14)) >> 15;
-  return product < INT16_MAX ? product : INT16_MAX;
+// In 16 bits, no two factors here are both -1, so nothing saturates.
+FIXED_INLINE int32_t fixed_mul(int32_t a, int32_t b, int bits) {
+  return bits == 31 ? satu_mul_high(a, b) : (a * b + (1 << 14)) >> 15;
 }
 
-static int32_t fixed_shift_left(int32_t x, int shift, int bits) {
+FIXED_INLINE int32_t fixed_shift_left(int32_t x, int shift, int bits) {
   const int32_t one = fixed_one(bits), most = one >> shift;
   return x > most ? one : x < ~most ? ~one : (int32_t)((uint32_t)x << shift);
 }
@@ -32,51 +32,57 @@ static int32_t fixed_shift_left(int32_t x, int shift, int bits) {
 static int32_t fixed_mean(int32_t a, int32_t b) { return (int32_t)(((int64_t)a + b + 1) / 2); }
 
 // e^a for a Q0 in [-1/4, 0): four terms of the Taylor series around -1/8.
-static int32_t fixed_exp_quarter(int32_t a, int bits) {
+FIXED_INLINE int32_t fixed_exp_quarter(int32_t a, int bits) {
   const int32_t at_centre = fixed_constant(1895147668, bits), third = fixed_constant(715827883, bits);
   const int32_t x = a + (1 << (bits - 3));
   const int32_t x2 = fixed_mul(x, x, bits), x3 = fixed_mul(x2, x, bits), x4 = fixed_mul(x2, x2, bits);
   const int32_t higher_terms = fixed_shift_right(fixed_mul(fixed_shift_right(x4, 2) + x3, third, bits) + x2, 1);
-  return fixed_saturate((int64_t)at_centre + fixed_mul(at_centre, x + higher_terms, bits), bits);
+  const int32_t rise = fixed_mul(at_centre, x + higher_terms, bits);
+  return rise > fixed_one(bits) - at_centre ? fixed_one(bits) : at_centre + rise;
 }
 
-static int32_t fixed_exp_negative(int32_t x, int integer_bits, int bits) {
+FIXED_INLINE int32_t fixed_exp_negative(int32_t x, int integer_bits, int bits) {
   // e^(-1/4), e^(-1/2), e^-1 ... e^-16
   static const int32_t factors[] = {1672461947, 1302514674, 790015084, 290630308, 39332535, 720401, 242};
+  static const int16_t short_factors[] = {25520, 19875, 12055, 4435, 600, 11, 0};
   if (x >= 0) return fixed_one(bits);
   const int quarter_bit = bits - integer_bits - 2;
-  if (x < -(INT64_C(128) << quarter_bit)) return 0;
   const int32_t quarter = 1 << quarter_bit;
   const int32_t fraction = (x & (quarter - 1)) - quarter;
-  const int32_t quarters = (fraction - x) >> quarter_bit;
-  int32_t result = fixed_exp_quarter(fixed_shift_left(fraction, integer_bits, bits), bits);
-  for (int i = 0; i < 7 && quarters >> i != 0; i++)
-    if (quarters >> i & 1) result = fixed_mul(result, fixed_constant(factors[i], bits), bits);
+  if (x >> quarter_bit < -128) return 0;
+  int32_t quarters = (fraction - x) >> quarter_bit;
+  int32_t result = fixed_exp_quarter(fraction * (1 << integer_bits), bits);
+  for (int i = 0; quarters != 0; i++, quarters >>= 1)
+    if (quarters & 1) result = fixed_mul(result, bits == 31 ? factors[i] : short_factors[i], bits);
   return result;
 }
 
 // 2 / (1 + a) for a Q0 a >= 0, as a Q2: three Newton steps from the line 48/17 - 32/17 d.
-static int32_t fixed_two_over_one_plus(int32_t a, int bits) {
-  const int32_t divisor = fixed_mean(a, fixed_one(bits));
+FIXED_INLINE int32_t fixed_two_over_one_plus(int32_t a, int bits) {
+  const int32_t divisor = (int32_t)(((uint32_t)a + (1U << bits)) / 2); // The mean of a and 1, ties upward.
   int32_t x = fixed_constant(1515870810, bits) + fixed_mul(divisor, fixed_constant(-1010580540, bits), bits);
   for (int i = 0; i < 3; i++) {
     const int32_t error = (1 << (bits - 2)) - fixed_mul(divisor, x, bits);
-    x += fixed_shift_left(fixed_mul(x, error, bits), 2, bits);
+    x += 4 * fixed_mul(x, error, bits);
   }
   return x;
 }
 
+// 2 / (1 + e^-|x|), as a Q2.
+static int32_t fixed_sigmoid16(int32_t x, int integer_bits) {
+  return fixed_two_over_one_plus(fixed_exp_negative(x < 0 ? x : -x, integer_bits, 15), 15);
+}
+
 int16_t satu_fixed_tanh16(int16_t x, int integer_bits) {
   if (x == 0) return 0;
-  const int32_t decay = fixed_exp_negative(x < 0 ? x : -x, integer_bits + 1, 15); // One more bit doubles x.
-  const int32_t magnitude = fixed_shift_left(fixed_two_over_one_plus(decay, 15) - (1 << 13), 2, 15);
+  const int32_t magnitude =
+      fixed_shift_left(fixed_sigmoid16(x, integer_bits + 1) - (1 << 13), 2, 15); // One more bit doubles x.
   return (int16_t)(x < 0 ? -magnitude : magnitude);
 }
 
 int16_t satu_fixed_logistic16(int16_t x, int integer_bits) {
   if (x == 0) return 1 << 14;
-  const int32_t decay = fixed_exp_negative(x < 0 ? x : -x, integer_bits, 15);
-  const int32_t upper = fixed_shift_left(fixed_two_over_one_plus(decay, 15), 1, 15);
+  const int32_t upper = fixed_shift_left(fixed_sigmoid16(x, integer_bits), 1, 15);
   return (int16_t)(x < 0 ? INT16_MAX - upper : upper);
 }
 

@@ -4,8 +4,17 @@
 
 #include "base/arith.h"
 
-#if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_UNALIGNED) && __ARM_ARCH_PROFILE == 'M'
+#if defined(__ARM_FEATURE_DSP) && __ARM_ARCH_PROFILE == 'M'
 #define SATU_DOT_DSP 1
+
+// Whether words may be loaded from both addresses.
+static inline bool satu_dot_takes_words(const void *a, const void *b) {
+#ifdef __ARM_FEATURE_UNALIGNED
+  return true;
+#else
+  return ((uintptr_t)a | (uintptr_t)b) % 4 == 0;
+#endif
+}
 #endif
 
 // It wraps. The zero point is within int8, or its negative is.
@@ -26,7 +35,7 @@ static inline uint32_t satu_dot_i8(const int8_t *weights, const int8_t *x, int32
   return sum - weight_sum * (uint32_t)zero_point;
 #else
 #ifdef SATU_DOT_DSP
-  if (count >= 4) {
+  if (count >= 4 && satu_dot_takes_words(weights, x)) {
     uint32_t inputs, factors, even_inputs, even_factors;
     __asm__("1: ldr %[inputs], [%[x]], #4\n"
             "ldr %[factors], [%[weights]], #4\n"
@@ -50,6 +59,49 @@ static inline uint32_t satu_dot_i8(const int8_t *weights, const int8_t *x, int32
 #endif
 }
 
+// The same for two rows of weights, `step` apart, which share the work on the inputs.
+static inline void satu_dot_pair_i8(const int8_t *weights, size_t step, const int8_t *x, int32_t zero_point,
+                                    size_t count, uint32_t sums[2]) {
+#if defined(__ARM_FEATURE_MVE)
+  sums[0] = satu_dot_i8(weights, x, zero_point, count);
+  sums[1] = satu_dot_i8(weights + step, x, zero_point, count);
+#else
+  uint32_t first = 0, second = 0;
+#ifdef SATU_DOT_DSP
+  if (count >= 4 && satu_dot_takes_words(weights, x) && satu_dot_takes_words(weights, weights + step)) {
+    uint32_t inputs, factors, even_inputs, even_factors;
+    __asm__(
+        "1: ldr %[inputs], [%[x]], #4\n"
+        "ldr %[factors], [%[weights], %[step]]\n"
+        "sxtab16 %[even_inputs], %[offsets], %[inputs]\n"
+        "sxtab16 %[inputs], %[offsets], %[inputs], ror #8\n"
+        "sxtb16 %[even_factors], %[factors]\n"
+        "sxtb16 %[factors], %[factors], ror #8\n"
+        "smlad %[second], %[even_inputs], %[even_factors], %[second]\n"
+        "smlad %[second], %[inputs], %[factors], %[second]\n"
+        "ldr %[factors], [%[weights]], #4\n"
+        "sxtb16 %[even_factors], %[factors]\n"
+        "sxtb16 %[factors], %[factors], ror #8\n"
+        "smlad %[first], %[even_inputs], %[even_factors], %[first]\n"
+        "smlad %[first], %[inputs], %[factors], %[first]\n"
+        "cmp %[x], %[end]\n"
+        "bne 1b"
+        : [first] "+&r"(first), [second] "+&r"(second), [weights] "+&r"(weights), [x] "+&r"(x), [inputs] "=&r"(inputs),
+          [factors] "=&r"(factors), [even_inputs] "=&r"(even_inputs), [even_factors] "=&r"(even_factors)
+        : [offsets] "r"((uint16_t)-zero_point * UINT32_C(0x10001)), [end] "r"(x + count / 4 * 4), [step] "r"(step)
+        : "cc", "memory");
+    count %= 4;
+  }
+#endif
+  for (size_t i = 0; i < count; i++) {
+    first += (uint32_t)(weights[i] * (x[i] - zero_point));
+    second += (uint32_t)(weights[step + i] * (x[i] - zero_point));
+  }
+  sums[0] = first;
+  sums[1] = second;
+#endif
+}
+
 // It wraps.
 static inline uint32_t satu_dot_i16(const int16_t *a, const int16_t *b, size_t count) {
   uint32_t sum = 0;
@@ -64,7 +116,7 @@ static inline uint32_t satu_dot_i16(const int16_t *a, const int16_t *b, size_t c
           : [count] "r"(count)
           : "lr", "q0", "q1", "memory");
 #else
-#ifdef SATU_DOT_DSP
+#if defined(SATU_DOT_DSP) && defined(__ARM_FEATURE_UNALIGNED)
   for (; count >= 2; count -= 2, a += 2, b += 2)
     __asm__("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(satu_read_u32(a, 0)), "r"(satu_read_u32(b, 0)));
 #else
@@ -94,7 +146,7 @@ static inline uint64_t satu_dot_i8_i16(const int8_t *weights, const int16_t *x, 
 #else
   uint64_t sum = 0;
 #ifdef SATU_DOT_DSP
-  if (count >= 4) {
+  if (count >= 4 && satu_dot_takes_words(weights, x)) {
     uint32_t factors, even_factors, first, second, even_inputs;
     __asm__("1: ldr %[factors], [%[weights]], #4\n"
             "ldr %[first], [%[x]], #4\n"

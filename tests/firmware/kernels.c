@@ -318,7 +318,12 @@ static bool check_dots(void) {
       of_words += (uint32_t)(words[i] * other_words[i]);
       mixed += weights[i] * words[i];
     }
-    if (satu_dot_i8(weights, x, zero_point, count) == of_bytes && satu_dot_i16(words, other_words, count) == of_words &&
+    uint32_t pair[2];
+    const size_t half = count / 2;
+    satu_dot_pair_i8(weights, count - half, x, zero_point, half, pair);
+    if (pair[0] == satu_dot_i8(weights, x, zero_point, half) &&
+        pair[1] == satu_dot_i8(weights + count - half, x, zero_point, half) &&
+        satu_dot_i8(weights, x, zero_point, count) == of_bytes && satu_dot_i16(words, other_words, count) == of_words &&
         satu_dot_i8_i16(weights, words, count) == (uint64_t)mixed)
       continue;
     board_print_number("an inner product differs at length", count);

@@ -58,7 +58,9 @@ SATU_NN_INLINE void for_type(plain_finish)(const satu_micro_filter *f, const uin
   for (int32_t c = first; c < first + count; c++)
     for (int32_t i = 0; i < pixels; i++) for_type(plain_store)(f, *sums++, c, out + 2 * i * channels);
 #else
-  const int32_t zero = f->output_zero, low = f->low, high = f->high;
+  // These count half steps, and `bump` adds the zero point and rounds.
+  const int32_t low = 2 * (f->low - f->output_zero), high = 2 * (f->high - f->output_zero),
+                bump = 2 * f->output_zero + 1;
   const int32_t *bias = f->bias + first, *mantissas = f->mantissas + first;
   const int8_t *shifts = f->shifts + first;
   out += first;
@@ -68,12 +70,11 @@ SATU_NN_INLINE void for_type(plain_finish)(const satu_micro_filter *f, const uin
     const satu_multiplier m = {mantissas[c], shifts[c]};
     SATU_MICRO_UNROLL
     for (int32_t i = 0; i < pixels; i++) {
-      int32_t y = satu_micro_rescale_down((int32_t)(sums[c * pixels + i] + offset), m) + zero;
-      if (y < low) y = low;
-      PLAIN_SETTLE(y);
-      if (y > high) y = high;
-      PLAIN_SETTLE(y);
-      out[c + i * channels] = (int8_t)y;
+      int32_t halves = satu_micro_halves((int32_t)(sums[c * pixels + i] + offset), m);
+      if (__builtin_expect(halves < low, 0)) halves = low;
+      if (__builtin_expect(halves > high, 0)) halves = high;
+      PLAIN_SETTLE(halves);
+      out[c + i * channels] = (int8_t)((halves + bump) >> 1);
     }
   }
 #endif
@@ -97,69 +98,81 @@ static void for_type(plain_stage)(const satu_micro_filter *f, const int8_t *in, 
 
 typedef struct {
   uint32_t sums[PLAIN_COLUMNS][SATU_MICRO_TILE];
-  uint32_t weight_sums[PLAIN_COLUMNS]; // For PLAIN_EXCESS.
   const int8_t *weights[PLAIN_COLUMNS];
   const int16_t *tile;
 } for_type(plain_block);
 
 // Adds the products of the next `count` inputs.
-SATU_NN_INLINE void for_type(plain_advance)(for_type(plain_block) * b, int32_t count, int32_t filter_zero) {
+SATU_NN_INLINE void for_type(plain_advance)(for_type(plain_block) * b, int columns, int32_t count,
+                                            int32_t filter_zero) {
   SATU_MICRO_UNROLL
   for (int32_t k = 0; k < count; k++) {
     const int16_t *x = b->tile + k * SATU_MICRO_TILE;
     SATU_MICRO_UNROLL
-    for (int c = 0; c < PLAIN_COLUMNS; c++) {
+    for (int c = 0; c < columns; c++) {
       const uint32_t weight = (uint32_t)for_type(plain_weight)(b->weights[c], k, filter_zero);
-      b->weight_sums[c] += weight;
       SATU_MICRO_UNROLL
       for (int i = 0; i < SATU_MICRO_TILE; i++) {
-        b->sums[c][i] += weight * (PLAIN_EXCESS ? (uint16_t)x[i] : (uint32_t)x[i]);
+        b->sums[c][i] += weight * (uint32_t)x[i];
         PLAIN_SETTLE(b->sums[c][i]);
       }
     }
   }
   b->tile += count * SATU_MICRO_TILE;
   SATU_MICRO_UNROLL
-  for (int c = 0; c < PLAIN_COLUMNS; c++) b->weights[c] += count;
+  for (int c = 0; c < columns; c++) b->weights[c] += count;
 }
 
-// The sums of the channels from `first` on. Columns past the last channel repeat it.
-SATU_MICRO_OWN_FRAME static void for_type(plain_products)(const satu_micro_filter *f, const int16_t *tile,
-                                                          int32_t first, uint32_t *sums) {
+// The sums of a tile with the `columns` channels whose weights start at `weights`.
+SATU_NN_INLINE void for_type(plain_products)(const satu_micro_filter *f, const int16_t *tile, const int8_t *weights,
+                                             int columns, uint32_t *sums) {
   const int32_t depth = f->depth, filter_zero = f->filter_zero;
   for_type(plain_block) b;
   b.tile = tile;
   SATU_MICRO_UNROLL
-  for (int c = 0; c < PLAIN_COLUMNS; c++) {
-    b.weights[c] = c == 0 ? f->weights + first * depth : b.weights[c - 1] + (first + c < f->channels ? depth : 0);
-    b.weight_sums[c] = 0;
+  for (int c = 0; c < columns; c++) {
+    b.weights[c] = weights + c * depth;
     SATU_MICRO_UNROLL
     for (int i = 0; i < SATU_MICRO_TILE; i++) b.sums[c][i] = 0;
   }
   const int16_t *end = tile + (depth & -4) * SATU_MICRO_TILE;
-  do for_type(plain_advance)(&b, 4, filter_zero);
+  do for_type(plain_advance)(&b, columns, 4, filter_zero);
   while (b.tile != end);
-  end += (f->depth & 3) * SATU_MICRO_TILE;
+  end += (depth & 3) * SATU_MICRO_TILE;
   if (b.tile != end) {
-    do for_type(plain_advance)(&b, 1, filter_zero);
+    do for_type(plain_advance)(&b, columns, 1, filter_zero);
     while (b.tile != end);
   }
   SATU_MICRO_UNROLL
-  for (int c = 0; c < PLAIN_COLUMNS; c++) {
+  for (int c = 0; c < columns; c++) {
     SATU_MICRO_UNROLL
-    for (int i = 0; i < SATU_MICRO_TILE; i++) *sums++ = b.sums[c][i] - PLAIN_EXCESS * b.weight_sums[c];
+    for (int i = 0; i < SATU_MICRO_TILE; i++) *sums++ = b.sums[c][i];
   }
 }
 
+SATU_MICRO_OWN_FRAME static void for_type(plain_columns)(const satu_micro_filter *f, const int16_t *tile,
+                                                         const int8_t *weights, uint32_t *sums) {
+  for_type(plain_products)(f, tile, weights, PLAIN_COLUMNS, sums);
+}
+
+#ifdef SATU_MICRO_THUMB1
+#include "micro/kernels/integer_thumb1.inc"
+#else
+SATU_MICRO_OWN_FRAME static void for_type(plain_column)(const satu_micro_filter *f, const int16_t *tile,
+                                                        const int8_t *weights, uint32_t *sums) {
+  for_type(plain_products)(f, tile, weights, 1, sums);
+}
+#endif
+
 static void for_type(plain_multiply)(const satu_micro_filter *layer, const void *tile, int8_t *out) {
   const satu_micro_filter f = *layer; // No output can change a copy.
-  uint32_t sums[PLAIN_COLUMNS][SATU_MICRO_TILE];
-  for (int32_t c = 0, column = PLAIN_COLUMNS; c < f.channels; c++, column++) {
-    if (column == PLAIN_COLUMNS) {
-      for_type(plain_products)(layer, tile, c, *sums);
-      column = 0;
-    }
-    for_type(plain_finish)(LAYER_INT16 ? layer : &f, sums[column], c, 1, SATU_MICRO_TILE, out);
+  uint32_t sums[PLAIN_COLUMNS * SATU_MICRO_TILE];
+  for (int32_t c = 0; c < f.channels;) {
+    const bool whole = PLAIN_COLUMNS > 1 && c + PLAIN_COLUMNS <= f.channels;
+    (whole ? for_type(plain_columns) : for_type(plain_column))(layer, tile, f.weights + c * f.depth, sums);
+    const uint32_t *next = sums;
+    for (const int32_t end = c + (whole ? PLAIN_COLUMNS : 1); c < end; c++, next += SATU_MICRO_TILE)
+      for_type(plain_finish)(LAYER_INT16 ? layer : &f, next, c, 1, SATU_MICRO_TILE, out);
   }
 }
 

@@ -47,7 +47,7 @@ typedef struct {
   int32_t multiplier; // The channels that share an input channel.
 } satu_micro_taps;
 
-#ifndef SATU_MICRO_PLAIN
+#if !defined(SATU_MICRO_PLAIN) || defined(SATU_MICRO_THUMB1)
 _Static_assert(offsetof(satu_micro_filter, flags) == 48 && offsetof(satu_micro_taps, out) == 36 &&
                    offsetof(satu_micro_add, high) == 36,
                "the assembly loops read these structs by offset");
@@ -175,10 +175,14 @@ SATU_NN_INLINE int32_t satu_micro_mul_high(int32_t x, int32_t mantissa) {
 #endif
 }
 
-// satu_rescale, for a negative shift and a mantissa of at least 2^30. Such a product is never INT32_MAX.
-SATU_NN_INLINE int32_t satu_micro_rescale_down(int32_t x, satu_multiplier m) {
+// satu_rescale, for a negative shift and a mantissa of at least 2^30. The first stops before the last bit is rounded
+// off, and never gives INT32_MAX.
+SATU_NN_INLINE int32_t satu_micro_halves(int32_t x, satu_multiplier m) {
   const int32_t high = satu_micro_mul_high(x, m.mantissa);
-  return (((high + (high >> 31)) >> ~m.shift) + 1) >> 1;
+  return (high + (high >> 31)) >> ~m.shift;
+}
+static inline int32_t satu_micro_rescale_down(int32_t x, satu_multiplier m) {
+  return (satu_micro_halves(x, m) + 1) >> 1;
 }
 
 #endif

@@ -104,8 +104,11 @@ static const int16_t *lstm_open_gate_i16(const satu_lstm_layer *layer, int index
 }
 
 static int8_t lstm_store_i8(int32_t x, satu_multiplier factor, int32_t zero_point) {
-  return (int8_t)satu_clamp((int64_t)satu_rescale(x, factor) + zero_point, INT8_MIN, INT8_MAX);
+  return (int8_t)satu_lstm_narrow(satu_lstm_narrow(satu_lstm_rescale(x, factor), 16) + zero_point, 8);
 }
+
+// satu_shift_round, of a product of two int16.
+static int32_t lstm_shift_round(int32_t x, int shift) { return (x + (1 << (shift - 1)) + (x >> 31)) >> shift; }
 
 void satu_lstm_cell_i8(const satu_lstm_layer *layer, const void *const *in, int16_t *gates, int16_t *cell,
                        int8_t *hidden) {
@@ -114,10 +117,11 @@ void satu_lstm_cell_i8(const satu_lstm_layer *layer, const void *const *in, int1
   const int16_t *keep = lstm_open_gate_i16(layer, SATU_FORGET_GATE, in, gates, cell);
   const int16_t *update = lstm_open_gate_i16(layer, SATU_CELL_GATE, in, gates, cell);
   for (size_t i = 0; i < layer->cells; i++) {
-    const int32_t kept = satu_shift_round(keep[i] * cell[i], 15);
+    const int32_t kept = lstm_shift_round(keep[i] * cell[i], 15);
     const int32_t added =
-        satu_shift_round((coupled ? INT16_MAX - keep[i] : admit[i]) * update[i], 15 + layer->cell_bits);
-    cell[i] = satu_lstm_saturate(satu_clamp(kept + added, -layer->stored_cell_clip, layer->stored_cell_clip));
+        lstm_shift_round((coupled ? INT16_MAX - keep[i] : admit[i]) * update[i], 15 + layer->cell_bits);
+    const int32_t sum = kept + added, clip = layer->stored_cell_clip;
+    cell[i] = (int16_t)satu_lstm_narrow(sum < -clip ? -clip : sum > clip ? clip : sum, 16);
   }
   const int16_t *show = lstm_open_gate_i16(layer, SATU_OUTPUT_GATE, in, gates, cell);
   for (size_t i = 0; i < layer->cells; i++)
@@ -125,18 +129,39 @@ void satu_lstm_cell_i8(const satu_lstm_layer *layer, const void *const *in, int1
                               layer->hidden_zero_point);
 }
 
-static int32_t lstm_sum_i8(const void *const *in, const satu_weights *matrix, const int32_t *bias, size_t row,
-                           const int8_t *x, int32_t zero_point) {
-  const size_t columns = (size_t)matrix->columns;
-  const uint32_t sum = satu_dot_i8((const int8_t *)in[matrix->input] + row * columns, x, zero_point, columns);
-  return (int32_t)(sum + (uint32_t)(bias ? bias[row] : 0));
+enum { LSTM_BLOCK = 8 }; // Rows of a matrix that are summed in one call.
+
+// The sums of the block of rows from `first` on. Returns how many of them the matrix has.
+static size_t lstm_sum_rows(const void *const *in, const satu_weights *matrix, size_t first, const int8_t *x,
+                            int32_t zero_point, uint32_t sums[LSTM_BLOCK]) {
+  const size_t columns = (size_t)matrix->columns, count = satu_min_size((size_t)matrix->rows - first, LSTM_BLOCK);
+  const int8_t *row = (const int8_t *)in[matrix->input] + first * columns;
+  for (size_t i = 0; i < count; i += 2)
+    satu_dot_pair_i8(row + i * columns, i + 1 < count ? columns : 0, x, zero_point, columns, sums + i);
+  return count;
 }
 
 static void lstm_project_i8(const satu_lstm_layer *layer, const void *const *in, const int8_t *hidden, int8_t *out) {
   const int32_t *bias = satu_weights_data(&layer->projection_bias, in), clip = layer->stored_projection_clip;
+  uint32_t sums[LSTM_BLOCK];
   for (size_t i = 0; i < layer->pass.width; i++) {
-    const int32_t sum = lstm_sum_i8(in, &layer->projection, bias, i, hidden, layer->hidden_zero_point);
+    if (i % LSTM_BLOCK == 0) lstm_sum_rows(in, &layer->projection, i, hidden, layer->hidden_zero_point, sums);
+    const int32_t sum = (int32_t)(sums[i % LSTM_BLOCK] + (uint32_t)(bias ? bias[i] : 0));
     out[i] = (int8_t)satu_clamp(lstm_store_i8(sum, layer->projection_factor, layer->state_zero_point), -clip, clip);
+  }
+}
+
+__attribute__((noinline)) static void lstm_sum_gate(const satu_lstm_layer *layer, const satu_lstm_gate *gate,
+                                                    const void *const *in, const int8_t *x, const int8_t *state,
+                                                    int16_t *values) {
+  const int32_t *bias = satu_weights_data(&gate->bias, in);
+  for (size_t first = 0; first < (size_t)gate->input.rows; first += LSTM_BLOCK) {
+    uint32_t from_input[LSTM_BLOCK], from_state[LSTM_BLOCK];
+    const size_t count = lstm_sum_rows(in, &gate->input, first, x, layer->input_zero_point, from_input);
+    lstm_sum_rows(in, &gate->recurrent, first, state, layer->state_zero_point, from_state);
+    for (size_t i = 0; i < count; i++)
+      values[first + i] = satu_lstm_gate_i16(gate, (int32_t)(from_input[i] + (uint32_t)(bias ? bias[first + i] : 0)),
+                                             (int32_t)from_state[i]);
   }
 }
 
@@ -149,14 +174,8 @@ static void lstm_step_i8(const satu_lstm_layer *layer, const satu_buffers *io, s
   int16_t *gates = io->scratch;
   int8_t *hidden = (int8_t *)(gates + SATU_LSTM_GATES * layer->cells);
 
-  for (size_t index = 0; index < SATU_LSTM_GATES; index++) {
-    const satu_lstm_gate *gate = &layer->gates[index];
-    const int32_t *bias = satu_weights_data(&gate->bias, io->in);
-    for (size_t i = 0; i < (size_t)gate->input.rows; i++)
-      gates[index * layer->cells + i] =
-          satu_lstm_gate_i16(gate, lstm_sum_i8(io->in, &gate->input, bias, i, x, layer->input_zero_point),
-                             lstm_sum_i8(io->in, &gate->recurrent, NULL, i, state, layer->state_zero_point));
-  }
+  for (size_t i = 0; i < SATU_LSTM_GATES; i++)
+    lstm_sum_gate(layer, &layer->gates[i], io->in, x, state, gates + i * layer->cells);
   satu_lstm_cell_i8(layer, io->in, gates, cell, layer->projection.present ? hidden : out);
   if (layer->projection.present) lstm_project_i8(layer, io->in, hidden, out);
   memcpy(state, out, pass->width);
