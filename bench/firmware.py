@@ -30,6 +30,7 @@ class Board:
 
     @property
     def label(self) -> str:
+        """The core, and any flags but the usual one."""
         return self.core + self.flags.replace("-Os", "").replace(" ", "")
 
     def make(self, *arguments: str) -> None:

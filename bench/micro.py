@@ -1,4 +1,4 @@
-"""Flash, RAM and instructions per inference on two emulated boards, beside TFLite Micro with CMSIS-NN.
+"""Flash, RAM and instructions per inference on emulated boards, beside TFLite Micro with CMSIS-NN.
 
 docs/micro-performance.md has the method, and says where the peer's figures come from.
 """
@@ -14,10 +14,11 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from bench import firmware
+from bench import firmware, micro_models
 from bench.cases import ROOT, Array, Case, folder_cases, seeded_inputs
-from bench.firmware import M4, M55, Board
+from bench.firmware import M0, M4, M4_ALIGNED, M55, RV32, Board
 
+BOARDS = (M4, M55, RV32, M0, M4_ALIGNED)
 FORMS = ("interpreted", "exported")
 RAM, SET_UP = "RAM (arena + static + stack)", "Set-up"
 
@@ -69,23 +70,25 @@ def peer_costs(case: Case) -> dict[Board, Cost]:
     return PEER.get(hashlib.sha256(case.path.read_bytes()).hexdigest()[:12], {})
 
 
-def tool(name: str, *arguments: str | Path) -> str:
-    return subprocess.run([f"arm-none-eabi-{name}", *arguments], stdout=subprocess.PIPE, text=True, check=True).stdout
+def tool(board: Board, name: str, *arguments: str | Path) -> str:
+    return subprocess.run([board.tools + name, *arguments], stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def flash_and_ram(image: Path) -> tuple[int, int]:
-    sizes = {name: int(size) for name, size in re.findall(r"^(\S+) +(\d+) +\d+$", tool("size", "-A", image), re.M)}
+def flash_and_ram(board: Board, image: Path) -> tuple[int, int]:
+    listing = tool(board, "size", "-A", image)
+    sizes = {name: int(size) for name, size in re.findall(r"^(\S+) +(\d+) +\d+$", listing, re.M)}
     text, unwinding, data, bss = (sizes.get(name, 0) for name in (".text", ".ARM.exidx", ".data", ".bss"))
     return text + unwinding + data, data + bss
 
 
-def symbol_bytes(image: Path, pattern: str) -> int:
-    return sum(int(size, 16) for size in re.findall(rf"^\w+ (\w+) \w {pattern}$", tool("nm", "-S", image), re.M))
+def symbol_bytes(board: Board, image: Path, pattern: str) -> int:
+    listing = tool(board, "nm", "-S", image)
+    return sum(int(size, 16) for size in re.findall(rf"^\w+ (\w+) \w {pattern}$", listing, re.M))
 
 
 def empty_flash(board: Board, folder: Path) -> int:
     (folder / "empty.c").write_text("int main(void) { return 0; }\n")
-    return flash_and_ram(board.link(folder / "empty.elf", folder / "empty.c"))[0]
+    return flash_and_ram(board, board.link(folder / "empty.elf", folder / "empty.c"))[0]
 
 
 def host_outputs(case: Case, inputs: list[Array], folder: Path) -> list[bytes]:
@@ -114,9 +117,9 @@ def measure(case: Case, board: Board, form: str) -> Cost:
             raise SystemExit(f"{case.name}, {form} on {board.name}, failed or differs from the host")
         if run.instructions[0] is None or run.set_up_instructions is None:
             raise SystemExit(f"{case.name} takes too long for the timer of {board.name}")
-        flash, ram = flash_and_ram(image)
-        constants = symbol_bytes(image, r"model_(?:data|params)_\d+")
-        code, static = flash - constants - empty_flash(board, folder), ram - symbol_bytes(image, "arena")
+        flash, ram = flash_and_ram(board, image)
+        constants = symbol_bytes(board, image, r"model_(?:data|params)_\d+")
+        code, static = flash - constants - empty_flash(board, folder), ram - symbol_bytes(board, image, "arena")
         return Cost(
             code, constants + len(model), run.arena, static, run.stack, run.instructions[0], run.set_up_instructions
         )
@@ -124,7 +127,7 @@ def measure(case: Case, board: Board, form: str) -> Cost:
 
 def report(cases: list[Case], board: Board, form: str) -> None:
     columns = ["Code", "Whole image", RAM, "Instructions", *([SET_UP] if form == "interpreted" else [])]
-    print(f"\n{board.core}, {form}\n\n| Model | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    print(f"\n{board.label}, {form}\n\n| Model | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     ratios: dict[str, list[float]] = {}
     for case in cases:
         cost, peer = measure(case, board, form), peer_costs(case).get(board)
@@ -139,23 +142,49 @@ def report(cases: list[Case], board: Board, form: str) -> None:
         print(f"| Geometric mean | {' | '.join(f'{geometric_mean(values):.2f}' for values in ratios.values())} |")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.micro", description=__doc__)
-    parser.add_argument("models", nargs="*", type=Path, help="model files, or folders to search for MLPerf Tiny's")
-    parser.add_argument("--core", choices=[M4.core, M55.core])
-    parser.add_argument("--form", choices=FORMS)
-    options = parser.parse_args()
-    cases = [Case(str(path), path.resolve(), "given") for path in options.models if not path.is_dir()]
-    folders = [path for path in options.models or [ROOT.parent / "shared" / "models"] if path.is_dir()]
+def report_types(boards: list[Board], forms: list[str]) -> None:
+    """One network in each type and an LSTM in two, which need no files."""
+    builds = [(form, level) for form in forms for level in (("-Os", "-O2") if form == "exported" else ("-Os",))]
+    print(f"\nMillions of instructions: {' / '.join(f'{form} at {level}' for form, level in builds)}\n")
+    print(f"| Model | {' | '.join(board.label for board in boards)} |\n|---|{'--:|' * len(boards)}")
+
+    def cell(case: Case, board: Board) -> str:
+        costs = [measure(case, board.built_with(board.flags.replace("-Os", level)), form) for form, level in builds]
+        return " / ".join(f"{cost.instructions / 1e6:.2f}" for cost in costs)
+
+    with tempfile.TemporaryDirectory() as name:
+        cases = [micro_models.keywords(kind, Path(name)) for kind in micro_models.TYPES]
+        for case in cases + [micro_models.lstm(kind, Path(name)) for kind in ("int8", "float")]:
+            print(f"| {case.name} | {' | '.join(cell(case, board) for board in boards)} |", flush=True)
+
+
+def find_cases(paths: list[Path]) -> list[Case]:
+    cases = [Case(str(path), path.resolve(), "given") for path in paths if not path.is_dir()]
+    folders = [path for path in paths or [ROOT.parent / "shared" / "models"] if path.is_dir()]
     cases += [case for folder in folders for case in folder_cases(folder) if peer_costs(case)]
     if not cases:
         print("MLPerf Tiny's models were not found, so this measures the demo, for which the peer has no figures.")
-        cases = [Case("digits", ROOT / "examples" / "demo" / "digits.tflite", "demo")]
+    return cases or [Case("digits", ROOT / "examples" / "demo" / "digits.tflite", "demo")]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.micro", description=__doc__)
+    parser.add_argument("models", nargs="*", type=Path, help="model files, or folders to search for MLPerf Tiny's")
+    parser.add_argument("--core", choices=[board.label for board in BOARDS])
+    parser.add_argument("--form", choices=FORMS)
+    parser.add_argument("--only", choices=["models", "types"], help="by default both, or the models if files are given")
+    options = parser.parse_args()
+    only = options.only or ("models" if any(not path.is_dir() for path in options.models) else None)
+    chosen = [board for board in BOARDS if board.label == options.core]
+    forms = [options.form] if options.form else list(FORMS)
     print("Bytes, and emulated instructions (not cycles). In brackets: the ratio to TFLite Micro with CMSIS-NN.")
-    for board in (M4, M55):
-        for form in FORMS:
-            if options.core in (None, board.core) and options.form in (None, form):
+    if only != "types":
+        cases = find_cases(options.models)
+        for board in chosen or [M4, M55]:
+            for form in forms:
                 report(cases, board, form)
+    if only != "models":
+        report_types(chosen or list(BOARDS), forms[::-1])
 
 
 if __name__ == "__main__":

@@ -1,15 +1,16 @@
 """The networks that bench.micro runs in each type, with seeded weights."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from bench.cases import Array
+from bench.cases import Array, Case
 
-TYPES = {"int8": np.int8, "uint8": np.uint8, "16x8": np.int16, "float": np.float32}
+TYPES: dict[str, Any] = {"int8": np.int8, "uint8": np.uint8, "16x8": np.int16, "float": np.float32}
 RELU = schema.ActivationFunctionType.RELU
 
 
@@ -72,16 +73,22 @@ class Network:
         self._operators.append(operator)
         return output
 
-    def finish(self, output: int) -> bytes:
+    def save(self, output: int, folder: Path) -> Case:
+        """Writes the model, and uniform noise as its input, which is tensor 0."""
         numbers = [getattr(schema.BuiltinOperator, name) for name in self._codes]
         codes = [schema.OperatorCodeT(number, builtinCode=number) for number in numbers]
         graph = schema.SubGraphT(self.tensors, [0], [output], self._operators)
         builder = flatbuffers.Builder()
         builder.Finish(schema.ModelT(3, codes, [graph], buffers=self._buffers).Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
+        folder.mkdir(exist_ok=True)
+        (folder / "model.tflite").write_bytes(builder.Output())
+        dtype, shape = TYPES[self.kind], self.tensors[0].shape
+        low, high = (-1, 1) if self.kind == "float" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        np.save(folder / "input_0.npy", self.rng.uniform(low, high, shape).astype(dtype))
+        return Case(folder.name, folder / "model.tflite", self.kind)
 
 
-def keywords(kind: str) -> bytes:
+def keywords(kind: str, folder: Path) -> Case:
     """The layers of MLPerf Tiny's keyword network, with its 2.66 million multiply-adds."""
     net = Network(kind)
     x = net.values([1, 49, 10, 1], -1, 1)
@@ -97,11 +104,12 @@ def keywords(kind: str) -> bytes:
     x = net.apply("AVERAGE_POOL_2D", [x], net.values([1, 1, 1, 64], 0, 4), whole)
     dense = [x, *net.filter(x, [12, 64], per_channel=False)]
     x = net.apply("FULLY_CONNECTED", dense, net.values([1, 12], -8, 8), schema.FullyConnectedOptionsT())
-    return net.finish(net.apply("SOFTMAX", [x], net.values([1, 12], 0, 1), schema.SoftmaxOptionsT(1.0)))
+    x = net.apply("SOFTMAX", [x], net.values([1, 12], 0, 1), schema.SoftmaxOptionsT(1.0))
+    return net.save(x, folder / f"keywords, {kind}")
 
 
-def lstm(kind: str, steps: int, features: int, cells: int) -> bytes:
-    """One UNIDIRECTIONAL_SEQUENCE_LSTM, in int8 or float."""
+def lstm(kind: str, folder: Path, steps: int = 28, features: int = 28, cells: int = 20) -> Case:
+    """One layer, in int8 or float. The sizes are those of TFLite Micro's MNIST example, where the gates weigh most."""
     net = Network(kind)
     x, state = net.values([1, steps, features], -1, 1), net.values([1, cells], -1, 1)
     cell = net.values([1, cells], 0, 0) if kind == "float" else net.tensor([1, cells], np.int16, 2**-11)
@@ -111,6 +119,5 @@ def lstm(kind: str, steps: int, features: int, cells: int) -> bytes:
     inputs = [x, *weights, *recurrent, -1, -1, -1, *biases, -1, -1, state, cell, -1, -1, -1, -1]
     inner = None if kind == "float" else [*(net.tensor([0], np.float32) for _ in range(4)), net.values([0], -1, 1)]
     options = schema.UnidirectionalSequenceLSTMOptionsT(schema.ActivationFunctionType.TANH, cellClip=10.0)
-    return net.finish(
-        net.apply("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, net.values([1, steps, cells], -1, 1), options, inner)
-    )
+    x = net.apply("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, net.values([1, steps, cells], -1, 1), options, inner)
+    return net.save(x, folder / f"LSTM, {kind}")

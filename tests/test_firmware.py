@@ -6,9 +6,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from bench import firmware
+from bench import firmware, micro_models
 from bench.cases import ROOT, Case
-from bench.firmware import M0, M4, M55
+from bench.firmware import M0, M4, M4_ALIGNED, M55, RV32
 
 import oracle
 import satu
@@ -17,7 +17,7 @@ from c import write_models
 
 DIGITS = ROOT / "examples" / "demo" / "digits.tflite"
 SHARED = ROOT.parent / "shared" / "models"
-SHARED_PATTERNS = ["mlperf-*-int8", "tflm-*", "microwakeword-vad-int8"]
+SHARED_PATTERNS = ["mlperf-*-int8", "tflm-*", "microwakeword-vad-int8", "mlperf-resnet8-float"]
 SHARED_CASES = [
     Case(path.parent.name, path, "shared")
     for pattern in SHARED_PATTERNS
@@ -32,7 +32,15 @@ INTERNAL = [
 ]  # For the library's own headers.
 
 pytestmark = pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="QEMU cannot host AddressSanitizer")
-on_both_boards = pytest.mark.parametrize("board", [M4, M55], ids=lambda board: board.core)
+OTHER_BOARDS = [RV32, M0, M4_ALIGNED]
+on_both_boards = pytest.mark.parametrize("board", [M4, M55], ids=lambda board: board.label)
+on_all_boards = pytest.mark.parametrize("board", [M4, M55, *OTHER_BOARDS], ids=lambda board: board.label)
+# Building the interpreter takes most of a test's time.
+on_all_boards_when_full = pytest.mark.parametrize(
+    "board",
+    [M4, M55, *(pytest.param(board, marks=pytest.mark.full) for board in OTHER_BOARDS)],
+    ids=lambda board: board.label,
+)
 
 
 def check_kernels(board, cases, folder):
@@ -40,25 +48,26 @@ def check_kernels(board, cases, folder):
     done = board.boot(board.link(folder / "kernels.elf", f"-DCASES={cases}", *INTERNAL, source, board.library()))
     assert done.returncode == 0, done.stderr
     counts = {label: int(number) for label, number in re.findall(r"^(\w+) (\d+)$", done.stderr, re.M)}
-    assert counts["compared"] > 3 * cases and counts["in_place"] > cases
+    assert counts["compared"] > 11 * cases and counts["in_place"] > 3 * cases
 
 
 @on_both_boards
 def test_kernels_match_their_definitions(board, tmp_path):
-    check_kernels(board, 400, tmp_path)
+    check_kernels(board, 300, tmp_path)
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("board", [M4, M55, M0], ids=lambda board: board.core)
+@on_all_boards
 def test_kernels_match_on_many_more_nodes(board, tmp_path):
-    check_kernels(board, 3000, tmp_path)
+    check_kernels(board, 2000, tmp_path)
 
 
 # Newlib's headers serve clang too: <string.h> and <math.h> are the same on every 32-bit target.
 CLANG = ["clang", "-isystem", "/usr/include/newlib"]
 COMPILERS = {
-    "cortex-m0": ["arm-none-eabi-gcc", "-mcpu=cortex-m0", "-mthumb"],
-    "rv32": [*CLANG, "--target=riscv32-unknown-elf", "-march=rv32imc"],
+    "cortex-m0-clang": [*CLANG, "--target=arm-none-eabi", "-mcpu=cortex-m0"],
+    "cortex-m3": ["arm-none-eabi-gcc", "-mcpu=cortex-m3", "-mthumb"],
+    "rv32-clang": [*CLANG, "--target=riscv32-unknown-elf", "-march=rv32imc"],
     "cortex-m7": ["arm-none-eabi-gcc", "-mcpu=cortex-m7", "-mthumb", "-mfloat-abi=hard"],
     "cortex-m33-clang": [*CLANG, "--target=arm-none-eabi", "-mcpu=cortex-m33"],
     "cortex-m55-clang": [*CLANG, "--target=arm-none-eabi", "-mcpu=cortex-m55", "-mfloat-abi=hard"],
@@ -75,7 +84,7 @@ def compile_as_one(compiler, sources, output):
 @pytest.mark.parametrize("target", COMPILERS)
 def test_kernels_build_for_other_cores(target, tmp_path):
     sources = [*sorted((ROOT / "src" / "micro" / "kernels").glob("*.c")), ROOT / "src" / "ops" / "nn" / "conv_run.c"]
-    assert " T satu_micro_multiply\n" in compile_as_one(
+    assert " T satu_micro_conv_i16_run\n" in compile_as_one(
         [*COMPILERS[target], *INTERNAL], sources, tmp_path / "kernels.o"
     )
 
@@ -87,6 +96,8 @@ INSTRUMENTS += ["-fsanitize-coverage=trace-pc"]
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize(("core", "source"), [("cortex-m4", "loops_dsp.c"), ("cortex-m55", "loops_helium.c")])
 def test_no_flag_puts_code_before_the_assembly(compiler, core, source, tmp_path):
+    """All the assembly has the attributes of these functions."""
+
     def functions(flag):
         name = ["arm-none-eabi-gcc"] if compiler == "gcc" else [*CLANG, "--target=arm-none-eabi", "-munaligned-access"]
         flags = [f"-mcpu={core}", "-mthumb", "-mfloat-abi=hard", "-Os", flag, "-ffunction-sections", "-Wall", "-Werror"]
@@ -95,7 +106,7 @@ def test_no_flag_puts_code_before_the_assembly(compiler, core, source, tmp_path)
         return dict(re.findall(r"^0+ <(satu_micro_\w+)>:\n((?:.+\n)+)", listing, re.M))
 
     plain = functions("-Os")
-    assert len(plain) >= 8
+    assert len(plain) >= 6
     for flag in INSTRUMENTS:
         built = functions(flag)
         assert [name for name, code in plain.items() if built[name].split("\n")[:6] != code.split("\n")[:6]] == [], flag
@@ -187,29 +198,69 @@ def other_types(rng):
     return model.output(words, model.op("QUANTIZE", [real], Tensor(shape, "int16", scale=7e-4)))
 
 
+def layers_of_every_type(rng, folder):
+    """A convolution, a depthwise one and a dense layer in each of the other types that have kernels."""
+    model, outputs = Model(), []
+    window = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
+    for dtype, scale, zero_point in [("uint8", 0.05, 120), ("int16", 1e-4, 0), ("float32", None, 0)]:
+
+        def layer(name, x, filter_shape, shape, dtype=dtype, scale=scale, zero_point=zero_point, **options):
+            weights = oracle.random_data(rng, filter_shape, "int8" if dtype == "int16" else dtype)
+            bias = rng.integers(-500, 500, shape[-1]).astype({"uint8": "int32", "int16": "int64"}.get(dtype, dtype))
+            inputs = [x, constant(weights, scale=scale and 0.001, zero_point=zero_point), bias]
+            return model.op(name, inputs, Tensor(shape, dtype, scale=scale, zero_point=zero_point), **options)
+
+        x = model.input([1, 5, 7, 3], dtype, scale=scale, zero_point=zero_point)
+        x = layer("CONV_2D", x, (16, 3, 3, 3), [1, 5, 7, 16], fused_activation_function="RELU", **window)
+        x = layer("DEPTHWISE_CONV_2D", x, (1, 3, 3, 16), [1, 5, 7, 16], **window)
+        x = layer("CONV_2D", x, (10, 1, 1, 16), [1, 5, 7, 10], **window)
+        outputs += [x, layer("FULLY_CONNECTED", x, (5, 70), [5, 5])]
+    return with_steps(model.output(*outputs), rng, folder / "layers.tflite")
+
+
+def int8_lstm(rng, folder):
+    case = micro_models.lstm("int8", folder, steps=3, features=13, cells=11)
+    return case.path, [[oracle.random_data(rng, (1, 3, 13), "int8")] for _ in range(2)]
+
+
 def with_steps(model, rng, path):
     path.write_bytes(model.build())
     inputs = satu.load(path).session().inputs
     return path, [[oracle.random_data(rng, x.shape, x.dtype.name) for x in inputs] for _ in range(3)]
 
 
-@on_both_boards
+@on_all_boards_when_full
 def test_interpreter(board, rng, tmp_path):
     models = [other_types(rng), write_models.streaming(), write_models.loop(), write_models.shifting()]
     cases = [with_steps(model, rng, tmp_path / f"{index}.tflite") for index, model in enumerate(models)]
     cases += [(DIGITS, [[oracle.random_data(rng, (1, 28, 28, 1), "int8")]]), every_kernel(rng, tmp_path)]
+    cases += [layers_of_every_type(rng, tmp_path), int8_lstm(rng, tmp_path)]
     image = interpreter_for(board, [model for model, _ in cases], tmp_path)
     for model, steps in cases:
         check_interpreted(board, image, model, steps)
 
 
-@on_both_boards
+@on_all_boards
 def test_exported_code(board, rng, tmp_path):
     cases = [every_kernel(rng, tmp_path), with_steps(write_models.streaming(), rng, tmp_path / "streaming.tflite")]
     for index, (model, steps) in enumerate(cases):
         run = firmware.run(board, firmware.exported(board, model, tmp_path / str(index)), steps)
         check_outputs(run, model, steps)
         assert run.arena < 37 * 22 * 16  # Less than one of the wide tensors.
+
+
+@on_all_boards
+def test_exported_layers_of_other_types(board, rng, tmp_path):
+    for index, (model, steps) in enumerate([layers_of_every_type(rng, tmp_path), int8_lstm(rng, tmp_path)]):
+        check_outputs(firmware.run(board, firmware.exported(board, model, tmp_path / str(index)), steps), model, steps)
+    code = (tmp_path / "0" / "model" / "model.c").read_text()
+    assert len(set(re.findall(r"return satu_micro_\w+_run\(&", code))) == 9
+
+
+def test_each_type_has_rows_of_its_own(rng, tmp_path):
+    rows = re.findall(r"OP\((\w+), (\w+)\)", firmware.needs(RV32, layers_of_every_type(rng, tmp_path)[0])[1])
+    layers, forms = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), ("tuned_uint8", "tuned_int16", "tuned_float32")
+    assert sorted(rows) == sorted((layer, form) for layer in layers for form in forms)
 
 
 HOOKS = """
@@ -240,16 +291,25 @@ def test_exported_code_under_stack_protection_and_function_hooks(board, rng, tmp
     check_outputs(firmware.run(board, board.link(tmp_path / "guarded.elf", *parts), steps), model, steps)
 
 
+def clang_target(board):
+    if board is RV32:
+        return ["--target=riscv32-unknown-elf", "-march=rv32imac"]
+    unaligned = "-mno-unaligned-access" if board in (M0, M4_ALIGNED) else "-munaligned-access"
+    floats = "-mfloat-abi=soft" if board is M0 else "-mfloat-abi=hard"
+    return ["--target=arm-none-eabi", f"-mcpu={board.core}", floats, unaligned, "-fshort-enums"]
+
+
 @pytest.mark.full
-@on_both_boards
-@pytest.mark.parametrize("flags", ["-O0", "-Ofast", "-O2 -flto", "clang"])
+@on_all_boards
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-Ofast", "-O2 -flto", "clang"])
 def test_exported_code_does_not_depend_on_the_build(flags, board, rng, tmp_path):
     cases = [every_kernel(rng, tmp_path), with_steps(other_types(rng), rng, tmp_path / "types.tflite")]
+    cases += [layers_of_every_type(rng, tmp_path), int8_lstm(rng, tmp_path)]
     for index, (model, steps) in enumerate(cases):
         folder = tmp_path / str(index)
         if flags == "clang":
             firmware.satu("export-c", model, "-o", folder)
-            target = ["--target=arm-none-eabi", f"-mcpu={board.core}", "-mfloat-abi=hard", "-fshort-enums"]
+            target = clang_target(board)
             subprocess.run([*CLANG, *target, "-O2", "-Wall", "-Werror", "-c", "model.c"], cwd=folder, check=True)
             image = board.link(folder / "clang.elf", firmware.RUNNER, f"-I{folder}", folder / "model.o")
         else:
@@ -312,7 +372,7 @@ def test_real_model_interpreted(case, board, shared_interpreters, rng):
 
 
 @pytest.mark.full
-@on_both_boards
+@on_all_boards
 @pytest.mark.parametrize("case", SHARED_CASES, ids=lambda case: case.name)
 def test_real_model_exported(case, board, rng, tmp_path):
     steps = shared_steps(case, rng)

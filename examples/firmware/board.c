@@ -81,6 +81,14 @@ void board_exit(int status) {
   for (;;) semihost(SEMIHOST_EXIT, reason);
 }
 
+#if __ARM_ARCH_ISA_THUMB == 2 && !defined(__ARM_FEATURE_UNALIGNED)
+// The toolchain's C library makes unaligned accesses here, whatever the firmware's flags are.
+__attribute__((used)) void *memcpy(void *restrict to, const void *restrict from, size_t count) {
+  for (size_t i = 0; i < count; i++) ((volatile char *)to)[i] = ((const char *)from)[i];
+  return to;
+}
+#endif
+
 size_t board_stack_used(void) {
   const uint32_t *word = board_stack_limit;
   while (*word == STACK_PAINT) word++;

@@ -14,7 +14,7 @@
 #include "micro/kernels/float32_helium.inc"
 #endif
 
-enum { REAL_BLOCK = 4 }; // Channels that are summed together.
+enum { REAL_BLOCK = 4, REAL_LANES = 8 }; // Channels that are summed together: in a convolution, and in a depthwise one.
 
 // Finishes `count` channels from `first` on, of `pixels` pixels. `sums` has a row for each channel. A NaN stays one.
 SATU_NN_INLINE void real_finish(const satu_micro_filter *f, const float *sums, int32_t first, int32_t count,
@@ -82,7 +82,7 @@ static void real_pixel(const satu_micro_filter *f, const int8_t *in, int8_t *out
     const float *rows[REAL_BLOCK];
     float sums[REAL_BLOCK];
     const int32_t count = real_find_rows(f, c, rows);
-    satu_micro_dots_f32(rows, x, f->depth, sums);
+    real_dots(rows, x, f->depth, sums);
     real_finish(f, sums, c, count, 1, (float *)out);
 #else
     real_multiply_block(f, &x, c, 1, (float *)out);
@@ -90,47 +90,51 @@ static void real_pixel(const satu_micro_filter *f, const int8_t *in, int8_t *out
   }
 }
 
-// `count` channels from `first` on of one pixel, whose inputs start `source` floats into its window.
-SATU_NN_INLINE void real_sum_taps(const satu_micro_filter *f, const satu_micro_taps *t, int32_t pixel, int32_t source,
-                                  int32_t first, int32_t count) {
-  const int32_t tap_bytes = f->channels * 4, row_bytes = t->columns * tap_bytes;
-  uintptr_t in = (uintptr_t)(t->in + pixel * t->in_pixel_step + source * 4),
-            weights = (uintptr_t)(t->weights + first * 4);
-  float sums[REAL_BLOCK] = {0, 0, 0, 0}, results[REAL_BLOCK];
-  for (int32_t row = 0; row < t->rows;
-       row++, in += (uintptr_t)t->in_row_step, weights += (uintptr_t)t->weights_row_step) {
-    uintptr_t x = in, w = weights;
+// The sums of `count` channels over a window, whose first tap has these addresses.
+SATU_NN_INLINE void real_sum_window(const satu_micro_filter *f, const satu_micro_taps *t, uintptr_t in,
+                                    uintptr_t weights, int32_t count, float *results) {
+  const uintptr_t in_step = (uintptr_t)t->in_column_step, weights_step = (uintptr_t)f->channels * sizeof(float);
+  const uintptr_t row_bytes = (uintptr_t)t->columns * weights_step;
+  const uintptr_t in_skip = (uintptr_t)t->in_row_step - (uintptr_t)t->columns * in_step;
+  float sums[REAL_LANES];
+  SATU_MICRO_UNROLL
+  for (int32_t c = 0; c < count; c++) sums[c] = 0;
+  for (int32_t rows = t->rows; rows > 0; rows--, in += in_skip, weights += (uintptr_t)t->weights_row_step - row_bytes) {
+    const uintptr_t row_end = weights + row_bytes;
     do {
       SATU_MICRO_UNROLL
-      for (int32_t c = 0; c < count; c++) REAL_ADD_PRODUCT(sums[c], ((const float *)x)[c], ((const float *)w)[c]);
-      x += (uintptr_t)t->in_column_step;
-      w += (uintptr_t)tap_bytes;
-    } while (w != weights + (uintptr_t)row_bytes);
+      for (int32_t c = 0; c < count; c++)
+        REAL_ADD_PRODUCT(sums[c], ((const float *)in)[c], ((const float *)weights)[c]);
+      in += in_step;
+      weights += weights_step;
+    } while (weights != row_end);
   }
   SATU_MICRO_UNROLL
   for (int32_t c = 0; c < count; c++) results[c] = sums[c];
-  real_finish(f, results, first, count, 1, (float *)t->out + pixel * f->channels);
+}
+
+// Groups of `count` channels from `first` on.
+SATU_NN_INLINE void real_sum_taps(const satu_micro_filter *f, const satu_micro_taps *t, int32_t first, int32_t count) {
+  for (int32_t pixel = 0; pixel < t->pixels; pixel++) {
+    const float *in = (const float *)(t->in + pixel * t->in_pixel_step), *weights = (const float *)t->weights;
+    for (int32_t c = first; c + count <= f->channels; c += count) {
+      float sums[REAL_LANES];
+      real_sum_window(f, t, (uintptr_t)(in + (count > 1 ? c : c / t->multiplier)), (uintptr_t)(weights + c), count,
+                      sums);
+      real_finish(f, sums, c, count, 1, (float *)t->out + pixel * f->channels);
+    }
+  }
+}
+
+static void real_any_taps(const satu_micro_filter *f, const satu_micro_taps *t, int32_t first) {
+  real_sum_taps(f, t, first, 1);
 }
 
 #ifndef REAL_HELIUM
-static void real_taps(const satu_micro_filter *f, const satu_micro_taps *t) {
-  for (int32_t pixel = 0; pixel < t->pixels; pixel++)
-    for (int32_t c = 0; c + REAL_BLOCK <= f->channels; c += REAL_BLOCK) real_sum_taps(f, t, pixel, c, c, REAL_BLOCK);
-}
+static void real_taps(const satu_micro_filter *f, const satu_micro_taps *t) { real_sum_taps(f, t, 0, REAL_LANES); }
 #endif
 
-static void real_any_taps(const satu_micro_filter *f, const satu_micro_taps *t, int32_t first) {
-  for (int32_t pixel = 0; pixel < t->pixels; pixel++)
-    for (int32_t c = first; c < f->channels; c++) real_sum_taps(f, t, pixel, c / t->multiplier, c, 1);
-}
-
-static const satu_micro_conv_loops real_loops = {.pixel = real_pixel,
-#ifdef REAL_HELIUM
-                                                 .multiply = satu_micro_multiply_f32
-#else
-                                                 .multiply = real_multiply
-#endif
-};
+static const satu_micro_conv_loops real_loops = {.pixel = real_pixel, .multiply = real_multiply};
 
 static void real_conv_band(const void *params, const satu_micro_band *band) {
   const satu_micro_conv *p = params;
@@ -147,14 +151,10 @@ static void real_depthwise_band(const void *params, const satu_micro_band *band)
   }
   satu_micro_filter f;
   satu_micro_find_filter(&p->layer, SATU_FLOAT32, band->weights, band->bias, &f);
-#ifdef REAL_HELIUM
-  satu_micro_depthwise_loops loops = {
-      .groups = satu_micro_taps_f32, .lanes = 8, .any = real_any_taps, .weight_size = sizeof(float)};
-#else
-  satu_micro_depthwise_loops loops = {
-      .groups = real_taps, .lanes = REAL_BLOCK, .any = real_any_taps, .weight_size = sizeof(float)};
-#endif
-  if (p->window.in_pixel != p->window.out_pixel) loops.groups = NULL;
+  const satu_micro_depthwise_loops loops = {.groups = p->window.in_pixel == p->window.out_pixel ? real_taps : NULL,
+                                            .lanes = REAL_LANES,
+                                            .any = real_any_taps,
+                                            .weight_size = sizeof(float)};
   satu_micro_depthwise_rows(p, band, &f, &loops);
 }
 

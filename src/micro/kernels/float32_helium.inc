@@ -24,7 +24,7 @@
   "vpt.f32 gt, " values ", " high "\n"    \
   "vdupt.32 " values ", " high "\n"
 
-SATU_MICRO_ASSEMBLY static void satu_micro_multiply_f32(const satu_micro_filter *f, const void *tile, int8_t *out) {
+SATU_MICRO_ASSEMBLY static void real_multiply(const satu_micro_filter *f, const void *tile, int8_t *out) {
   __asm__(
       "push {r4-r11, lr}\n"
       "vpush {d8-d15}\n"
@@ -52,8 +52,7 @@ SATU_MICRO_ASSEMBLY static void satu_micro_multiply_f32(const satu_micro_filter 
       "pop {r4-r11, pc}\n");
 }
 
-SATU_MICRO_ASSEMBLY static void satu_micro_dots_f32(const float *const rows[4], const float *in, int32_t depth,
-                                                    float sums[4]) {
+SATU_MICRO_ASSEMBLY static void real_dots(const float *const rows[4], const float *in, int32_t depth, float sums[4]) {
   __asm__(
       "push {r4, r7, lr}\n"
       "vpush {d8-d11}\n"
@@ -73,7 +72,7 @@ SATU_MICRO_ASSEMBLY static void satu_micro_dots_f32(const float *const rows[4], 
   "vfma.f32 " sums ", q0, q1\n"
 
 // Whole groups of eight channels of a depthwise convolution. There is at least one, and at least one tap.
-SATU_MICRO_ASSEMBLY static void satu_micro_taps_f32(const satu_micro_filter *f, const satu_micro_taps *taps) {
+SATU_MICRO_ASSEMBLY static void real_taps(const satu_micro_filter *f, const satu_micro_taps *taps) {
   __asm__(
       "push {r4-r11, lr}\n"
       "vpush {d14-d15}\n"

@@ -27,7 +27,7 @@ SATU_NN_INLINE int32_t for_type(mcu_most_of_pixel)(const satu_micro_filter *f, c
   if (f->flags & SATU_MICRO_LEFT_SHIFTS || f->channels < 4) return 0;
 #ifndef SATU_MICRO_PLAIN
   if (for_type(mcu_suits_assembly)(f, (uintptr_t)f->weights | (uintptr_t)in | (uintptr_t)f->depth))
-    for_type(satu_micro_dot)(f, in, out);
+    for_type(assembly_dot)(f, in, out);
   else
 #endif
     for_type(plain_dot)(f, in, out);
@@ -69,12 +69,12 @@ static satu_micro_taps_fn *for_type(mcu_choose_taps)(const satu_micro_conv *p, c
 #if defined(SATU_MICRO_HELIUM)
   *lanes = 8;
   if (for_type(mcu_suits_assembly)(f, 0))
-    return f->channels % 16 ? for_type(satu_micro_taps_by_8) : for_type(satu_micro_taps_by_16);
+    return f->channels % 16 ? for_type(assembly_taps_by_8) : for_type(assembly_taps_by_16);
 #elif defined(SATU_MICRO_DSP)
   const satu_window_axis *x = &p->window.x;
   *lanes = 4;
   if (for_type(mcu_suits_assembly)(f, (uintptr_t)f->weights | (uintptr_t)in | (uintptr_t)f->channels))
-    return x->dilation == 1 || x->kernel == 1 ? for_type(satu_micro_taps_by_4) : NULL;
+    return x->dilation == 1 || x->kernel == 1 ? for_type(assembly_taps_by_4) : NULL;
 #endif
   *lanes = PLAIN_LANES;
   return for_type(plain_taps);
@@ -85,11 +85,11 @@ static const satu_micro_conv_loops for_type(mcu_plain_loops) = {
 #ifndef SATU_MICRO_PLAIN
 static const satu_micro_conv_loops for_type(mcu_assembly_loops) = {.pixel = for_type(mcu_pixel),
 #ifdef SATU_MICRO_DSP
-                                                                   .stage = for_type(satu_micro_stage),
+                                                                   .stage = for_type(assembly_stage),
 #elif !LAYER_INT16
-                                                                   .fold = for_type(satu_micro_fold),
+                                                                   .fold = for_type(assembly_fold),
 #endif
-                                                                   .multiply = for_type(satu_micro_multiply)};
+                                                                   .multiply = for_type(assembly_multiply)};
 #endif
 
 SATU_NN_INLINE void for_type(mcu_bound_band)(const satu_micro_conv *p, const satu_micro_band *band) {

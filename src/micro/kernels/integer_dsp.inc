@@ -100,8 +100,7 @@ _Static_assert(SATU_MICRO_WIDE == 1 << 6, "DSP_COMPARE_FORMS tests this bit");
 // The first group takes the odd one to four weights, against zeros in the tile, so that no load passes the filter's
 // end. The others enter an unrolled loop part of the way in. The output's address, counted in values, also counts the
 // channels, so each array's base is moved down to suit it.
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_multiply)(const satu_micro_filter *f, const void *tile,
-                                                              int8_t *out) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_multiply)(const satu_micro_filter *f, const void *tile, int8_t *out) {
   __asm__(
       "push {r4-r11, lr}\n"
 #if LAYER_INT16
@@ -183,7 +182,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_multiply)(const satu_micro_f
 
 // A tile holds each group of four inputs in the order 0, 2, 1, 3, for one pixel after another.
 #if LAYER_INT16
-static void for_type(satu_micro_stage)(const satu_micro_filter *f, const int8_t *in, int index, void *tile) {
+static void for_type(assembly_stage)(const satu_micro_filter *f, const int8_t *in, int index, void *tile) {
   const int16_t *x = (const int16_t *)in, *end = x + f->depth;
   const int32_t first = (f->depth - 1) % 4 + 1;
   int16_t *to = (int16_t *)tile + 4 * index;
@@ -194,8 +193,8 @@ static void for_type(satu_micro_stage)(const satu_micro_filter *f, const int8_t 
   }
 }
 #else
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_stage)(const satu_micro_filter *f, const int8_t *in, int index,
-                                                           void *tile) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_stage)(const satu_micro_filter *f, const int8_t *in, int index,
+                                                         void *tile) {
   __asm__(
       "push {r8, r9, lr}\n"
       "add r3, r3, r2, lsl #3\n"
@@ -249,7 +248,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_stage)(const satu_micro_filt
 #define DSP_ROWS(dot) dot("r5", "[r0, r2]") dot("r6", "[r0, r2, lsl #1]") dot("r7", "[r0, r12]")
 
 // Whole groups of four channels of one pixel. There is at least one.
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter *f, const int8_t *in, int8_t *out) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_dot)(const satu_micro_filter *f, const int8_t *in, int8_t *out) {
   __asm__(
       "push {r4-r11, lr}\n"
       "ldr lr, [r0, #40]\n"
@@ -366,7 +365,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
 
 // Whole groups of four channels of a depthwise convolution. There is at least one, and at least one tap, and the
 // columns are not dilated. Rows of two and of three taps have loops of their own.
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_taps_by_4)(const satu_micro_filter *f, const satu_micro_taps *taps) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_taps_by_4)(const satu_micro_filter *f, const satu_micro_taps *taps) {
   __asm__(
       "push {r4-r11, lr}\n"
       DSP_IF_UINT8(DSP_OFFSETS("r4", "r0", "44") "push {r4, r5}\n") // 68: the weights' offsets

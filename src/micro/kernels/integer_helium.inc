@@ -105,8 +105,7 @@ _Static_assert(SATU_MICRO_WIDE == 1 << 6, "HELIUM_START reads this bit");
 // Three channels at a time, for two pixels and then the other two. The output's address, counted in values, also counts
 // the channels, so each array's base is moved down to suit it. In the last three, channels that do not exist repeat the
 // first.
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_multiply)(const satu_micro_filter *f, const void *tile,
-                                                              int8_t *out) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_multiply)(const satu_micro_filter *f, const void *tile, int8_t *out) {
   __asm__(
       "push {r4-r11, lr}\n"
       "vpush {d8-d13}\n"
@@ -187,7 +186,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_multiply)(const satu_micro_f
 }
 
 #if !LAYER_INT16
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_fold)(const satu_micro_filter *f, int32_t *bias) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_fold)(const satu_micro_filter *f, int32_t *bias) {
   __asm__(
       "push {r4-r7, lr}\n"
       "ldrd r2, r3, [r0]\n"          // weights, bias
@@ -223,7 +222,7 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_fold)(const satu_micro_filte
 // The negative of a zero point of -128 is no int8. So with a negative zero point both it and the inputs are
 // complemented, which negates their differences, and the sums are negated back. uint8 takes the products of the zero
 // point in a pass of their own.
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter *f, const int8_t *in, int8_t *out) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_dot)(const satu_micro_filter *f, const int8_t *in, int8_t *out) {
   __asm__(
       "push {r4-r11, lr}\n"
       "vpush {d8-d11}\n"
@@ -465,11 +464,11 @@ SATU_MICRO_ASSEMBLY static void for_type(satu_micro_dot)(const satu_micro_filter
 #define HELIUM_KEEP(code) code
 #define HELIUM_DROP(code)
 
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_taps_by_8)(const satu_micro_filter *f, const satu_micro_taps *taps) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_taps_by_8)(const satu_micro_filter *f, const satu_micro_taps *taps) {
   __asm__(HELIUM_DEPTHWISE("8", HELIUM_DROP));
 }
 
-SATU_MICRO_ASSEMBLY static void for_type(satu_micro_taps_by_16)(const satu_micro_filter *f, const satu_micro_taps *taps) {
+SATU_MICRO_ASSEMBLY static void for_type(assembly_taps_by_16)(const satu_micro_filter *f, const satu_micro_taps *taps) {
   __asm__(HELIUM_DEPTHWISE("16", HELIUM_KEEP));
 }
 
