@@ -7,21 +7,21 @@
   "vadd.f32 " a ", " a ", " b "\n"    \
   "vadd.f32 " c ", " c ", " d "\n"    \
   "vadd.f32 " total ", " a ", " c "\n"
-#define REAL_DOTS(count)                                                                            \
-  "vmov.i32 q0, #0\n" "vmov.i32 q1, #0\n" "vmov.i32 q2, #0\n" "vmov.i32 q3, #0\n"                   \
-  "dlstp.32 lr, " count "\n"                                                                        \
-  "2:\n"                                                                                            \
-  "vldrw.u32 q4, [r7], #16\n"                                                                       \
+#define REAL_DOTS(count)                                                                              \
+  "vmov.i32 q0, #0\n" "vmov.i32 q1, #0\n" "vmov.i32 q2, #0\n" "vmov.i32 q3, #0\n"                     \
+  "dlstp.32 lr, " count "\n"                                                                          \
+  "2:\n"                                                                                              \
+  "vldrw.u32 q4, [r7], #16\n"                                                                         \
   REAL_PRODUCT("q0", "r0") REAL_PRODUCT("q1", "r1") REAL_PRODUCT("q2", "r2") REAL_PRODUCT("q3", "r3") \
-  "letp lr, 2b\n"                                                                                   \
-  REAL_TOTAL("s0", "s0", "s1", "s2", "s3") REAL_TOTAL("s1", "s4", "s5", "s6", "s7")                 \
+  "letp lr, 2b\n"                                                                                     \
+  REAL_TOTAL("s0", "s0", "s1", "s2", "s3") REAL_TOTAL("s1", "s4", "s5", "s6", "s7")                   \
   REAL_TOTAL("s2", "s8", "s9", "s10", "s11") REAL_TOTAL("s3", "s12", "s13", "s14", "s15")
 
 // VMAXNM and VMINNM would lose a NaN. The lower bound is in q7.
-#define REAL_BOUND(values, high)          \
-  "vpt.f32 gt, q7, " values "\n"          \
-  "vorrt " values ", q7, q7\n"            \
-  "vpt.f32 gt, " values ", " high "\n"    \
+#define REAL_BOUND(values, high)       \
+  "vpt.f32 gt, q7, " values "\n"       \
+  "vorrt " values ", q7, q7\n"         \
+  "vpt.f32 gt, " values ", " high "\n" \
   "vdupt.32 " values ", " high "\n"
 
 SATU_MICRO_ASSEMBLY static void real_multiply(const satu_micro_filter *f, const void *tile, int8_t *out) {
@@ -66,7 +66,7 @@ SATU_MICRO_ASSEMBLY static void real_dots(const float *const rows[4], const floa
       "pop {r4, r7, pc}\n");
 }
 
-#define REAL_TAP(sums, offset)         \
+#define REAL_TAP(sums, offset)        \
   "vldrw.u32 q0, [r0, #" offset "]\n" \
   "vldrw.u32 q1, [r1, #" offset "]\n" \
   "vfma.f32 " sums ", q0, q1\n"

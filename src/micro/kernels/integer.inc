@@ -1,8 +1,9 @@
 // CONV_2D, DEPTHWISE_CONV_2D and FULLY_CONNECTED for one type of integer. The file that includes this defines
 // for_type(name), which makes a name that type's own, LAYER_TYPE, and LAYER_UINT8 and LAYER_INT16 as 0 or 1.
 //
-// The assembly loops take most layers. The blocked C loops take the same on other cores, and here what is unaligned or
-// has a long bias. What remains goes one output at a time: left shifts, depth multipliers and leftover channels.
+// With Helium or the DSP extension, assembly loops take most layers, and blocked C loops take what is unaligned or has
+// a long bias. Other cores have only the C loops. What remains goes one output at a time: left shifts, depth
+// multipliers and leftover channels.
 
 #include "micro/kernels/integer_plain.inc"
 

@@ -6,16 +6,16 @@
 // so that the ties of the shift that follows go away from zero. A wide layer truncates instead, and HELIUM_START has
 // set the predicate to choose. The block ends as it began, since each change between its sides inverts the predicate.
 #if LAYER_INT16
-#define HELIUM_START(filter, spare)       \
-  "ldr " spare ", [" filter ", #48]\n"    \
-  "ubfx " spare ", " spare ", #6, #1\n"   \
-  "sub " spare ", #1\n"                   \
-  "uxth " spare ", " spare "\n"           \
+#define HELIUM_START(filter, spare)     \
+  "ldr " spare ", [" filter ", #48]\n"  \
+  "ubfx " spare ", " spare ", #6, #1\n" \
+  "sub " spare ", #1\n"                 \
+  "uxth " spare ", " spare "\n"         \
   "vmsr p0, " spare "\n"
-#define HELIUM_SCALE(sums, mantissas, one)              \
-  "vpstet\n"                                            \
-  "vqrdmulht.s32 " sums ", " sums ", " mantissas "\n"   \
-  "vqdmulhe.s32 " sums ", " sums ", " mantissas "\n"    \
+#define HELIUM_SCALE(sums, mantissas, one)            \
+  "vpstet\n"                                          \
+  "vqrdmulht.s32 " sums ", " sums ", " mantissas "\n" \
+  "vqdmulhe.s32 " sums ", " sums ", " mantissas "\n"  \
   "vqdmlaht.s32 " sums ", " sums ", " one "\n"
 #define HELIUM_LOOP "dlstp.16"
 #define HELIUM_INPUTS(to, pointer) "vldrh.u16 " to ", [" pointer "], #16\n"
@@ -27,7 +27,7 @@
 _Static_assert(SATU_MICRO_WIDE == 1 << 6, "HELIUM_START reads this bit");
 #else
 #define HELIUM_START(filter, spare)
-#define HELIUM_SCALE(sums, mantissas, one)            \
+#define HELIUM_SCALE(sums, mantissas, one)           \
   "vqrdmulh.s32 " sums ", " sums ", " mantissas "\n" \
   "vqdmlah.s32 " sums ", " sums ", " one "\n"
 #define HELIUM_LOOP "dlstp.8"
@@ -63,38 +63,39 @@ _Static_assert(SATU_MICRO_WIDE == 1 << 6, "HELIUM_START reads this bit");
   HELIUM_WEIGHTS("q2", pointer)                \
   HELIUM_ADD_DOT first ", q0, q2\n"            \
   HELIUM_ADD_DOT second ", q1, q2\n"
-#define HELIUM_PAIR(low, high)                    \
-  "mla r1, r12, r11, r1\n"                        \
-  "add r3, r1\n"                                  \
-  "add r5, r1\n"                                  \
-  HELIUM_LOOP " lr, r11\n"                        \
-  "2:\n"                                          \
-  HELIUM_INPUTS("q0", "r7")                       \
-  HELIUM_INPUTS("q1", "r9")                       \
-  HELIUM_CHANNEL("r1", "r0", "r6")                \
-  HELIUM_CHANNEL("r3", "r2", "r8")                \
-  HELIUM_CHANNEL("r5", "r4", "r10")               \
-  "letp lr, 2b\n"                                 \
-  "vmov q3[" high "], q3[" low "], r0, r6\n"      \
-  "vmov q4[" high "], q4[" low "], r2, r8\n"      \
+#define HELIUM_PAIR(low, high)               \
+  "mla r1, r12, r11, r1\n"                   \
+  "add r3, r1\n"                             \
+  "add r5, r1\n"                             \
+  HELIUM_LOOP " lr, r11\n"                   \
+  "2:\n"                                     \
+  HELIUM_INPUTS("q0", "r7")                  \
+  HELIUM_INPUTS("q1", "r9")                  \
+  HELIUM_CHANNEL("r1", "r0", "r6")           \
+  HELIUM_CHANNEL("r3", "r2", "r8")           \
+  HELIUM_CHANNEL("r5", "r4", "r10")          \
+  "letp lr, 2b\n"                            \
+  "vmov q3[" high "], q3[" low "], r0, r6\n" \
+  "vmov q4[" high "], q4[" low "], r2, r8\n" \
   "vmov q5[" high "], q5[" low "], r4, r10\n"
 
 #if LAYER_INT16
 #define HELIUM_SCATTER(values) "lsl r8, r12, #1\n" "vstrh.32 " values ", [r8, q6, uxtw #1]\n"
 #else
-#define HELIUM_SCATTER(values) "vadd.i32 " values ", " values ", r3\n" HELIUM_BOUND(values) "vstrb.32 " values ", [r12, q6]\n"
+#define HELIUM_SCATTER(values) \
+  "vadd.i32 " values ", " values ", r3\n" HELIUM_BOUND(values) "vstrb.32 " values ", [r12, q6]\n"
 #endif
 #define HELIUM_BOUND(values) "vmax.s32 " values ", " values ", q0\n" "vmin.s32 " values ", " values ", q1\n"
-#define HELIUM_FINISH_CHANNEL(sums)                       \
-  "ldr r8, [r0, r12, lsl #2]\n"                           \
-  "vadd.i32 " sums ", " sums ", r8\n"                     \
-  HELIUM_IF_UINT8("vadd.i32 " sums ", " sums ", q7\n")    \
-  "ldr r8, [r1, r12, lsl #2]\n"                           \
-  HELIUM_SCALE(sums, "r8", "r7")                          \
-  "ldrsb r8, [r2, r12]\n"                                 \
-  "vrshl.s32 " sums ", r8\n"                              \
-  HELIUM_IF_INT16(HELIUM_BOUND(sums))                     \
-  HELIUM_SCATTER(sums)                                    \
+#define HELIUM_FINISH_CHANNEL(sums)                    \
+  "ldr r8, [r0, r12, lsl #2]\n"                        \
+  "vadd.i32 " sums ", " sums ", r8\n"                  \
+  HELIUM_IF_UINT8("vadd.i32 " sums ", " sums ", q7\n") \
+  "ldr r8, [r1, r12, lsl #2]\n"                        \
+  HELIUM_SCALE(sums, "r8", "r7")                       \
+  "ldrsb r8, [r2, r12]\n"                              \
+  "vrshl.s32 " sums ", r8\n"                           \
+  HELIUM_IF_INT16(HELIUM_BOUND(sums))                  \
+  HELIUM_SCATTER(sums)                                 \
   "add r12, #1\n"
 #if LAYER_INT16
 #define HELIUM_IF_INT16(code) code
@@ -320,159 +321,9 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_dot)(const satu_micro_filter *
       "pop {r4-r11, pc}\n");
 }
 
-// Adds one tap of the eight channels from `first` on to the sums of the even ones and the odd ones. r9 holds the
-// inputs' zero point, and r11 the weights'.
-#if LAYER_INT16
-#define HELIUM_TAP_INPUTS(first) "vldrh.u16 q0, [r1, #2 * " first "]\n"
-#else
-#define HELIUM_TAP_INPUTS(first) "vldrb." HELIUM_SIGN "16 q0, [r1, #" first "]\n" "vsub.i16 q0, q0, r9\n"
-#endif
-#define HELIUM_TAP(first, even, odd)                  \
-  HELIUM_TAP_INPUTS(first)                            \
-  "vldrb." HELIUM_SIGN "16 q1, [r2, #" first "]\n"    \
-  HELIUM_IF_UINT8("vsub.i16 q1, q1, r11\n")           \
-  "vmullb.s16 q6, q0, q1\n"                           \
-  "vadd.i32 " even ", " even ", q6\n"                 \
-  "vmullt.s16 q6, q0, q1\n"                           \
-  "vadd.i32 " odd ", " odd ", q6\n"
-#define HELIUM_TAPS(second, in_step, weights_step) \
-  HELIUM_TAP("0", "q2", "q3")                      \
-  second(HELIUM_TAP("8", "q4", "q5"))              \
-  "add r1, " in_step "\n"                          \
-  "add r2, " weights_step "\n"
-
-#define HELIUM_SPLIT(even, odd, pointer)                    \
-  "vld20.32 {" even ", " odd "}, [" pointer "]\n" \
-  "vld21.32 {" even ", " odd "}, [" pointer "]!\n"
-
-// Leaves the eight results in `even`. A shift reads only the lowest byte of its lane.
-#define HELIUM_NARROW(first, even, odd)    \
-  HELIUM_SPLIT("q0", "q1", "r0")           \
-  HELIUM_SCALE(even, "q0", "r12")          \
-  "vldrb.s16 q0, [r1, #" first "]\n"       \
-  HELIUM_SCALE(odd, "q1", "r12")           \
-  "vrshl.s32 " even ", " even ", q0\n"     \
-  "vrev32.16 q0, q0\n"                     \
-  "vrshl.s32 " odd ", " odd ", q0\n"       \
-  "vqmovnb.s32 " even ", " even "\n"       \
-  "vqmovnt.s32 " even ", " odd "\n"
-#define HELIUM_OUTPUT(first, values)       \
-  "vqadd.s16 " values ", " values ", r2\n" \
-  "vmax.s16 " values ", " values ", q0\n"  \
-  "vmin.s16 " values ", " values ", q1\n"  \
-  HELIUM_STORE ".16 " values ", [r3, #" HELIUM_SIZE " * " first "]\n"
-
-// Whole groups of `lanes` channels of a depthwise convolution. There is at least one, and at least one tap. `second`
-// keeps or drops the code for a second eight. The taps are walked in lines, which are rows or columns; a line of three
-// has a loop of its own.
-#define HELIUM_DEPTHWISE(lanes, second)                                                                  \
-  "push {r4-r11, lr}\n"                                                                                  \
-  "vpush {d8-d13}\n"                                                                                     \
-  HELIUM_START("r0", "r3")                                                                               \
-  "ldr r6, [r0, #20]\n"                                                                                  \
-  "ldrd r2, r3, [r1, #28]\n"                                                                             \
-  "push {r2, r3, r6}\n"              /* 60: in_pixel_step, pixels, channels */                           \
-  "ldr r5, [r1, #36]\n"                                                                                  \
-  "ldm r0, {r2-r4, r7, r8}\n"                                                                            \
-  "mov r2, r4\n"                                                                                         \
-  "mov r4, r8\n"                                                                                         \
-  "mov r12, r3\n"                                                                                        \
-  "mov r3, r7\n"                                                                                         \
-  "ldrd r7, r8, [r0, #32]\n"                                                                             \
-  "mov r9, #1\n"                                                                                         \
-  "sub r10, r6, #" lanes "\n"                                                                            \
-  "push {r2-r5, r7-r10}\n"           /* 28: mantissas, shifts, output_zero, out, low, high, 1, last group */ \
-  "ldr r9, [r0, #28]\n"                                                                                  \
-  "ldr r11, [r0, #44]\n"                                                                                 \
-  "ldm r1, {r1-r5, r7, r8}\n"        /* in, weights, lines, taps in one, and r5 to r8 the steps in and between them */ \
-  "adr.w r0, 5f\n"                                                                                       \
-  "cmp r4, #3\n"                                                                                         \
-  "beq 0f\n"                                                                                             \
-  "cmp r3, #3\n"                                                                                         \
-  "bne 7f\n"                                                                                             \
-  "mov r3, r4\n"                     /* The lines are columns. */                                        \
-  "movs r4, #3\n"                                                                                        \
-  "mov lr, r5\n" "mov r5, r7\n" "mov r7, lr\n"                                                           \
-  "mov lr, r6\n" "mov r6, r8\n" "mov r8, lr\n"                                                           \
-  "0:\n"                                                                                                 \
-  "sub r7, r7, r5, lsl #1\n"         /* From the last tap of a line. */                                  \
-  "sub r8, r8, r6, lsl #1\n"                                                                             \
-  "b 8f\n"                                                                                               \
-  "7:\n"                                                                                                 \
-  "adr.w r0, 3f\n"                                                                                       \
-  "mls r7, r4, r5, r7\n"             /* From past the end of a line. */                                  \
-  "mls r8, r4, r6, r8\n"                                                                                 \
-  "8:\n"                                                                                                 \
-  "adds r0, #1\n"                                                                                        \
-  "push {r0-r4, r11, r12}\n"         /* 0: the loop, in, weights, lines, taps in one, filter_zero, bias */ \
-  "1:\n"                                                                                                 \
-  "mov r10, #0\n"                    /* The channel. */                                                  \
-  "2:\n"                                                                                                 \
-  "ldm sp, {r0-r4, r11, r12}\n"                                                                          \
-  "add r1, r1, r10" HELIUM_SCALED "\n"                                                                   \
-  "add r2, r10\n"                                                                                        \
-  "add r12, r12, r10, lsl #2\n"                                                                          \
-  HELIUM_SPLIT("q2", "q3", "r12")                                                                        \
-  second(HELIUM_SPLIT("q4", "q5", "r12"))                                                                \
-  "bx r0\n"                                                                                              \
-  ".balign 4\n"                                                                                          \
-  "3:\n"                                                                                                 \
-  "dls lr, r4\n"                                                                                         \
-  "4:\n"                                                                                                 \
-  HELIUM_TAPS(second, "r5", "r6")                                                                        \
-  "le lr, 4b\n"                                                                                          \
-  "add r1, r7\n"                                                                                         \
-  "add r2, r8\n"                                                                                         \
-  "subs r3, #1\n"                                                                                        \
-  "bne 3b\n"                                                                                             \
-  "b 6f\n"                                                                                               \
-  ".balign 4\n"                                                                                          \
-  "5:\n"                                                                                                 \
-  "dls lr, r3\n"                                                                                         \
-  "9:\n"                                                                                                 \
-  HELIUM_TAPS(second, "r5", "r6") HELIUM_TAPS(second, "r5", "r6") HELIUM_TAPS(second, "r7", "r8")        \
-  "le lr, 9b\n"                                                                                          \
-  "6:\n"                                                                                                 \
-  "add r0, sp, #28\n"                                                                                    \
-  "ldm r0, {r0-r4, r11, r12, lr}\n"                                                                      \
-  "add r0, r0, r10, lsl #2\n"                                                                            \
-  "add r1, r10\n"                                                                                        \
-  "add r3, r3, r10" HELIUM_SCALED "\n"                                                                   \
-  HELIUM_NARROW("0", "q2", "q3")                                                                         \
-  second(HELIUM_NARROW("8", "q4", "q5"))                                                                 \
-  "vdup.16 q0, r4\n"                                                                                     \
-  "vdup.16 q1, r11\n"                                                                                    \
-  HELIUM_OUTPUT("0", "q2")                                                                               \
-  second(HELIUM_OUTPUT("8", "q4"))                                                                       \
-  "add r10, #" lanes "\n"                                                                                \
-  "cmp r10, lr\n"                                                                                        \
-  "ble 2b\n"                                                                                             \
-  "add r0, sp, #60\n"                                                                                    \
-  "ldm r0, {r0-r2}\n"                                                                                    \
-  "ldr r3, [sp, #4]\n"                                                                                   \
-  "ldr r4, [sp, #40]\n"                                                                                  \
-  "add r3, r0\n"                                                                                         \
-  "add r4, r4, r2" HELIUM_SCALED "\n"                                                                    \
-  "str r3, [sp, #4]\n"                                                                                   \
-  "str r4, [sp, #40]\n"                                                                                  \
-  "subs r1, #1\n"                                                                                        \
-  "str r1, [sp, #64]\n"                                                                                  \
-  "bne 1b\n"                                                                                             \
-  "add sp, #72\n"                                                                                        \
-  "vpop {d8-d13}\n"                                                                                      \
-  "pop {r4-r11, pc}\n"
-#define HELIUM_KEEP(code) code
-#define HELIUM_DROP(code)
-
-SATU_MICRO_ASSEMBLY static void for_type(assembly_taps_by_8)(const satu_micro_filter *f, const satu_micro_taps *taps) {
-  __asm__(HELIUM_DEPTHWISE("8", HELIUM_DROP));
-}
-
-SATU_MICRO_ASSEMBLY static void for_type(assembly_taps_by_16)(const satu_micro_filter *f, const satu_micro_taps *taps) {
-  __asm__(HELIUM_DEPTHWISE("16", HELIUM_KEEP));
-}
-
 // clang-format on
+#include "micro/kernels/integer_helium_taps.inc"
+
 #undef HELIUM_START
 #undef HELIUM_SCALE
 #undef HELIUM_LOOP
@@ -486,4 +337,3 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_taps_by_16)(const satu_micro_f
 #undef HELIUM_IF_UINT8
 #undef HELIUM_IF_INT16
 #undef HELIUM_SCATTER
-#undef HELIUM_TAP_INPUTS

@@ -8,10 +8,10 @@
 #define THUMB1_WEIGHT(k) "movs r3, #" k "\n" "ldrsb r0, [r2, r3]\n"
 #endif
 #define THUMB1_PRODUCT(sum, offset) "ldrh r3, [r1, #" offset "]\n" "muls r3, r0, r3\n" "adds " sum ", r3\n"
-#define THUMB1_STEP(k)                                                    \
-  THUMB1_WEIGHT(k)                                                        \
-  "add r12, r0\n"                                                         \
-  THUMB1_PRODUCT("r4", "8 * " k) THUMB1_PRODUCT("r5", "8 * " k " + 2")    \
+#define THUMB1_STEP(k)                                                 \
+  THUMB1_WEIGHT(k)                                                     \
+  "add r12, r0\n"                                                      \
+  THUMB1_PRODUCT("r4", "8 * " k) THUMB1_PRODUCT("r5", "8 * " k " + 2") \
   THUMB1_PRODUCT("r6", "8 * " k " + 4") THUMB1_PRODUCT("r7", "8 * " k " + 6")
 
 SATU_MICRO_ASSEMBLY static void for_type(plain_column)(const satu_micro_filter *f, const int16_t *tile,

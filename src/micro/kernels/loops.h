@@ -22,7 +22,13 @@
 #endif
 
 // For a loop over a tile in registers, which must be unrolled at -Os too.
+#if defined(__clang__)
+#define SATU_MICRO_UNROLL _Pragma("unroll")
+#elif __GNUC__ >= 8
 #define SATU_MICRO_UNROLL _Pragma("GCC unroll 16")
+#else
+#define SATU_MICRO_UNROLL
+#endif
 
 // A layer with its arrays found. The assembly loops rely on the order of the fields, in this and the next struct.
 typedef struct {
