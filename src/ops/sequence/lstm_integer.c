@@ -131,23 +131,26 @@ void satu_lstm_cell_i8(const satu_lstm_layer *layer, const void *const *in, int1
 
 enum { LSTM_BLOCK = 8 }; // Rows of a matrix that are summed in one call.
 
-// The sums of the block of rows from `first` on. Returns how many of them the matrix has.
-static size_t lstm_sum_rows(const void *const *in, const satu_weights *matrix, size_t first, const int8_t *x,
-                            int32_t zero_point, uint32_t sums[LSTM_BLOCK]) {
-  const size_t columns = (size_t)matrix->columns, count = satu_min_size((size_t)matrix->rows - first, LSTM_BLOCK);
+// The sums of `count` rows from `first` on.
+static void lstm_sum_rows(const void *const *in, const satu_weights *matrix, size_t first, size_t count,
+                          const int8_t *x, int32_t zero_point, uint32_t sums[LSTM_BLOCK]) {
+  const size_t columns = (size_t)matrix->columns;
   const int8_t *row = (const int8_t *)in[matrix->input] + first * columns;
   for (size_t i = 0; i < count; i += 2)
     satu_dot_pair_i8(row + i * columns, i + 1 < count ? columns : 0, x, zero_point, columns, sums + i);
-  return count;
 }
 
 static void lstm_project_i8(const satu_lstm_layer *layer, const void *const *in, const int8_t *hidden, int8_t *out) {
   const int32_t *bias = satu_weights_data(&layer->projection_bias, in), clip = layer->stored_projection_clip;
-  uint32_t sums[LSTM_BLOCK];
-  for (size_t i = 0; i < layer->pass.width; i++) {
-    if (i % LSTM_BLOCK == 0) lstm_sum_rows(in, &layer->projection, i, hidden, layer->hidden_zero_point, sums);
-    const int32_t sum = (int32_t)(sums[i % LSTM_BLOCK] + (uint32_t)(bias ? bias[i] : 0));
-    out[i] = (int8_t)satu_clamp(lstm_store_i8(sum, layer->projection_factor, layer->state_zero_point), -clip, clip);
+  for (size_t first = 0; first < layer->pass.width; first += LSTM_BLOCK) {
+    const size_t count = satu_min_size(layer->pass.width - first, LSTM_BLOCK);
+    uint32_t sums[LSTM_BLOCK];
+    lstm_sum_rows(in, &layer->projection, first, count, hidden, layer->hidden_zero_point, sums);
+    for (size_t i = 0; i < count; i++) {
+      const int32_t sum = (int32_t)(sums[i] + (uint32_t)(bias ? bias[first + i] : 0));
+      out[first + i] =
+          (int8_t)satu_clamp(lstm_store_i8(sum, layer->projection_factor, layer->state_zero_point), -clip, clip);
+    }
   }
 }
 
@@ -157,8 +160,9 @@ __attribute__((noinline)) static void lstm_sum_gate(const satu_lstm_layer *layer
   const int32_t *bias = satu_weights_data(&gate->bias, in);
   for (size_t first = 0; first < (size_t)gate->input.rows; first += LSTM_BLOCK) {
     uint32_t from_input[LSTM_BLOCK], from_state[LSTM_BLOCK];
-    const size_t count = lstm_sum_rows(in, &gate->input, first, x, layer->input_zero_point, from_input);
-    lstm_sum_rows(in, &gate->recurrent, first, state, layer->state_zero_point, from_state);
+    const size_t count = satu_min_size((size_t)gate->input.rows - first, LSTM_BLOCK);
+    lstm_sum_rows(in, &gate->input, first, count, x, layer->input_zero_point, from_input);
+    lstm_sum_rows(in, &gate->recurrent, first, count, state, layer->state_zero_point, from_state);
     for (size_t i = 0; i < count; i++)
       values[first + i] = satu_lstm_gate_i16(gate, (int32_t)(from_input[i] + (uint32_t)(bias ? bias[first + i] : 0)),
                                              (int32_t)from_state[i]);
