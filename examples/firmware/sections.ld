@@ -4,7 +4,8 @@ ENTRY(board_reset)
 SECTIONS {
   .text : {
     KEEP(*(.vectors))
-    *(.text .text.* .rodata .rodata.* .srodata .srodata.*)
+    *(.text .text.*)
+    *(.rodata .rodata.* .srodata .srodata.*)
   } > FLASH
   .ARM.exidx : { *(.ARM.exidx*) } > FLASH
 
