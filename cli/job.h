@@ -4,6 +4,7 @@
 
 #include "options.h"
 #include "print/output.h"
+#include "satu/audio.h"
 #include "satu/inspect.h"
 #include "satu/metadata.h"
 #include "satu/tokenizer.h"
@@ -12,6 +13,7 @@
 struct cli_job {
   cli_options options;
   cli_region region;
+  const satu_sound_model *sound_model; // MODEL with a front end, which a wake word's manifest stands for. Or NULL.
   satu_outline *outline;
   satu_model *model;
   satu_session *session;
@@ -39,6 +41,9 @@ void cli_job_close(cli_job *job);
 satu_status cli_job_check_flags(cli_job *job, satu_status status);
 
 satu_status cli_job_timed_run(cli_job *job, uint64_t *nanoseconds, satu_error *err);
+
+// For measuring: a streaming model runs on the same input until it has outputs, and that counts as one run.
+satu_status cli_job_timed_result(cli_job *job, uint64_t *nanoseconds, satu_error *err);
 
 // Runs as often as --runs says, or for about a second.
 typedef struct {

@@ -43,10 +43,13 @@ static const struct {
       "For a picture: stretch, crop or letterbox (default: the model's, else stretch)"}},
     {CLI_INPUT_FLAGS, {"bgr", NULL, CLI_SWITCH, &options_given.bgr, "The model takes a picture's blue channel first"}},
     {CLI_INPUT_FLAGS, {"rgb", NULL, CLI_SWITCH, &options_given.rgb, "It takes red first, whatever its metadata says"}},
+    {CLI_SOUND_FLAG,
+     {"model-rate", "HZ", CLI_COUNT, &options_given.model_rate, "The sample rate of a model that states none"}},
     {CLI_MODEL_FLAGS,
      {"signature", "NAME", CLI_TEXT, &options_given.signature, "The entry point (default: the main graph)"}},
     {CLI_MODEL_FLAGS,
-     {"threads", "N", CLI_COUNT, &options_given.threads, "Threads to run on (default: 1, or all for chat)"}},
+     {"threads", "N", CLI_COUNT, &options_given.threads,
+      "Threads to run on (default: 1, or all for chat and quantize)"}},
     {CLI_MODEL_FLAGS,
      {"backend", "LIST", CLI_TEXT, &options_given.model_options.backends,
       "In order of preference: cpu, reference, micro, or a plug-in's name or path"}},
@@ -114,8 +117,8 @@ void cli_print_help(const cli_command *command) {
     puts("Usage: satu COMMAND [FILE...] [FLAG...]\n");
     for (size_t i = 0; i < CLI_LENGTH(options_commands); i++)
       printf("  %-9s %s\n", options_commands[i]->name, options_commands[i]->help);
-    puts("\nMODEL is a .tflite, a .circle or an nnpackage. An INPUT is an .npy or .npz, a\n"
-         "picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
+    puts("\nMODEL is a .tflite, a .circle, an .onnx or an nnpackage. An INPUT is an .npy or\n"
+         ".npz, a picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
          "satu COMMAND --help shows a command's flags, and satu --version the version.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
     return;

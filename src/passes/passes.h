@@ -20,6 +20,9 @@ satu_status satu_resolve_file(satu_module *module, int first_graph, satu_error *
 // For a module as it was read: spells out, in operators that the format has, those that it lacks.
 satu_status satu_standardize(satu_module *module, bool circle, satu_error *err);
 
+// Graphs that nothing calls any more keep their numbers, and lose all else.
+satu_status satu_empty_unreached_graphs(satu_module *module, satu_error *err);
+
 // Attention composites with their caches, in all graphs at once and before anything is inlined.
 satu_status satu_fuse_caches(satu_module *module, satu_error *err);
 
@@ -39,6 +42,7 @@ satu_pass satu_cancel_transposes; // Moves transposes down past element-wise ope
 satu_pass satu_fold_pads;         // Into convolutions and max pools.
 satu_pass satu_fold_activations;  // Into the operator before.
 satu_pass satu_find_swishes;      // Float swish and hard-swish, spelled out as several operators.
+satu_pass satu_find_list_stores;  // Two slices of a list and a row between them.
 satu_pass satu_fold_softmax_scales;
 satu_pass satu_order_nodes;     // An order that follows from the edges.
 satu_pass satu_isolate_outputs; // Each output of an entry gets a buffer that only a node of its own writes.

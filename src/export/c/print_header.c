@@ -97,6 +97,7 @@ satu_status satu_c_print_header(satu_c_printer *p, satu_error *err) {
   satu_c_say(p, "\n// Gives the state its first value. Call it before the first run.\n"
                 "void $_reset(void *state);\n\n"
                 "// Returns 0, or 6 if an operator met a value that it cannot take.\n"
+                "// A streaming model returns 15 when it has taken its input but has no outputs yet.\n"
                 "int $_run(void *arena, void *state);\n\n"
                 "// Runs one step. *position starts at 0, and is 0 again when the run is over or has failed.\n"
                 "int $_step(void *arena, void *state, int *position);\n\n"
@@ -106,7 +107,7 @@ satu_status satu_c_print_header(satu_c_printer *p, satu_error *err) {
                 "size_t $_input_bytes(size_t index);\n"
                 "size_t $_output_bytes(size_t index);\n");
   header_print_tensors(p);
-  satu_c_print_training(p);
+  if (program->footer_call) satu_c_print_training_header(p);
   satu_c_say(p, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
   return SATU_OK;
 }
