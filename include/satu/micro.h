@@ -27,7 +27,8 @@ typedef struct satu_micro satu_micro;
 //   SATU_MICRO_TABLE(my_ops, MY_OPS);
 //
 // The second word is float32, int8, uint8, int16, int32, hybrid (dynamic range), any, or tuned (int8).
-// Convolutions and dense layers also have tuned_uint8, tuned_int16 and tuned_float32. The first row that takes an operator runs it.
+// Convolutions and dense layers also have tuned_uint8, tuned_int16 and tuned_float32. The first row that takes an
+// operator runs it.
 typedef struct satu_micro_op satu_micro_op;
 
 #ifdef __cplusplus

@@ -161,7 +161,8 @@ static satu_status steps_build_node(satu_micro_builder *b, satu_micro_node *node
     SATU_TRY(satu_micro_find_feature(b, SATU_MICRO_DYNAMIC_CODE, &feature));
     return feature->build(b, node);
   }
-  if (node->view.in_count > 1 && node->view.in[0].type == SATU_INT16 && node->view.in[1].data) // 16x8 weights are scanned.
+  // The 16x8 kernels scan their weights.
+  if (node->view.in_count > 1 && node->view.in[0].type == SATU_INT16 && node->view.in[1].data)
     SATU_TRY(satu_micro_charge(b, satu_elements(&node->view.in[1]) / 64));
   const satu_micro_pile before_params = b->memory.kept;
   const satu_status status = satu_micro_prepare_node(node, b->err);
