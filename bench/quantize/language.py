@@ -11,7 +11,7 @@ from bench.cases import ROOT, Array
 from bench.quantize.networks import FOLDER
 from bench.quantize.samples import sayings
 from bench.report import Table
-from satu.llm._export import download
+from satu.llm import download
 
 MODEL, TOKENS, PASSAGE = "HuggingFaceTB/SmolLM2-135M-Instruct", 2048, 512
 

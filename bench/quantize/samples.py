@@ -11,8 +11,8 @@ from PIL import Image
 import satu
 from bench.cases import Array
 
-PHOTOGRAPHS = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png", "camera.png")
-PHOTOGRAPHS += ("ihc.png", "hubble_deep_field.jpg", "coins.png", "grass.png", "brick.png", "retina.jpg")  # type: ignore[assignment]
+PHOTOGRAPHS = ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png", "camera.png"]
+PHOTOGRAPHS += ["ihc.png", "hubble_deep_field.jpg", "coins.png", "grass.png", "brick.png", "retina.jpg"]
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 FASHION, FORTUNES = Path("/usr/share/datasets/fashion-mnist"), Path("/usr/share/games/fortunes")
 

@@ -18,6 +18,7 @@ from ._error import Error
 from ._tensor import Tensor
 
 Samples: TypeAlias = NDArray[Any] | Sequence[ArrayLike]
+Columns: TypeAlias = dict[str, Any] | tuple[Any, ...]  # The samples of each input.
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,11 @@ class Quantized:
     layers: tuple[QuantizedLayer, ...]
 
 
-def _write_sample(columns: Mapping[str, Samples] | Sequence[Samples], index: int, inputs: list[Tensor]) -> None:
+def _write_sample(columns: Columns, index: int, inputs: list[Tensor]) -> None:
     if len(columns) != len(inputs):
         raise Error(f"the model has {len(inputs)} inputs, and `x` has samples for {len(columns)}")
     for position, tensor in enumerate(inputs):
-        if not isinstance(columns, Mapping):
+        if not isinstance(columns, dict):
             column = columns[position]
         elif (name := tensor.alias if tensor.alias in columns else tensor.name) in columns:
             column = columns[name]
@@ -101,12 +102,9 @@ def quantize(
     block: how many int4 weights share a scale, or 0 for a whole channel.
     progress: is given the stage, and how much of it is done out of how much.
     """
-    columns: Mapping[str, Samples] | Sequence[Samples] = (
-        () if x is None else x if isinstance(x, tuple | Mapping) else (x,)
-    )  # type: ignore[assignment]
-    if isinstance(columns, Mapping):
-        columns = dict(columns)  # An .npz would read its arrays again for each sample.
-    counts = {len(column) for column in (columns.values() if isinstance(columns, Mapping) else columns)}
+    # An .npz would read its arrays again for each sample, so a mapping is copied.
+    columns: Columns = () if x is None else dict(x) if isinstance(x, Mapping) else x if isinstance(x, tuple) else (x,)
+    counts = {len(column) for column in (columns.values() if isinstance(columns, dict) else columns)}
     if len(counts) > 1:
         raise Error(f"the inputs have unequal numbers of samples: {sorted(counts)}")
     if max_loss is not None and not max_loss > 0:
