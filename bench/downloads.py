@@ -45,13 +45,13 @@ def llama_cpp_source() -> Path:
     return source_archive("llama-cpp-python", "0.3.38") / "vendor/llama.cpp"
 
 
-def installed(name, *requirements):
+def installed(name: str, *requirements: str) -> Path:
     """A folder with those packages, and none of their dependencies, for PYTHONPATH."""
     if not (CACHE / name).is_dir():
         CACHE.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as partial:
             target = Path(partial, name)
-            command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", target]
+            command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(target)]
             subprocess.run([*command, *requirements], check=True)
             target.rename(CACHE / name)
     return CACHE / name

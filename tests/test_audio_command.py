@@ -244,6 +244,10 @@ def check_taught(model, seconds, rng, tmp_path, *flags):
     for name, label in {"low": "hum", "high": "whine"}.items():
         heard = satu_json("run", taught, saved(tmp_path / "a.wav", tone(name, 2 * seconds, 32000), 32000))
         assert heard["outputs"][0]["top"][0]["label"] == label
+    small = tmp_path / "small.tflite"
+    report = satu_json("quantize", taught, "--data", data, "-o", small, "--max-loss", 0.1)
+    assert (report["calibration_samples"], report["accuracy"]) == (12, 1)
+    assert satu_json("run", small, tmp_path / "a.wav")["outputs"][0]["top"][0]["label"] == "whine"
     return satu.load(taught)
 
 

@@ -65,7 +65,7 @@ class Network:
         if not (path := FOLDER / f"{self.name}-{form}-peer.tflite").exists():
             np.savez(columns := FOLDER / f"{self.name}.npz", *self.calibration)
             recipe = "static_wi8_ai8" if form == "int8" else self.int4_recipe
-            command = [CONVERTER, "-m", "bench.quantize.peer", self.path, columns, recipe, path]
+            command: list[str | Path] = [CONVERTER, "-m", "bench.quantize.peer", self.path, columns, recipe, path]
             subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=True)
         return path
 

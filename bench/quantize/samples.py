@@ -29,7 +29,7 @@ def crops(count: int, seed: int) -> list[Image.Image]:
 
 
 def pictures(count: int, seed: int) -> list[Array]:
-    normalized = (np.stack(crops(count, seed)) / 255 - MEAN) / DEVIATION
+    normalized = (np.array(crops(count, seed)) / 255 - MEAN) / DEVIATION
     return [np.ascontiguousarray(normalized.transpose(0, 3, 1, 2), np.float32)]
 
 

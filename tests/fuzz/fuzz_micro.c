@@ -57,8 +57,9 @@ static size_t use_arena(satu_micro_options options, size_t bytes, satu_string va
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   satu_schema schema = {0};
   (void)satu_schema_open(&schema, data, size, NULL);
-  const satu_micro_options options = {
-      sizeof options, data, size, satu_micro_all_ops, custom_ops, .least_capacity = size / 4 % 2 * 512, .error = &error};
+  const satu_micro_options options = {sizeof options,     data,       size,
+                                      satu_micro_all_ops, custom_ops, .least_capacity = size / 4 % 2 * 512,
+                                      .error = &error};
   const size_t needed = use_arena(options, MOST_ARENA_BYTES, schema.description, false);
   if (needed > 0) use_arena(options, needed, schema.description, true);
   return 0;
