@@ -49,7 +49,7 @@ def scored(runner: Satu | Peer, tokens: list[int]) -> Iterator[Logits]:
 
 
 def exact_model(path: Path) -> satu.Model:
-    """For satu's float kernels, which the tests hold to `transformers`: what the `gguf` package says the blocks mean."""
+    """The floats that the `gguf` package gives for the blocks. Tests hold satu's float kernels to `transformers`."""
     floats = ((t.name, gguf.dequantize(t.data, t.tensor_type), "f32") for t in gguf.GGUFReader(path).tensors)
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
         return satu.load(write_gguf(Path(folder, "floats.gguf"), WIDENED, floats))

@@ -189,7 +189,7 @@ satu_status satu_meet_budget(satu_quantizer *q, satu_verdict *verdict);
 // language.c: a checkpoint as the float module, with its text as the samples.
 typedef struct satu_language_source satu_language_source;
 satu_status satu_open_language_source(satu_quantizer *q, const char *path, const char *output,
-                                      satu_language_source **source);
+                                      satu_language_source **result);
 satu_status satu_save_language_source(satu_language_source *source, const satu_written_model *written);
 void satu_close_language_source(satu_language_source *source);
 

@@ -156,7 +156,7 @@ def test_gru(rng, layout):
 
 
 def test_gru_gives_onert_micros_published_result():
-    """The numbers are Samsung's, from onert-micro's FloatGRUKernel.h. One step from zeros needs no recurrent weights."""
+    """The numbers are Samsung's, from onert-micro's FloatGRUKernel.h. A step from zeros needs no recurrent weights."""
     x = np.float32([[[7.899295, -4.584313, -2.9251342, -2.1820352, -10.649105, 1.3530581]]])
     forward = np.float32(
         [
