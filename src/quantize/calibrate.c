@@ -21,6 +21,7 @@ static satu_status observing_add_values(satu_quantizer *q, satu_value_plan *plan
   for (const float *row = values; plan->scores && row < values + count; row += depth) {
     const float largest = q->calculator.kernels.largest(row, depth);
     if (largest < OBSERVING_MASKED_ROW) continue;
+    plan->floor = fminf(plan->floor, largest - OBSERVING_SOFTMAX_REACH);
     satu_histogram_add(plan->histogram, row, depth,
                        (satu_span){.low = largest - OBSERVING_SOFTMAX_REACH, .high = INFINITY});
   }

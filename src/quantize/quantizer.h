@@ -60,6 +60,7 @@ typedef struct {
   bool output;      // It leaves the graph with its values unchanged.
   bool probabilities;
   satu_histogram *histogram;
+  float floor; // Of scores: what was negligible in every row.
   // After calibration:
   bool measured, boundless;
   satu_span seen, chosen; // The second is for 8 bits.

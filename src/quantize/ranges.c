@@ -6,6 +6,7 @@
 
 // Parts of an output that differ in size by more than this would lose three of their bits to a shared scale.
 enum { SPANS_UNLIKE = 8 };
+#define SPANS_MASK (-10000)
 
 static const satu_span spans_everything = {.low = -INFINITY, .high = INFINITY};
 
@@ -107,10 +108,42 @@ static bool spans_are_unlike(const satu_graph *graph, const satu_graph_plan *pla
   return most > SPANS_UNLIKE * least;
 }
 
+// Whether the input can hide values, even if it did so in no sample. Masks are made from constants such as -10000, or
+// are given from outside.
+static bool spans_may_mask(const satu_quantizer *q, const satu_graph *graph, const satu_graph_plan *plans,
+                           const satu_node *node, int value) {
+  const satu_value *x = &graph->values[value];
+  if (satu_is_float_constant(graph, value) && satu_elements(&x->operand) > 0)
+    return q->calculator.kernels.smallest(x->operand.data, satu_elements(&x->operand)) <= SPANS_MASK;
+  if (!satu_is_float_activation(graph, value)) return false;
+  const int layer = x->producer == SATU_NONE ? SATU_NONE : plans->nodes[x->producer].layer;
+  const bool given = layer == SATU_NONE || (q->layers[layer].depth == 0 && !q->layers[layer].weighted);
+  return plans->values[value].boundless ||
+         (given && node->op->id == SATU_OP_ADD && plans->values[node->out[0]].scores &&
+          layer != plans->nodes[node - graph->nodes].layer);
+}
+
+// Scores get room below for what a mask hides. Anything else that it reaches has no bound.
+static void spans_follow_masks(const satu_quantizer *q, const satu_graph *graph, const satu_graph_plan *plans, int n) {
+  const satu_node *node = &graph->nodes[n];
+  const satu_quantizing rule = plans->nodes[n].rule;
+  satu_value_plan *out = &plans->values[node->out[0]];
+  const bool selects =
+      rule == SATU_SHARED_SCALE && (node->op->id == SATU_OP_SELECT || node->op->id == SATU_OP_SELECT_V2);
+  if (rule != SATU_OWN_SCALE && !selects && !(rule == SATU_SHARED_SCALE && node->op->moved_inputs)) return;
+  for (int i = 0; i < node->in_count; i++) {
+    if (node->in[i] == SATU_NONE || !spans_may_mask(q, graph, plans, node, node->in[i])) continue;
+    plans->values[node->in[i]].boundless = true;
+    out->boundless |= !out->scores;
+    if (out->scores) out->seen.low = out->chosen.low = fminf(out->seen.low, out->floor);
+  }
+}
+
 static void spans_review_node(satu_quantizer *q, const satu_graph *graph, const satu_graph_plan *plans, int n) {
   const satu_node *node = &graph->nodes[n];
   satu_node_plan *plan = &plans->nodes[n];
   if (plan->layer == SATU_NONE || node->out_count == 0) return;
+  spans_follow_masks(q, graph, plans, n);
   const satu_value_plan *out = &plans->values[node->out[0]];
   // Infinite padding saturates to the same effect. Arithmetic on it does not.
   if (out->boundless && plan->rule != SATU_SHARED_SCALE) {

@@ -70,6 +70,29 @@ def test_a_transformer_with_a_mask(quantize, rng, form, hidden):
     assert "RSQRT" in result.names("float32") and (form != "int8" or "SOFTMAX" in result.names("int8"))
 
 
+@pytest.mark.parametrize("hidden", [-np.inf, -1e4])
+def test_a_mask_works_although_no_sample_used_it(quantize, rng, hidden):
+    content, (ids, mask) = encoder(rng, hidden).build(), texts(rng, 40)
+    result = quantize(content, x=(ids, np.ones_like(mask)))
+    check(result, content, [ids[:1], np.arange(12)[None] < 3], 0.06)
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_other_spellings_of_an_unused_mask(quantize, rng, given):
+    model = Model()
+    x, mask = model.input([1, 16]), model.input([1, 8], "float32" if given else "bool")
+    scores = dense(model, rng, x, 8)
+    hidden = (
+        apply(model, "ADD", scores, mask)
+        if given
+        else model.op("SELECT_V2", [mask, scores, np.float32(-1e9)], Tensor([1, 8]))
+    )
+    content, x = model.output(apply(model, "SOFTMAX", hidden, beta=1.0)).build(), smooth(rng, 40, 16)
+    shown = np.arange(8) < np.array([[8]] * 40 + [[2]])
+    masks = np.float32(np.where(shown, 0, -1e9)) if given else shown
+    check(quantize(content, x=(x, masks[:40])), content, [x[:1], masks[40:]], 0.04)
+
+
 @pytest.mark.parametrize(("block", "scales"), [(None, 8 * 8), (128, 8 * 2), (0, 0)])
 def test_int4_blocks(quantize, rng, block, scales):
     model = Model()
