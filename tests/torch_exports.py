@@ -37,7 +37,13 @@ GROUPS = {"num_attention_heads": 4, "num_key_value_heads": 2}
 torch.manual_seed(1)
 torch.set_grad_enabled(False)
 export("llama", hidden_states(transformers.LlamaModel(transformers.LlamaConfig(**DECODER, **GROUPS))), TOKENS)
-export("gpt2", hidden_states(transformers.GPT2Model(transformers.GPT2Config(9, 64, 64, 1, 4))), TOKENS)
+export(
+    "gpt2",
+    hidden_states(
+        transformers.GPT2Model(transformers.GPT2Config(vocab_size=9, n_positions=64, n_embd=64, n_layer=1, n_head=4))
+    ),
+    TOKENS,
+)
 layer = nn.MultiheadAttention(64, 4, batch_first=True)
 export("torch-layer", Call(lambda module, x: module(x, x, x, need_weights=False)[0], layer), (2, 40, 64))
 composite = Call(lambda _, q, k, v, mask: scaled_dot_product_attention_with_hlfb(q, k, v, 16, mask=mask))
