@@ -38,10 +38,10 @@ def loops() -> Iterator[Loop]:
         yield Loop(f"gemm_{unit}_6x4_{isa}", mnemonic, core, LEAST_SHARE)
         yield from (Loop(f"gemm_{unit}_{tile}_{isa}", mnemonic, core) for tile in ("5x4", "4x4", "6x3", "6x2"))
     yield Loop("gemm_integers_6x4_neon", "smlal", "cortex-a72")  # What neon-a72 has to beat.
-    for bits, widening in ((4, "smlal"), (8, "smull")):
-        yield Loop(f"product_{bits}_neon", widening, "cortex-a72")
-        yield Loop(f"product_{bits}_dotprod", "sdot", "neoverse-n1")
-        yield Loop(f"product_{bits}_i8mm", "smmla", "neoverse-n2")
+    for kind, widening in (("Q4_0", "smlal"), ("Q8_0", "smull")):
+        yield Loop(f"tiles_GGML_{kind}_neon", widening, "cortex-a72")
+        yield Loop(f"tiles_GGML_{kind}_dotprod", "sdot", "neoverse-n1")
+        yield Loop(f"tiles_GGML_{kind}_i8mm", "smmla", "neoverse-n2")
 
 
 def output_of(command: list[str], text: str | None = None) -> str:

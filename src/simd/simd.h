@@ -25,8 +25,9 @@
 #define SATU_PRAGMA(text) _Pragma(#text)
 #define SATU_APART static __attribute__((noinline))
 
-// Instrumenting every unrolled and inlined copy of a kernel would take many minutes.
-#if defined(__SANITIZE_ADDRESS__) && defined(__x86_64__)
+// Instrumenting every unrolled and inlined copy of a kernel would take many minutes. Without optimization nothing drops
+// the cases that a call rules out, and a kernel would outgrow the reach of a branch.
+#if (defined(__SANITIZE_ADDRESS__) && defined(__x86_64__)) || !defined(__OPTIMIZE__)
 #define SATU_INLINE static inline __attribute__((unused))
 #else
 #define SATU_INLINE static inline __attribute__((always_inline))

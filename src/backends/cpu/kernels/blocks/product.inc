@@ -108,13 +108,12 @@ SATU_INLINE void for_isa(product_tiles_as)(const satu_type type, const satu_pane
   const size_t end = p->blocks * sizeof(satu_input_block), ahead_step = p->ahead_step;
   for (size_t row = 0; row < p->rows; row += ROWS) {
     const uint8_t *in[ROWS], *a[ROWS];
-    float *out[ROWS];
     vu32 totals[ROWS][2], earlier[ROWS][2];
     SATU_EACH(r, ROWS) {
       const size_t held = satu_min_size(row + (size_t)r, p->rows - 1);
       in[r] = p->in + held * p->in_stride;
-      out[r] = p->out + held * p->out_step;
-      SATU_EACH(v, 2) earlier[r][v] = p->continues ? v_load(out[r] + (size_t)v * SATU_LANES) : (vu32){0};
+      const float *out = p->out + held * p->out_step;
+      SATU_EACH(v, 2) earlier[r][v] = p->continues ? v_load(out + (size_t)v * SATU_LANES) : (vu32){0};
     }
     SATU_EACH(r, ROWS)
       SATU_EACH(v, 2) totals[r][v] = v_row_half(earlier, r, v);
@@ -124,8 +123,11 @@ SATU_INLINE void for_isa(product_tiles_as)(const satu_type type, const satu_pane
       SATU_EACH(r, ROWS) a[r] = in[r] + at;
       for_isa(product_block)(totals, b, (const void *)(b.at + for_isa(unpacked_integer_bytes)(type)), a, ROWS);
     }
-    SATU_EACH(r, ROWS)
-      SATU_EACH(v, 2) v_store(out[r] + (size_t)v * SATU_LANES, v_row_half(totals, r, v));
+    __asm__("" : "+r"(row)); // The rows' addresses are worked out again, or they would hold registers in the loop.
+    SATU_EACH(r, ROWS) {
+      float *out = p->out + satu_min_size(row + (size_t)r, p->rows - 1) * p->out_step;
+      SATU_EACH(v, 2) v_store(out + (size_t)v * SATU_LANES, v_row_half(totals, r, v));
+    }
   }
 }
 
