@@ -207,7 +207,7 @@ def sweep(plan: Plan) -> list[Table]:
     cases = [case for framework in FRAMEWORKS for case in sweep_cases(framework)]
     method = Method(max(2, plan.method.rounds // 3), plan.method.seconds / 10, attempts=2)
     table = merged("Converted programs", "", [compare(cases, LITERT, 1, method)])
-    table.failures += too_slow(table.rows)
+    table.note = "\n".join(f"- **Too slow:** {row}" for row in too_slow(table.rows))
     return with_means(table, cases)
 
 

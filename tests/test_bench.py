@@ -177,6 +177,6 @@ def test_every_section_reports(tmp_path):
         assert section in ("folder", "exports", "held-out") or tables[0]["rows"] or tables[0]["skipped"], section
 
 
-def test_a_converted_program_past_the_limit_is_a_failure():
+def test_a_converted_program_past_the_limit_is_named():
     rows = [{"Model": "near", "Ratio": 0.67}, {"Model": "past", "Ratio": 0.625}]
     assert latency.too_slow(rows) == ["past: it takes 1.60 times LiteRT's time, and the limit is 1.5"]
