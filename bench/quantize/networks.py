@@ -138,7 +138,7 @@ def beside_peer(names: list[str], forms: list[str], threads: int) -> Table:
 
 
 def within_budget(names: list[str], threads: int) -> Table:
-    limit = 0.95 * (1 - COSINE**2) ** 0.5  # With room for other samples.
+    limit = 0.85 * (1 - COSINE**2) ** 0.5  # With room for other samples.
     table = Table(
         "With a budget", f"int8 with a loss of at most {limit:.3f}. The ratio is the float model's time over it."
     )
