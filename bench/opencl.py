@@ -8,11 +8,11 @@ from bench.report import Table
 from bench.runtimes import SATU
 from bench.timing import interleave
 
-NETWORKS = ("mobilenet-v2-f32", "resnet-50-f32")
+NETWORKS = ("mobilenet-v2-f32", "resnet-50-f32", "minilm-f32", "dinov2-small-f32")
 
 
 def opencl(plan: Plan) -> list[Table]:
-    """Takes two networks of the suite, and each model of the folder that the plug-in runs with no fallback."""
+    """Takes two networks of each suite, and each model of the folder that the plug-in runs with no fallback."""
     satu, table = SATU.load(), Table("OpenCL beside cpu")
     try:
         device = satu.load(str(smallest_model()), backends="opencl").isa
@@ -24,7 +24,7 @@ def opencl(plan: Plan) -> list[Table]:
         f"The device is {device}. It runs every operator, and its time includes the transfers. "
         f"cpu has {threads} threads. The error is the largest difference from the reference over its largest magnitude."
     )
-    cases = generated([case for case in plan.suite if case.name in NETWORKS])
+    cases = generated([case for case in plan.suite + plan.exports if case.name in NETWORKS])
     for case in plan.folder:
         try:
             satu.load(str(case.path), backends="opencl").session()

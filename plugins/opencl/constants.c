@@ -6,6 +6,7 @@
 struct opencl_constant {
   opencl_constant *next;
   const void *data;
+  satu_type type;
   pack_arguments layout;
   cl_mem buffer;
 };
@@ -13,11 +14,16 @@ struct opencl_constant {
 static satu_status upload(const opencl_device *device, const satu_part_tensor *tensor, opencl_constant *constant,
                           satu_error *error) {
   const opencl_call call = opencl_pack_call("pack_floats", &constant->layout);
-  TRY(opencl_create_buffer(device, opencl_packed_elements(&call), &constant->buffer, error));
+  if (tensor->type == SATU_FLOAT32)
+    TRY(opencl_create_buffer(device, opencl_packed_elements(&call), &constant->buffer, error));
   cl_int code;
   cl_mem source = clCreateBuffer(device->context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, tensor->bytes,
                                  (void *)tensor->data, &code);
   TRY(opencl_check(code, "upload a constant", error));
+  if (tensor->type != SATU_FLOAT32) { // Integers are read one by one, as they are.
+    constant->buffer = source;
+    return SATU_OK;
+  }
   cl_kernel kernel = NULL;
   cl_event packed = NULL;
   const satu_status status = opencl_create_kernel(device, &call, (cl_mem[]){constant->buffer, source}, &kernel, error);
@@ -36,12 +42,14 @@ static void release_constant(opencl_constant *constant) {
 static satu_status find_or_upload(opencl_device *device, const satu_part_tensor *tensor, const pack_arguments *layout,
                                   cl_mem *buffer, satu_error *error) {
   opencl_constant *constant = device->constants;
-  while (constant && (constant->data != tensor->data || memcmp(&constant->layout, layout, sizeof *layout) != 0))
+  while (constant && (constant->data != tensor->data || constant->type != tensor->type ||
+                      memcmp(&constant->layout, layout, sizeof *layout) != 0))
     constant = constant->next;
   if (!constant) {
     constant = malloc(sizeof *constant);
     if (!constant) return opencl_check(CL_OUT_OF_HOST_MEMORY, "upload a constant", error);
-    *constant = (opencl_constant){device->constants, tensor->data, *layout};
+    *constant =
+        (opencl_constant){.next = device->constants, .data = tensor->data, .type = tensor->type, .layout = *layout};
     const satu_status status = upload(device, tensor, constant, error);
     if (status != SATU_OK) {
       release_constant(constant);

@@ -48,12 +48,20 @@ typedef struct {
     window_arguments window;
     resize_arguments resize;
     row_arguments row;
+    norm_arguments norm;
+    attention_arguments attention;
+    gather_arguments gather;
   } arguments;
   size_t argument_bytes;
 } opencl_call;
 
 static inline int ceil_div(int a, int b) { return (a + b - 1) / b; }
 static inline size_t opencl_element_bytes(const opencl_device *device) { return device->half_store ? 2 : 4; }
+
+static inline bool opencl_can_hold(const satu_part_tensor *tensor) {
+  const bool whole = tensor->type == SATU_BOOL || tensor->type == SATU_INT32 || tensor->type == SATU_INT64;
+  return tensor->elements > 0 && (tensor->type == SATU_FLOAT32 || (whole && tensor->scale_count == 0));
+}
 
 __attribute__((format(printf, 3, 4))) satu_status opencl_fail(satu_error *error, satu_status status, const char *format,
                                                               ...);

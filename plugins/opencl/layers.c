@@ -18,6 +18,7 @@ static const satu_part_operator *next_if(const opencl_plan *plan, const satu_par
   if (plan->next == plan->part->operator_count || result->readers != 1) return NULL;
   const satu_part_operator *next = plan->part->operators[plan->next];
   const opencl_operator *kind = opencl_find_operator(next);
+  if (!plan->unmatched[next->outputs[0]->id]) return NULL;
   if ((kind->lower != lower_unary && kind->lower != lower_binary) || kind->code != code) return NULL;
   const bool reads = next->inputs[0] == result || (code == MAP_ADD && next->inputs[1] == result);
   return reads && same_shape(next->outputs[0], result) ? next : NULL;

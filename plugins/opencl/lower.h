@@ -13,8 +13,9 @@ struct opencl_operator {
   const char *name;
   lower_fn *lower;
   int code;        // A MAP_ or FOLD_ value, or what else tells the operators of one lowering apart.
-  unsigned shapes; // A bit for each input that holds sizes or axes. All other tensors must be float32.
+  unsigned shapes; // A bit for each input that holds sizes or axes, which no kernel reads.
   float low, high; // Of MAP_CLAMP.
+  bool integers;   // It also takes booleans, int32 and int64.
 };
 
 // NULL if the plug-in has no kernel for it.
@@ -45,6 +46,7 @@ window_axis window_of(const satu_part_operator *op, const satu_part_tensor *in, 
 // Loops are added from the innermost on, and merge where they can.
 map_arguments start_loops(void);
 void add_loop(map_arguments *m, int count, int a_step, int b_step, int out_step);
+int kind_of(const satu_part_tensor *tensor);
 void add_copy(opencl_plan *plan, const map_arguments *m, int out, int in);
 
 // layers.c
@@ -52,9 +54,15 @@ enum { CONV_PLAIN, CONV_DEPTHWISE, CONV_TRANSPOSED, CONV_TRANSPOSED_WITH_SHAPE }
 lower_fn lower_conv, lower_fully_connected, lower_batch_matmul;
 
 // maps.c
-lower_fn lower_unary, lower_binary, lower_rename, lower_strided_copy, lower_concatenation, lower_split, lower_pad;
+lower_fn lower_unary, lower_binary, lower_elements, lower_rename, lower_strided_copy, lower_concatenation, lower_split,
+    lower_pad;
+
+// gathers.c
+enum { GATHER_AXIS, GATHER_COORDINATES, GATHER_ROWS };
+lower_fn lower_gather;
 
 // windows.c
+row_arguments rows_of(const opencl_device *device, int rows, int length); // With a team for each.
 enum { RESIZE_BILINEAR, RESIZE_NEAREST };
 lower_fn lower_pool, lower_reduction, lower_softmax, lower_resize;
 

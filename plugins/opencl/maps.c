@@ -7,11 +7,12 @@ map_arguments start_loops(void) {
   return (map_arguments){1, .count = {1}, .out_step = {1}, .low = -INFINITY, .high = INFINITY};
 }
 
-void add_loop(map_arguments *m, int count, int a_step, int b_step, int out_step) {
+static void add_loop_of_three(map_arguments *m, int count, int a_step, int b_step, int condition_step, int out_step) {
   if (count == 1) return;
   int i = m->rank - 1;
   const int64_t inner = m->count[i];
-  if (inner * m->a_step[i] == a_step && inner * m->b_step[i] == b_step && inner * m->out_step[i] == out_step) {
+  if (inner * m->a_step[i] == a_step && inner * m->b_step[i] == b_step &&
+      inner * m->condition_step[i] == condition_step && inner * m->out_step[i] == out_step) {
     m->count[i] *= count;
     return;
   }
@@ -19,7 +20,35 @@ void add_loop(map_arguments *m, int count, int a_step, int b_step, int out_step)
   m->count[i] = count;
   m->a_step[i] = a_step;
   m->b_step[i] = b_step;
+  m->condition_step[i] = condition_step;
   m->out_step[i] = out_step;
+}
+
+void add_loop(map_arguments *m, int count, int a_step, int b_step, int out_step) {
+  add_loop_of_three(m, count, a_step, b_step, 0, out_step);
+}
+
+// Over the output, for up to three operands that broadcast.
+static map_arguments broadcast_loops(const satu_part_tensor *out, const satu_part_tensor *const operands[3]) {
+  map_arguments m = start_loops();
+  int steps[3] = {1, 1, 1};
+  for (int back = 0, out_step = 1; back < out->rank; out_step *= size_from_end(out, back++)) {
+    int used[3];
+    for (int i = 0; i < 3; i++) {
+      const int size = operands[i] ? size_from_end(operands[i], back) : 1;
+      used[i] = size > 1 ? steps[i] : 0;
+      steps[i] *= size;
+    }
+    add_loop_of_three(&m, size_from_end(out, back), used[0], used[1], used[2], out_step);
+  }
+  return m;
+}
+
+int kind_of(const satu_part_tensor *tensor) {
+  return tensor->type == SATU_BOOL    ? KIND_BOOL
+         : tensor->type == SATU_INT32 ? KIND_INT32
+         : tensor->type == SATU_INT64 ? KIND_INT64
+                                      : KIND_REAL;
 }
 
 static void add_map(opencl_plan *plan, const char *name, const map_arguments *m, int buffer_count, const int *values) {
@@ -28,8 +57,39 @@ static void add_map(opencl_plan *plan, const char *name, const map_arguments *m,
   plan_add(plan, (opencl_call){name, items, buffer_count, {.map = *m}, sizeof *m}, values);
 }
 
+// `values` are the output, both operands and the condition.
+static void add_elements(opencl_plan *plan, const map_arguments *m, const int values[4]) {
+  size_t items = 1;
+  for (int i = 0; i < m->rank; i++) items *= (size_t)m->count[i];
+  plan_add(plan, (opencl_call){"elements", items, 4, {.map = *m}, sizeof *m}, values);
+}
+
 void add_copy(opencl_plan *plan, const map_arguments *m, int out, int in) {
-  add_map(plan, "copy", m, 2, (int[]){out, in});
+  if (m->kind == KIND_REAL)
+    add_map(plan, "copy", m, 2, (int[]){out, in});
+  else
+    add_elements(plan, m, (int[]){out, in, PLAN_ZEROS, PLAN_ZEROS});
+}
+
+static map_arguments start_copy_of(const satu_part_tensor *tensor) {
+  map_arguments m = start_loops();
+  m.operation = MAP_CAST;
+  m.kind = m.out_kind = kind_of(tensor);
+  return m;
+}
+
+void lower_elements(opencl_plan *plan, const satu_part_operator *op, const opencl_operator *kind) {
+  const size_t first = kind->code == MAP_SELECT;
+  const satu_part_tensor *operands[3] = {op->inputs[first], optional_input(op, first + 1),
+                                         first ? op->inputs[0] : NULL};
+  map_arguments m = broadcast_loops(op->outputs[0], operands);
+  m.operation = kind->code;
+  m.kind = kind_of(operands[0]);
+  m.out_kind = kind_of(op->outputs[0]);
+  int values[4];
+  for (int i = 0; i < 3; i++) values[i + 1] = operands[i] ? plan_read(plan, operands[i]) : PLAN_ZEROS;
+  values[0] = plan_write(plan, op->outputs[0]);
+  add_elements(plan, &m, values);
 }
 
 void lower_unary(opencl_plan *plan, const satu_part_operator *op, const opencl_operator *kind) {
@@ -47,14 +107,11 @@ void lower_unary(opencl_plan *plan, const satu_part_operator *op, const opencl_o
 
 void lower_binary(opencl_plan *plan, const satu_part_operator *op, const opencl_operator *kind) {
   const satu_part_tensor *out = op->outputs[0];
-  map_arguments m = start_loops();
-  for (int back = 0, a_step = 1, b_step = 1, out_step = 1; back < out->rank; back++) {
-    const int a_size = size_from_end(op->inputs[0], back), b_size = size_from_end(op->inputs[1], back);
-    add_loop(&m, size_from_end(out, back), a_size > 1 ? a_step : 0, b_size > 1 ? b_step : 0, out_step);
-    a_step *= a_size;
-    b_step *= b_size;
-    out_step *= size_from_end(out, back);
+  if (out->type != SATU_FLOAT32) {
+    lower_elements(plan, op, kind);
+    return;
   }
+  map_arguments m = broadcast_loops(out, (const satu_part_tensor *[]){op->inputs[0], op->inputs[1], NULL});
   m.operation = kind->code;
   m.low = low_of(op);
   m.high = high_of(op);
@@ -73,7 +130,7 @@ static int loop_option(const satu_part_operator *op, const char *stem, int loop)
 }
 
 void lower_strided_copy(opencl_plan *plan, const satu_part_operator *op, const opencl_operator *kind) {
-  map_arguments m = start_loops();
+  map_arguments m = start_copy_of(op->outputs[0]);
   int out_step = option(op, "run");
   add_loop(&m, out_step, 1, 0, 1);
   for (int i = 0; i < option(op, "loops"); i++) {
@@ -91,7 +148,7 @@ void lower_concatenation(opencl_plan *plan, const satu_part_operator *op, const 
   int at = 0;
   for (size_t i = 0; i < op->input_count; i++) {
     const int length = (int)op->inputs[i]->elements / rows;
-    map_arguments m = start_loops();
+    map_arguments m = start_copy_of(op->outputs[0]);
     add_loop(&m, length, 1, 0, 1);
     add_loop(&m, rows, length, 0, (int)op->outputs[0]->elements / rows);
     m.out_first = at;
@@ -109,7 +166,7 @@ void lower_split(opencl_plan *plan, const satu_part_operator *op, const opencl_o
   int at = 0;
   for (size_t i = 0; i < op->output_count; i++) {
     const int length = (int)op->outputs[i]->elements / rows;
-    map_arguments m = start_loops();
+    map_arguments m = start_copy_of(op->outputs[0]);
     add_loop(&m, length, 1, 0, 1);
     add_loop(&m, rows, (int)whole->elements / rows, 0, length);
     m.a_first = at;

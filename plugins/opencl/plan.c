@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static bool plan_allocated(opencl_plan *plan, const void *memory) {
+bool plan_allocated(opencl_plan *plan, const void *memory) {
   if (!memory) plan->status = opencl_check(CL_OUT_OF_HOST_MEMORY, "plan", plan->error);
   return memory != NULL;
 }
@@ -28,7 +28,7 @@ void plan_start(opencl_plan *plan, opencl_device *device, const satu_part *part,
   *plan = (opencl_plan){device, part, .value_of_tensor = calloc(part->tensor_count, sizeof(int)), .error = error};
   if (plan_allocated(plan, plan->value_of_tensor)) plan_temporary(plan, 1);
   for (size_t i = 0; i < part->input_count; i++)
-    if (part->inputs[i]->type == SATU_FLOAT32) plan_write(plan, part->inputs[i]); // The others only decide shapes.
+    if (opencl_can_hold(part->inputs[i])) plan_write(plan, part->inputs[i]); // The others only decide shapes.
 }
 
 int plan_zeros(opencl_plan *plan, size_t elements) {
@@ -37,8 +37,20 @@ int plan_zeros(opencl_plan *plan, size_t elements) {
   return PLAN_ZEROS;
 }
 
+// It is in use for the whole run.
+int plan_fault(opencl_plan *plan) {
+  if (plan->fault_value == PLAN_ZEROS) plan->fault_value = plan_temporary(plan, sizeof plan->fault);
+  if (plan->status == SATU_OK) plan->values[plan->fault_value].first = 0;
+  return plan->fault_value;
+}
+
+static size_t plan_bytes(const opencl_plan *plan, const satu_part_tensor *tensor) {
+  return tensor->type == SATU_FLOAT32 ? tensor->elements * opencl_element_bytes(plan->device) : tensor->bytes;
+}
+
 int plan_write(opencl_plan *plan, const satu_part_tensor *tensor) {
-  const int value = plan_temporary(plan, tensor->elements);
+  const size_t element = opencl_element_bytes(plan->device);
+  const int value = plan_temporary(plan, (plan_bytes(plan, tensor) + element - 1) / element);
   if (plan->status == SATU_OK) plan->value_of_tensor[tensor->id] = value;
   return value;
 }
@@ -94,7 +106,7 @@ static size_t plan_choose_slot(opencl_plan *plan, const plan_value *value) {
 static satu_status plan_make_buffers(opencl_plan *plan) {
   plan->slots = calloc(plan->value_count + 1, sizeof *plan->slots);
   if (!plan_allocated(plan, plan->slots)) return plan->status;
-  plan->values[PLAN_ZEROS].last = SIZE_MAX;
+  plan->values[PLAN_ZEROS].last = plan->values[plan->fault_value].last = SIZE_MAX;
   for (size_t i = 0; i < plan->part->output_count; i++)
     plan->values[plan->value_of_tensor[plan->part->outputs[i]->id]].last = SIZE_MAX;
   for (plan_value *value = plan->values; value < plan->values + plan->value_count; value++) {
@@ -111,7 +123,7 @@ static satu_status plan_make_buffers(opencl_plan *plan) {
 }
 
 static size_t plan_command_count(const opencl_plan *plan) {
-  return plan->part->input_count + plan->call_count + plan->part->output_count;
+  return plan->part->input_count + plan->call_count + plan->part->output_count + 2;
 }
 
 satu_status plan_finish(opencl_plan *plan) {
@@ -150,23 +162,26 @@ void plan_release(opencl_plan *plan) {
 // Queues the whole part, with its transfers, and returns.
 satu_status plan_run(void *bound, const satu_part_run *run, satu_error *error) {
   TRY(opencl_check_process(error));
-  const opencl_plan *plan = bound;
+  opencl_plan *plan = bound;
   const satu_part *part = plan->part;
-  const size_t element = opencl_element_bytes(plan->device);
+  cl_mem fault = plan->fault_value != PLAN_ZEROS ? plan->values[plan->fault_value].buffer : NULL;
   cl_event *event = plan->events;
-  cl_int code = CL_SUCCESS;
+  cl_int code =
+      fault ? clEnqueueFillBuffer(plan->queue, fault, "", 1, 0, sizeof plan->fault, 0, NULL, event++) : CL_SUCCESS;
   for (size_t i = 0; i < part->input_count && code == CL_SUCCESS; i++) {
     const int value = plan->value_of_tensor[part->inputs[i]->id];
     if (value == PLAN_ZEROS) continue;
-    code = clEnqueueWriteBuffer(plan->queue, plan->values[value].buffer, CL_FALSE, 0,
-                                part->inputs[i]->elements * element, run->inputs[i], 0, NULL, event++);
+    code = clEnqueueWriteBuffer(plan->queue, plan->values[value].buffer, CL_FALSE, 0, plan_bytes(plan, part->inputs[i]),
+                                run->inputs[i], 0, NULL, event++);
   }
   for (size_t i = 0; i < plan->call_count && code == CL_SUCCESS; i++)
     code = opencl_enqueue(plan->device, plan->queue, plan->calls[i].kernel, plan->calls[i].call.items, event++);
   for (size_t i = 0; i < part->output_count && code == CL_SUCCESS; i++) {
     code = clEnqueueReadBuffer(plan->queue, plan->values[plan->value_of_tensor[part->outputs[i]->id]].buffer, CL_FALSE,
-                               0, part->outputs[i]->elements * element, run->outputs[i], 0, NULL, event++);
+                               0, plan_bytes(plan, part->outputs[i]), run->outputs[i], 0, NULL, event++);
   }
+  if (code == CL_SUCCESS && fault)
+    code = clEnqueueReadBuffer(plan->queue, fault, CL_FALSE, 0, sizeof plan->fault, &plan->fault, 0, NULL, event);
   if (code == CL_SUCCESS) code = clFlush(plan->queue);
   // What is queued still uses the caller's buffers.
   if (code != CL_SUCCESS) opencl_finish(plan->queue, plan->events, plan_command_count(plan));
@@ -176,5 +191,9 @@ satu_status plan_run(void *bound, const satu_part_run *run, satu_error *error) {
 satu_status plan_wait(void *bound, const satu_part_run *run, satu_error *error) {
   const opencl_plan *plan = bound;
   TRY(opencl_check(opencl_finish(plan->queue, plan->events, plan_command_count(plan)), "finish the kernels", error));
+  if (plan->fault > 0) {
+    const satu_part_operator *op = plan->part->operators[plan->fault - 1];
+    return opencl_fail(error, SATU_BAD_DATA, "an index of %s (operator %d) is out of range", op->name, op->index);
+  }
   return run->stopped(run) ? opencl_fail(error, SATU_CANCELLED, "the run was stopped") : SATU_OK;
 }

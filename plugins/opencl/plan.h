@@ -10,7 +10,7 @@
 enum { PLAN_ZEROS = 0 }; // The value that holds nothing but zeros. No tensor is it.
 
 typedef struct {
-  size_t elements;
+  size_t elements;    // Integers count as the floats that take as much room.
   size_t first, last; // The calls that use it, counted from 1.
   size_t slot;
   cl_mem buffer;
@@ -31,22 +31,28 @@ typedef struct {
 typedef struct {
   opencl_device *device;
   const satu_part *part;
-  size_t next; // The first operator that no lowering has taken.
+  size_t next;                                // The first operator that no lowering has taken.
+  const satu_part_operator *const *unmatched; // While lowering, by first output: the operators that are in no pattern.
   int *value_of_tensor;
   plan_value *values;
   plan_call *calls;
   plan_slot *slots;
   size_t value_count, call_count, slot_count;
   cl_command_queue queue;
-  cl_event *events; // Of the run in progress: one for each input, call and output.
+  cl_event *events; // Of the run in progress: one for each input, call and output, and two for the fault.
+  int fault_value;  // Where gathers report a bad index, or PLAN_ZEROS if there is no gather.
+  cl_int fault;     // That operator's position in the part, counted from 1.
+  char summary[40]; // For profiles.
   satu_status status;
   satu_error *error;
 } opencl_plan;
 
+bool plan_allocated(opencl_plan *plan, const void *memory); // Fails the plan if that is NULL.
 void plan_start(opencl_plan *plan, opencl_device *device, const satu_part *part, satu_error *error);
 
 int plan_temporary(opencl_plan *plan, size_t elements);
 int plan_zeros(opencl_plan *plan, size_t elements);
+int plan_fault(opencl_plan *plan);
 int plan_read(opencl_plan *plan, const satu_part_tensor *tensor);
 int plan_write(opencl_plan *plan, const satu_part_tensor *tensor);
 

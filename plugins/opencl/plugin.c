@@ -1,7 +1,8 @@
 // The OpenCL plug-in: which operators it takes, and its entry point.
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "lower.h"
+#include "match.h"
 
 #define SECOND (1U << 1)
 #define ALL_BUT_FIRST (~1U)
@@ -25,13 +26,13 @@ static const opencl_operator operators[] = {
     {"RESIZE_BILINEAR", lower_resize, RESIZE_BILINEAR, SECOND},
     {"RESIZE_NEAREST_NEIGHBOR", lower_resize, RESIZE_NEAREST, SECOND},
 
-    {"ADD", lower_binary, MAP_ADD},
-    {"AddV2", lower_binary, MAP_ADD},
-    {"SUB", lower_binary, MAP_SUB},
-    {"MUL", lower_binary, MAP_MUL},
+    {"ADD", lower_binary, MAP_ADD, .integers = true},
+    {"AddV2", lower_binary, MAP_ADD, .integers = true},
+    {"SUB", lower_binary, MAP_SUB, .integers = true},
+    {"MUL", lower_binary, MAP_MUL, .integers = true},
     {"DIV", lower_binary, MAP_DIV},
-    {"MAXIMUM", lower_binary, MAP_MAX},
-    {"MINIMUM", lower_binary, MAP_MIN},
+    {"MAXIMUM", lower_binary, MAP_MAX, .integers = true},
+    {"MINIMUM", lower_binary, MAP_MIN, .integers = true},
     {"POW", lower_binary, MAP_POW},
     {"SQUARED_DIFFERENCE", lower_binary, MAP_SQUARED_DIFFERENCE},
     {"PRELU", lower_binary, MAP_PRELU},
@@ -56,24 +57,42 @@ static const opencl_operator operators[] = {
     {"NEG", lower_unary, MAP_NEG},
     {"FLOOR", lower_unary, MAP_FLOOR},
     {"CEIL", lower_unary, MAP_CEIL},
+    {"SIN", lower_unary, MAP_SIN},
+    {"COS", lower_unary, MAP_COS},
 
-    {"IDENTITY", lower_rename},
-    {"RESHAPE", lower_rename, .shapes = SECOND},
-    {"SQUEEZE", lower_rename},
-    {"EXPAND_DIMS", lower_rename, .shapes = SECOND},
-    {"TRANSPOSE", lower_strided_copy, .shapes = SECOND},
-    {"SLICE", lower_strided_copy, .shapes = ALL_BUT_FIRST},
-    {"STRIDED_SLICE", lower_strided_copy, .shapes = ALL_BUT_FIRST},
+    {"CAST", lower_elements, MAP_CAST, .integers = true},
+    {"SELECT", lower_elements, MAP_SELECT, .integers = true},
+    {"SELECT_V2", lower_elements, MAP_SELECT, .integers = true},
+    {"LOGICAL_AND", lower_elements, MAP_MIN, .integers = true},
+    {"LOGICAL_OR", lower_elements, MAP_MAX, .integers = true},
+    {"LOGICAL_NOT", lower_elements, MAP_NOT, .integers = true},
+    {"EQUAL", lower_elements, MAP_EQUAL, .integers = true},
+    {"NOT_EQUAL", lower_elements, MAP_NOT_EQUAL, .integers = true},
+    {"LESS", lower_elements, MAP_LESS, .integers = true},
+    {"LESS_EQUAL", lower_elements, MAP_LESS_EQUAL, .integers = true},
+    {"GREATER", lower_elements, MAP_GREATER, .integers = true},
+    {"GREATER_EQUAL", lower_elements, MAP_GREATER_EQUAL, .integers = true},
+    {"GATHER", lower_gather, GATHER_AXIS, .integers = true},
+    {"GATHER_ND", lower_gather, GATHER_COORDINATES, .integers = true},
+    {"EMBEDDING_LOOKUP", lower_gather, GATHER_ROWS, .integers = true},
+
+    {"IDENTITY", lower_rename, .integers = true},
+    {"RESHAPE", lower_rename, .shapes = SECOND, .integers = true},
+    {"SQUEEZE", lower_rename, .integers = true},
+    {"EXPAND_DIMS", lower_rename, .shapes = SECOND, .integers = true},
+    {"TRANSPOSE", lower_strided_copy, .shapes = SECOND, .integers = true},
+    {"SLICE", lower_strided_copy, .shapes = ALL_BUT_FIRST, .integers = true},
+    {"STRIDED_SLICE", lower_strided_copy, .shapes = ALL_BUT_FIRST, .integers = true},
     {"DEPTH_TO_SPACE", lower_strided_copy},
     {"SPACE_TO_DEPTH", lower_strided_copy},
-    {"TILE", lower_strided_copy, .shapes = SECOND},
-    {"BROADCAST_TO", lower_strided_copy, .shapes = SECOND},
-    {"REVERSE_V2", lower_strided_copy, .shapes = SECOND},
-    {"CONCATENATION", lower_concatenation},
-    {"PACK", lower_concatenation},
-    {"SPLIT", lower_split, 1, 1},
-    {"SPLIT_V", lower_split, 0, ALL_BUT_FIRST},
-    {"UNPACK", lower_split, 0},
+    {"TILE", lower_strided_copy, .shapes = SECOND, .integers = true},
+    {"BROADCAST_TO", lower_strided_copy, .shapes = SECOND, .integers = true},
+    {"REVERSE_V2", lower_strided_copy, .shapes = SECOND, .integers = true},
+    {"CONCATENATION", lower_concatenation, .integers = true},
+    {"PACK", lower_concatenation, .integers = true},
+    {"SPLIT", lower_split, 1, 1, .integers = true},
+    {"SPLIT_V", lower_split, 0, ALL_BUT_FIRST, .integers = true},
+    {"UNPACK", lower_split, 0, .integers = true},
     {"PAD", lower_pad, .shapes = SECOND},
     {"PADV2", lower_pad, .shapes = SECOND},
 };
@@ -84,10 +103,14 @@ const opencl_operator *opencl_find_operator(const satu_part_operator *op) {
   return NULL;
 }
 
-static const char *refuses_tensor(const opencl_device *device, const satu_part_tensor *tensor) {
-  if (tensor->type != SATU_FLOAT32) return "the OpenCL kernels take only float32 tensors";
+static const char *refuses_tensor(const opencl_device *device, const opencl_operator *kind,
+                                  const satu_part_tensor *tensor) {
   if (tensor->elements == 0) return "the OpenCL kernels take no empty tensor";
-  if (tensor->elements > MOST_ELEMENTS || tensor->bytes + SLACK_ELEMENTS * sizeof(float) > device->largest_buffer)
+  if (tensor->type != SATU_FLOAT32 && !kind->integers) return "its OpenCL kernel takes only float32 tensors";
+  if (!opencl_can_hold(tensor))
+    return "its OpenCL kernel takes only float32 tensors, booleans and plain int32 and int64";
+  if (tensor->elements > MOST_ELEMENTS / (tensor->type == SATU_FLOAT32 ? 1 : 4) ||
+      tensor->bytes + SLACK_ELEMENTS * sizeof(float) > device->largest_buffer)
     return "a tensor is too large for the OpenCL device";
   return NULL;
 }
@@ -113,6 +136,10 @@ static const char *refuses_options(const satu_part_operator *op, const opencl_op
     return "the strides are too large for the OpenCL kernels";
   if (kind->lower == lower_batch_matmul && op->inputs[1]->rank > 2 && largest_spread(op) > MOST_ELEMENTS)
     return "the broadcast operands are too large for the OpenCL kernels";
+  if (kind->integers && op->outputs[0]->type != SATU_FLOAT32 && (low_of(op) > -INFINITY || high_of(op) < INFINITY))
+    return "the OpenCL kernels have no activations for integers";
+  if (strcmp(op->name, "SELECT") == 0 && op->inputs[0]->rank > 0 && op->inputs[0]->rank < op->outputs[0]->rank)
+    return "the OpenCL kernels select no whole rows";
   const double beta = satu_part_option_or(op, "beta", 1);
   if (!(beta > 1e-30 && beta < 1e30)) return "the OpenCL softmax takes only a positive factor";
   if (option(op, "loops") >= MOST_LOOPS) return "the copy has too many axes for the OpenCL kernels";
@@ -125,9 +152,9 @@ static const char *opencl_refuses(void *context, const satu_part_operator *op) {
   const char *reason = refuses_options(op, kind);
   for (size_t i = 0; i < op->input_count && !reason; i++) {
     const bool shape = i < 32 && (kind->shapes >> i & 1);
-    if (op->inputs[i] && !shape) reason = refuses_tensor(context, op->inputs[i]);
+    if (op->inputs[i] && !shape) reason = refuses_tensor(context, kind, op->inputs[i]);
   }
-  for (size_t i = 0; i < op->output_count && !reason; i++) reason = refuses_tensor(context, op->outputs[i]);
+  for (size_t i = 0; i < op->output_count && !reason; i++) reason = refuses_tensor(context, kind, op->outputs[i]);
   return reason;
 }
 
@@ -143,11 +170,7 @@ static satu_status opencl_bind(void *context, satu_part *part, void **bound, sat
   opencl_plan *plan = malloc(sizeof *plan);
   if (!plan) return opencl_check(CL_OUT_OF_HOST_MEMORY, "plan", error);
   plan_start(plan, device, part, error);
-  while (plan->next < part->operator_count && plan->status == SATU_OK) {
-    const satu_part_operator *op = part->operators[plan->next++];
-    const opencl_operator *kind = opencl_find_operator(op);
-    kind->lower(plan, op, kind);
-  }
+  lower_part(plan);
   const satu_status status = plan_finish(plan);
   if (status != SATU_OK) {
     opencl_unbind(plan);
@@ -155,7 +178,11 @@ static satu_status opencl_bind(void *context, satu_part *part, void **bound, sat
   }
   for (size_t i = 0; device->half_store && i < part->input_count; i++)
     if (part->inputs[i]->type == SATU_FLOAT32) part->input_forms[i] = SATU_FORM_FLOAT16;
-  for (size_t i = 0; device->half_store && i < part->output_count; i++) part->output_forms[i] = SATU_FORM_FLOAT16;
+  for (size_t i = 0; device->half_store && i < part->output_count; i++)
+    if (part->outputs[i]->type == SATU_FLOAT32) part->output_forms[i] = SATU_FORM_FLOAT16;
+  (void)snprintf(plan->summary, sizeof plan->summary, "%zu kernel call%s", plan->call_count,
+                 plan->call_count == 1 ? "" : "s");
+  part->kernel = plan->summary;
   *bound = plan;
   return SATU_OK;
 }

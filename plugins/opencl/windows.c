@@ -11,13 +11,16 @@ static void add_pool(opencl_plan *plan, window_arguments a, int out, int in) {
 }
 
 // Teams grow while there are too few rows to fill the device, and each member still gets a few vectors.
-static void add_rows(opencl_plan *plan, const char *name, row_arguments a, int out, int in) {
+row_arguments rows_of(const opencl_device *device, int rows, int length) {
   enum { ENOUGH_ITEMS = 4096, LEAST_VECTORS = 4 };
-  const opencl_device *device = plan->device;
-  a.team = 1;
-  while (a.team < device->group && a.rows * a.team < ENOUGH_ITEMS &&
-         a.length / (2 * a.team * device->width) >= LEAST_VECTORS)
-    a.team *= 2;
+  int team = 1;
+  while (team < device->group && rows * team < ENOUGH_ITEMS && length / (2 * team * device->width) >= LEAST_VECTORS)
+    team *= 2;
+  return (row_arguments){.rows = rows, .length = length, .team = team};
+}
+
+static void add_rows(opencl_plan *plan, const char *name, row_arguments a, int out, int in) {
+  a.team = rows_of(plan->device, a.rows, a.length).team;
   plan_add(plan, (opencl_call){name, (size_t)a.rows * (size_t)a.team, 2, {.row = a}, sizeof a}, (int[]){out, in});
 }
 

@@ -3,7 +3,7 @@
 #ifndef SATU_OPENCL_ARGUMENTS_H
 #define SATU_OPENCL_ARGUMENTS_H
 
-// Element-wise operations. Those before MAP_CLAMP take two operands.
+// Element-wise operations.
 enum {
   MAP_ADD,
   MAP_SUB,
@@ -32,7 +32,22 @@ enum {
   MAP_NEG,
   MAP_FLOOR,
   MAP_CEIL,
+  MAP_SIN,
+  MAP_COS,
+  // Only in elements.cl:
+  MAP_CAST,
+  MAP_SELECT,
+  MAP_NOT,
+  MAP_EQUAL,
+  MAP_NOT_EQUAL,
+  MAP_LESS,
+  MAP_LESS_EQUAL,
+  MAP_GREATER,
+  MAP_GREATER_EQUAL,
 };
+
+// What a buffer holds.
+enum { KIND_REAL, KIND_BOOL, KIND_INT32, KIND_INT64 };
 
 enum { FOLD_SUM, FOLD_MEAN, FOLD_MAX, FOLD_MIN };
 
@@ -43,6 +58,7 @@ typedef struct {
   int count[MOST_LOOPS], a_step[MOST_LOOPS], b_step[MOST_LOOPS], out_step[MOST_LOOPS];
   int operation;
   float alpha, low, high;
+  int kind, out_kind, condition_step[MOST_LOOPS]; // Only for elements.cl.
 } map_arguments;
 
 // Tap k of output o reads the input at o * stride + k * dilation - pad.
@@ -94,5 +110,33 @@ typedef struct {
   int fold;
   float beta, low, high;
 } row_arguments;
+
+typedef struct {
+  row_arguments row;
+  int centres, has_gain, gain_step, bias_step;
+  float epsilon;
+} norm_arguments;
+
+// Matrix m starts at m / inner_count * outer_step + m % inner_count * inner_step.
+typedef struct {
+  int inner_count, outer_step, inner_step, row_step, column_step;
+} matrix_view;
+
+// The rows of `q`, `mask` and `out` are queries, and those of `k` and `v` keys. The depth is a multiple of 4.
+#define MOST_HEAD_DEPTH 64
+typedef struct {
+  int queries, keys, depth;
+  float scale;
+  matrix_view q, k, v, mask, out;
+} attention_arguments;
+
+// The output is [batch][outer][place][slice], and the table [batch][outer][block]. Each place of a batch has `depth`
+// indices, which lead to a slice of the block.
+typedef struct {
+  int kind, index_kind;
+  int outer, places, slice, block, depth;
+  int size[MOST_LOOPS], step[MOST_LOOPS];
+  int number;
+} gather_arguments;
 
 #endif

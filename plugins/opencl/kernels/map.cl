@@ -66,6 +66,8 @@ INLINE floats transform(int operation, floats x, float alpha) {
     case MAP_NEG: return -x;
     case MAP_FLOOR: return floor(x);
     case MAP_CEIL: return ceil(x);
+    case MAP_SIN: return sin(x);
+    case MAP_COS: return cos(x);
     default: return x;
   }
 }

@@ -49,3 +49,25 @@ KERNEL softmax(OUT out, IN in, row_arguments a, int items) {
   for (int i = first; i < a.length && row < a.rows; i += step)
     store_some(exp((load(x + i) - largest) * a.beta) * scale, out + row * a.length + i, a.length - i);
 }
+
+// A layer norm or, unless `centres`, an RMS norm. A gain or bias with a step of 0 is one number.
+KERNEL norm(OUT out, IN in, IN gain, IN bias, norm_arguments a, int items) {
+  local float sum_shares[GROUP], square_shares[GROUP];
+  const int length = a.row.length, team = a.row.team, step = team * WIDTH;
+  int row = get_global_id(0);
+  const int first = split_off(&row, team) * WIDTH;
+  const global real *x = in + min(row, a.row.rows - 1) * length;
+  long_fold sum = long_fold_start(FOLD_SUM), squares = long_fold_start(FOLD_SUM);
+  for (int i = first; a.centres && i < length; i += step) long_fold_in(FOLD_SUM, &sum, load_or(x, i, length, 0));
+  const float mean = fold_team(FOLD_SUM, sum.total, team, sum_shares) / (float)length;
+  for (int i = first; i < length; i += step) {
+    const floats centred = load_or(x, i, length, mean) - mean;
+    long_fold_in(FOLD_SUM, &squares, centred * centred);
+  }
+  const float scale = 1 / sqrt(fold_team(FOLD_SUM, squares.total, team, square_shares) / (float)length + a.epsilon);
+  for (int i = first; i < length && row < a.row.rows; i += step) {
+    floats y = (load(x + i) - mean) * scale;
+    if (a.has_gain) y *= load_strided(gain + i * a.gain_step, a.gain_step, WIDTH);
+    store_some(y + load_strided(bias + i * a.bias_step, a.bias_step, WIDTH), out + row * length + i, length - i);
+  }
+}
