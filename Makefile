@@ -5,11 +5,12 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 BENCH_FLAGS ?=
 PYTEST_FLAGS ?=
 FUZZ_FLAGS ?=
+WHEEL_ARCH ?= $(shell uname -m)
 CROSS_TARGETS ?= satu_shared satu_cli
 
 PYTHON = $(abspath $(VENV))/bin/python
 # The *.def tables are laid out by hand: clang-format turns their rows into staircases.
-C_FILES = $(shell find $(wildcard include src plugins cli compat python tests bench examples) -name '*.[ch]' -o -name '*.inc')
+C_FILES = $(shell find $(wildcard include src plugins cli compat js python tests bench examples) -name '*.[ch]' -o -name '*.inc')
 PYTHON_SOURCE = $(wildcard python/satu bench scripts examples)
 QUICK_TESTS = $(PYTHON) -m pytest -m 'not full' -n $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 # Python itself is not instrumented, so the runtime is preloaded (with libstdc++, for LiteRT's exceptions).
@@ -20,7 +21,7 @@ SANITIZED = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" SA
 compile = cmake --preset $(1) --log-level=WARNING $(3) >/dev/null && cmake --build $(2) -j $(JOBS)
 
 .PHONY: all demo test test-full lint format sanitize sanitize-python sanitize-threads bench install clean with-python environment
-.PHONY: amalgamation deb wheel raspberry-pi armv7 macos boards micro-demo bench-micro
+.PHONY: amalgamation deb wheel raspberry-pi armv7 macos windows wasm web boards micro-demo bench-micro
 .PHONY: fuzz coverage converters
 .NOTPARALLEL:
 
@@ -37,7 +38,7 @@ test: with-python boards
 
 # These run one at a time, since several of them build in the checkout.
 test-full: test $(VENV)/requirements-full.txt $(VENV)/requirements-dist.txt
-	@scripts/install-packages.sh browser
+	@scripts/install-packages.sh browser javascript wine
 	$(PYTHON) -m pytest -m full $(PYTEST_FLAGS)
 
 lint: with-python
@@ -62,7 +63,7 @@ format: environment
 sanitize: environment
 	@$(call compile,sanitize,build-sanitize,-DPython_EXECUTABLE=$(PYTHON))
 	ctest --preset sanitize -j $(JOBS)
-	SATU_TEST_PLUGIN_ONLY=1 $(SANITIZED) $(QUICK_TESTS) --capture=sys tests/ops tests/test_backends.py
+	SATU_TEST_PLUGIN_ONLY=1 $(SANITIZED) $(QUICK_TESTS) --capture=sys tests/ops tests/test_backends.py tests/test_combinations.py
 
 # ThreadSanitizer fails to start where address randomization is wide, so that is turned off if the system allows it.
 THREAD_TESTS = test_control test_executors test_pool test_threads
@@ -104,6 +105,11 @@ bench-micro: all boards environment
 boards:
 	@scripts/install-packages.sh micro
 
+.PHONY: bench-gpu
+bench-gpu: with-python
+	$(PYTHON) -m pytest -q tests/test_opencl.py -k 'not exported_transformer'
+	PYTHONPATH=build/python $(PYTHON) -m bench.gpu $(BENCH_FLAGS)
+
 .PHONY: bench-train
 bench-train: with-python $(VENV)/requirements-full.txt
 	PYTHONPATH=build/python $(PYTHON) -m bench.train $(BENCH_FLAGS)
@@ -129,10 +135,14 @@ deb: all
 	cpack --config build/CPackConfig.cmake -B build/deb
 	mkdir -p dist && cp build/deb/*.deb dist
 
-# auditwheel copies the shared libraries that the extension and the command need into the wheel.
+# auditwheel checks that the wheel needs nothing newer than glibc 2.28, and names it so.
 wheel: environment $(VENV)/requirements-dist.txt
+	@scripts/install-packages.sh sources codecs $(if $(filter $(WHEEL_ARCH),$(shell uname -m)),,raspberry-pi)
+	@scripts/build-libraries.sh manylinux-$(WHEEL_ARCH)
 	rm -rf build/wheel
-	$(PYTHON) -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir build/wheel .
+	_PYTHON_HOST_PLATFORM=linux-$(WHEEL_ARCH) $(PYTHON) -m pip wheel --quiet --disable-pip-version-check --no-deps \
+	  --wheel-dir build/wheel -C build-dir=build-wheel-$(WHEEL_ARCH) \
+	  -C cmake.args=--toolchain=$(CURDIR)/cmake/manylinux-$(WHEEL_ARCH).cmake .
 	PATH="$(dir $(PYTHON)):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 raspberry-pi:
@@ -146,6 +156,21 @@ armv7:
 	@scripts/make-sysroot.sh armhf .cache/sysroot-armhf
 	@cmake --preset armv7 --log-level=WARNING -DPython_EXECUTABLE=$(PYTHON) >/dev/null
 	cmake --build build-armv7 -j $(JOBS) --target $(CROSS_TARGETS)
+
+windows:
+	@scripts/install-packages.sh build sources codecs windows
+	@scripts/build-libraries.sh windows
+	@cmake --preset windows --log-level=WARNING -DPython_EXECUTABLE=$(PYTHON) >/dev/null
+	cmake --build build-windows -j $(JOBS) --target $(CROSS_TARGETS)
+	cmake --install build-windows --strip --component windows --prefix dist/windows >/dev/null
+
+wasm:
+	@scripts/install-packages.sh build sources wasm
+	@scripts/build-libraries.sh wasm
+	@$(call compile,wasm,build-wasm)
+
+web: wasm
+	python3 examples/web/serve.py
 
 macos: environment $(VENV)/requirements-dist.txt
 	@scripts/make-sysroot.sh arm64 .cache/sysroot-arm64

@@ -13,7 +13,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's workers would spin beside those being measured.
 
-from bench import executors, latency, machine, onnx_files, opencl, report, scale, scheduling, startup
+from bench import executors, latency, machine, onnx_files, opencl, report, scale, scheduling, startup, wasm
 from bench.cases import CACHE, EXPORTS, HELD_OUT, Case, export_cases, folder_cases, suite_cases
 from bench.plan import Plan
 from bench.report import Table
@@ -45,6 +45,7 @@ SECTIONS: dict[str, Callable[[Plan], list[Table]]] = {
     "sweep": latency.sweep,
     "folder": latency.folder,
     "opencl": opencl.opencl,
+    "wasm": wasm.wasm,
     "avx2": latency.avx2,
     "bf16": latency.bf16,
     "startup": startup.startup,
@@ -60,7 +61,7 @@ SECTIONS: dict[str, Callable[[Plan], list[Table]]] = {
     "peers": latency.peers,
     "onnx": onnx_files.onnx_files,
 }
-MAIN_SECTIONS = ["machine", "noise", "suite", "exports", "folder", "opencl"]
+MAIN_SECTIONS = ["machine", "noise", "suite", "exports", "folder", "opencl", "wasm"]
 
 
 def parse_arguments() -> argparse.Namespace:

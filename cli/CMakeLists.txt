@@ -1,17 +1,24 @@
 pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libjpeg libpng libwebpdemux libwebp libexif stb)
 pkg_check_modules(SOUNDS REQUIRED IMPORTED_TARGET sndfile soxr)
-pkg_check_modules(EDITING REQUIRED IMPORTED_TARGET libedit)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
 
 add_executable(satu_cli ${cli_sources})
 set_target_properties(satu_cli PROPERTIES OUTPUT_NAME satu RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-set_target_properties(satu_cli PROPERTIES ENABLE_EXPORTS ON) # A package's custom operators call satu.h.
 target_include_directories(satu_cli PRIVATE .)
-target_link_libraries(satu_cli PRIVATE satu_static PkgConfig::PACKAGES PkgConfig::PICTURES PkgConfig::SOUNDS
-                      PkgConfig::EDITING Threads::Threads m)
+target_link_libraries(satu_cli PRIVATE satu_static PkgConfig::PACKAGES PkgConfig::PICTURES PkgConfig::SOUNDS m)
+if(WIN32)
+  enable_language(RC)
+  target_sources(satu_cli PRIVATE satu.rc)
+else()
+  set_target_properties(satu_cli PROPERTIES ENABLE_EXPORTS ON) # A package's custom operators call satu.h.
+  pkg_check_modules(EDITING REQUIRED IMPORTED_TARGET libedit)
+  target_link_libraries(satu_cli PRIVATE PkgConfig::EDITING Threads::Threads)
+endif()
 
 if(SKBUILD)
   install(TARGETS satu_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+elseif(WIN32)
+  install(TARGETS satu_cli RUNTIME DESTINATION . COMPONENT windows)
 else()
   install(TARGETS satu_cli)
 endif()

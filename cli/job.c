@@ -5,8 +5,8 @@
 #include "io/files.h"
 #include "print/output.h"
 #include "session.h"
-#include "support/clock.h"
 #include "support/paths.h"
+#include "support/system.h"
 
 enum { JOB_MIN_RUNS = 5, JOB_MAX_RUNS = 20000, JOB_MEASURE_NS = 1000000000 };
 

@@ -1,8 +1,8 @@
 // The satu command.
 #include <errno.h>
-#include <signal.h>
 
 #include "session.h"
+#include "support/system.h"
 
 enum { MAIN_DONE, MAIN_FAILED, MAIN_WRONG_USAGE };
 
@@ -20,8 +20,8 @@ static satu_status main_dispatch(cli_job *job, satu_error *err) {
 }
 
 int main(int argc, char **argv) {
+  cli_system_start();
   cli_output_start();
-  (void)signal(SIGXFSZ, SIG_IGN); // A write past the file size limit then fails, and its partial file is removed.
   cli_job job = {0};
   satu_error err;
   satu_status status = cli_job_check_flags(&job, cli_parse_options(argc, argv, &job.options, &err));

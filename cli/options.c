@@ -19,9 +19,9 @@ enum {
 };
 
 static const cli_command *const options_commands[] = {
+#define CLI_TASK(heading)
 #define CLI_COMMAND(name) &cli_##name##_command,
 #include "commands.def"
-#undef CLI_COMMAND
 };
 
 static cli_options options_given = {.model_options.size = sizeof options_given.model_options, .std.values = {1, 1, 1}};
@@ -112,15 +112,21 @@ static void options_fill_table(options_table *table, const cli_command *command)
   for (size_t i = 0; i < CLI_LENGTH(options_commands); i++) options_add_command(table, options_commands[i]);
 }
 
+static void options_print_overview(void) {
+  puts("Usage: satu COMMAND [FILE...] [FLAG...]");
+#define CLI_TASK(heading) puts("\n" heading ":");
+#define CLI_COMMAND(x) printf("  %-9s %s\n", cli_##x##_command.name, cli_##x##_command.help);
+#include "commands.def"
+  puts("\nMODEL is a .tflite, .circle, .onnx, .gguf or .litertlm file, or a package's or a\n"
+       "checkpoint's folder. An INPUT is an .npy or .npz, a picture, a sound, or raw\n"
+       "bytes. Give inputs in graph order, or as NAME=FILE.\n"
+       "satu COMMAND --help shows a command's flags, and satu --version the version.\n"
+       "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
+}
+
 void cli_print_help(const cli_command *command) {
   if (!command) {
-    puts("Usage: satu COMMAND [FILE...] [FLAG...]\n");
-    for (size_t i = 0; i < CLI_LENGTH(options_commands); i++)
-      printf("  %-9s %s\n", options_commands[i]->name, options_commands[i]->help);
-    puts("\nMODEL is a .tflite, a .circle, an .onnx or an nnpackage. An INPUT is an .npy or\n"
-         ".npz, a picture, or raw bytes. Give inputs in graph order, or as NAME=FILE.\n"
-         "satu COMMAND --help shows a command's flags, and satu --version the version.\n"
-         "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
+    options_print_overview();
     return;
   }
   options_table table;
@@ -133,6 +139,7 @@ void cli_print_help(const cli_command *command) {
         printf("  %-3s --%s %s", flag->letter ? letter : "", flag->name, flag->argument ? flag->argument : "");
     printf("%*s  %s\n", used < 27 ? 27 - used : 0, "", flag->help);
   }
+  printf("\nExample:\n  satu %s %s\n", command->name, command->example);
 }
 
 static satu_status options_read_whole(const cli_flag *flag, const char *text, int least, int most, satu_error *err) {

@@ -51,6 +51,7 @@ typedef struct cli_job cli_job;
 
 typedef struct {
   const char *name, *arguments, *help;
+  const char *example; // What follows the name.
   satu_status (*run)(cli_job *job, satu_error *err);
   size_t least_words, most_words; // After the command's name. The first is the model.
   const cli_flag *flags;          // Its own, ended by {0}. May be NULL.
@@ -58,9 +59,9 @@ typedef struct {
   bool all_cores; // Without --threads.
 } cli_command;
 
+#define CLI_TASK(heading)
 #define CLI_COMMAND(name) extern const cli_command cli_##name##_command;
 #include "commands.def"
-#undef CLI_COMMAND
 
 typedef struct {
   const cli_command *command; // NULL only with --help or --version.

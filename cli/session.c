@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "io/save.h"
+#include "support/system.h"
 
 satu_status cli_read_size(cli_job *job, const char *flag, const char *text, uint64_t *bytes, satu_error *err) {
   static const char units[] = "KMGT";
@@ -34,7 +35,7 @@ satu_status cli_session_create(cli_job *job, satu_error *err) {
   CLI_TRY(cli_job_check_flags(job, satu_session_create(job->model, &options, &job->session, err)));
   if (given->signature) CLI_TRY(satu_session_select(job->session, given->signature, err));
   if (!given->trace) return SATU_OK;
-  sigaction(SIGINT, &(struct sigaction){.sa_handler = session_note_interrupt, .sa_flags = (int)SA_RESETHAND}, NULL);
+  cli_catch_interrupts(CLI_FIRST_INTERRUPT, session_note_interrupt);
   return satu_session_trace(job->session, true, err);
 }
 

@@ -20,13 +20,14 @@ foreach(name ${names})
   read_help(help ${name})
   string(REGEX REPLACE "^Usage: ([^\n]*)\n\n" ".SS \"\\1\"\n" help "${help}")
   string(REGEX REPLACE "\n +((\\\\-., )?\\\\-\\\\-[^ ]+) ([^ ]*)  +" "\n.TP\n\\\\fB\\1\\\\fI \\3\\\\fR\n" help "${help}")
+  string(REPLACE "\nExample:\n  " "\n.PP\nExample:\n.B " help "${help}")
   string(REPLACE "\n\n" "\n" help "${help}")
   string(APPEND commands "${help}")
 endforeach()
 
 file(WRITE ${OUTPUT} ".TH SATU 1 \"\" \"satu ${VERSION}\" \"User Commands\"
 .SH NAME
-satu \\- run, inspect and train .tflite and .circle models
+satu \\- run, shrink and train neural networks
 .SH SYNOPSIS
 .B ${synopsis}
 .SH DESCRIPTION

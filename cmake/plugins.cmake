@@ -2,12 +2,16 @@
 set(satu_plugin_folder ${CMAKE_INSTALL_LIBDIR}/satu-plugins)
 set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/backends/plugin/load.c APPEND PROPERTY COMPILE_DEFINITIONS
              SATU_PLUGIN_FOLDER="${CMAKE_INSTALL_FULL_LIBDIR}/satu-plugins")
+set(satu_plugin_suffix .so) # On macOS too.
+if(WIN32)
+  set(satu_plugin_suffix .dll)
+endif()
 
 # Makes the target satu_plugin_NAME, which sees only the public headers.
 function(satu_add_plugin name)
   add_library(satu_plugin_${name} MODULE ${ARGN})
   target_include_directories(satu_plugin_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
-  set_target_properties(satu_plugin_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} SUFFIX .so
+  set_target_properties(satu_plugin_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} SUFFIX ${satu_plugin_suffix}
                                                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/satu-plugins)
   if(NOT SKBUILD)
     install(TARGETS satu_plugin_${name} LIBRARY DESTINATION ${satu_plugin_folder})

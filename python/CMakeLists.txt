@@ -15,6 +15,11 @@ set_target_properties(satu_python PROPERTIES OUTPUT_NAME _native SUFFIX .abi3.so
 target_compile_definitions(satu_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(satu_python PRIVATE satu_static) # satu.h stays exported, for a package's custom operators.
 
+if(satu_built_libraries) # Other extensions must not find this one's copies of them.
+  list(TRANSFORM PACKAGES_LIBRARIES REPLACE .+ "LINKER:--exclude-libs,lib\\0.a" OUTPUT_VARIABLE private_libraries)
+  target_link_options(satu_python PRIVATE ${private_libraries})
+endif()
+
 if(SKBUILD)
   install(TARGETS satu_python LIBRARY DESTINATION satu COMPONENT python)
   return()

@@ -12,6 +12,12 @@ for group in "$@"; do
                     libonnx-testdata espeak-ng" ;;
     raspberry-pi) packages="$packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross" ;;
     armv7) packages="$packages gcc-arm-linux-gnueabihf libc6-dev-armhf-cross" ;;
+    sources) packages="$packages dpkg-dev" ;;
+    codecs) packages="$packages autoconf automake autopoint libtool nasm make g++" ;;
+    windows) packages="$packages gcc-mingw-w64-x86-64-win32" ;;
+    wine) packages="$packages wine wine64" ;;
+    wasm) packages="$packages clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32" ;;
+    javascript) packages="$packages nodejs node-typescript" ;;
     arm-loops) packages="$packages llvm-19" ;;
     fuzz) packages="$packages clang libclang-rt-dev llvm" ;;
     browser) packages="$packages chromium" ;;

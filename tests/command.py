@@ -11,6 +11,7 @@ from builder import Model, Tensor
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SATU_BUILD", ROOT / "build")).resolve()
+DATA = Path(os.environ.get("SATU_TEST_DATA", ROOT.parent / "shared")).resolve()  # With models/ and audio/.
 
 
 def satu_command(*arguments, status=0, **options):

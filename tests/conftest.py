@@ -12,14 +12,16 @@ from hypothesis import HealthCheck, settings
 TESTS = Path(__file__).parent
 sys.path.insert(0, str(TESTS))
 sys.path.insert(0, str(Path(os.environ.get("SATU_BUILD", TESTS.parent / "build")) / "python"))
-pytest.register_assert_rewrite("oracle")
+pytest.register_assert_rewrite("oracle", "real_models")
 
 settings.register_profile("satu", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("satu")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "covers(*ids): the rows of ops.def for which this is the property test")
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("full"):  # Some download models or build for another system first.
+            item.add_marker(pytest.mark.timeout(3600))
 
 
 @pytest.fixture

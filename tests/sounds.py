@@ -12,9 +12,9 @@ from scipy import signal
 
 import described
 from builder import Model, Tensor, ints
-from command import ROOT
+from command import DATA
 
-SHARED = ROOT.parent / "shared"
+SHARED = DATA
 needs_shared = pytest.mark.skipif(not (SHARED / "audio").is_dir(), reason="there are no shared sounds")
 FILE_TYPES = {"float32": 0, "int32": 2, "int16": 7}
 TONES = {"low": 400, "middle": 1500, "high": 3000}

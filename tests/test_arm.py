@@ -17,7 +17,7 @@ import satu
 import test_tuned_attention as attention
 import test_tuned_rows as rows
 from builder import Model, fed
-from command import ROOT, identity_model, satu_command, saved_outputs
+from command import DATA, ROOT, identity_model, satu_command, saved_outputs
 from described import colour_classifier
 from graphs import floats
 from ops.test_blocks import dense, ggml_weights
@@ -30,7 +30,7 @@ pytestmark = [
     pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="QEMU cannot host AddressSanitizer"),
 ]
 
-SHARED = ROOT.parent / "shared/models"
+SHARED = DATA / "models"
 INDEX = json.loads((SHARED / "index.json").read_text()) if SHARED.is_dir() else []
 KERNEL_TESTS = sorted(path.stem for path in (ROOT / "tests/c").glob("test_kernels_*.c"))
 OF_EVERY_SET = ["test_kernels_products", "test_kernels_blocks", "test_kernels_rows"]  # The rest are neon's in all.

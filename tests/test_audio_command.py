@@ -271,3 +271,14 @@ def test_refusals_of_folders(model, rng, tmp_path):
         (data / name).write_text("broken")
     message = refusal(*arguments, "--model-rate", 16000)
     assert "x.wav" in message and "y.m4a" in message and "2 of its sounds cannot be read" in message
+
+
+def test_an_mp3_without_a_tag_is_known_without_its_name(tmp_path):
+    (tmp_path / "model").write_bytes(tone_classifier())
+    soundfile.write(tmp_path / "tone.mp3", tone(next(iter(TONES)), 1, 44100), 44100)
+    sound = (tmp_path / "tone.mp3").read_bytes()
+    assert sound[0] == 0xFF
+    (tmp_path / "download").write_bytes(sound)
+    for source in ("-", tmp_path / "download"):
+        done = satu_command("run", tmp_path / "model", source, "--json", input=sound)
+        assert json.loads(done.stdout)["outputs"][0]["top"][0]["label"] == next(iter(TONES))

@@ -13,7 +13,7 @@ from bench.firmware import M4
 
 import satu
 from builder import Model, Tensor, ints
-from command import ROOT, custom_model, refusal, satu_command, satu_json
+from command import DATA, ROOT, custom_model, refusal, satu_command, satu_json
 from graphs import apply
 
 TAPS, FIRST, WEIGHTS = [3, 1, 2], 5, ints(1, 2, 3, 4)
@@ -277,7 +277,7 @@ def test_only_velas_operator_may_read_a_tensor_without_a_value():
         satu.load(model.build(), custom_ops=[summing_op()])
 
 
-VELA = ROOT.parent / "shared/models"
+VELA = DATA / "models"
 
 
 @pytest.mark.parametrize("path", sorted(VELA.glob("*vela/model.tflite")), ids=lambda path: path.parent.name)

@@ -1,18 +1,24 @@
 """Every way to get satu runs a model outside the checkout, in a clean environment."""
 
+import json
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
 import tomllib
+import zipfile
 from functools import partial
-from pathlib import Path
 
+import numpy as np
 import pytest
 
 import llama
 import satu
 from command import BUILD, ROOT
+from samples import write_samples
+from sounds import TONES
 
 pytestmark = pytest.mark.full
 
@@ -26,8 +32,8 @@ def run(*command, cwd, **variables):
     return done.stdout
 
 
-def make(target):
-    run("make", target, f"VENV={sys.prefix}", cwd=ROOT)
+def make(*arguments):
+    run("make", *arguments, f"VENV={sys.prefix}", cwd=ROOT)
 
 
 @pytest.fixture
@@ -36,6 +42,7 @@ def home(tmp_path):
     for name in ["demo/digits.tflite", "demo/digit.png", "demo/labels.txt", "minimal.c"]:
         shutil.copy(ROOT / "examples" / name, tmp_path)
     shutil.copytree(ROOT / "examples/custom_op", tmp_path / "custom_op")
+    write_samples(tmp_path)
     return tmp_path
 
 
@@ -43,6 +50,12 @@ def check_command(home, *command):
     *result, _timing = run(*command, *CLASSIFY, cwd=home).splitlines()
     assert "seven" in result[1]
     assert result == run(BUILD / "satu", *CLASSIFY, cwd=home).splitlines()[:-1]
+    chat = ["chat", "model.gguf", "--temperature", "0", "--max-tokens", "8", "--isa", "portable", "-p", "Hello"]
+    assert run(*command, *chat, cwd=home) == run(BUILD / "satu", *chat, cwd=home) != "\n"
+    run(*command, "run", "relu.onnx", "x.npy", "-o", "relu", cwd=home)
+    assert np.load(home / "relu/output_0.npy").tolist() == [0, 2, 0]
+    heard = json.loads(run(*command, "run", "tones.tflite", "tone.mp3", "--json", cwd=home))
+    assert heard["outputs"][0]["top"][0]["label"] == next(iter(TONES))
 
 
 def check_program(home, program, **variables):
@@ -62,14 +75,33 @@ def check_python_package(home, source):
     return package
 
 
+def wheel_for(architecture):
+    make("wheel", f"WHEEL_ARCH={architecture}")
+    wheel = max(ROOT.glob(f"dist/satu-{satu.__version__}-cp311-abi3-*_{architecture}.whl"), key=os.path.getmtime)
+    assert min(int(minor) for minor in re.findall(r"manylinux_2_(\d+)", wheel.name)) <= 28
+    return wheel
+
+
+def with_old_glibc(architecture):
+    """The start of a command that runs a program on glibc 2.28 and no other library."""
+    (sysroot,) = ROOT.glob(f".cache/libraries-manylinux-{architecture}/glibc/*/sysroot")
+    (loader,) = sysroot.glob("lib64/ld-linux*")
+    emulator = [] if architecture == platform.machine() else [f"qemu-{architecture}"]
+    return [*emulator, loader, "--inhibit-cache", "--library-path", sysroot / "lib64"]
+
+
 def test_wheel(home):
-    make("wheel")
-    (wheel,) = ROOT.glob(f"dist/satu-{satu.__version__}-cp311-abi3-manylinux*.whl")
-    package = check_python_package(home, wheel)
-    for binary in [package / "_native.abi3.so", package.with_name("satu.scripts") / "satu"]:
-        loaded = [line.split() for line in run("ldd", binary, cwd=home).splitlines() if "=>" in line]
-        from_system = {name for name, _, path, *_ in loaded if not Path(path).resolve().is_relative_to(home)}
-        assert from_system <= {"libc.so.6", "libm.so.6", "libz.so.1"}
+    package = check_python_package(home, wheel_for(platform.machine()))
+    assert (package / "licenses/libsndfile.txt").exists()
+    check_command(home, *with_old_glibc(platform.machine()), "venv/bin/satu")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the cross compilers are those for x86-64")
+def test_wheel_for_arm(home):
+    zipfile.ZipFile(wheel_for("aarch64")).extractall(home / "wheel")
+    (command,) = home.glob("wheel/*.data/scripts/satu")
+    check_command(home, *with_old_glibc("aarch64"), command)
+    assert "AArch64" in run("readelf", "--file-header", "wheel/satu/_native.abi3.so", cwd=home)
 
 
 def test_pip_from_git(home):

@@ -11,8 +11,10 @@ from bench.cases import ROOT, Case
 from bench.machine import COMMAND
 from bench.reference import Reference, tolerance_for
 
+from command import DATA
+
 DEMO = ROOT / "examples" / "demo"
-SHARED = ROOT.parent / "shared" / "models"
+SHARED = DATA / "models"
 SHARED_PATTERNS = [
     "mlperf-*-int8",
     "mlperf-ad01-float",

@@ -14,9 +14,10 @@ import oracle
 import satu
 from builder import Model, Tensor, constant
 from c import write_models
+from command import DATA
 
 DIGITS = ROOT / "examples" / "demo" / "digits.tflite"
-SHARED = ROOT.parent / "shared" / "models"
+SHARED = DATA / "models"
 SHARED_PATTERNS = ["mlperf-*-int8", "tflm-*", "microwakeword-vad-int8", "mlperf-resnet8-float"]
 SHARED_CASES = [
     Case(path.parent.name, path, "shared")

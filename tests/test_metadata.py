@@ -9,7 +9,7 @@ from PIL import Image
 
 import satu
 from builder import Model, Tensor
-from command import ROOT, identity_model, refusal, satu_command, satu_json
+from command import DATA, identity_model, refusal, satu_command, satu_json
 from described import (
     VALUE_LABELS,
     attach,
@@ -22,7 +22,7 @@ from described import (
     segmenter,
 )
 
-SHARED_MODELS = ROOT.parent / "shared/models"
+SHARED_MODELS = DATA / "models"
 COLOURS = {"colours.txt": "\ufeffred\r\ngrün\r\nblue\r\n\r\n", "more/notes.txt": b"\0\1"}
 DETECTOR_ROLES = ["boxes", "box_classes", "box_scores", "box_count"]
 

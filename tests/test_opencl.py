@@ -10,18 +10,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from bench.cases import EXPORTS, export_cases, generated
 
 import oracle
 import satu
+import test_tuned_attention as attentions
+import test_tuned_rows as norms
 from builder import Model, Tensor, constant, fed, ints
-from command import BUILD, ROOT, identity_model, refusal, satu_command, saved_outputs
+from command import BUILD, DATA, ROOT, identity_model, refusal, satu_command, saved_outputs
 from oracle import pick, random_data
 from test_tuned_layers import image, inverted_block
 from tuned import Net, between, channel_count, window
 
 pytestmark = pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="PoCL's LLVM fails under ASan")
 
-SHARED = ROOT.parent / "shared/models"
+SHARED = DATA / "models"
 MEDIAPIPE = sorted(SHARED.glob("mediapipe-*"))
 
 
@@ -122,7 +125,7 @@ def elementwise(net):
     yield net.unary("LEAKY_RELU", x, alpha=0.3)
     yield net.unary("GELU", net.feed(*shape), approximate=pick(rng, False, True))
     yield net.unary("HARD_SWISH", net.feed(*shape))
-    names = "RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LOGISTIC TANH ELU EXP LOG SQUARE SQRT RSQRT ABS NEG FLOOR CEIL"
+    names = "RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LOGISTIC TANH ELU EXP LOG SQUARE SQRT RSQRT ABS NEG FLOOR CEIL SIN COS"
     yield from (net.unary(name, x) for name in names.split())
 
 
@@ -148,7 +151,125 @@ def layout(net):
     yield net.op("DEPTH_TO_SPACE", [net.feed(2, 3, 5, 4 * shape[-1])], Tensor([2, 6, 10, shape[-1]]), block_size=2)
 
 
-@pytest.mark.parametrize("family", [layers, blocks, products, windows, rows, elementwise, layout])
+def masks(net):
+    """Integers and booleans, as transformers use them beside their floats."""
+    rng = net.rng
+    shape = oracle.random_shape(rng, 1, 4, most=5)
+
+    def operand(dtype):
+        values = rng.integers(-3, 4, [pick(rng, size, size, 1) for size in shape[between(rng, 0, 1) :]])
+        return net.tensors[net.add(fed(values > 0 if dtype == "bool" else (values * 2**40 // 7).astype(dtype)))]
+
+    def apply(name, dtype, *operands):
+        return net.op(name, operands, Tensor(np.broadcast_shapes(*(x.shape for x in operands)), dtype))
+
+    for dtype in ("int32", "int64", "float32"):
+        name = pick(rng, "EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+        condition = apply(name, "bool", operand(dtype), operand(dtype))
+        yield apply("SELECT_V2", dtype, condition, operand(dtype), operand(dtype))
+        yield apply(pick(rng, "ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM"), dtype, operand(dtype), operand(dtype))
+        yield apply("CAST", pick(rng, "bool", "int32", "int64", "float32"), operand(dtype))
+    yield apply(
+        pick(rng, "LOGICAL_AND", "LOGICAL_OR"), "bool", apply("LOGICAL_NOT", "bool", condition), operand("bool")
+    )
+    yield apply("CAST", pick(rng, "bool", "int32", "int64"), feed(net, shape, special=True))
+    x = operand(pick(rng, "bool", "int32", "int64"))
+    yield net.op("TRANSPOSE", [x, ints(*range(len(x.shape))[::-1])], Tensor(x.shape[::-1], x.dtype))
+    yield net.op("PACK", [x, x], Tensor([*x.shape, 2], x.dtype), values_count=2, axis=len(x.shape))
+
+
+def gathers(net):
+    rng = net.rng
+    shape, index_type = oracle.random_shape(rng, 2, 4, most=6), pick(rng, "int32", "int64")
+    dtype = pick(rng, "float32", "float32", "int64", "bool")
+    table = pick(rng, fed, constant)(rng.integers(0, 2 if dtype == "bool" else 99, shape).astype(dtype))
+    axis = between(rng, 0, len(shape) - 1)
+    batch_dims, places = between(rng, 0, axis), oracle.random_shape(rng, 1, 2)
+    indices = fed(rng.integers(0, shape[axis], [*shape[:batch_dims], *places]).astype(index_type))
+    result = Tensor([*shape[:axis], *places, *shape[axis + 1 :]], dtype)
+    yield net.op("GATHER", [table, indices], result, axis=axis, batch_dims=batch_dims)
+    depth = between(rng, 1, len(shape))
+    coordinates = fed(rng.integers(0, min(shape), [*places, depth]).astype(index_type))
+    yield net.op("GATHER_ND", [table, coordinates], Tensor([*places, *shape[depth:]], dtype))
+    ids = fed(rng.integers(0, 9, 5).astype(np.int32))
+    yield net.op("EMBEDDING_LOOKUP", [ids, net.fixed(9, shape[-1])], Tensor([5, shape[-1]]))
+
+
+def as_keras_2(net, x):
+    """The gain and the bias take the place of the 1 and the 0 in PyTorch's spelling."""
+    mean = net.mean(x, [2])
+    root = norms.inverse_root(net, net.mean(net.binary("SQUARED_DIFFERENCE", x, mean), [2]))
+    factor = net.binary("MUL", root, net.fixed(x.shape[2]), "NONE")
+    shift = net.binary("SUB", net.fixed(x.shape[2]), net.binary("MUL", mean, factor, "NONE"), "NONE")
+    return net.binary("ADD", net.binary("MUL", x, factor, "NONE"), shift, "NONE")
+
+
+def as_quotient(net, x):
+    centred = net.binary("SUB", x, net.mean(x, [2]), "NONE")
+    variance = net.binary("ADD", net.mean(net.unary("SQUARE", centred), [2]), net.number(0.1), "NONE")
+    return net.binary("DIV", centred, net.unary("SQRT", variance), "NONE")
+
+
+NORMS = [*norms.NORMS, as_keras_2, as_quotient]
+
+
+def transformers(net):
+    rng = net.rng
+    for spelling in NORMS:
+        yield from norms.norm(net, spelling)
+        yield spelling(net, net.feed(1, 6, 6))  # Rows and columns can be taken for each other.
+    for spelling in attentions.SPELLINGS:
+        yield attentions.attention(net, spelling, most_tokens=30)
+        batch, heads, depth, keys = between(rng, 1, 2), between(rng, 1, 3), 4 * between(rng, 1, 17), between(rng, 2, 40)
+        yield spelling(net, *(net.feed(batch, tokens, heads, depth) for tokens in (between(rng, 1, 40), keys, keys)))
+
+
+def kernel_calls(net, output):
+    check(net, [output])
+    session = satu.load(net.build(), backends="opencl").session()
+    with session.profile() as steps:
+        session.run(*net.feeds)
+    (step,) = steps
+    return int(step.kernel.split()[0])
+
+
+@pytest.mark.parametrize("spelling", NORMS)
+def test_a_norm_is_one_kernel(spelling, tiles, rng):
+    net = Net(rng, "float32")
+    y = spelling(net, net.feed(1, 7, 300))
+    if spelling not in (norms.as_keras, as_keras_2):
+        y = net.binary("ADD", net.binary("MUL", y, net.fixed(300), "NONE"), net.fixed(300), "NONE")
+    assert kernel_calls(net, y) == 1
+
+
+@pytest.mark.parametrize("spelling", [attentions.as_pytorch, attentions.as_keras])
+def test_attention_is_one_kernel(spelling, tiles, rng, monkeypatch):
+    def weigh(net, scores):
+        return net.unary(
+            "SOFTMAX", attentions.add_mask(net, net.binary("MUL", scores, net.number(0.3), "NONE")), beta=1.0
+        )
+
+    monkeypatch.setattr(attentions, "weigh", weigh)
+    for _ in range(4):
+        net = Net(rng, "float32")
+        assert kernel_calls(net, spelling(net, *(net.feed(2, tokens, 3, 12) for tokens in (19, 21, 21)))) == 1
+
+
+@pytest.mark.parametrize("index", [-1, 9, 2**32])
+def test_a_bad_index_is_an_error_and_the_next_run_is_right(index):
+    model, table = Model(), np.arange(9, dtype=np.float32)
+    model.output(model.op("GATHER", [table, model.input([2], "int64")], Tensor([2])))
+    session = satu.load(model.build(), backends="opencl").session()
+    with pytest.raises(satu.Error, match=r"GATHER.*out of range") as caught:
+        session.run(np.int64([3, index]))
+    assert caught.value.status == satu.Status.BAD_DATA
+    assert session.run(np.int64([3, 8]))[0].tolist() == [3, 8]
+
+
+FAMILIES = [layers, blocks, products, windows, rows, elementwise, layout, masks, gathers, transformers]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
 def test_random_networks(family, tiles, rng):
     for _ in range(3):
         net = Net(rng, "float32")
@@ -180,7 +301,7 @@ def test_long_sums_do_not_drift(shape):
 @pytest.mark.full
 def test_float16(tiles, rng):
     """Each tensor is rounded to 11 bits, and these networks are a few layers deep."""
-    for family in (layers, blocks, products, windows, layout):
+    for family in (layers, blocks, products, windows, layout, gathers):
         net = Net(rng, "float32")
         check(net, [output for _ in range(3) for output in family(net)], 1e-2, precision="f16")
     net = Net(rng, "float32")
@@ -192,7 +313,7 @@ def test_float16(tiles, rng):
 def test_other_operators_fall_back(rng):
     net = Net(rng, "float32")
     x = net.conv(net.feed(1, 6, 7, 5), 9, (3, 3))
-    y = net.binary("ADD", net.depthwise(net.unary("SIN", x)), x)
+    y = net.binary("ADD", net.depthwise(net.unary("ROUND", x)), x)
     check(net, [y], backends="opencl,cpu")
     with pytest.raises(satu.Error, match="no OpenCL kernel"):
         satu.load(net.build(), backends="opencl").session()
@@ -347,6 +468,17 @@ def test_program_cache(small_model, tmp_path, monkeypatch):
         assert stored.read_bytes() != damaged
     monkeypatch.setenv("SATU_CACHE_DIR", str(stored / "not-a-folder"))
     load()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("suffix", [".tflite", ".onnx"])
+@pytest.mark.parametrize("name", ["minilm-f32", "dinov2-small-f32"])
+def test_exported_transformer(name, suffix, tiles):
+    (case,) = generated([case for case in export_cases(EXPORTS) if case.name == name])
+    want = satu.load(case.path).session().run(*case.inputs())
+    session = satu.load(case.path.with_suffix(suffix), backends="opencl").session()
+    for got, expected in zip(session.run(*case.inputs()), want, strict=True):
+        oracle.assert_same(got, expected)
 
 
 @pytest.mark.parametrize("folder", [*MEDIAPIPE, *sorted(SHARED.glob("circle-*"))], ids=lambda folder: folder.name)

@@ -1,6 +1,5 @@
 """Other people's models give their expected outputs on every backend, kernel set and thread count."""
 
-import json
 import platform
 import shutil
 
@@ -8,60 +7,13 @@ import numpy as np
 import pytest
 
 import satu
-from command import ROOT, identity_model, refusal, satu_command, satu_json, saved_outputs
+from command import identity_model, refusal, satu_command, satu_json, saved_outputs
 from oracle import invoke, litert, rewritten
+from real_models import FOLDER, INDEX, MATCHING, arrays, check_model, check_outputs, each, model_path, numbered
 from shuffled import shuffled, steps_of
 
-FOLDER = ROOT.parent / "shared/models"
-if not FOLDER.is_dir():
-    pytest.skip("the folder of real models is absent", allow_module_level=True)
-
-INDEX = json.loads((FOLDER / "index.json").read_text())
-MATCHING = [entry for entry in INDEX if entry["expect"] == "match"]
 ARM_KERNEL_SETS = ["portable", "neon", "neon-a72", "dotprod", "i8mm"]
 KERNEL_SETS = ["portable", "avx2", "avxvnni", "avx512"] if platform.machine() == "x86_64" else ARM_KERNEL_SETS
-REQUANTIZES_FLOATS = {"mlperf-kws-float"}
-
-
-def each(entries):
-    return pytest.mark.parametrize("entry", entries, ids=lambda entry: entry["name"])
-
-
-def model_path(entry):
-    return FOLDER / entry["name"] / entry["file"]
-
-
-def numbered(folder, stem):
-    return [folder / f"{stem}_{i}.npy" for i in range(len(list(folder.glob(f"{stem}_*.npy"))))]
-
-
-def arrays(folder, stem):
-    return [np.load(path) for path in numbered(folder, stem)]
-
-
-def check_outputs(entry, outputs, stream=False):
-    expected = arrays(FOLDER / entry["name"] / ("stream" if stream else ""), "expected")
-    spreads = (entry["stream"] if stream else entry)["spread"]["max"]
-    assert expected
-    for got, want, spread in zip(outputs, expected, spreads, strict=True):
-        assert (got.dtype, got.shape) == (want.dtype, want.shape)
-        if want.dtype.kind != "f":
-            np.testing.assert_array_equal(got, want)
-            continue
-        tolerance = 1e-4 * np.abs(want).max()
-        if entry["name"] in REQUANTIZES_FLOATS:
-            tolerance = max(tolerance, 2 * spread)
-        np.testing.assert_allclose(got, want, rtol=0, atol=tolerance)
-
-
-def check_model(entry, model):
-    folder = FOLDER / entry["name"]
-    session = model.session()
-    check_outputs(entry, session.run(*arrays(folder, "input")))
-    if "stream" in entry:
-        session.reset()
-        steps = [session.run(*inputs) for inputs in zip(*arrays(folder / "stream", "input"), strict=True)]
-        check_outputs(entry, [np.stack(outputs) for outputs in zip(*steps, strict=True)], stream=True)
 
 
 @each(MATCHING)

@@ -4,7 +4,7 @@
 
 #include "io/inputs.h"
 #include "satu/text.h"
-#include "support/clock.h"
+#include "support/system.h"
 
 static struct { bool peak; } bench_given;
 
@@ -31,18 +31,6 @@ static satu_status bench_peak(cli_job *job, satu_error *err) {
     if (peak[unit] > 0)
       printf("%-8s %s multiply-adds a second\n", bench_unit_names[unit], cli_count_text(peak[unit]).text);
   return SATU_OK;
-}
-
-// The most that this process has had resident, or 0 if unknown. getrusage would count its parent's memory too.
-static double bench_peak_memory(void) {
-  FILE *status = fopen("/proc/self/status", "r");
-  if (!status) return 0;
-  const char field[] = "VmHWM:";
-  double kibibytes = 0;
-  for (char line[256]; fgets(line, sizeof line, status);)
-    if (strncmp(line, field, strlen(field)) == 0) kibibytes = strtod(line + strlen(field), NULL);
-  (void)fclose(status);
-  return kibibytes * 1024;
 }
 
 typedef struct {
@@ -107,7 +95,7 @@ static satu_status bench_generate(cli_job *job, satu_generator *generator, bench
 }
 
 static void bench_print_rates(const cli_job *job, const bench_rates *rates) {
-  const double peak_bytes = bench_peak_memory();
+  const double peak_bytes = cli_peak_memory();
   if (job->options.json) {
     cJSON *document = cJSON_CreateObject();
     cli_job_add_setup(job, document);
@@ -150,7 +138,7 @@ static satu_status bench_main(cli_job *job, satu_error *err) {
   CLI_TRY(cli_inputs_fill(job, err));
   CLI_TRY(cli_job_timed_result(job, &figures.first_run_ns, err));
   CLI_TRY(cli_job_measure(job, &figures.timing, err));
-  figures.peak_bytes = bench_peak_memory();
+  figures.peak_bytes = cli_peak_memory();
   figures.arena_bytes = (double)satu_session_arena_bytes(job->session);
   (job->options.json ? bench_print_json : bench_print_text)(job, &figures);
   return SATU_OK;
@@ -160,6 +148,7 @@ const cli_command cli_bench_command = {
     .name = "bench",
     .arguments = "MODEL [INPUT...]",
     .help = "Measure load time, latency or tokens a second, and peak memory",
+    .example = "model.tflite --threads 2",
     .run = bench_main,
     .most_words = CLI_ANY_NUMBER,
     .flags = bench_flags,

@@ -1,13 +1,10 @@
 // satu chat: a language model answers each line. Only the replies go to standard output.
-#include <editline/readline.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "io/save.h"
 #include "job.h"
 #include "satu/text.h"
+#include "support/system.h"
 
 static struct {
   const char *prompt, *system, *state, *stop, *variables;
@@ -47,7 +44,6 @@ typedef struct {
 
 static satu_generator *volatile chat_interruptible;
 
-// NOLINTNEXTLINE(bugprone-signal-handler): it only sets atomic flags.
 static void chat_on_interrupt(int number) { satu_generator_cancel(chat_interruptible); }
 
 // A model must not command the terminal, so of the control codes only tabs and line feeds pass.
@@ -64,14 +60,13 @@ static void chat_print_piece(const char *text, size_t size) {
 
 // Ctrl-C ends the reply, which keeps what it has said.
 static satu_status chat_print_reply(chat_run *run, satu_error *err) {
-  struct sigaction usual;
   chat_interruptible = run->generator;
-  sigaction(SIGINT, &(struct sigaction){.sa_handler = chat_on_interrupt, .sa_flags = SA_RESTART}, &usual);
+  cli_catch_interrupts(CLI_EVERY_INTERRUPT, chat_on_interrupt);
   const char *piece;
   size_t size;
   satu_status status;
   while ((status = satu_chat_next(run->chat, &piece, &size, err)) == SATU_OK && piece) chat_print_piece(piece, size);
-  sigaction(SIGINT, &usual, NULL);
+  cli_stop_catching();
   const satu_generator_state *state = satu_generator_get_state(run->generator);
   if (status == SATU_OK && state->stop_reason == SATU_STOP_CANCELLED) (void)fputs(" (cancelled)", stderr);
   chat_print_piece("\n", 1);
@@ -107,22 +102,16 @@ static satu_status chat_answer(chat_run *run, const char *question, satu_error *
 
 // ---- The conversation ----
 
+static void chat_copy_line(FILE *line, void *unused) {
+  for (int c; (c = getchar()) != EOF && c != '\n';) (void)fputc(c ? c : ' ', line);
+}
+
 // NULL at the end of the input. The caller frees it.
 static char *chat_read_line(const chat_run *run) {
-  if (run->interactive) {
-    char *line = readline("> ");
-    if (line && *line) add_history(line);
-    return line;
-  }
-  char *line = NULL;
-  ssize_t length = getline(&line, &(size_t){0}, stdin);
-  if (length < 0) {
-    free(line);
-    return NULL;
-  }
-  for (ssize_t i = 0; i < length; i++)
-    if (line[i] == '\0') line[i] = ' ';
-  while (length > 0 && strchr("\r\n", line[length - 1])) line[--length] = '\0';
+  if (run->interactive) return cli_edit_line("> ");
+  size_t length = 0;
+  char *line = ungetc(getchar(), stdin) != EOF ? cli_print_to_memory(chat_copy_line, NULL, &length) : NULL;
+  while (line && length > 0 && line[length - 1] == '\r') line[--length] = '\0';
   return line;
 }
 
@@ -130,7 +119,6 @@ static char *chat_read_line(const chat_run *run) {
 static satu_status chat_converse(chat_run *run, satu_error *err) {
   static const char save[] = "/save ";
   satu_status status = SATU_OK;
-  rl_outstream = stderr;
   for (char *line; status == SATU_OK && (line = chat_read_line(run)); free(line)) {
     if (run->interactive && strncmp(line, save, strlen(save)) == 0)
       status = satu_chat_save(run->chat, line + strlen(save), err);
@@ -144,8 +132,7 @@ static satu_status chat_converse(chat_run *run, satu_error *err) {
 }
 
 static satu_status chat_take_up(chat_run *run, const char *path, satu_error *err) {
-  struct stat facts;
-  if (stat(path, &facts) != 0 || facts.st_size == 0) return cli_make_room_for(path, SATU_FILE_ZIP, err);
+  if (cli_look_at(path).bytes == 0) return cli_make_room_for(path, SATU_FILE_ZIP, err);
   bool cache = true;
   CLI_TRY(satu_chat_restore(run->chat, path, &cache, err));
   if (!cache) cli_print_message("the saved cache does not suit this model or context, so the messages are run again");
@@ -182,7 +169,7 @@ static satu_status chat_open(cli_job *job, chat_run *run, satu_error *err) {
 }
 
 static satu_status chat_main(cli_job *job, satu_error *err) {
-  chat_run run = {.stops = {chat_given.stop}, .interactive = !chat_given.prompt && isatty(STDIN_FILENO)};
+  chat_run run = {.stops = {chat_given.stop}, .interactive = !chat_given.prompt && cli_is_terminal(stdin)};
   run.reply = (satu_reply_options){.size = sizeof run.reply,
                                    .repetition_penalty = chat_given.repetition_penalty,
                                    .temperature = chat_given.temperature,
@@ -208,6 +195,7 @@ const cli_command cli_chat_command = {
     .name = "chat",
     .arguments = "MODEL",
     .help = "Chat with a language model",
+    .example = "model.gguf -p \"Why is the sky blue?\"",
     .run = chat_main,
     .least_words = 1,
     .most_words = 1,

@@ -75,6 +75,7 @@ const cli_command cli_convert_command = {
     .name = "convert",
     .arguments = "MODEL -o FILE",
     .help = "Write a model or package as one .tflite or .circle file",
+    .example = "model.onnx -o model.tflite --channels-last",
     .run = convert_main,
     .least_words = 1,
     .most_words = 1,

@@ -1,6 +1,5 @@
 // satu diff: two backends, or a float model and its quantized twin, layer by layer.
 #include <math.h>
-#include <sys/stat.h>
 
 #include "io/inputs.h"
 #include "pair.h"
@@ -8,6 +7,7 @@
 #include "satu/compare.h"
 #include "satu/files.h"
 #include "support/paths.h"
+#include "support/system.h"
 
 static struct {
   const char *against;
@@ -119,7 +119,6 @@ static double diff_scale(const satu_difference *row) {
 }
 
 static void diff_print_rows(const satu_differences *found) {
-  enum { NAME_BYTES = 48 };
   size_t place_width = strlen("operator"), shape_width = strlen("shape");
   for (size_t i = 0; i < found->row_count; i++) {
     const satu_difference *row = found->rows[i];
@@ -139,9 +138,8 @@ static void diff_print_rows(const satu_differences *found) {
     else
       printf("%7s", "-");
     printf(" %10.2g %10.2g  ", row->relative, row->noise);
-    const cli_string name = cli_string_of(row->first.name);
-    cli_print_string(stdout, (cli_string){name.data, cli_min_size(name.size, NAME_BYTES)});
-    printf("%s%s\n", name.size > NAME_BYTES ? "..." : "", row->paired_by_order ? " (paired by order)" : "");
+    cli_print_short_name(row->first.name);
+    puts(row->paired_by_order ? " (paired by order)" : "");
   }
 }
 
@@ -228,8 +226,7 @@ static void diff_print_json(const diff_work *work) {
 
 // A pipe is never a model, and must not be read here.
 static bool diff_is_model(const char *path) {
-  struct stat facts;
-  if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return cli_is_folder(path);
+  if (!cli_look_at(path).is_regular) return cli_is_folder(path);
   char start[1 << 12];
   FILE *stream = fopen(path, "rb");
   const cli_string head = {start, stream ? fread(start, 1, sizeof start, stream) : 0};
@@ -273,6 +270,7 @@ const cli_command cli_diff_command = {
     .name = "diff",
     .arguments = "A [B] [INPUT...]",
     .help = "Compare two backends or two models layer by layer, and show where they part",
+    .example = "float.tflite int8.tflite cat.jpg",
     .run = diff_main,
     .least_words = 1,
     .most_words = CLI_ANY_NUMBER,

@@ -42,6 +42,7 @@ const cli_command cli_dump_command = {
     .name = "dump",
     .arguments = "MODEL [INPUT...]",
     .help = "Show a model's graphs, or the steps that they compile to",
+    .example = "model.tflite --compiled",
     .run = dump_main,
     .least_words = 1,
     .most_words = CLI_ANY_NUMBER,

@@ -344,6 +344,7 @@ const cli_command cli_eval_command = {
     .name = "eval",
     .arguments = "A [B] --x X.npy --y Y.npy",
     .help = "Measure accuracy over a data set, and the agreement of two models",
+    .example = "float.tflite int8.tflite --x images.npy --y classes.npy",
     .run = eval_main,
     .least_words = 1,
     .most_words = 2,

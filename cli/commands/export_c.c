@@ -68,6 +68,7 @@ const cli_command cli_export_c_command = {
     .name = "export-c",
     .arguments = "MODEL",
     .help = "Compile a model into a folder of C for a microcontroller",
+    .example = "int8.tflite --name digits -o firmware",
     .run = export_main,
     .least_words = 1,
     .most_words = 1,

@@ -211,6 +211,7 @@ const cli_command cli_inspect_command = {
     .name = "inspect",
     .arguments = "MODEL",
     .help = "Show a model's inputs, outputs, operators and memory, and why it cannot run",
+    .example = "model.tflite --target cortex-m4",
     .run = inspect_main,
     .least_words = 1,
     .most_words = 1,

@@ -184,6 +184,7 @@ const cli_command cli_profile_command = {
     .name = "profile",
     .arguments = "MODEL [INPUT...]",
     .help = "Show the time and kernel of each step",
+    .example = "model.tflite --html page.html",
     .run = profile_main,
     .least_words = 1,
     .most_words = CLI_ANY_NUMBER,

@@ -216,6 +216,7 @@ const cli_command cli_quantize_command = {
     .name = "quantize",
     .arguments = "MODEL -o FILE [--x X.npy | --data DIR]",
     .help = "Make a float model smaller and faster, and say what that cost",
+    .example = "model.tflite --data pictures -o int8.tflite",
     .run = quantize_main,
     .least_words = 1,
     .most_words = 1,

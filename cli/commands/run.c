@@ -253,6 +253,7 @@ const cli_command cli_run_command = {
     .name = "run",
     .arguments = "MODEL INPUT...",
     .help = "Run a model and summarise its outputs",
+    .example = "detector.tflite street.jpg --draw found.png",
     .run = run_main,
     .least_words = 1,
     .most_words = CLI_ANY_NUMBER,

@@ -9,7 +9,7 @@
 #include "io/sound_input.h"
 #include "print/heard.h"
 #include "print/metadata.h"
-#include "support/clock.h"
+#include "support/system.h"
 
 enum { LISTEN_BLOCK_SAMPLES = 4096, LISTEN_MOST_ARRAY_CHANNELS = 8, LISTEN_MOST_WINDOW = 1 << 26 };
 
@@ -171,7 +171,8 @@ static satu_status listen_or_load_one(listen_work *w, bool asked, cli_inputs *in
   const cli_listening *given = w->given;
   static cli_peeked peeked;
   CLI_TRY(cli_peek(w->name, "fLaC", &peeked, err)); // The decoder of FLAC seeks.
-  const bool sound = cli_is_sound(w->name, peeked.head),
+  const bool unnamed_mp3 = given->rate == 0 && cli_takes_sound(job) && cli_starts_as_mp3(peeked.head);
+  const bool sound = unnamed_mp3 || cli_is_sound(w->name, peeked.head),
              has_arrays = cli_is_npy(peeked.head) || cli_is_npz(peeked.head);
   const bool raw = !sound && !has_arrays && peeked.head.size > 0 && given->rate > 0;
   if (!raw && (given->channels > 0 || given->sample_type || (sound && given->rate > 0)))

@@ -56,6 +56,7 @@ const cli_command cli_tokenize_command = {
     .name = "tokenize",
     .arguments = "MODEL TEXT",
     .help = "Show a text's tokens, as a model or a tokenizer file encodes it",
+    .example = "model.gguf \"Hello, world\"",
     .run = tokenize_main,
     .least_words = 2,
     .most_words = 2,

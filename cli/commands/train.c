@@ -1,7 +1,6 @@
 // satu train: a better model from the user's own data.
 #include <math.h>
 #include <signal.h>
-#include <unistd.h>
 
 #include "commands/train_settings.h"
 #include "io/files.h"
@@ -13,6 +12,7 @@
 #include "satu/export.h"
 #include "session.h"
 #include "support/paths.h"
+#include "support/system.h"
 
 enum { TRAIN_EPOCHS = 10, TRAIN_HEAD_EPOCHS = 50 };
 
@@ -67,7 +67,7 @@ static volatile sig_atomic_t train_interrupted;
 
 static const char *train_beside_output(cli_job *job, const char *suffix) {
   size_t length = strlen(train_given.output);
-  while (length > 1 && train_given.output[length - 1] == '/') length--; // A package's folder.
+  while (length > 1 && strchr(CLI_SEPARATORS, train_given.output[length - 1])) length--; // A package's folder.
   char *path = cli_region_take(&job->region, length + strlen(suffix) + 1, 1);
   if (path) stpcpy(stpncpy(path, train_given.output, length), suffix);
   return path;
@@ -214,7 +214,7 @@ static satu_status train_make_room(train_work *w, satu_error *err) {
 static satu_status train_resume(train_work *w, satu_error *err) {
   const char *path = w->fit.checkpoint;
   satu_error note;
-  if (train_given.resume && access(path, F_OK) != 0) {
+  if (train_given.resume && !cli_look_at(path).exists) {
     cli_error_set(&note, "there is no %.500s, so starting anew", path);
   } else if (train_given.resume) {
     CLI_TRY(satu_trainer_restore(w->trainer, path, err));
@@ -343,9 +343,7 @@ static void train_on_signal(int number) { train_interrupted = 1; }
 
 // A second signal ends the program at once, which costs only the progress since the last checkpoint.
 static satu_status train_fit(train_work *w, satu_error *err) {
-  const struct sigaction action = {.sa_handler = train_on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-  sigaction(SIGINT, &action, NULL);
-  sigaction(SIGTERM, &action, NULL);
+  cli_catch_interrupts(CLI_FIRST_STOP, train_on_signal);
   train_print_plan(w, w->job->options.json ? stderr : stdout);
   const satu_status status = satu_trainer_fit(w->trainer, &w->fit, err);
   cli_progress_finish(&w->progress);
@@ -427,6 +425,7 @@ const cli_command cli_train_command = {
     .name = "train",
     .arguments = "MODEL (--x X.npy --y Y.npy | --data DIR | --state FILE) -o OUT",
     .help = "Train a model on your own data, or give it your own classes",
+    .example = "mobilenet.tflite --new-head --data pictures -o mine.tflite",
     .run = train_main,
     .least_words = 1,
     .most_words = 2,

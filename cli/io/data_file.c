@@ -1,17 +1,15 @@
 #include "io/data_file.h"
 
-#include <limits.h>
-#include <unistd.h>
-
 #include "io/files.h"
 #include "io/npy.h"
+#include "support/system.h"
 
 size_t cli_data_file_path_length(const char *word) {
-  if (access(word, F_OK) == 0) return strlen(word);
-  char path[PATH_MAX];
+  if (cli_look_at(word).exists) return strlen(word);
+  char path[CLI_PATH_BYTES];
   for (const char *colon = strchr(word, ':'); colon; colon = strchr(colon + 1, ':')) {
     const int length = snprintf(path, sizeof path, "%.*s", (int)(colon - word), word);
-    if (length < PATH_MAX && access(path, F_OK) == 0) return (size_t)length;
+    if (length < CLI_PATH_BYTES && cli_look_at(path).exists) return (size_t)length;
   }
   return 0;
 }

@@ -1,13 +1,12 @@
 #include "io/files.h"
+#include "support/system.h"
 
 #include <errno.h>
 #include <search.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 typedef struct {
-  dev_t device;
-  ino_t inode;
+  uint64_t device, inode;
   const char *path;
 } files_input;
 
@@ -16,10 +15,9 @@ static cli_region files_region;
 static void *files_inputs; // A tree for tsearch.
 
 static bool files_identify(const char *path, files_input *input) {
-  struct stat facts;
-  if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) return false;
-  *input = (files_input){.device = facts.st_dev, .inode = facts.st_ino};
-  return true;
+  const cli_file_facts facts = cli_look_at(path);
+  *input = (files_input){.device = facts.device, .inode = facts.node};
+  return facts.is_regular;
 }
 
 static int files_compare_inputs(const void *left, const void *right) {
@@ -51,14 +49,12 @@ satu_status cli_check_not_input(const char *path, satu_error *err) {
 
 static satu_status files_read_stream(FILE *stream, size_t limit, cli_region *region, cli_string *contents,
                                      satu_error *err) {
-  struct stat facts;
-  if (fstat(fileno(stream), &facts) != 0) return cli_fail(err, SATU_IO_ERROR, "%s", strerror(errno));
-  if (!S_ISREG(facts.st_mode) && !S_ISFIFO(facts.st_mode))
-    return cli_fail(err, SATU_IO_ERROR, S_ISDIR(facts.st_mode) ? "it is a folder" : "not a file or a pipe");
+  const cli_file_facts facts = cli_look_at_stream(stream);
+  if (!facts.is_regular && !facts.is_pipe) return cli_fail(err, SATU_IO_ERROR, "not a file or a pipe");
 
   // A pipe does not know its size. One byte of room to spare shows that the end was reached.
   *contents = (cli_string){"", 0};
-  for (uint64_t size = (uint64_t)facts.st_size; size <= limit; size = cli_min_size(4 * size + 4096, limit)) {
+  for (uint64_t size = facts.bytes; size <= limit; size = cli_min_size(4 * size + 4096, limit)) {
     char *data = cli_region_take(region, (size_t)size + 1, 1);
     if (!data) return cli_no_memory(err);
     memcpy(data, contents->data, contents->size);
@@ -72,6 +68,7 @@ static satu_status files_read_stream(FILE *stream, size_t limit, cli_region *reg
 
 satu_status cli_read_file(const char *path, size_t limit, cli_region *region, cli_string *contents, satu_error *err) {
   CLI_TRY(cli_note_input(path, err));
+  if (cli_look_at(path).is_folder) return cli_fail(err, SATU_IO_ERROR, "it is a folder");
   FILE *stream = fopen(path, "rb");
   if (!stream) return cli_fail(err, SATU_IO_ERROR, "%s", strerror(errno));
   const satu_status status = files_read_stream(stream, limit, region, contents, err);

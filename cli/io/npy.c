@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <wchar.h>
+#include <utf8proc.h>
 
 #include "io/files.h"
 
@@ -127,9 +127,8 @@ static bool npy_encode_utf8(char *item, size_t size) {
   size_t used = 0;
   for (size_t i = 0; i < size / 4; i++) {
     const uint32_t character = cli_read_u32(item, i);
-    const size_t length = character <= 0x10ffff ? wcrtomb(item + used, (wchar_t)character, &(mbstate_t){0}) : SIZE_MAX;
-    if (length == SIZE_MAX) return false;
-    used += length;
+    if (!utf8proc_codepoint_valid((int32_t)character)) return false;
+    used += (size_t)utf8proc_encode_char((int32_t)character, (uint8_t *)item + used);
   }
   memset(item + used, 0, size - used);
   return true;

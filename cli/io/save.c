@@ -1,14 +1,13 @@
 #include "io/save.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/files.h"
 #include "io/npy.h"
 #include "support/paths.h"
+#include "support/system.h"
 
 static satu_status save_fail(const char *path, int cause, satu_error *err) {
   return cli_fail(err, SATU_IO_ERROR, "cannot write %.1000s: %s", path, strerror(cause));
@@ -28,7 +27,7 @@ static save_output *save_outputs;
 // lets one more follow for the same path, when the file is written.
 static satu_status save_note_output(const char *path, bool ahead, satu_error *err) {
   CLI_TRY(cli_check_not_input(path, err));
-  char target[PATH_MAX];
+  char target[CLI_PATH_BYTES];
   CLI_TRY(satu_locate_output(path, target, sizeof target, err));
   save_output *output = CLI_TAKE(&save_region, save_output, 1);
   if (!output) return cli_no_memory(err);
@@ -37,8 +36,7 @@ static satu_status save_note_output(const char *path, bool ahead, satu_error *er
                           .ahead = ahead,
                           .next = save_outputs};
   if (!output->path || !output->target) return cli_no_memory(err);
-  struct stat facts;
-  const bool has_other_names = stat(path, &facts) == 0 && facts.st_nlink > 1;
+  const bool has_other_names = cli_look_at(path).has_other_names;
   for (save_output *other = save_outputs; other; other = other->next) {
     if (other->ahead && !ahead && strcmp(other->path, path) == 0) {
       other->ahead = false;
@@ -60,7 +58,7 @@ static satu_status save_claim(const char *path, satu_file_kind kind, bool ahead,
 satu_status cli_make_room_for(const char *path, satu_file_kind kind, satu_error *err) {
   CLI_TRY(save_claim(path, kind, true, err));
   if (kind == SATU_FILE_FOLDER) return SATU_OK;
-  char target[PATH_MAX];
+  char target[CLI_PATH_BYTES];
   CLI_TRY(satu_locate_output(path, target, sizeof target, err));
   strrchr(target, '/')[1] = '\0';
   return access(target, W_OK) == 0 ? SATU_OK : save_fail(path, errno, err);
@@ -73,34 +71,36 @@ static satu_status save_files(const satu_new_file *files, size_t count, satu_err
   return satu_replace_files(files, count, err);
 }
 
+typedef struct {
+  cli_write_fn *write;
+  const void *context;
+  satu_status status;
+  satu_error *err;
+} save_rendering;
+
+static void save_print(FILE *stream, void *context) {
+  save_rendering *rendering = context;
+  rendering->status = rendering->write(stream, rendering->context, rendering->err);
+}
+
 // The caller frees the contents, even on failure.
 static satu_status save_render(satu_new_file *file, cli_write_fn *write, const void *context, satu_error *err) {
-  char *data = NULL;
-  size_t size = 0;
-  FILE *stream = open_memstream(&data, &size);
-  if (!stream) return cli_no_memory(err);
-  const satu_status status = write(stream, context, err);
-  const bool written = !ferror(stream), whole = fclose(stream) == 0 && written && data;
-  file->data = data;
-  file->size = size;
-  if (status != SATU_OK) return cli_wrap(err, status, "cannot write %.1000s: ", file->path);
-  return whole ? SATU_OK : cli_no_memory(err);
+  save_rendering rendering = {.write = write, .context = context, .err = err};
+  file->data = cli_print_to_memory(save_print, &rendering, &file->size);
+  if (rendering.status != SATU_OK) return cli_wrap(err, rendering.status, "cannot write %.1000s: ", file->path);
+  return file->data ? SATU_OK : cli_no_memory(err);
 }
 
 // /dev/stdout can lead to a regular file, which the shell has opened and the command goes on printing to.
-static FILE *save_standard_stream(const struct stat *facts) {
-  struct stat standard;
-  for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
-    if (fstat(number, &standard) == 0 && standard.st_dev == facts->st_dev && standard.st_ino == facts->st_ino)
-      return number == STDOUT_FILENO ? stdout : stderr;
-  return NULL;
+static FILE *save_standard_stream(cli_file_facts facts) {
+  if (cli_are_one_file(facts, cli_look_at_stream(stdout))) return stdout;
+  return cli_are_one_file(facts, cli_look_at_stream(stderr)) ? stderr : NULL;
 }
 
 static satu_status save_deliver(const satu_new_file *file, satu_error *err) {
-  struct stat facts;
-  if (stat(file->path, &facts) != 0) return save_files(file, 1, err);
-  FILE *standard = save_standard_stream(&facts);
-  if (!standard && S_ISREG(facts.st_mode)) return save_files(file, 1, err);
+  const cli_file_facts facts = cli_look_at(file->path);
+  FILE *standard = save_standard_stream(facts);
+  if (!facts.exists || (!standard && facts.is_regular)) return save_files(file, 1, err);
   FILE *stream = standard ? standard : fopen(file->path, "wb");
   if (!stream) return save_fail(file->path, errno, err);
   const bool written = fwrite(file->data, 1, file->size, stream) == file->size;

@@ -39,6 +39,13 @@ bool cli_is_sound(const char *path, cli_string head) {
   return cli_named_as_sound(path) && !sound_starts_like(head, "\x93NUMPY");
 }
 
+// The sync word and layer III, with a version, a bit rate and a sample rate that exist.
+bool cli_starts_as_mp3(cli_string head) {
+  const uint8_t *bytes = (const uint8_t *)head.data;
+  return head.size >= 3 && bytes[0] == 0xff && (bytes[1] & 0xe6) == 0xe2 && (bytes[1] & 0x18) != 0x08 &&
+         (bytes[2] & 0xf0) != 0xf0 && (bytes[2] & 0x0c) != 0x0c;
+}
+
 static satu_status sound_describe_raw(const cli_raw_sound *raw, SF_INFO *info, satu_error *err) {
   static const struct {
     const char *name;

@@ -9,6 +9,9 @@
 
 // By the first 12 bytes or more, or where those cannot tell by the name. This includes formats that cannot be read.
 bool cli_is_sound(const char *path, cli_string head);
+
+// An MP3 without a tag has only this weak sign, which samples without a header may show by chance.
+bool cli_starts_as_mp3(cli_string head);
 bool cli_named_as_sound(const char *path);
 
 // Samples without a header, little-endian.

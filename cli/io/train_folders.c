@@ -1,13 +1,13 @@
 // A data set that is a folder of pictures, or of sounds, for each class.
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "io/files.h"
 #include "io/picture.h"
 #include "io/sound.h"
 #include "io/train_data.h"
 #include "support/paths.h"
+#include "support/system.h"
 
 #define folders_fail(err, ...) cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
@@ -36,8 +36,8 @@ typedef enum { FOLDERS_OTHER, FOLDERS_PICTURE, FOLDERS_SOUND } folders_kind;
 
 // A file that cannot be read counts as what is wanted, so that it is refused by name and not silently left out.
 static folders_kind folders_kind_of(const char *path, folders_kind wanted) {
-  struct stat facts;
-  if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) return FOLDERS_OTHER;
+  const cli_file_facts facts = cli_look_at(path);
+  if (facts.exists && !facts.is_regular) return FOLDERS_OTHER;
   if (folders_named_as_picture(path)) return FOLDERS_PICTURE;
   FILE *stream = fopen(path, "rb");
   if (!stream) return wanted;
@@ -152,7 +152,7 @@ satu_status cli_train_read_folders(cli_job *job, const char *path, cli_train_dat
       l.skipped += l.input ? cli_named_as_sound(paths[i]) : folders_named_as_picture(paths[i]);
       continue;
     }
-    const char *name = strrchr(paths[i], '/') + 1;
+    const char *name = cli_last_name(paths[i]);
     if (!cli_is_utf8(cli_string_of(name))) return folders_fail(err, "%.500s: its name is not UTF-8", paths[i]);
     CLI_TRY(folders_add_class(job, &l, &(folders_trail){paths[i], &(folders_trail){path}}, classes, err));
     paths[classes++] = name;

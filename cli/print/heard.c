@@ -1,11 +1,11 @@
 #include "print/heard.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "io/save.h"
 #include "print/metadata.h"
 #include "print/summary.h"
+#include "support/system.h"
 
 typedef struct cli_heard_output {
   satu_tensor *tensor;
@@ -49,10 +49,10 @@ satu_status cli_heard_start(cli_heard *h, satu_error *err) {
     if (chosen != SATU_OK) output->labels.count = 0;
     if (!labelled && output->labels.count > 0) h->scored = i;
     labelled |= output->labels.count > 0;
-    if (h->output_folder && !(output->results = tmpfile())) return heard_fail_to_keep(err);
+    if (h->output_folder && !(output->results = cli_temporary_file())) return heard_fail_to_keep(err);
   }
   h->has_events |= labelled;
-  if (h->job->options.json && !(h->json_events = tmpfile())) return heard_fail_to_keep(err);
+  if (h->job->options.json && !(h->json_events = cli_temporary_file())) return heard_fail_to_keep(err);
   if (labelled || !h->given_labels->path) return SATU_OK;
   CLI_TRY(status);
   return cli_fail(err, SATU_INVALID_ARGUMENT, "%s: it has %zu labels, but no output has as many classes",
@@ -116,8 +116,7 @@ static satu_status heard_save(const cli_heard *h, satu_error *err) {
     CLI_TRY(cli_array_add_axis(&arrays[i], h->results, err));
     if (fflush(h->outputs[i].results) != 0) return heard_fail_to_keep(err);
     const size_t bytes = cli_array_bytes(&arrays[i]);
-    if (bytes > 0) arrays[i].data = mmap(NULL, bytes, PROT_READ, MAP_SHARED, fileno(h->outputs[i].results), 0);
-    if (arrays[i].data == MAP_FAILED) return cli_no_memory(err);
+    if (bytes > 0 && !(arrays[i].data = cli_map_file(h->outputs[i].results, bytes))) return cli_no_memory(err);
   }
   return cli_save_outputs(h->output_folder, arrays, h->output_count, err);
 }

@@ -1,9 +1,7 @@
 #include "print/output.h"
 
-#include <locale.h>
 #include <stdlib.h>
-#include <wchar.h>
-#include <wctype.h>
+#include <utf8proc.h>
 
 static const cli_string output_replacement = {"\xef\xbf\xbd", 3};
 
@@ -14,33 +12,35 @@ static void *output_allocate(size_t bytes) {
   exit(1);
 }
 
-void cli_output_start(void) {
-  (void)setlocale(LC_CTYPE, "C.UTF-8");
-  cJSON_InitHooks(&(cJSON_Hooks){output_allocate, free});
+void cli_output_start(void) { cJSON_InitHooks(&(cJSON_Hooks){output_allocate, free}); }
+
+// Takes one character off `rest` and returns it, or one byte and -1 if that starts none.
+static int32_t output_decode(cli_string *rest) {
+  int32_t character;
+  const utf8proc_ssize_t length =
+      utf8proc_iterate((const uint8_t *)rest->data, (utf8proc_ssize_t)rest->size, &character);
+  const size_t taken = length > 0 ? (size_t)length : 1;
+  *rest = (cli_string){rest->data + taken, rest->size - taken};
+  return length > 0 ? character : -1;
 }
 
-// Takes one character off `rest` and returns it, or one byte and WEOF if that starts none.
-static wint_t output_decode(cli_string *rest) {
-  wchar_t character = 0;
-  const size_t length = mbrtowc(&character, rest->data, rest->size, &(mbstate_t){0});
-  const bool valid = length <= rest->size && character <= 0x10ffff;
-  const size_t taken = valid && length > 0 ? length : 1;
-  *rest = (cli_string){rest->data + taken, rest->size - taken};
-  return valid ? (wint_t)character : WEOF;
+static bool output_is_control(int32_t character) {
+  const utf8proc_category_t category = utf8proc_category(character);
+  return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
 }
 
 // Takes one character off `rest` and returns what to show for it. JSON has escapes for the low control codes.
 static cli_string output_next(cli_string *rest, bool json) {
   const char *start = rest->data;
-  const wint_t character = output_decode(rest);
+  const int32_t character = output_decode(rest);
   const bool escaped = json && character > 0 && character < ' ';
-  if (character == WEOF || (iswcntrl(character) && !escaped)) return output_replacement;
+  if (character < 0 || (output_is_control(character) && !escaped)) return output_replacement;
   return (cli_string){start, (size_t)(rest->data - start)};
 }
 
 bool cli_is_utf8(cli_string text) {
   while (text.size > 0)
-    if (output_decode(&text) == WEOF) return false;
+    if (output_decode(&text) < 0) return false;
   return true;
 }
 
@@ -53,6 +53,21 @@ void cli_print_string(FILE *stream, cli_string text) {
 
 void cli_print_text(const char *text) {
   if (text) cli_print_string(stdout, cli_string_of(text));
+}
+
+// Exporters' names are long, and differ at their ends. A fused operator's name lists its parts, with semicolons
+// between.
+void cli_print_short_name(const char *name) {
+  enum { MOST_BYTES = 48 };
+  size_t length = strlen(name);
+  const bool has_parts = length > MOST_BYTES && strchr(name, ';');
+  if (has_parts) length = strcspn(name, ";");
+  if (length > MOST_BYTES) {
+    (void)fputs("...", stdout);
+    for (; length > MOST_BYTES || (length > 0 && (*name & 0xc0) == 0x80); length--) name++;
+  }
+  cli_print_string(stdout, (cli_string){name, length});
+  if (has_parts) (void)fputs(";...", stdout);
 }
 
 void cli_print_cell(const char *text, size_t width) {
@@ -94,7 +109,7 @@ void cli_print_tensor(const char *name, const char *alias, const cli_array *shap
   putchar('"');
   if (alias && name && *name && strcmp(alias, name) != 0) {
     printf(" (");
-    cli_print_text(name);
+    cli_print_short_name(name);
     putchar(')');
   }
   printf(" %s [", satu_type_name(shape->type));

@@ -16,6 +16,7 @@ bool cli_is_utf8(cli_string text);
 // Control codes and bytes that are not UTF-8 print as U+FFFD. NULL prints nothing.
 void cli_print_string(FILE *stream, cli_string text);
 void cli_print_text(const char *text);
+void cli_print_short_name(const char *name);         // A tensor's, for a table.
 void cli_print_cell(const char *text, size_t width); // Padded to a column, and two blanks more.
 
 // "satu: " and the message on standard error, with its line breaks kept.

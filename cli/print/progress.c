@@ -1,10 +1,8 @@
 #include "print/progress.h"
 
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
-#include "support/clock.h"
+#include "support/system.h"
 
 enum { PROGRESS_CELLS = 24 };
 #define PROGRESS_BAR_PERIOD_NS UINT64_C(100000000)
@@ -12,7 +10,7 @@ enum { PROGRESS_CELLS = 24 };
 
 cli_progress cli_progress_start(const char *what, size_t total) {
   const uint64_t now = cli_now_ns();
-  const bool terminal = isatty(STDERR_FILENO);
+  const bool terminal = cli_is_terminal(stderr);
   return (cli_progress){.what = what,
                         .total = total,
                         .start_ns = now,
@@ -22,8 +20,8 @@ cli_progress cli_progress_start(const char *what, size_t total) {
 
 // A line that wraps could not be overwritten.
 static int progress_columns(void) {
-  struct winsize size;
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
+  const int columns = cli_terminal_columns();
+  return columns > 0 ? columns - 1 : 79;
 }
 
 void cli_progress_update(cli_progress *progress, size_t done, const char *note) {

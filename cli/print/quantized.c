@@ -4,19 +4,13 @@
 
 #include "print/output.h"
 
-enum { QUANTIZED_SHOWN_LAYERS = 5, QUANTIZED_NAME_BYTES = 60 };
+enum { QUANTIZED_SHOWN_LAYERS = 5 };
 
-// Exporters' names are long, and differ at their ends.
 static void quantized_print_layer(const satu_quantized_layer *layer) {
-  const char *name = layer->name;
-  size_t length = strcspn(name, ";");
-  const bool cut = length > QUANTIZED_NAME_BYTES;
-  for (; length > QUANTIZED_NAME_BYTES || (*name & 0xc0) == 0x80; length--) name++;
   printf("  %5.1f%%  %-8s ", 100 * layer->noise, layer->form);
   if (layer->operator_index >= 0) printf("%4d ", layer->operator_index);
   cli_print_cell(layer->operator_name, 17);
-  printf("%s", cut ? "..." : "");
-  cli_print_string(stdout, (cli_string){name, length});
+  cli_print_short_name(layer->name);
   putchar('\n');
 }
 

@@ -4,13 +4,16 @@
 
 #include "support/error.h"
 #include "support/region.h"
+#include "support/system.h"
 
 // FOLDER/NAME, or NULL when out of memory.
 char *cli_join_path(cli_region *region, const char *folder, const char *name);
 
+const char *cli_last_name(const char *path); // What follows the last separator.
 bool cli_is_folder(const char *path);
 
-// Whether both paths lead to one file or folder that exists.
+// Whether both lead to one file or folder that exists.
+bool cli_are_one_file(cli_file_facts a, cli_file_facts b);
 bool cli_same_file(const char *a, const char *b);
 
 // Whether both files exist, and `a` was last written no earlier than `b`.

@@ -154,7 +154,11 @@ struct satu_plugin {
 };
 
 // What a plug-in's library exports. The result stays valid while the library is loaded.
+#ifdef _WIN32
+__declspec(dllexport) const satu_plugin *satu_plugin_entry(void);
+#else
 SATU_API const satu_plugin *satu_plugin_entry(void);
+#endif
 
 #ifdef __cplusplus
 }

@@ -73,8 +73,10 @@ SATU_API const char *satu_outline_config(const satu_outline *outline, const char
 SATU_API satu_status satu_outline_read_metadata(const satu_outline *outline, const char *signature,
                                                 const satu_metadata **metadata, satu_error *error);
 
-// What satu_session_dump gives for SATU_DUMP_GRAPH_TEXT, or with `dot` for SATU_DUMP_GRAPH_DOT. Release it with free.
+// What satu_session_dump gives for SATU_DUMP_GRAPH_TEXT, or with `dot` for SATU_DUMP_GRAPH_DOT. Release it with
+// satu_outline_free_dump. `free` does the same, except on Windows, where a DLL has a heap of its own.
 SATU_API satu_status satu_outline_dump(const satu_outline *outline, bool dot, char **text, satu_error *error);
+SATU_API void satu_outline_free_dump(char *text);
 
 #ifdef __cplusplus
 }

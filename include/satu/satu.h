@@ -19,6 +19,8 @@ extern "C" {
 #endif
 
 #if defined(SATU_API) // The build has chosen.
+#elif defined(_WIN32) // Callers need no dllimport, since the import library has a stub for each function.
+#define SATU_API
 #elif defined(__GNUC__)
 #define SATU_API __attribute__((visibility("default")))
 #else

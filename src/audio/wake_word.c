@@ -74,7 +74,7 @@ static satu_status wake_make_model(const char *path, satu_file *file, const satu
   satu_wake_word manifest;
   SATU_TRY(satu_parse_wake_word((satu_piece){file->data, file->size}, &file->region, &manifest, err));
   if (!manifest.model) return SATU_OK;
-  const size_t folder = *manifest.model == '/' ? 0 : (size_t)(satu_last_name(path) - path);
+  const size_t folder = satu_root_length(manifest.model) > 0 ? 0 : satu_folder_length(path);
   char *beside = SATU_TAKE(&file->region, char, folder + strlen(manifest.model) + 1);
   if (!beside) return satu_no_memory(err);
   stpcpy(stpncpy(beside, path, folder), manifest.model);

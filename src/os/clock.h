@@ -1,14 +1,13 @@
 #ifndef SATU_OS_CLOCK_H
 #define SATU_OS_CLOCK_H
 
+#include <stddef.h>
 #include <stdint.h>
-#include <time.h>
 
-static inline uint64_t satu_now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
+uint64_t satu_now_ns(void); // By a steady clock.
+
+// The local date and time, as strftime writes and counts them.
+size_t satu_format_now(char *text, size_t capacity, const char *format);
 
 #define SATU_LONGEST_SECONDS 1e9
 

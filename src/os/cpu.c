@@ -1,13 +1,9 @@
 #include "os/cpu.h"
 
-#include <sched.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/arith.h"
-#include "os/cgroup.h"
-#include "os/clock.h"
+#include "os/thread.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -94,31 +90,7 @@ satu_status satu_cpu_features(const char *ceiling, unsigned *features, satu_erro
                    ceiling);
 }
 
-static int cpu_allowed_cores(void) {
-#ifdef CPU_COUNT
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return (int)satu_max(sysconf(_SC_NPROCESSORS_ONLN), 1);
-}
-
-// Reading the quota takes longer than planning a small model, and it seldom changes, so it is kept for a second.
-static int cpu_quota_cores(void) {
-  static atomic_int cores;
-  static _Atomic uint64_t kept_until;
-  if (satu_now_ns() >= atomic_load(&kept_until)) {
-    atomic_store(&cores, satu_cgroup_cores(""));
-    atomic_store(&kept_until, satu_time_after(1));
-  }
-  return atomic_load(&cores);
-}
-
-int satu_usable_cores(void) { return (int)satu_min(cpu_allowed_cores(), cpu_quota_cores()); }
-
 size_t satu_l2_bytes(void) {
-  long bytes = 0;
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#endif
-  return bytes > 0 ? (size_t)satu_clamp(bytes, 256 << 10, 2 << 20) : 512 << 10;
+  const size_t bytes = satu_reported_l2_bytes();
+  return bytes > 0 ? (size_t)satu_clamp((int64_t)bytes, 256 << 10, 2 << 20) : 512 << 10;
 }

@@ -20,9 +20,6 @@ enum {
 // NULL stands for $SATU_ISA, and then for no ceiling. Nor is a set of another architecture one.
 satu_status satu_cpu_features(const char *ceiling, unsigned *features, satu_error *err);
 
-// The cores that the process may run on, or fewer if its control group has a quota.
-int satu_usable_cores(void);
-
 // The size of one core's second-level cache.
 size_t satu_l2_bytes(void);
 

@@ -2,6 +2,7 @@
 #ifndef SATU_OS_FILE_H
 #define SATU_OS_FILE_H
 
+#include "os/filesystem.h"
 #include "os/pager.h"
 
 // A run of bytes.
@@ -16,10 +17,10 @@ typedef struct {
   uint8_t head[512]; // The first bytes, by which to tell whether the rest is worth reading. Zeros past the end.
   const void *data;  // These three are set by satu_file_read.
   size_t size;
-  satu_pager *pager; // NULL for a small file. A large one holds its descriptor, to load pages again.
+  satu_pager *pager; // NULL for a small file. A large one stays open, to load pages again.
 
   bool is_open;
-  int descriptor;
+  satu_handle handle;
   uint64_t offset;
   satu_region region;
 } satu_file;

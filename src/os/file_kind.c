@@ -1,8 +1,8 @@
 #include "os/file_kind.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "os/filesystem.h"
 
 satu_file_kind satu_kind_of_bytes(const void *data, size_t size) {
   static const struct {
@@ -13,7 +13,8 @@ satu_file_kind satu_kind_of_bytes(const void *data, size_t size) {
       {4, "TFL3", SATU_FILE_MODEL},           {4, "CIR0", SATU_FILE_MODEL},      {0, "GGUF", SATU_FILE_MODEL},
       {0, "LITERTLM", SATU_FILE_MODEL},       {0, "PK\3\4", SATU_FILE_ZIP},      {0, "SATUCKPT", SATU_FILE_CHECKPOINT},
       {0, "\x93NUMPY", SATU_FILE_ARRAY},      {0, "\x89HDF", SATU_FILE_ARRAY},   {0, "\x89PNG", SATU_FILE_PICTURE},
-      {0, "\xff\xd8\xff", SATU_FILE_PICTURE}, {8, "WEBPVP8", SATU_FILE_PICTURE}, {0, "\177ELF", SATU_FILE_PROGRAM}};
+      {0, "\xff\xd8\xff", SATU_FILE_PICTURE}, {8, "WEBPVP8", SATU_FILE_PICTURE}, {0, "\177ELF", SATU_FILE_PROGRAM},
+      {0, "MZ\x90", SATU_FILE_PROGRAM}};
   for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
     const size_t length = strlen(signs[i].magic);
     if (size >= signs[i].offset + length && memcmp((const char *)data + signs[i].offset, signs[i].magic, length) == 0)
@@ -24,12 +25,13 @@ satu_file_kind satu_kind_of_bytes(const void *data, size_t size) {
 }
 
 satu_file_kind satu_kind_of_file(const char *path) {
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return SATU_FILE_OTHER;
+  satu_handle handle;
+  if (satu_fs_open(path, &handle) != 0) return SATU_FILE_OTHER;
   char start[16];
-  const ssize_t size = pread(descriptor, start, sizeof start, 0);
-  close(descriptor);
-  return satu_kind_of_bytes(start, size > 0 ? (size_t)size : 0);
+  size_t size;
+  (void)satu_fs_read(handle, 0, sizeof start, start, &size);
+  satu_fs_close(handle);
+  return satu_kind_of_bytes(start, size);
 }
 
 const char *satu_file_kind_name(satu_file_kind kind) {

@@ -3,6 +3,7 @@
 #define SATU_OS_LIBRARY_H
 
 #include "base/status.h"
+#include "os/platform.h"
 
 typedef struct satu_library satu_library;
 typedef void satu_library_fn(void);
@@ -15,7 +16,7 @@ satu_status satu_library_open_memory(const void *data, size_t size, satu_library
 satu_library_fn *satu_library_find(satu_library *library, const char *name); // NULL if it has no such function.
 void satu_library_close(satu_library *library);                              // NULL is ignored.
 
-// The real folder of the program or library that holds satu. `folder` has room for PATH_MAX bytes.
-bool satu_library_home(char *folder);
+// The real folder of the program or library that holds satu.
+bool satu_library_home(char folder[SATU_PATH_BYTES]);
 
 #endif

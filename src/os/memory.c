@@ -1,8 +1,5 @@
 #include "os/memory.h"
 
-#include <stdlib.h>
-#include <sys/mman.h>
-
 // AddressSanitizer sees a region as a few large blocks, unless it is told which parts are in use.
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -15,27 +12,42 @@
 #define REGION_ALLOW(data, bytes) ((void)0)
 #endif
 
-enum { REGION_CHUNK_BYTES = 16 << 10 };
+enum { MEMORY_FEWEST_LAZY_BYTES = 256 << 10, REGION_CHUNK_BYTES = 16 << 10 };
 
-void *satu_allocate(size_t bytes) {
-  void *memory = NULL;
-  const bool huge = bytes >= SATU_HUGE_PAGE_BYTES;
-  if (bytes > SIZE_MAX / 2 ||
-      posix_memalign(&memory, huge ? SATU_HUGE_PAGE_BYTES : SATU_ALIGNMENT, bytes + !bytes) != 0)
-    return NULL;
-#ifdef MADV_HUGEPAGE
-  // Streaming weights and activations through small pages costs a page fault, and then a TLB miss, every 4 KiB.
-  if (huge) (void)madvise(memory, bytes / SATU_HUGE_PAGE_BYTES * SATU_HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-#endif
-  return memory;
-}
+void *satu_allocate(size_t bytes) { return bytes <= SIZE_MAX / 2 ? satu_system_allocate(bytes + !bytes) : NULL; }
 
 void *satu_allocate_zeroed(size_t bytes) {
   void *memory = satu_allocate(bytes);
   return memory ? memset(memory, 0, bytes) : NULL;
 }
 
-void satu_free(void *memory) { free(memory); }
+void satu_free(void *memory) { satu_system_free(memory); }
+
+// The whole pages of a range, as an offset and a size. They are none if too few to be worth a system call.
+static size_t memory_whole_pages(const void *data, size_t bytes, size_t *first) {
+  const size_t page = satu_page_bytes();
+  *first = 0;
+  if (page == 0 || bytes < satu_max_size(MEMORY_FEWEST_LAZY_BYTES, 2 * page)) return 0;
+  *first = (page - (uintptr_t)data % page) % page;
+  return (bytes - *first) / page * page;
+}
+
+void satu_zero_lazily(void *data, size_t bytes) {
+  size_t first, size = memory_whole_pages(data, bytes, &first);
+  if (size > 0 && !satu_pages_discard((uint8_t *)data + first, size)) size = 0;
+  memset(data, 0, first);
+  memset((uint8_t *)data + first + size, 0, bytes - first - size);
+}
+
+void *satu_allocate_sparse(size_t bytes) {
+  uint8_t *data = satu_allocate(bytes);
+  if (!data) return NULL;
+  size_t first;
+  const size_t size = memory_whole_pages(data, bytes, &first);
+  if (size > 0) satu_pages_keep_small(data + first, size);
+  satu_zero_lazily(data, bytes);
+  return data;
+}
 
 bool satu_allocation_reserve(satu_allocation *block, size_t bytes) {
   if (block->data && bytes <= block->capacity) return true;

@@ -3,14 +3,17 @@
 #define SATU_OS_MEMORY_H
 
 #include "base/arith.h"
-
-#define SATU_ALIGNMENT 64
-#define SATU_HUGE_PAGE_BYTES ((size_t)2 << 20) // Allocations of this size and more ask for huge pages.
+#include "os/pages.h"
 
 // Aligned to a cache line, with undefined contents. NULL when out of memory.
 void *satu_allocate(size_t bytes);
 void *satu_allocate_zeroed(size_t bytes);
 void satu_free(void *memory);
+
+// Zeros that take no memory until they are written, where the system can do that: in bytes from satu_allocate, and in a
+// new buffer of which little may be used.
+void satu_zero_lazily(void *data, size_t bytes);
+void *satu_allocate_sparse(size_t bytes);
 
 // Memory that only ever grows. All zero is empty.
 typedef struct {

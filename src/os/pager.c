@@ -1,8 +1,5 @@
 #include "os/pager.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "os/lock.h"
 
 enum { PAGE_LOADED, PAGE_KEPT, PAGE_UNLOADED };
@@ -20,10 +17,11 @@ struct satu_pager {
 };
 
 satu_pager *satu_pager_create(satu_region *region, void *data, size_t size, satu_refill_fn *refill, void *context) {
-  const size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = satu_min_size(-(uintptr_t)data % page, size);
+  const bool unloads = satu_page_bytes() > 0;
+  const size_t page = unloads ? satu_page_bytes() : 1, skipped = satu_min_size(-(uintptr_t)data % page, size);
   satu_pager *pager = SATU_TAKE(region, satu_pager, 1);
   if (!pager) return NULL;
-  const size_t count = (size - skipped) / page;
+  const size_t count = unloads ? (size - skipped) / page : 0;
   *pager = (satu_pager){.data = data,
                         .first_page = (uint8_t *)data + skipped,
                         .page_bytes = page,
@@ -33,10 +31,7 @@ satu_pager *satu_pager_create(satu_region *region, void *data, size_t size, satu
                         .refill = refill,
                         .context = context};
   satu_lock_init(&pager->lock);
-#ifdef MADV_NOHUGEPAGE
-  // satu_allocate has asked for huge pages, and the kernel would in time fill the gaps again to make them.
-  if (size >= SATU_HUGE_PAGE_BYTES) (void)madvise(pager->first_page, count * page, MADV_NOHUGEPAGE);
-#endif
+  if (size >= SATU_HUGE_PAGE_BYTES) satu_pages_keep_small(pager->first_page, count * page);
   return pager->states && pager->checksums ? pager : NULL;
 }
 
@@ -126,8 +121,8 @@ void satu_pager_unload(satu_pager *pager, const void *data, size_t size) {
       pager->checksums[page] = pager_checksum(pager, page);
       pager->states[page] = PAGE_UNLOADED;
     }
-    (void)madvise(pager->first_page + run.first * pager->page_bytes, (run.end - run.first) * pager->page_bytes,
-                  MADV_DONTNEED);
+    (void)satu_pages_discard(pager->first_page + run.first * pager->page_bytes,
+                             (run.end - run.first) * pager->page_bytes);
   }
   satu_lock_drop(&pager->lock);
 }

@@ -1,12 +1,9 @@
 #include "os/pool.h"
 
-#include <sched.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "base/options.h"
 #include "os/clock.h"
-#include "os/cpu.h"
 #include "os/lock.h"
 #include "os/memory.h"
 #include "os/thread.h"
@@ -15,15 +12,14 @@ enum {
   POOL_DEFAULT_SPIN_US = 100,
   POOL_RUN_SPIN_NS = 2000000, // Between the steps of one run.
   POOL_IDLE_YIELDS = 256,
-  POOL_IDLE_SLEEP_NS = 50000,
   POOL_POLLS_PER_CHECK = 256, // Polls between looks at the clock, or offers of the core to other threads.
 };
 
 typedef struct {
-  _Alignas(
-      SATU_ALIGNMENT) _Atomic uint64_t share; // The unclaimed tasks: the first in the low half, the end in the high.
+  // The unclaimed tasks: the first in the low half, the end in the high.
+  _Alignas(SATU_ALIGNMENT) _Atomic uint64_t share;
   satu_pool *pool;
-  pthread_t thread;
+  satu_thread thread;
 } pool_member;
 
 struct satu_pool {
@@ -31,9 +27,9 @@ struct satu_pool {
   int threads, started; // Both count the caller, which is member 0.
   uint64_t spin_ns;
   bool crew;
-  pid_t process; // That started the workers. A forked child has none of them.
+  int process; // That started the workers. A forked child has none of them.
   satu_lock lock;
-  pthread_cond_t wake;
+  satu_condition wake;
   atomic_bool busy, complete; // Complete once all its workers have started.
   _Alignas(SATU_ALIGNMENT) atomic_bool in_run, stopping;
   atomic_int sleepers;
@@ -85,7 +81,7 @@ static bool pool_spin(const pool_member *member) {
     const uint64_t now = satu_now_ns();
     if (idle_since == 0) idle_since = now;
     if (now - idle_since >= pool->spin_ns + (atomic_load(&pool->in_run) ? POOL_RUN_SPIN_NS : 0)) return false;
-    sched_yield();
+    satu_yield();
   }
 }
 
@@ -94,33 +90,33 @@ static void pool_sleep(const pool_member *member) {
   satu_pool *pool = member->pool;
   satu_lock_take(&pool->lock);
   atomic_fetch_add(&pool->sleepers, 1);
-  if (!pool_has_news(member)) pthread_cond_wait(&pool->wake, &pool->lock);
+  if (!pool_has_news(member)) satu_condition_wait(&pool->wake, &pool->lock, SATU_FOR_EVER);
   satu_lock_drop(&pool->lock);
 }
 
-static void *pool_worker(void *argument) {
+static void pool_worker(void *argument) {
   const pool_member *member = argument;
   satu_pool *pool = member->pool;
   while (!atomic_load(&pool->stopping)) {
     pool_work(pool, (int)(member - pool->members));
     if (!pool_spin(member)) pool_sleep(member);
   }
-  return NULL;
 }
 
 // Starts those that are missing, and returns 0 or the system's error. The caller has made the pool busy.
 static int pool_start_workers(satu_pool *pool) {
-  if (pool->process != getpid()) {
-    pool->process = getpid();
+  if (pool->process != satu_process_number()) {
+    pool->process = satu_process_number();
     satu_lock_init(&pool->lock);
-    pool->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    satu_condition_init(&pool->wake);
     atomic_store(&pool->sleepers, 0);
     pool->started = 1;
   }
   int failure = 0;
   while (pool->started < pool->threads && !failure) {
     pool_member *member = &pool->members[pool->started];
-    failure = satu_thread_start(&member->thread, pool_worker, member);
+    member->thread = (satu_thread){.function = pool_worker, .argument = member};
+    failure = satu_thread_start(&member->thread);
     pool->started += !failure;
   }
   atomic_store(&pool->complete, !failure);
@@ -137,7 +133,7 @@ satu_status satu_pool_start(satu_pool *pool, satu_error *err) {
 static void pool_wake_sleepers(satu_pool *pool) {
   satu_lock_take(&pool->lock);
   atomic_store(&pool->sleepers, 0);
-  pthread_cond_broadcast(&pool->wake);
+  satu_condition_wake_all(&pool->wake);
   satu_lock_drop(&pool->lock);
 }
 
@@ -148,7 +144,8 @@ void satu_pool_run(satu_pool *pool, size_t count, satu_task_fn *task, const void
   }
   if (!pool->crew && !atomic_load_explicit(&pool->in_run, memory_order_relaxed)) {
     atomic_store(&pool->in_run, true);
-    if (pool->process != getpid()) (void)pool_start_workers(pool); // The next satu_pool_start reports a failure.
+    if (pool->process != satu_process_number())
+      (void)pool_start_workers(pool); // The next satu_pool_start reports a failure.
   }
   pool->task = task;
   pool->context = context;
@@ -161,7 +158,7 @@ void satu_pool_run(satu_pool *pool, size_t count, satu_task_fn *task, const void
   pool_work(pool, 0);
   for (unsigned polls = 1; atomic_load(&pool->unfinished) > 0; polls++) {
     pool_pause();
-    if (polls % POOL_POLLS_PER_CHECK == 0) sched_yield();
+    if (polls % POOL_POLLS_PER_CHECK == 0) satu_yield();
   }
   atomic_store_explicit(&pool->busy, false, memory_order_release);
 }
@@ -193,9 +190,9 @@ bool satu_crew_help(satu_pool *crew, int member) {
 
 void satu_idle(unsigned *turns) {
   if (*turns == POOL_IDLE_YIELDS * POOL_POLLS_PER_CHECK)
-    nanosleep(&(struct timespec){0, POOL_IDLE_SLEEP_NS}, NULL);
+    satu_sleep_briefly();
   else if (++*turns % POOL_POLLS_PER_CHECK == 0)
-    sched_yield();
+    satu_yield();
   else
     pool_pause();
 }
@@ -222,11 +219,11 @@ int satu_pool_threads(const satu_pool *pool) { return pool->threads; }
 
 void satu_pool_destroy(satu_pool *pool) {
   if (!pool || atomic_fetch_sub(&pool->holders, 1) > 1) return;
-  if (pool->started > 0 && pool->process == getpid()) {
+  if (pool->started > 0 && pool->process == satu_process_number()) {
     atomic_store(&pool->stopping, true);
     pool_wake_sleepers(pool);
-    for (int i = 1; i < pool->started; i++) pthread_join(pool->members[i].thread, NULL);
-    pthread_cond_destroy(&pool->wake);
+    for (int i = 1; i < pool->started; i++) satu_thread_join(&pool->members[i].thread);
+    satu_condition_destroy(&pool->wake);
   }
   satu_free(pool);
 }

@@ -1,24 +1,20 @@
 #include "os/replace.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "os/file.h"
+#include "os/filesystem.h"
+#include "os/folder.h"
+#include "os/path.h"
 
 enum { REPLACE_MOST_LINKS = 40, REPLACE_MOST_OPEN = 128 };
 
-// A file on its way. The descriptor, unless negative, holds the lock on the partial file.
+// A file on its way. The handle, if there is one, keeps other writers from the partial file.
 typedef struct {
   const char *path, *target;
   char *partial;
-  int descriptor;
+  satu_handle handle;
 } replacement;
 
 static satu_status replace_fail(const char *path, int cause, satu_error *err) {
@@ -26,135 +22,91 @@ static satu_status replace_fail(const char *path, int cause, satu_error *err) {
   return satu_fail(err, SATU_IO_ERROR, "cannot write %.1000s: %s", path, strerror(cause));
 }
 
-static size_t replace_folder_length(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? (size_t)(slash - path) + 1 : 0;
-}
-
 satu_status satu_make_parent_folders(const char *path, satu_error *err) {
-  char folder[PATH_MAX];
+  char folder[SATU_PATH_BYTES];
   if (strlen(path) >= sizeof folder) return replace_fail(path, ENAMETOOLONG, err);
-  for (size_t end = 1; end < replace_folder_length(path); end++) {
-    if (path[end] != '/') continue;
+  for (size_t end = satu_root_length(path); end < satu_folder_length(path); end++) {
+    if (!satu_is_separator(path[end])) continue;
     (void)snprintf(folder, sizeof folder, "%.*s", (int)end, path);
-    const int cause = mkdir(folder, 0777) == 0 ? 0 : errno;
+    const int cause = satu_fs_make_folder(folder);
     if (!satu_is_folder(folder)) return replace_fail(folder, cause == EEXIST ? ENOTDIR : cause, err);
   }
   return SATU_OK;
 }
 
-// realpath alone would not do, since the last link may lead to a file that is yet to be made.
+// The real path alone would not do, since the last link may lead to a file that is yet to be made.
 satu_status satu_resolve_output(satu_region *region, const char *path, const char **target, satu_error *err) {
-  char current[PATH_MAX], text[PATH_MAX];
+  char current[SATU_PATH_BYTES], text[SATU_PATH_BYTES];
   if ((size_t)snprintf(current, sizeof current, "%s", path) >= sizeof current)
     return replace_fail(path, ENAMETOOLONG, err);
-  ssize_t length;
-  for (int links = 0; (length = readlink(current, text, sizeof text)) > 0; links++) {
-    const size_t kept = text[0] == '/' ? 0 : replace_folder_length(current);
+  for (int links = 0; satu_fs_read_link(current, text); links++) {
+    const size_t kept = satu_root_length(text) > 0 ? 0 : satu_folder_length(current);
     if (links == REPLACE_MOST_LINKS) return replace_fail(path, ELOOP, err);
-    if (kept + (size_t)length >= sizeof current) return replace_fail(path, ENAMETOOLONG, err);
-    memcpy(current + kept, text, (size_t)length);
-    current[kept + (size_t)length] = '\0';
+    if (kept + strlen(text) >= sizeof current) return replace_fail(path, ENAMETOOLONG, err);
+    stpcpy(current + kept, text);
   }
-  const size_t folder = replace_folder_length(current);
+  const size_t folder = satu_folder_length(current);
   const char *name = satu_region_text(region, current + folder, strlen(current + folder));
   current[folder] = '\0';
-  if (!realpath(folder > 0 ? current : ".", text)) return replace_fail(path, errno, err);
-  char *joined = name ? SATU_TAKE(region, char, strlen(text) + strlen(name) + 2) : NULL;
-  if (!joined) return satu_no_memory(err);
-  stpcpy(stpcpy(stpcpy(joined, text), text[1] ? "/" : ""), name);
-  *target = joined;
-  return SATU_OK;
+  const int cause = satu_fs_real_path(folder > 0 ? current : ".", text);
+  if (cause != 0) return replace_fail(path, cause, err);
+  *target = name ? satu_join_path(region, text, name) : NULL;
+  return *target ? SATU_OK : satu_no_memory(err);
 }
 
 satu_status satu_check_replaceable(const char *path, satu_file_kind kind, satu_error *err) {
-  struct stat facts;
+  satu_fs_facts facts;
   if (!path || !*path) return satu_fail(err, SATU_INVALID_ARGUMENT, "no path was given");
-  if (stat(path, &facts) != 0) return SATU_OK;
-  if (!S_ISREG(facts.st_mode))
+  if (satu_fs_look(path, true, &facts) != 0) return SATU_OK;
+  if (!facts.is_regular)
     return satu_fail(err, SATU_IO_ERROR, "cannot write %.1000s: %s", path,
-                     S_ISDIR(facts.st_mode) ? "it is a folder, not a regular file" : "it is not a regular file");
+                     facts.is_folder ? "it is a folder, not a regular file" : "it is not a regular file");
   const satu_file_kind old = satu_kind_of_file(path);
   if (old == SATU_FILE_OTHER || old == kind) return SATU_OK;
   return satu_fail(err, SATU_IO_ERROR, "%.1000s holds %s, which is not replaced with %s: choose another path", path,
                    satu_file_kind_name(old), satu_file_kind_name(kind));
 }
 
-// A fixed name leaves at most one stray file, however often a writer is killed. The lock tells a stray file from that
-// of a live writer. Only a file that this call has created is ever written to.
-static int replace_create_locked(const char *partial, mode_t mode) {
-  for (;;) {
-    int descriptor = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    const bool created = descriptor >= 0;
-    if (!created && errno != EEXIST) return -1;
-    if (!created) descriptor = open(partial, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (descriptor < 0 && errno != ENOENT) return -1;
-    if (descriptor < 0) continue;
-    while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR) continue; // Not every file system has locks.
-    struct stat held, named;
-    const bool still_there =
-        fstat(descriptor, &held) != 0 || (stat(partial, &named) == 0 && named.st_ino == held.st_ino);
-    if (still_there && created) return descriptor;
-    const int cause = still_there && unlink(partial) != 0 ? errno : 0;
-    close(descriptor);
-    errno = cause;
-    if (cause != 0) return -1;
-  }
-}
-
-static bool replace_write(int descriptor, const satu_piece *pieces, size_t count) {
+static int replace_write(satu_handle handle, const satu_piece *pieces, size_t count) {
   for (const satu_piece *piece = pieces; piece < pieces + count; piece++)
-    for (size_t done = 0; done < piece->size;) {
-      const ssize_t written = write(descriptor, (const char *)piece->data + done, piece->size - done);
-      if (written < 0 && errno != EINTR) return false;
-      if (written > 0) done += (size_t)written;
+    for (size_t done = 0, written; done < piece->size; done += written) {
+      const size_t size = satu_min_size(piece->size - done, SATU_FS_MOST_AT_ONCE);
+      const int cause = satu_fs_write(handle, (const char *)piece->data + done, size, &written);
+      if (cause != 0) return cause;
     }
-  return fsync(descriptor) == 0;
+  return satu_fs_flush(handle);
 }
 
+// The partial file has a fixed name, which leaves at most one stray file however often a writer is killed.
 static satu_status replace_locate(satu_region *region, const char *path, satu_piece start, replacement *r,
                                   satu_error *err) {
-  *r = (replacement){.path = path, .descriptor = -1};
+  *r = (replacement){.path = path, .handle = SATU_NO_HANDLE};
   SATU_TRY(satu_check_replaceable(path, satu_kind_of_bytes(start.data, start.size), err));
   SATU_TRY(satu_resolve_output(region, path, &r->target, err));
-  const size_t folder = replace_folder_length(r->target), size = strlen(r->target) + sizeof "..satu-partial";
+  const size_t folder = satu_folder_length(r->target), size = strlen(r->target) + sizeof "..satu-partial";
   r->partial = SATU_TAKE(region, char, size);
   if (!r->partial) return satu_no_memory(err);
   (void)snprintf(r->partial, size, "%.*s.%.240s.satu-partial", (int)folder, r->target, r->target + folder);
   return SATU_OK;
 }
 
-// The owner and mode are those of the file `like`, if there is one. Not every file system has them.
+// The owner and mode are those of the file `like`, if there is one.
 static satu_status replace_stage(replacement *r, const char *like, const satu_piece *pieces, size_t count,
                                  satu_error *err) {
-  struct stat old;
-  const bool exists = stat(like, &old) == 0;
-  r->descriptor = replace_create_locked(r->partial, exists ? 0600 : 0666);
-  if (r->descriptor < 0) return replace_fail(r->path, errno, err);
-  if (exists) {
-    if (fchown(r->descriptor, old.st_uid, old.st_gid) != 0) (void)!fchown(r->descriptor, (uid_t)-1, old.st_gid);
-    (void)fchmod(r->descriptor, old.st_mode & 0777);
-  }
-  return replace_write(r->descriptor, pieces, count) ? SATU_OK : replace_fail(r->path, errno, err);
-}
-
-// Makes the new name last. Without it a power cut can bring back the old file, which is whole too.
-static void replace_flush_folder(char *path) {
-  path[replace_folder_length(path)] = '\0';
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  (void)fsync(descriptor);
-  close(descriptor);
+  int cause = satu_fs_create(r->partial, like, &r->handle);
+  if (cause == 0) cause = replace_write(r->handle, pieces, count);
+  return cause == 0 ? SATU_OK : replace_fail(r->path, cause, err);
 }
 
 // Puts the partial file in place if `status` is SATU_OK, and else removes it.
 static satu_status replace_finish(replacement *r, satu_status status, satu_error *err) {
-  if (r->descriptor < 0) return status;
-  if (status == SATU_OK && rename(r->partial, r->target) != 0) status = replace_fail(r->path, errno, err);
-  if (status != SATU_OK) unlink(r->partial);
-  close(r->descriptor);
-  if (status == SATU_OK) replace_flush_folder(r->partial);
-  return status;
+  if (r->handle == SATU_NO_HANDLE) return status;
+  if (status != SATU_OK) {
+    satu_fs_abandon(r->handle, r->partial);
+    return status;
+  }
+  const int cause = satu_fs_commit(r->handle, r->partial, r->target);
+  return cause == 0 ? SATU_OK : replace_fail(r->path, cause, err);
 }
 
 satu_status satu_replace_file_like(const char *path, const char *like, const satu_piece *pieces, size_t count,
@@ -174,7 +126,7 @@ satu_status satu_replace_file(const char *path, const satu_piece *pieces, size_t
 
 static satu_status replace_stage_next(satu_region *region, const satu_pieced_file *file, replacement *group,
                                       size_t index, satu_error *err) {
-  group[index] = (replacement){.descriptor = -1};
+  group[index] = (replacement){.handle = SATU_NO_HANDLE};
   if (file->count == 0) return SATU_OK;
   SATU_TRY(satu_make_parent_folders(file->path, err));
   SATU_TRY(replace_locate(region, file->path, file->pieces[0], &group[index], err));
@@ -192,8 +144,8 @@ satu_status satu_replace_pieced_files(const satu_pieced_file *files, size_t coun
   for (; staged < count && status == SATU_OK; staged++)
     status = replace_stage_next(&region, &files[staged], group, staged, err);
   for (size_t i = 0; i < staged; i++) {
-    if (status == SATU_OK && files[i].count == 0 && unlink(files[i].path) != 0 && errno != ENOENT)
-      status = replace_fail(files[i].path, errno, err);
+    const int cause = status == SATU_OK && files[i].count == 0 ? satu_fs_remove(files[i].path) : 0;
+    if (cause != 0 && cause != ENOENT) status = replace_fail(files[i].path, cause, err);
     status = replace_finish(&group[i], status, err);
   }
   satu_region_free(&region);

@@ -1,28 +1,41 @@
-// Starting the runtime's own threads.
+// The runtime's own threads, and the cores that they run on.
 #ifndef SATU_OS_THREAD_H
 #define SATU_OS_THREAD_H
 
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/status.h"
+#include "os/lock.h"
 
-// Returns 0 or the system's error. The thread blocks signals, since those belong to the program's own threads, except
-// the ones that its own instructions raise: a fault whose signal is blocked kills the process without its handler.
-static inline int satu_thread_start(pthread_t *thread, void *(*function)(void *), void *argument) {
-  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
-  sigset_t blocked, before;
-  sigfillset(&blocked);
-  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
-  pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  const int failure = pthread_create(thread, NULL, function, argument);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  return failure;
-}
+// It must not move while its thread runs.
+typedef struct {
+  void (*function)(void *argument);
+  void *argument;
+#ifdef SATU_ON_POSIX
+  pthread_t handle;
+#else
+  void *handle;
+#endif
+} satu_thread;
+
+// Runs the function of `thread`. Returns 0 or an errno.
+int satu_thread_start(satu_thread *thread);
+void satu_thread_join(satu_thread *thread);
 
 static inline satu_status satu_thread_refused(int failure, satu_error *err) {
   return satu_fail(err, SATU_NO_MEMORY, "cannot start a thread: %s", strerror(failure));
 }
+
+void satu_yield(void);         // Offers the core to another thread.
+void satu_sleep_briefly(void); // For well under a millisecond, where the system can.
+
+// Never 0. It changes in the child of a fork, which has none of its parent's threads.
+int satu_process_number(void);
+
+// The cores that the process may run on, or fewer if its control group has a quota.
+int satu_usable_cores(void);
+
+// The size of one core's second-level cache, or 0 if the system does not tell.
+size_t satu_reported_l2_bytes(void);
 
 #endif

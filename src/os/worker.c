@@ -1,45 +1,44 @@
 #include "os/worker.h"
 
-#include <unistd.h>
-
 #include "os/clock.h"
 #include "os/lock.h"
 #include "os/memory.h"
 #include "os/thread.h"
 
 struct satu_worker {
-  pid_t process;
-  pthread_t thread;
+  int process;
+  satu_thread thread;
   satu_lock lock;
-  pthread_cond_t changed;
+  satu_condition changed;
   void (*job)(void *context); // NULL while idle.
   void *context;
   bool stopping;
 };
 
-static void *worker_main(void *argument) {
+static void worker_main(void *argument) {
   satu_worker *worker = argument;
   satu_lock_take(&worker->lock);
   while (worker->job || !worker->stopping) {
     if (!worker->job) {
-      pthread_cond_wait(&worker->changed, &worker->lock);
+      satu_condition_wait(&worker->changed, &worker->lock, SATU_FOR_EVER);
       continue;
     }
     satu_lock_drop(&worker->lock);
     worker->job(worker->context);
     satu_lock_take(&worker->lock);
     worker->job = NULL;
-    pthread_cond_broadcast(&worker->changed);
+    satu_condition_wake_all(&worker->changed);
   }
   satu_lock_drop(&worker->lock);
-  return NULL;
 }
 
 static satu_status worker_create(satu_worker **result, satu_error *err) {
   satu_worker *worker = satu_allocate(sizeof *worker);
   if (!worker) return satu_no_memory(err);
-  *worker = (satu_worker){.process = getpid(), .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-  const int failure = satu_thread_start(&worker->thread, worker_main, worker);
+  *worker = (satu_worker){.process = satu_process_number(), .thread = {.function = worker_main, .argument = worker}};
+  satu_lock_init(&worker->lock);
+  satu_condition_init(&worker->changed);
+  const int failure = satu_thread_start(&worker->thread);
   if (failure) {
     satu_free(worker);
     return satu_thread_refused(failure, err);
@@ -49,7 +48,7 @@ static satu_status worker_create(satu_worker **result, satu_error *err) {
 }
 
 satu_status satu_worker_start(satu_worker **worker, void (*job)(void *context), void *context, satu_error *err) {
-  if (*worker && (*worker)->process != getpid()) {
+  if (*worker && (*worker)->process != satu_process_number()) {
     satu_worker_destroy(*worker);
     *worker = NULL;
   }
@@ -57,41 +56,35 @@ satu_status satu_worker_start(satu_worker **worker, void (*job)(void *context), 
   satu_lock_take(&(*worker)->lock);
   (*worker)->job = job;
   (*worker)->context = context;
-  pthread_cond_broadcast(&(*worker)->changed);
+  satu_condition_wake_all(&(*worker)->changed);
   satu_lock_drop(&(*worker)->lock);
   return SATU_OK;
 }
 
-// Condition variables take times of day, which can jump, so the wait is cut into slices of the steady clock.
-static void worker_wait_slice(satu_worker *worker, uint64_t nanoseconds) {
-  struct timespec until;
-  clock_gettime(CLOCK_REALTIME, &until);
-  const int64_t sum = until.tv_nsec + satu_min((int64_t)nanoseconds, 500000000);
-  until.tv_sec += (time_t)(sum / 1000000000);
-  until.tv_nsec = (long)(sum % 1000000000);
-  pthread_cond_timedwait(&worker->changed, &worker->lock, &until);
+bool satu_worker_lost_job(const satu_worker *worker) {
+  return worker && worker->process != satu_process_number() && worker->job;
 }
 
-bool satu_worker_lost_job(const satu_worker *worker) { return worker && worker->process != getpid() && worker->job; }
-
 bool satu_worker_wait(satu_worker *worker, double seconds) {
-  if (worker->process != getpid()) return !worker->job; // The lock may belong to the thread that was left behind.
+  if (worker->process != satu_process_number())
+    return !worker->job; // The lock may belong to the thread that was left behind.
   const uint64_t end = satu_time_after(seconds < 0 ? SATU_LONGEST_SECONDS : seconds);
   satu_lock_take(&worker->lock);
-  for (uint64_t now; worker->job && (now = satu_now_ns()) < end;) worker_wait_slice(worker, end - now);
+  for (uint64_t now; worker->job && (now = satu_now_ns()) < end;)
+    satu_condition_wait(&worker->changed, &worker->lock, end - now);
   const bool done = !worker->job;
   satu_lock_drop(&worker->lock);
   return done;
 }
 
 void satu_worker_destroy(satu_worker *worker) {
-  if (worker && worker->process == getpid()) {
+  if (worker && worker->process == satu_process_number()) {
     satu_lock_take(&worker->lock);
     worker->stopping = true;
-    pthread_cond_broadcast(&worker->changed);
+    satu_condition_wake_all(&worker->changed);
     satu_lock_drop(&worker->lock);
-    pthread_join(worker->thread, NULL);
-    pthread_cond_destroy(&worker->changed);
+    satu_thread_join(&worker->thread);
+    satu_condition_destroy(&worker->changed);
   }
   satu_free(worker);
 }

@@ -4,6 +4,7 @@
 
 #include "base/options.h"
 #include "export/language/package.h"
+#include "files/read.h"
 #include "graph/survey.h"
 #include "os/cpu.h"
 #include "os/path.h"
@@ -149,6 +150,20 @@ satu_status satu_quantizer_progress(const satu_quantizer *q, const char *stage, 
   return satu_fail(q->err, SATU_CANCELLED, "quantizing was cancelled");
 }
 
+static satu_status quantizer_refuse_language_model(const satu_quantizer *q) {
+  return satu_fail(q->err, SATU_UNSUPPORTED,
+                   "a language model is quantized from its checkpoint, a folder of safetensors");
+}
+
+// Known before the options are checked, whose messages would lead its user astray.
+static bool quantizer_is_gguf(const char *path) {
+  satu_file file;
+  const bool is_gguf =
+      satu_file_open(path, &file, NULL) == SATU_OK && satu_gguf_format.recognises(file.head, sizeof file.head);
+  satu_file_close(&file);
+  return is_gguf;
+}
+
 // Compiling finds what is wrong with the model, in its own words.
 static satu_status quantizer_open_model(satu_quantizer *q, const char *path, const void *data, size_t size,
                                         satu_model **model) {
@@ -157,9 +172,7 @@ static satu_status quantizer_open_model(satu_quantizer *q, const char *path, con
   SATU_TRY(satu_source_keep((*model)->source, q->err));
   SATU_TRY(satu_model_compile(*model, q->err));
   SATU_TRY(satu_refuse_blockers(&(*model)->module, q->err));
-  if ((*model)->module.has_growing_slots)
-    return satu_fail(q->err, SATU_UNSUPPORTED,
-                     "a language model is quantized from its checkpoint, a folder of safetensors");
+  if ((*model)->module.has_growing_slots) return quantizer_refuse_language_model(q);
   q->bytes_before = (*model)->source->bytes;
   SATU_TRY(satu_model_find_entry(*model, q->options.signature, &q->entry, q->err));
   return satu_prepare_floats(q, (*model)->source);
@@ -262,7 +275,8 @@ satu_status satu_quantize_model(const char *path, const void *data, size_t size,
   satu_model *model = NULL;
   satu_language_source *language = NULL;
   const satu_quantize_report *made = NULL;
-  satu_status status = quantizer_start(&q, output);
+  satu_status status =
+      path && quantizer_is_gguf(path) ? quantizer_refuse_language_model(&q) : quantizer_start(&q, output);
   if (status == SATU_OK)
     status = q.language ? satu_open_language_source(&q, path, output, &language)
                         : quantizer_open_model(&q, path, data, size, &model);

@@ -8,6 +8,8 @@
 #define SATU_WORD_INTEGERS 2
 #include "simd/types.inc"
 
+#include "simd/by_lanes.inc"
+
 SATU_INLINE vf32 v_fma(vf32 a, vf32 b, vf32 c) { return a * b + c; }
 SATU_INLINE vu32 v_fma_words(vu32 sum, vu32 a, vu32 w) { return (vu32)v_fma((vf32)a, (vf32)w, (vf32)sum); }
 SATU_INLINE vf32 v_max(vf32 a, vf32 b) { return v_select(a > b, a, b); }
@@ -62,17 +64,6 @@ SATU_INLINE vu32 v_zip(vu32 a, vu32 b, bool high) {
   return high ? (vu32){a[2], b[2], a[3], b[3]} : (vu32){a[0], b[0], a[1], b[1]};
 }
 
-typedef struct {
-  const uint8_t *bytes;
-} v_table;
-
-SATU_INLINE v_table v_load_table(const uint8_t *bytes) { return (v_table){bytes}; }
-
-SATU_INLINE vu8 v_look_up(const v_table *table, vu8 x) {
-  SATU_EACH(i, 16) x[i] = table->bytes[x[i]];
-  return x;
-}
-
 SATU_INLINE void v_look_up_short(const uint8_t *tables, int count, size_t length, vu8 x, vu8 *found) {
   SATU_EACH(t, count) found[t] = v_look_up(&(v_table){tables + 256 * (size_t)t}, x);
 }
@@ -81,11 +72,6 @@ SATU_APART vu32 v_look_up_nibbles(const int8_t *table, int offset, vu32 x) {
   vu8 bytes = (vu8)x;
   SATU_EACH(i, 16) bytes[i] = (uint8_t)table[bytes[i]];
   return (vu32)(bytes + (uint8_t)offset);
-}
-
-SATU_INLINE vu32 v_gather(const void *address, vu32 offsets) {
-  SATU_EACH(i, 4) offsets[i] = satu_read_u32((const uint8_t *)address + offsets[i], 0);
-  return offsets;
 }
 
 SATU_INLINE vu32 v_add_bytes(vu32 sums, vu8 x) {
@@ -107,29 +93,8 @@ SATU_INLINE void v_store_int16(void *address, vu32 x) {
   memcpy(address, (uint16_t[]){(uint16_t)x[0], (uint16_t)x[1], (uint16_t)x[2], (uint16_t)x[3]}, 4 * sizeof(uint16_t));
 }
 
-SATU_INLINE vf64 v_load_as_doubles(const void *address) {
-  return (vf64){satu_read_i32(address, 0), satu_read_i32(address, 1)};
-}
-SATU_INLINE vi32 v_from_doubles(vf64 first, vf64 second) {
-  return (vi32){(int32_t)first[0], (int32_t)first[1], (int32_t)second[0], (int32_t)second[1]};
-}
 SATU_INLINE vi32 v_smaller(vi32 a, vi32 b) { return (vi32)v_select(a < b, (vf32)a, (vf32)b); }
 SATU_INLINE vi32 v_larger(vi32 a, vi32 b) { return (vi32)v_select(a > b, (vf32)a, (vf32)b); }
-SATU_INLINE int32_t v_largest_lane(vi32 x) { return (int32_t)satu_max(satu_max(x[0], x[1]), satu_max(x[2], x[3])); }
-SATU_INLINE uint32_t v_sum_lanes(vu32 x) { return x[0] + x[1] + x[2] + x[3]; }
-
-SATU_INLINE vf32 v_from_halves(const void *address) {
-  vu32 halves;
-  SATU_EACH(i, 4) halves[i] = satu_read_u16(address, (size_t)i);
-  const vu32 rest = halves & 0x7fff;
-  const vf32 normal = (vf32)(((rest << 13) + (112U << 23)) | ((vu32)(rest >= 0x7c00) & 0x7f800000));
-  return (vf32)((vu32)v_select(rest < 0x400, v_to_float(rest) * 0x1p-24F, normal) | (halves & 0x8000) << 16);
-}
-
-SATU_INLINE void v_store_halves(uint16_t *address, vf32 x) {
-  SATU_EACH(i, 4) address[i] = satu_float_to_f16(x[i]);
-}
-
 SATU_INLINE void v_store_block(int8_t *address, const vu32 *steps) {
   SATU_EACH(i, SATU_BLOCK_VECS * SATU_LANES) address[i] = (int8_t)steps[i / 4][i % 4];
 }

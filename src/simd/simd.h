@@ -1,8 +1,8 @@
 // The vocabulary of the kernel bodies (*.inc), which are compiled once per instruction set.
 //
 // An instruction set's file defines for_isa, which appends its name to another, and includes its family's primitives:
-// portable.inc, avx2.inc, avx512.inc or neon.inc. Between them they define what is listed here, and these sizes.
-// Plain arithmetic is written with the operators of the compiler's vector types.
+// portable.inc, avx2.inc, avx512.inc, neon.inc or wasm.inc. Between them they define what is listed here, and these
+// sizes. Plain arithmetic is written with the operators of the compiler's vector types.
 //
 //   SATU_LANES                      Words in a vector.
 //   SATU_WORD_INTEGERS              The integers in a word that v_dot multiplies.

@@ -1,6 +1,6 @@
 #include "text/litert_driver.h"
 
-#include "os/pages.h"
+#include "os/memory.h"
 #include "runtime/run/session.h"
 #include "text/driver.h"
 #include "text/litert_masks.h"

@@ -1,5 +1,4 @@
 // Checkpoints. docs/training.md describes the format, which every later release must read.
-#include <limits.h>
 #include <stdio.h>
 
 #include "files/crc32.h"
@@ -261,8 +260,8 @@ static satu_status checkpoint_check_owner(const satu_trainer *trainer, const sat
   return SATU_OK;
 }
 
-static satu_status checkpoint_previous_path(const char *path, char previous[PATH_MAX], satu_error *err) {
-  if (snprintf(previous, PATH_MAX, "%s" SATU_PREVIOUS_CHECKPOINT, path) >= PATH_MAX)
+static satu_status checkpoint_previous_path(const char *path, char previous[SATU_PATH_BYTES], satu_error *err) {
+  if (snprintf(previous, SATU_PATH_BYTES, "%s" SATU_PREVIOUS_CHECKPOINT, path) >= SATU_PATH_BYTES)
     return satu_fail(err, SATU_IO_ERROR, "%.500s: the path is too long", path);
   const satu_path_facts facts = satu_look_at_path(previous);
   if (!facts.exists || (!facts.is_link && satu_kind_of_file(previous) == SATU_FILE_CHECKPOINT)) return SATU_OK;
@@ -280,12 +279,12 @@ satu_status satu_trainer_check_checkpoint(const satu_trainer *trainer, const sat
     status = checkpoint_check_owner(trainer, options, (satu_piece){file.data, file.size}, foreign, err);
   satu_file_close(&file);
   if (status != SATU_OK) return satu_wrap(err, status, "%.500s: ", options->checkpoint);
-  char previous[PATH_MAX];
+  char previous[SATU_PATH_BYTES];
   return *foreign ? checkpoint_previous_path(options->checkpoint, previous, err) : SATU_OK;
 }
 
 satu_status satu_set_checkpoint_aside(const char *path, satu_error *err) {
-  char previous[PATH_MAX];
+  char previous[SATU_PATH_BYTES];
   SATU_TRY(checkpoint_previous_path(path, previous, err));
   satu_file file;
   satu_status status = satu_read_file(path, &file, err);

@@ -6,6 +6,9 @@ if(NOT CMOCKA_FOUND)
 endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+if(WIN32) # These test control groups, and replace the heap of shared libraries.
+  list(FILTER test_sources EXCLUDE REGEX "/test_(cgroup|library_allocation).c$")
+endif()
 file(GLOB helper_sources CONFIGURE_DEPENDS *.c)
 list(FILTER helper_sources EXCLUDE REGEX "/test_[^/]*$")
 set(model_folder ${CMAKE_CURRENT_BINARY_DIR}/models)
@@ -17,7 +20,7 @@ target_compile_definitions(satu_test_helpers PUBLIC TEST_SOURCE_FOLDER="${PROJEC
 if(CMAKE_CROSSCOMPILING)
   target_compile_definitions(satu_test_helpers PUBLIC TEST_EMULATED)
 endif()
-target_link_libraries(satu_test_helpers PUBLIC satu_static PkgConfig::CMOCKA Threads::Threads m)
+target_link_libraries(satu_test_helpers PUBLIC satu_static PkgConfig::CMOCKA -pthread m)
 
 # The models are written when the tests run, so that building needs no Python packages.
 find_package(Python COMPONENTS Interpreter QUIET)
@@ -35,13 +38,19 @@ foreach(source ${test_sources})
   file(STRINGS ${source} watches_heap REGEX "#include \"heap.h\"")
   if(watches_heap)
     target_link_options(${name} PRIVATE
-                        LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=mmap)
+                        LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=satu_system_allocate)
   endif()
   file(STRINGS ${source} simulates_clock REGEX "#include \"simulated_clock.h\"")
   if(simulates_clock)
-    target_link_options(${name} PRIVATE LINKER:--wrap=clock_gettime,--wrap=nanosleep)
+    target_link_options(${name} PRIVATE LINKER:--wrap=satu_now_ns,--wrap=nanosleep)
   endif()
 endforeach()
+target_link_options(test_threads PRIVATE LINKER:--wrap=satu_thread_start)
+target_link_options(test_train PRIVATE LINKER:--wrap=satu_fs_write,--wrap=satu_fs_flush,--wrap=satu_fs_commit)
+
+if(WIN32) # The rest serve Python tests on this machine.
+  return()
+endif()
 
 # The Python tests load the mock as a library.
 add_library(mock MODULE mock_plugin.c)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/mman.h>
 
 atomic_size_t heap_calls;
 size_t heap_most_bytes = SIZE_MAX, heap_failing_call;
@@ -23,7 +22,4 @@ static bool heap_grants(size_t bytes) {
 HEAP_WRAP(void *, malloc, (size_t bytes), (bytes), NULL)
 HEAP_WRAP(void *, calloc, (size_t count, size_t bytes), (count, bytes), NULL)
 HEAP_WRAP(void *, realloc, (void *old, size_t bytes), (old, bytes), NULL)
-HEAP_WRAP(void *, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes), NULL)
-HEAP_WRAP(int, posix_memalign, (void **memory, size_t alignment, size_t bytes), (memory, alignment, bytes), ENOMEM)
-HEAP_WRAP(void *, mmap, (void *at, size_t bytes, int access, int flags, int file, off_t offset),
-          (at, bytes, access, flags, file, offset), MAP_FAILED)
+HEAP_WRAP(void *, satu_system_allocate, (size_t bytes), (bytes), NULL)

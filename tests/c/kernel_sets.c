@@ -4,7 +4,11 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
+#endif
 
 #include "os/cpu.h"
 
@@ -81,8 +85,13 @@ void *test_guarded(size_t bytes) {
   assert_true(kernel_run.slots_taken < GUARDED_SLOTS && bytes <= GUARDED_ROOM);
   uint8_t **end = &kernel_run.slot_ends[kernel_run.slots_taken++];
   if (!*end) {
+#ifdef _WIN32
+    uint8_t *start = VirtualAlloc(NULL, GUARDED_ROOM + GUARDED_GAP, MEM_RESERVE, PAGE_NOACCESS);
+    assert_true(start && VirtualAlloc(start, GUARDED_ROOM, MEM_COMMIT, PAGE_READWRITE));
+#else
     uint8_t *start = mmap(NULL, GUARDED_ROOM + GUARDED_GAP, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_true(start != MAP_FAILED && mprotect(start, GUARDED_ROOM, PROT_READ | PROT_WRITE) == 0);
+#endif
     *end = start + GUARDED_ROOM;
   }
   return memset(*end - bytes, GUARDED_PATTERN, bytes);

@@ -10,17 +10,12 @@ static int64_t now_ns;
 
 // The linker fixes these names.
 // NOLINTBEGIN(bugprone-reserved-identifier)
-int __real_clock_gettime(clockid_t clock, struct timespec *time);
-int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
+uint64_t __real_satu_now_ns(void);
+uint64_t __wrap_satu_now_ns(void);
 int __real_nanosleep(const struct timespec *length, struct timespec *left);
 int __wrap_nanosleep(const struct timespec *length, struct timespec *left);
 
-int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
-  if (!clock_is_simulated) return __real_clock_gettime(clock, time);
-  now_ns += READING;
-  *time = (struct timespec){(time_t)(now_ns / SECOND), (long)(now_ns % SECOND)};
-  return 0;
-}
+uint64_t __wrap_satu_now_ns(void) { return clock_is_simulated ? (uint64_t)(now_ns += READING) : __real_satu_now_ns(); }
 
 int __wrap_nanosleep(const struct timespec *length, struct timespec *left) {
   if (!clock_is_simulated) return __real_nanosleep(length, left);

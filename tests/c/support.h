@@ -8,6 +8,9 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
 
 #include "base/status.h"
 
@@ -15,9 +18,15 @@
 #define TEST_MODEL(name) TEST_MODEL_FOLDER "/" name ".tflite" // From write_models.py.
 
 // ThreadSanitizer cannot follow a thread that starts in the child of a threaded process, and QEMU 7.2 aborts on one.
-#if defined(__SANITIZE_THREAD__) || defined(TEST_EMULATED)
+#if defined(_WIN32) || defined(__SANITIZE_THREAD__) || defined(TEST_EMULATED)
 #define TEST_NO_THREADS_AFTER_FORK
 #endif
+
+// Defines what the linker's --wrap calls in place of a function, which is then __real_NAME.
+#define TEST_WRAP(type, name, ...) \
+  type __real_##name(__VA_ARGS__); \
+  type __wrap_##name(__VA_ARGS__); \
+  type __wrap_##name(__VA_ARGS__)
 
 // Receives the messages of calls that should succeed.
 extern satu_error test_error;

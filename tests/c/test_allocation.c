@@ -114,7 +114,7 @@ static void any_allocation_may_fail(void **state) {
       heap_failing_call = call;
       uint64_t digest = wanted;
       const satu_status status = open_and_use(j, &digest);
-      const bool named = status == SATU_NO_MEMORY || status == SATU_IO_ERROR; // The second is for mmap.
+      const bool named = status == SATU_NO_MEMORY;
       if (status != SATU_OK && !(named && strstr(test_error.text, "memory")))
         fail_msg("%s, allocation %zu: %s", j->path, call, test_error.text);
       assert_int_equal(digest, wanted);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "os/cgroup.h"
+#include "os/posix/cgroup.h"
 #include "support.h"
 
 #define V2_MOUNT "25 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 25 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"

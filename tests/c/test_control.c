@@ -77,6 +77,7 @@ static void destroying_ends_a_started_run(void **state) {
   assert_int_equal(settings.models | settings.parts, 0);
 }
 
+#ifndef _WIN32 // Its handlers run on threads of their own, which other tests cover.
 static _Atomic(satu_session *) alarmed_session;
 
 static void cancel_on_alarm(int number) {
@@ -94,6 +95,7 @@ static void a_signal_handler_can_cancel(void **state) {
   alarmed_session = NULL;
   expect_usable_and_destroy(session);
 }
+#endif
 
 static void a_deadline_ends_a_loop(void **state) {
   satu_session *session = open_endless((satu_session_options){.timeout = 0.005});
@@ -192,7 +194,8 @@ static void a_model_opens_from_part_of_a_file(void **state) {
   FILE *file = tmpfile();
   assert_non_null(file);
   const int descriptor = fileno(file);
-  assert_int_equal(pwrite(descriptor, bytes.data, bytes.size, OFFSET), bytes.size);
+  assert_int_equal(lseek(descriptor, OFFSET, SEEK_SET), OFFSET);
+  assert_int_equal(write(descriptor, bytes.data, bytes.size), bytes.size);
   assert_int_equal(ftruncate(descriptor, (off_t)(OFFSET + bytes.size + TRAILER)), 0);
 
   satu_model *model, *rest;
@@ -227,7 +230,9 @@ int main(void) {
       cmocka_unit_test(a_started_run_gives_the_same_outputs),
       cmocka_unit_test(a_started_loop_can_be_polled_and_cancelled),
       cmocka_unit_test(destroying_ends_a_started_run),
+#ifndef _WIN32
       cmocka_unit_test(a_signal_handler_can_cancel),
+#endif
       cmocka_unit_test(a_deadline_ends_a_loop),
       cmocka_unit_test(a_callback_can_stop_a_loop_or_a_long_list_of_steps),
       cmocka_unit_test(a_long_step_stops_between_its_tasks),

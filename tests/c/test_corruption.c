@@ -1,10 +1,11 @@
 // Cut and corrupt files give a status, never a crash. To explore further, set SATU_TEST_SEED, SATU_TEST_ROUNDS, and
 // SATU_TEST_MODELS (a pattern for more files).
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "heap.h"
+#include "os/folder.h"
+#include "os/path.h"
 #include "runtime/run/session.h"
 #include "support.h"
 #include "wire/schema.h"
@@ -132,14 +133,22 @@ static void corrupt_small_models_give_a_status(void **state) {
 }
 
 static void corrupt_real_models_give_a_status(void **state) {
-  glob_t found;
-  const char *pattern = getenv("SATU_TEST_MODELS");
-  if (!pattern) pattern = TEST_SOURCE_FOLDER "/../shared/models/*/*.{tflite,circle}";
-  if (glob(pattern, GLOB_BRACE, NULL, &found) != 0) skip();
+  satu_region region = {0};
+  const char *data = getenv("SATU_TEST_DATA"), **names;
+  const char *folder = satu_join_path(&region, data ? data : TEST_SOURCE_FOLDER "/../shared", "models");
+  size_t count;
+  if (satu_list_folder(&region, folder, &names, &count, NULL) != SATU_OK) {
+    satu_region_free(&region);
+    skip();
+  }
   uint64_t refused = 0;
-  for (size_t i = 0; i < found.gl_pathc; i++)
-    refused += corrupt_model(found.gl_pathv[i], number_from_environment("SATU_TEST_ROUNDS", 2000) / 50);
-  globfree(&found);
+  for (size_t i = 0; i < 2 * count; i++) {
+    const char *path =
+        satu_join_path(&region, satu_join_path(&region, folder, names[i / 2]), i % 2 ? "model.circle" : "model.tflite");
+    if (satu_look_at_path(path).exists)
+      refused += corrupt_model(path, number_from_environment("SATU_TEST_ROUNDS", 2000) / 50);
+  }
+  satu_region_free(&region);
   assert_true(refused > 0);
 }
 

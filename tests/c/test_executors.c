@@ -217,7 +217,7 @@ static void every_allocation_may_fail(void **state) {
     heap_failing_call = failing;
     const satu_status status = plan_with_everything(&settings);
     heap_failing_call = 0;
-    assert_true(status == SATU_OK || status == SATU_NO_MEMORY || status == SATU_IO_ERROR); // The last is for mmap.
+    assert_true(status == SATU_OK || status == SATU_NO_MEMORY);
     assert_int_equal(settings.models | settings.parts, 0);
   }
 }

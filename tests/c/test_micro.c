@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "os/memory.h"
 #include "satu/micro.h"
 #include "support.h"
 
@@ -16,21 +17,21 @@ static satu_micro_options options_for(const char *path) {
 
 // Of the exact size, so that AddressSanitizer sees any access past the end. A 32-bit malloc aligns to only 8 bytes.
 static void *allocate_arena(size_t size) {
-  void *arena = NULL;
-  assert_int_equal(posix_memalign(&arena, SATU_MICRO_ALIGNMENT, size + !size), 0);
+  void *arena = satu_allocate(size);
+  assert_non_null(arena);
   if (arena) memset(arena, 0xa5, size);
   return arena;
 }
 
 static void give_arena(satu_micro_options *options, size_t size) {
-  free(options->arena);
+  satu_free(options->arena);
   options->arena = allocate_arena(options->arena_size = size);
 }
 
 static void release(const satu_micro_options *options) {
   free((void *)options->model);
-  free(options->arena);
-  free(options->slow_arena);
+  satu_free(options->arena);
+  satu_free(options->slow_arena);
 }
 
 static satu_micro *configure(satu_micro_options *options, size_t size, satu_micro_report *report) {
@@ -106,7 +107,7 @@ static void what_does_not_fit_goes_to_the_slow_arena(void **state) {
   assert_int_equal(split.slow_arena_size, 0);
   configure(&options, whole.arena_size / 2, &split);
   assert_in_range(split.slow_arena_size, 1, whole.arena_size - 1);
-  free(options.slow_arena);
+  satu_free(options.slow_arena);
   options.slow_arena = allocate_arena(options.slow_arena_size = split.slow_arena_size);
   assert_int_equal(run_once(configure(&options, split.arena_size, NULL)), digest);
   options.slow_arena_size--;

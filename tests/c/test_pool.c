@@ -1,7 +1,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/pool.h"
@@ -98,7 +97,8 @@ static void sessions_on_several_threads_share_a_model_and_a_pool(void **state) {
   satu_model_close(model);
 }
 
-__attribute__((unused)) static void a_forked_child_carries_on(void **state) {
+#ifndef TEST_NO_THREADS_AFTER_FORK
+static void a_forked_child_carries_on(void **state) {
   satu_pool *pool = make_pool(2, 0);
   satu_session *session = test_open_session(TEST_MODEL("network"), NULL, 2);
   test_fill_inputs(session, 1);
@@ -123,7 +123,9 @@ __attribute__((unused)) static void a_forked_child_carries_on(void **state) {
   satu_session_destroy(session);
   satu_pool_destroy(pool);
 }
+#endif
 
+#ifndef _WIN32 // It has no signals between threads.
 static volatile sig_atomic_t handled_signal;
 static void note_signal(int number) { handled_signal = number; }
 static void raise_signal(void *number) { (void)raise(*(int *)number); }
@@ -145,12 +147,15 @@ static void a_worker_takes_its_own_faults_and_no_other_signal(void **state) {
   for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) assert_true(worker_handles(faults[i]));
   assert_false(worker_handles(SIGINT) || worker_handles(SIGTERM) || worker_handles(SIGCHLD));
 }
+#endif
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_task_runs_exactly_once),
       cmocka_unit_test(sessions_on_several_threads_share_a_model_and_a_pool),
+#ifndef _WIN32
       cmocka_unit_test(a_worker_takes_its_own_faults_and_no_other_signal),
+#endif
 #ifndef TEST_NO_THREADS_AFTER_FORK
       cmocka_unit_test(a_forked_child_carries_on),
 #endif

@@ -1,22 +1,18 @@
 // Many threads on one model, threads that cannot start, and fork. `make sanitize-threads` runs this too.
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "mock_plugin.h"
+#include "os/thread.h"
 #include "support.h"
 
 enum { USERS = 8, ROUNDS = 40, SIZES = 4 };
 
 static atomic_int thread_starts, failing_start; // The start that brings the count to the second number fails.
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the library's calls come here.
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *), void *argument) {
-  if (++thread_starts == failing_start) return EAGAIN;
-  return ((__typeof__(&pthread_create))dlsym(RTLD_NEXT, "pthread_create"))(thread, attributes, function, argument);
+TEST_WRAP(int, satu_thread_start, satu_thread *thread) {
+  return ++thread_starts == failing_start ? EAGAIN : __real_satu_thread_start(thread);
 }
 
 static satu_status load_inputs(satu_session *session, int size, satu_error *error) {
@@ -144,7 +140,8 @@ static void each_thread_may_fail_to_start(void **state) {
   }
 }
 
-__attribute__((unused)) static void a_forked_child_runs_an_inherited_session_in_the_background(void **state) {
+#ifndef TEST_NO_THREADS_AFTER_FORK
+static void a_forked_child_runs_an_inherited_session_in_the_background(void **state) {
   uint64_t wanted = 0, digest = 0;
   satu_session *session = open_parallel();
   assert_ok(run_in_background(session, &wanted));
@@ -162,7 +159,7 @@ __attribute__((unused)) static void a_forked_child_runs_an_inherited_session_in_
   satu_session_destroy(session);
 }
 
-__attribute__((unused)) static void a_started_run_stays_with_the_parent(void **state) {
+static void a_started_run_stays_with_the_parent(void **state) {
   satu_session *session = test_open_session(TEST_MODEL("endless"), NULL, 1);
   assert_ok(satu_tensor_write(satu_session_input(session, 0), &(int64_t){-1}, sizeof(int64_t), &test_error));
   assert_ok(satu_session_start(session, &test_error));
@@ -180,6 +177,7 @@ __attribute__((unused)) static void a_started_run_stays_with_the_parent(void **s
   assert_int_equal(satu_session_wait(session, 0, &test_error), SATU_RUNNING);
   satu_session_destroy(session);
 }
+#endif
 
 int main(void) {
   const struct CMUnitTest tests[] = {

@@ -102,6 +102,9 @@ static void test_each_allocation_may_fail(void **state) {
     heap_failing_call = failing;
     const satu_status status = open_encode_and_decode(result);
     heap_failing_call = 0;
+#ifdef _WIN32 // PCRE2 is linked in, so its allocations fail too. Without memory for its compiler it interprets.
+    if (status == SATU_OK && strcmp(result, "a<s> a") == 0) continue;
+#endif
     assert_int_equal(status, SATU_NO_MEMORY);
   }
 }

@@ -1,14 +1,12 @@
 // Training when the machine fails: each allocation and each call that writes a file, in turn, and a kill at each.
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "heap.h"
+#include "os/filesystem.h"
 #include "satu/train.h"
 #include "support.h"
 
@@ -17,7 +15,7 @@
 #define EXPORTED "test_train.tflite"
 #define PARTIAL(path) "." path ".satu-partial"
 
-// ---- A disk that fails. These take the place of the C library's functions. ----
+// ---- A disk that fails. These take the place of the system's calls. ----
 
 static size_t disk_calls, disk_failing_call;
 static bool disk_kills;
@@ -25,18 +23,21 @@ static bool disk_kills;
 static bool disk_fails(void) {
   if (++disk_calls != disk_failing_call) return false;
   if (disk_kills) _exit(0);
-  errno = ENOSPC;
   return true;
 }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 // Writes are short, so that a fault also falls inside each piece.
-ssize_t write(int file, const void *data, size_t bytes) {
-  return file > STDERR_FILENO && disk_fails() ? -1 : syscall(SYS_write, file, data, bytes < 500 ? bytes : 500);
+TEST_WRAP(int, satu_fs_write, satu_handle handle, const void *data, size_t size, size_t *written) {
+  return disk_fails() ? ENOSPC : __real_satu_fs_write(handle, data, size < 500 ? size : 500, written);
 }
-int fsync(int file) { return disk_fails() ? -1 : 0; }
-int rename(const char *from, const char *to) { return disk_fails() ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to); }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+TEST_WRAP(int, satu_fs_flush, satu_handle handle) { return disk_fails() ? ENOSPC : 0; }
+
+// An empty name makes the renaming itself fail.
+TEST_WRAP(int, satu_fs_commit, satu_handle handle, const char *path, const char *target) {
+  if (!disk_fails()) return __real_satu_fs_commit(handle, path, target);
+  return __real_satu_fs_commit(handle, path, "") != 0 ? ENOSPC : 0;
+}
 
 // ---- Helpers ----
 
@@ -150,6 +151,7 @@ static void a_failed_write_leaves_the_old_file(void **state) {
   satu_trainer_close(trainer);
 }
 
+#ifndef _WIN32 // It has no fork. tests/test_windows.py kills the command instead.
 static void a_kill_at_any_write_resumes_to_the_same_bytes(void **state) {
   satu_trainer *trainer = prepared();
   disk_calls = 0;
@@ -179,6 +181,7 @@ static void a_kill_at_any_write_resumes_to_the_same_bytes(void **state) {
   }
   free(wanted.data);
 }
+#endif
 
 static void a_short_batch_leaves_the_other_rows(void **state) {
   satu_trainer *trainer = prepared();
@@ -220,7 +223,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test_teardown(any_allocation_may_fail, remove_files),
       cmocka_unit_test_teardown(a_failed_write_leaves_the_old_file, remove_files),
+#ifndef _WIN32
       cmocka_unit_test_teardown(a_kill_at_any_write_resumes_to_the_same_bytes, remove_files),
+#endif
       cmocka_unit_test(a_short_batch_leaves_the_other_rows),
       cmocka_unit_test(a_step_allocates_nothing),
       cmocka_unit_test(calls_out_of_order_are_refused),

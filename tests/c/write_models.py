@@ -5,11 +5,14 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 from flatbuffers import flexbuffers
 
+import llama
 from builder import Model, Sparse, Tensor, constant, ints
 from c import random_models
 from described import colour_classifier, described, port
+from litert_models import Language
 
 RNG = np.random.default_rng(1)
 WINDOW = {"padding": "SAME", "stride_w": 1, "stride_h": 1}
@@ -160,6 +163,25 @@ def attributes():
     return model.output(model.op("Mine", [x], Tensor([4]), custom=bytes(flex.Finish())))
 
 
+def onnx_network():
+    """A convolution, shape arithmetic, a function and a branch."""
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 20, "own": 1]>
+      g (float[1,3,8,8] x) => (float[1,6] y) {
+        a = Conv <pads = [1,1,1,1]> (x, w)
+        b = own.twice (a)
+        c = GlobalAveragePool (b)
+        size = Shape <end = 2> (c)
+        d = Reshape (c, size)
+        sum = ReduceSum <keepdims = 0> (d)
+        nonzero = Cast <to = 9> (sum)
+        y = If (nonzero) <then_branch = t () => (float[1,6] s) { s = Softmax (d) },
+                          else_branch = e () => (float[1,6] n) { n = Neg (d) }>
+      }
+      <domain: "own", opset_import: ["": 20]> twice (p) => (q) { q = Add (p, p) }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights(6, 3, 3, 3), "w"))
+    return model
+
+
 def main():
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
@@ -173,6 +195,12 @@ def main():
     files = {"colours.txt": "red\ngreen\nblue", "notes.txt": "Scores colours."}
     (folder / "described.tflite").write_bytes(described(colour_classifier(), *ports, files, "Colours"))
     random_models.write(folder)
+    llama.write_gguf(llama.write_checkpoint(folder / "small"), folder / "model.gguf", "q8_0")
+    (folder / "cnn.onnx").write_bytes(onnx_network().SerializeToString())
+    (folder / "model.litertlm").write_bytes(Language(context=40, prefills=(4,), embedder=True).container())
+    features = Model()
+    features.output(features.op("MEAN", [features.input([1, 8, 40]), ints(1)], Tensor([1, 40])))
+    (folder / "features.tflite").write_bytes(features.build())
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from builder import Model, Tensor, constant, fed, single_op
-from command import ROOT
+from command import DATA
 from graphs import apply, floats, repeat
 from oracle import assert_same
 
-REAL_FOLDER = ROOT.parent / "shared/models"
+REAL_FOLDER = DATA / "models"
 REAL = json.loads((REAL_FOLDER / "index.json").read_text()) if REAL_FOLDER.is_dir() else []
 
 

@@ -1,10 +1,10 @@
 # Each fuzz_NAME.c is a libFuzzer target. In other builds it is a test that replays the files in findings/NAME.
 pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libjpeg libpng libwebpdemux libwebp libexif stb)
-pkg_check_modules(SOUNDS REQUIRED IMPORTED_TARGET sndfile soxr)
+pkg_check_modules(SOUNDS REQUIRED IMPORTED_TARGET sndfile soxr libedit)
 set(readers array.c bmp.c files.c npy.c npz.c picture.c sound.c)
 list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/cli/io/)
-list(APPEND readers ${PROJECT_SOURCE_DIR}/cli/support/error.c ${PROJECT_SOURCE_DIR}/cli/support/region.c)
-add_library(fuzzed_readers STATIC ${readers})
+file(GLOB support ${PROJECT_SOURCE_DIR}/cli/support/*.c)
+add_library(fuzzed_readers STATIC ${readers} ${support})
 target_include_directories(fuzzed_readers PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/cli)
 target_link_libraries(fuzzed_readers PUBLIC satu_static PkgConfig::PACKAGES PkgConfig::PICTURES PkgConfig::SOUNDS m)
 

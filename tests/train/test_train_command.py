@@ -12,11 +12,11 @@ from train_cases import network, samples
 
 import satu
 from builder import Model, Tensor
-from command import BUILD, ROOT, refusal, satu_command, satu_json
+from command import BUILD, DATA, ROOT, refusal, satu_command, satu_json
 from oracle import run_litert
 
 DIGITS = ROOT / "examples/demo/digits.tflite"
-MOBILENET = ROOT.parent / "shared/models/mobilenet-v1-025-uint8/model.tflite"
+MOBILENET = DATA / "models/mobilenet-v1-025-uint8/model.tflite"
 X, Y = samples(60)
 TRAIN = ["train", "model.tflite", "--x", "x.npy", "--y", "y.npy", "-o", "out/model.tflite"]
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import satu
-from command import ROOT
+from command import DATA
 from oracle import assert_same, run_litert
 
-SHARED = ROOT.parent / "shared/models"
+SHARED = DATA / "models"
 WHOLE = ["mlperf-ad01-float", "mlperf-resnet8-float", "mlperf-vww-float", "circle-onnx-conv-float"]
 WHOLE += [
     "mediapipe-face-short-fp16",

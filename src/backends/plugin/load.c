@@ -1,5 +1,4 @@
 // Finds a plug-in's library and checks what it exports.
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,18 +28,19 @@ satu_status satu_plugin_load(const char *name, satu_plugin *plugin, satu_error *
 
 #else
 
-static bool load_look_in(satu_string folder, const char *below, const char *name, char path[PATH_MAX]) {
-  const int length = snprintf(path, PATH_MAX, "%.*s%s/%s.so", (int)folder.size, folder.data, below, name);
-  return folder.size > 0 && length < PATH_MAX && satu_look_at_path(path).bytes > 0;
+static bool load_look_in(satu_string folder, const char *below, const char *name, char path[SATU_PATH_BYTES]) {
+  const int length =
+      snprintf(path, SATU_PATH_BYTES, "%.*s%s/%s" SATU_LIBRARY_SUFFIX, (int)folder.size, folder.data, below, name);
+  return folder.size > 0 && length < SATU_PATH_BYTES && satu_look_at_path(path).bytes > 0;
 }
 
-static bool load_find(const char *name, char path[PATH_MAX]) {
+static bool load_find(const char *name, char path[SATU_PATH_BYTES]) {
   for (const char *list = getenv("SATU_PLUGIN_PATH"); list && *list;) {
-    const size_t length = strcspn(list, ":");
+    const size_t length = strcspn(list, SATU_LIST_SEPARATOR);
     if (load_look_in((satu_string){list, length}, "", name, path)) return true;
-    list += length + (list[length] == ':');
+    list += length + (list[length] != '\0');
   }
-  char home[PATH_MAX];
+  char home[SATU_PATH_BYTES];
   if (satu_library_home(home) && (load_look_in(satu_string_of(home), "/satu-plugins", name, path) ||
                                   load_look_in(satu_string_of(home), "/../lib/satu-plugins", name, path)))
     return true;
@@ -61,8 +61,8 @@ static satu_status load_library(const char *path, satu_plugin *plugin, satu_erro
 }
 
 satu_status satu_plugin_load(const char *name, satu_plugin *plugin, satu_error *err) {
-  char found[PATH_MAX];
-  const char *path = strchr(name, '/') ? name : found;
+  char found[SATU_PATH_BYTES];
+  const char *path = strpbrk(name, SATU_SEPARATORS) ? name : found;
   if (path == found && !load_find(name, found))
     return satu_fail(err, SATU_INVALID_ARGUMENT,
                      LOAD_UNKNOWN " and plug-ins, and there is no %.100s.so in satu-plugins/ or $SATU_PLUGIN_PATH",

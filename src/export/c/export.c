@@ -8,6 +8,7 @@
 #include "export/c/lower.h"
 #include "export/trained/board_state.h"
 #include "os/path.h"
+#include "os/stream.h"
 #include "runtime/run/session.h"
 
 enum { EXPORT_MAX_NAME = 48 };
@@ -87,15 +88,15 @@ static void export_read_slots(satu_session *session, satu_operand *slots) {
 // Prints with `print`, or else the text for satu_c_say.
 static satu_status export_print(satu_c_printer *p, satu_c_print_fn *print, const char *text, satu_string *result,
                                 satu_error *err) {
-  char *data = NULL;
-  size_t size = 0;
-  p->out = open_memstream(&data, &size);
-  if (!p->out) return satu_no_memory(err);
+  satu_stream stream;
+  if (!satu_stream_open(&stream)) return satu_no_memory(err);
+  p->out = stream.file;
   const satu_status status = print ? print(p, err) : SATU_OK;
   if (!print) satu_c_say(p, text, "$"); // A %s stands for a dollar sign.
-  const bool written = !ferror(p->out), whole = fclose(p->out) == 0 && written;
-  *result = (satu_string){whole ? satu_region_text(&p->program->module->region, data, size) : NULL, size};
-  free(data);
+  const bool whole = satu_stream_close(&stream);
+  *result = (satu_string){whole ? satu_region_text(&p->program->module->region, stream.text, stream.size) : NULL,
+                          stream.size};
+  free(stream.text);
   return status == SATU_OK && !result->data ? satu_no_memory(err) : status;
 }
 

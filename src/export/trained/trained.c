@@ -78,7 +78,7 @@ static satu_status trained_describe_inputs(const satu_trainer *trainer, satu_pie
 
 static satu_file_kind trained_choose_form(const satu_trainer *trainer, const char *path) {
   if (!trainer->model->source->package || !path || !*path) return SATU_FILE_MODEL;
-  if (satu_is_folder(path) || satu_name_ends_in(path, "/")) return SATU_FILE_FOLDER;
+  if (satu_is_folder(path) || !*satu_last_name(path)) return SATU_FILE_FOLDER;
   const satu_file_kind there = satu_kind_of_file(path);
   if (there == SATU_FILE_ZIP || satu_name_ends_in(path, ".zip")) return SATU_FILE_ZIP;
   if (there == SATU_FILE_MODEL || satu_name_ends_in(path, ".tflite") || satu_name_ends_in(path, ".circle"))

@@ -10,6 +10,7 @@
 #include "files/archive.h"
 #include "files/package/zip_source.h"
 #include "os/folder.h"
+#include "os/path.h"
 
 static char *files_join(satu_region *region, const char *folder, const char *name) {
   const size_t size = strlen(folder) + strlen(name) + 2;
@@ -149,7 +150,7 @@ static satu_status files_locate(satu_package_files *files, const char *path, con
   const char *whole = files_join(&files->region, files->folder, path);
   if (!whole) return satu_no_memory(err);
   SATU_TRY(satu_real_path(&files->region, whole, real, err));
-  const size_t length = strcmp(files->folder, "/") == 0 ? 0 : strlen(files->folder);
+  const size_t length = strlen(files->folder) - !*satu_last_name(files->folder); // A root ends in a slash.
   if (!*real || files_below(*real, files->folder, length) || strcmp(*real, files->folder) == 0) return SATU_OK;
   return satu_fail(err, SATU_INVALID_MODEL, "the path leaves the package through a symbolic link");
 }

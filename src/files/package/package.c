@@ -96,7 +96,7 @@ static satu_status package_load_libraries(package_owner *owner, bool allowed, sa
   satu_region *region = &owner->files.region;
   const char **names;
   size_t count, op_count = 0;
-  SATU_TRY(satu_package_files_list(&owner->files, "custom_op", ".so", &names, &count, err));
+  SATU_TRY(satu_package_files_list(&owner->files, "custom_op", SATU_LIBRARY_SUFFIX, &names, &count, err));
   const satu_custom_op **all = satu_region_grow(region, NULL, 0, sizeof(void *));
   owner->libraries = satu_region_take(region, count, sizeof(void *));
   if (!all || !owner->libraries) return satu_no_memory(err);

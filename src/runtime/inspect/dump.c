@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "ops/nn/window.h"
+#include "os/stream.h"
 #include "runtime/inspect/placed.h"
 #include "runtime/run/session.h"
 
@@ -360,30 +361,31 @@ static satu_status dump_choose(const satu_session *session, satu_dump what, FILE
   }
 }
 
-// Closes a stream from open_memstream. *text is NULL on failure.
-static satu_status dump_finish(FILE *out, satu_status status, char **text, satu_error *err) {
-  const bool failed = ferror(out);
-  if (fclose(out) != 0 || failed || !*text) status = satu_no_memory(err);
-  if (status == SATU_OK) return SATU_OK;
-  free(*text);
-  *text = NULL;
+// Closes the stream. *text is NULL on failure.
+static satu_status dump_finish(satu_stream *stream, satu_status status, char **text, satu_error *err) {
+  if (!satu_stream_close(stream)) return satu_no_memory(err);
+  if (status == SATU_OK)
+    *text = stream->text;
+  else
+    free(stream->text);
   return status;
 }
 
 satu_status satu_session_dump(satu_session *session, satu_dump what, const char **text, satu_error *err) {
   free(session->dump);
   *text = session->dump = NULL;
-  size_t size;
-  FILE *out = open_memstream(&session->dump, &size);
-  if (!out) return satu_no_memory(err);
-  SATU_TRY(dump_finish(out, dump_choose(session, what, out, err), &session->dump, err));
+  satu_stream stream;
+  if (!satu_stream_open(&stream)) return satu_no_memory(err);
+  SATU_TRY(dump_finish(&stream, dump_choose(session, what, stream.file, err), &session->dump, err));
   *text = session->dump;
   return SATU_OK;
 }
 
 satu_status satu_outline_dump(const satu_outline *outline, bool dot, char **text, satu_error *err) {
   *text = NULL;
-  size_t size;
-  FILE *out = open_memstream(text, &size);
-  return out ? dump_finish(out, dump_file(satu_outline_model(outline), dot, out, err), text, err) : satu_no_memory(err);
+  satu_stream stream;
+  if (!satu_stream_open(&stream)) return satu_no_memory(err);
+  return dump_finish(&stream, dump_file(satu_outline_model(outline), dot, stream.file, err), text, err);
 }
+
+void satu_outline_free_dump(char *text) { free(text); }

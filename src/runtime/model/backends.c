@@ -59,7 +59,7 @@ static satu_status backends_read_options(const satu_model_options *options, satu
 // The list of backends may be "micro" or "micro:BYTES", with the least capacity of a tensor.
 static satu_status backends_choose_runner(satu_model *model, const char *backends, satu_error *err) {
   model->runner = &satu_step_runner;
-  const char *name = backends ? strstr(backends, "micro") : NULL;
+  const char *name = SATU_HAS_MICRO_BACKEND && backends ? strstr(backends, "micro") : NULL;
   if (!name || (name != backends && name[-1] != ',') || (name[5] != 0 && !strchr(",:", name[5]))) return SATU_OK;
   if (strchr(backends, ','))
     return satu_fail(err, SATU_INVALID_ARGUMENT, "the micro backend runs the whole model, so it takes no other");

@@ -157,8 +157,7 @@ void satu_model_close_bulk_files(satu_model *model) {}
 #else
 
 static const char *claimed_folder_of(satu_region *region, const char *path, const char *otherwise) {
-  const char *slash = strrchr(path, '/');
-  return slash ? satu_region_text(region, path, (size_t)(slash - path) + 1) : otherwise;
+  return satu_folder_length(path) > 0 ? satu_region_text(region, path, satu_folder_length(path)) : otherwise;
 }
 
 // The files that a model may name: those of its package, or else those in and below its folder.

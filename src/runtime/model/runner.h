@@ -15,6 +15,13 @@ typedef struct {
   void (*destroy)(void *context);
 } satu_runner;
 
+// WebAssembly leaves the interpreter out, which would be a twelfth of its download.
+#ifdef __wasm__
+#define SATU_HAS_MICRO_BACKEND false
+#else
+#define SATU_HAS_MICRO_BACKEND true
+#endif
+
 extern const satu_runner satu_step_runner, satu_micro_runner;
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/options.h"
 #include "graph/survey.h"
-#include "os/pages.h"
+#include "os/memory.h"
 #include "runtime/run/in_place.h"
 
 satu_status satu_session_callee(satu_session *session, int graph, satu_plan **plan, satu_error *err) {

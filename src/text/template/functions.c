@@ -3,7 +3,7 @@
 
 #ifndef SATU_CORE_ONLY
 
-#include "os/calendar.h"
+#include "os/clock.h"
 #include "text/template/print.h"
 
 enum { JINJA_MOST_RANGE = 100000 }; // As in Jinja's sandbox.

@@ -130,8 +130,8 @@ static satu_status tokenizer_find_in_folder(tokenizer_search *s, satu_error *err
 }
 
 static satu_status tokenizer_find_beside(tokenizer_search *s, satu_error *err) {
-  const char *slash = strrchr(s->path, '/');
-  const char *folder = slash ? satu_region_text(&s->region, s->path, (size_t)(slash - s->path)) : ".";
+  const size_t length = satu_folder_length(s->path);
+  const char *folder = length > 0 ? satu_region_text(&s->region, s->path, length) : ".";
   bool found = false;
   if (!folder) return satu_no_memory(err);
   SATU_TRY(tokenizer_look_in(s, folder, &found, err));

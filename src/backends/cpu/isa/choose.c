@@ -3,7 +3,11 @@
 #include "simd/sets.h"
 
 static void (*const choose_fillers[SATU_SET_COUNT])(satu_kernels *kernels) = {
+#ifdef __wasm_simd128__ // An engine that lacks a module's instructions refuses all of it, so a module has one set.
+    [SATU_SET_PORTABLE] = satu_kernels_wasm,
+#else
     [SATU_SET_PORTABLE] = satu_kernels_portable,
+#endif
 #ifdef __x86_64__
     [SATU_SET_AVX2] = satu_kernels_avx2,
     [SATU_SET_AVXVNNI] = satu_kernels_avxvnni,

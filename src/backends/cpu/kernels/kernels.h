@@ -448,6 +448,7 @@ typedef struct {
 void satu_choose_kernels(unsigned features, satu_kernels *kernels);
 
 void satu_kernels_portable(satu_kernels *kernels);
+void satu_kernels_wasm(satu_kernels *kernels);
 void satu_kernels_avx2(satu_kernels *kernels);
 void satu_kernels_avxvnni(satu_kernels *kernels);
 void satu_kernels_avx512(satu_kernels *kernels);

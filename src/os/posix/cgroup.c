@@ -1,7 +1,10 @@
 // /proc/self/cgroup names the process's group in each hierarchy, and /proc/self/mountinfo tells where that is mounted.
 // Version 1 has a hierarchy for the "cpu" controller, version 2 has one for all, and a system may have both.
-#include "os/cgroup.h"
+#include "os/posix/cgroup.h"
 
+#include "os/platform.h"
+
+#ifdef SATU_ON_POSIX
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,3 +115,4 @@ int satu_cgroup_cores(const char *root) {
   free(groups[CGROUP_V2]);
   return cores;
 }
+#endif

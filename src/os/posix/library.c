@@ -1,6 +1,6 @@
 #include "os/library.h"
 
-#ifndef SATU_CORE_ONLY
+#if defined(SATU_ON_POSIX) && !defined(SATU_CORE_ONLY)
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -56,7 +56,7 @@ satu_library_fn *satu_library_find(satu_library *library, const char *name) {
   return (satu_library_fn *)dlsym(library, name);
 }
 
-bool satu_library_home(char *folder) {
+bool satu_library_home(char folder[SATU_PATH_BYTES]) {
   static const char inside = 0;
   Dl_info self;
   if (!dladdr(&inside, &self)) return false;

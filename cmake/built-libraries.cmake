@@ -1,0 +1,10 @@
+# Part of a toolchain file: finds only the static libraries that scripts/build-libraries.sh has built for satu_target.
+get_filename_component(satu_built_libraries ${CMAKE_CURRENT_LIST_DIR}/../.cache/libraries-${satu_target} ABSOLUTE)
+set(CMAKE_FIND_ROOT_PATH ${satu_built_libraries})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(ENV{PKG_CONFIG_LIBDIR} ${satu_built_libraries}/lib/pkgconfig)
+set(PKG_CONFIG_EXECUTABLE pkg-config CACHE FILEPATH "")
+set(PKG_CONFIG_ARGN --static CACHE STRING "")
