@@ -158,12 +158,15 @@ build() {
       from_sources cmocka src/cmocka.c include/cmocka.h
       ;;
     ncurses)
-      with_configure --with-termlib --without-progs --without-tests --without-cxx --without-ada --without-manpages \
+      with_configure --without-progs --without-tests --without-cxx --without-ada --without-manpages \
         --without-debug --disable-db-install --enable-overwrite --disable-widec \
         --with-terminfo-dirs=/etc/terminfo:/lib/terminfo:/usr/share/terminfo
       make -C include install && make -j "$jobs" -C ncurses install
       ;;
-    libedit) with_configure --disable-examples && make -j "$jobs" install ;;
+    libedit)
+      patch --reverse -p1 <debian/patches/libbsd.patch # It has its own copies of what it would take from libbsd.
+      autoreconf --install && with_configure --disable-examples && make -j "$jobs" install
+      ;;
   esac
 }
 

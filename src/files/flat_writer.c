@@ -64,9 +64,9 @@ size_t satu_field_position(satu_table table, int slot, size_t bytes) {
 // False if the field is absent.
 static bool flat_find_value(satu_table old, int slot, char kind, const satu_flat_field *fields, size_t count,
                             int64_t *value) {
-  for (const satu_flat_field *field = fields; field < fields + count; field++) {
-    *value = field->value;
-    if (field->slot == slot) return kind != 'o' || *value != 0;
+  for (size_t i = 0; i < count; i++) {
+    *value = fields[i].value;
+    if (fields[i].slot == slot) return kind != 'o' || *value != 0;
   }
   const size_t bytes = kind == 'o' ? 4 : (size_t)(kind - '0'), at = satu_field_position(old, slot, bytes);
   *value = 0;

@@ -29,6 +29,8 @@ static satu_status trainer_set_up(satu_trainer *trainer, satu_error *err) {
   const satu_model_source *source = model->source;
   if (source->package && source->package->bundle)
     return satu_fail(err, SATU_UNSUPPORTED, "a bundle cannot be trained; unzip it, and train one of its models");
+  if (satu_model_config(model, "CONTEXT"))
+    return satu_fail(err, SATU_UNSUPPORTED, "a language model cannot be trained");
   if (source->model_count > 1)
     return satu_fail(err, SATU_UNSUPPORTED, "the package has %zu models, but only one at a time can be trained",
                      source->model_count);

@@ -69,7 +69,11 @@ static uint64_t run(satu_session *session, satu_string values) {
 static void save_and_restore(satu_session *session, uint64_t seed) {
   const size_t size = satu_session_saved_size(session);
   uint8_t *saved = malloc(size);
-  FUZZ_EXPECT(satu_session_save(session, saved, size, NULL) == SATU_OK);
+  if (!fuzz_ok(satu_session_save(session, saved, size, &error), &error)) {
+    FUZZ_EXPECT(satu_session_expect_whole(session, NULL) != SATU_OK); // A run failed after it had changed the state.
+    free(saved);
+    return;
+  }
   fuzz_ok(satu_session_reset(session, &error), &error);
   fuzz_ok(satu_session_restore(session, saved, size, &error), &error);
   // The saved form has a parser of its own.

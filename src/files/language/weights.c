@@ -34,7 +34,8 @@ static int roles_compare_names(const void *a, const void *b) {
 }
 
 satu_status satu_sort_tensors(const satu_module *module, satu_tensor_list *list, satu_error *err) {
-  if (list->count > 1) qsort(list->tensors, (size_t)list->count, sizeof *list->tensors, roles_compare_names);
+  if (list->count == 0) return SATU_OK;
+  qsort(list->tensors, (size_t)list->count, sizeof *list->tensors, roles_compare_names);
   uint64_t bytes = 0;
   for (const satu_named_tensor *tensor = list->tensors; tensor < list->tensors + list->count; tensor++) {
     SATU_REQUIRE(tensor == list->tensors || roles_compare_names(tensor - 1, tensor) != 0, err, "%.200s is stored twice",

@@ -7,8 +7,8 @@ enum { CACHE_ROWS_AT_ONCE = 256 };
 // Whether what a run needs of each cache is known beforehand: its position is an input, and no shape depends on data.
 static bool cache_needs_are_foreseen(const satu_graph *graph, const satu_schedule *schedule, bool called) {
   bool foreseen = !called;
-  for (const satu_segment *segment = schedule->segments; segment < schedule->segments + schedule->segment_count;
-       segment++) {
+  for (int i = 0; i < schedule->segment_count; i++) {
+    const satu_segment *segment = &schedule->segments[i];
     foreseen &= !segment->data_dependent && !segment->hosted;
     for (const satu_node *node = graph->nodes + segment->first; node < graph->nodes + segment->end; node++)
       if (node->op->id == SATU_OP_CACHED_ATTENTION &&
