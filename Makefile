@@ -100,7 +100,6 @@ micro-demo: all boards
 
 bench-micro: all boards environment
 	$(PYTHON) -m bench.micro $(BENCH_FLAGS)
-	$(PYTHON) -m bench.front_end
 
 boards:
 	@scripts/install-packages.sh micro

@@ -5,16 +5,29 @@ a time is the tenth percentile of all runs. satu's outputs are checked first; a 
 """
 
 import argparse
+import functools
 import os
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's workers would spin beside those being measured.
 
-from bench import executors, latency, machine, onnx_files, opencl, report, scale, scheduling, startup, wasm
-from bench.cases import CACHE, EXPORTS, HELD_OUT, Case, export_cases, folder_cases, suite_cases
+from bench import (
+    executors,
+    formats,
+    latency,
+    machine,
+    onnx_files,
+    opencl,
+    pictures,
+    report,
+    scale,
+    scheduling,
+    startup,
+    wasm,
+)
+from bench.cases import EXPORTS, HELD_OUT, Case, export_cases, folder_cases, suite_cases
 from bench.plan import Plan
 from bench.report import Table
 from bench.runtimes import FURTHER_PEERS, LITERT
@@ -23,12 +36,11 @@ from bench.timing import Method
 
 def describe_machine(plan: Plan) -> list[Table]:
     versions = {peer.name: machine.installed_version(peer) for peer in (LITERT, *FURTHER_PEERS)}
-    note = (
-        f"{machine.processor()}, {len(os.sched_getaffinity(0))} cores; satu's kernel set is {latency.kernel_set()}. "
-        f"Peers: {', '.join(f'{name} {version}' for name, version in versions.items() if version)}. "
-        "The measured peaks are in billions of multiply-adds a second."
+    (table,) = machine.describe(
+        f"satu's kernel set is {latency.kernel_set()}.",
+        f"Peers: {', '.join(f'{name} {version}' for name, version in versions.items() if version)}.",
+        "The measured peaks are in billions of multiply-adds a second.",
     )
-    table = Table("Machine", note)
     for threads in plan.threads:
         peaks = {kind: rate / 1e9 for kind, rate in machine.peak(threads).items() if rate}
         table.rows.append({"Threads": threads, **peaks})
@@ -55,6 +67,8 @@ SECTIONS: dict[str, Callable[[Plan], list[Table]]] = {
     "executors": executors.executors,
     "placement": executors.placement,
     "large-graphs": scale.large_graphs,
+    "formats": formats.formats,
+    "pictures": pictures.pictures,
     "long-life": scale.long_life,
     "sessions": scale.many_sessions,
     "sizes": scale.many_sizes,
@@ -86,7 +100,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
     add("--rounds", type=int, default=Method.rounds, help="default: %(default)s")
     add("--seconds", type=float, default=Method.seconds, help="of one runtime in one round (default: %(default)s)")
-    add("--json", type=Path, default=CACHE / "bench.json", metavar="FILE", help="default: .cache/bench.json")
+    machine.add_json_flag(parser, "bench")
     add("--chart", type=Path, metavar="FILE", help="draw the suite section as an SVG")
     add("--saved", action="store_true", help="measure nothing: print, and draw, what the JSON file holds")
     arguments = parser.parse_args()
@@ -116,30 +130,14 @@ def make_plan(arguments: argparse.Namespace) -> Plan:
     return plan
 
 
-def show(tables: list[Table]) -> None:
-    for table in tables:
-        print(report.markdown(table), flush=True)
-
-
-def measure(arguments: argparse.Namespace) -> dict[str, list[Table]]:
-    plan = make_plan(arguments)
-    results = {}
-    for name in SECTIONS if "all" in arguments.sections else arguments.sections:
-        start = time.monotonic()
-        results[name] = SECTIONS[name](plan)
-        print(f"section {name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
-        show(results[name])
-        report.save(results, arguments.json)
-    return results
-
-
 def main() -> int:
     arguments = parse_arguments()
+    if not arguments.saved:
+        plan, names = make_plan(arguments), SECTIONS if "all" in arguments.sections else arguments.sections
+        report.publish({name: functools.partial(SECTIONS[name], plan) for name in names}, arguments.json)
+    results = report.load(arguments.json)
     if arguments.saved:
-        results = report.load(arguments.json)
-        show([table for tables in results.values() for table in tables])
-    else:
-        results = measure(arguments)
+        print(*(report.markdown(table) for tables in results.values() for table in tables), sep="\n")
     if arguments.chart:
         if "suite" not in results or not results["suite"][0].rows:
             raise SystemExit("the chart needs results from the suite section")

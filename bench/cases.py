@@ -1,5 +1,6 @@
 """The models to measure, each with its inputs."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("SATU_TEST_DATA", ROOT.parent / "shared"))  # Real models, in models/ and audio/.
 CACHE = ROOT / ".cache"
 
 Array = NDArray[Any]

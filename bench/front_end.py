@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from bench import firmware
-from bench.cases import ROOT, Array
+from bench.cases import DATA, ROOT, Array
 from bench.firmware import M4, M55, Board
+from bench.report import Row, Table
 
-SHARED = ROOT.parent / "shared" / "audio"
+AUDIO = DATA / "audio"
 DEMO = ROOT / "examples" / "demo"
 STEP, LENGTH = 320, 480
 
@@ -30,25 +31,24 @@ def instructions(board: Board, model: Path, steps: list[list[Array]], level: str
     return counts
 
 
-def report(name: str, model: Path, steps: list[list[Array]], counted: slice) -> None:
+def measure(name: str, model: Path, steps: list[list[Array]], counted: slice) -> Row:
     """A second has 49 frames, each at the mean cost of the counted steps."""
-    costs = [instructions(board, model, steps, level)[counted] for board in (M4, M55) for level in ("-Os", "-O2")]
-    print(f"| {name} | {' | '.join(f'{49 * np.mean(cost) / 1e6:.2f}' for cost in costs)} |", flush=True)
+    return {"Front end": name} | {
+        f"{board.label}, {level}": 49 * float(np.mean(instructions(board, model, steps, level)[counted])) / 1e6
+        for board in (M4, M55)
+        for level in ("-Os", "-O2")
+    }
 
 
-def main() -> None:
-    print("\nMillions of emulated instructions for 49 frames of features.\n")
-    print("| Front end | M4, -Os | M4, -O2 | M55, -Os | M55, -O2 |\n|---|--:|--:|--:|--:|")
-    if SHARED.is_dir():
-        steps = frames(SHARED / "yes_1000ms.wav", LENGTH)
-        report("`micro_speech`'s own", SHARED / "audio_preprocessor_int8.tflite", steps, slice(None))
+def front_ends() -> list[Table]:
+    table = Table("Front ends for sound", "Millions of instructions for one second (49 frames), exported.")
+    if AUDIO.is_dir():
+        steps = frames(AUDIO / "yes_1000ms.wav", LENGTH)
+        table.rows.append(measure("`micro_speech`'s own", AUDIO / "audio_preprocessor_int8.tflite", steps, slice(None)))
     with tempfile.TemporaryDirectory() as folder:
         for kind in ("micro", "log-mel"):
             model = Path(folder, f"{kind}.tflite")
             firmware.satu("convert", DEMO / "words.tflite", "--front-end", kind, "--frame-step", "0.02", "-o", model)
             # The first step has no whole frame, and the last also runs the network.
-            report(f"`--front-end {kind}`", model, frames(DEMO / "yes.wav", STEP), slice(1, -1))
-
-
-if __name__ == "__main__":
-    main()
+            table.rows.append(measure(f"`--front-end {kind}`", model, frames(DEMO / "yes.wav", STEP), slice(1, -1)))
+    return [table]

@@ -1,5 +1,6 @@
 """Facts about the machine and about a model, from the command line tool."""
 
+import argparse
 import functools
 import json
 import os
@@ -10,7 +11,8 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from bench.cases import ROOT
+from bench.cases import CACHE, ROOT
+from bench.report import Table
 from bench.runtimes import Runtime
 
 COMMAND = ROOT / os.environ.get("SATU_BUILD", "build") / "satu"
@@ -44,3 +46,13 @@ def processor() -> str:
     if "model name" not in fields or "cpu family" not in fields:
         return platform.machine()
     return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+
+
+def describe(*peers: str) -> list[Table]:
+    """Every benchmark's first section."""
+    return [Table("Machine", f"{processor()}, {len(os.sched_getaffinity(0))} cores. {' '.join(peers)}".strip())]
+
+
+def add_json_flag(parser: argparse.ArgumentParser, name: str) -> None:
+    default = CACHE / f"{name}.json"
+    parser.add_argument("--json", type=Path, default=default, metavar="FILE", help=f"default: .cache/{default.name}")

@@ -1,12 +1,13 @@
 """Flash, RAM and instructions per inference on emulated boards, beside TFLite Micro with CMSIS-NN.
 
-docs/micro-performance.md has the method, and says where the peer's figures come from.
+docs/results.md has the method, and says where the peer's figures come from.
 """
 
 import argparse
 import hashlib
 import re
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,10 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from bench import firmware, micro_models
-from bench.cases import ROOT, Array, Case, folder_cases, seeded_inputs
+from bench import firmware, front_end, machine, micro_models, report
+from bench.cases import DATA, ROOT, Array, Case, folder_cases, seeded_inputs
 from bench.firmware import M0, M4, M4_ALIGNED, M55, RV32, Board
+from bench.report import Table
 
 BOARDS = (M4, M55, RV32, M0, M4_ALIGNED)
 FORMS = ("interpreted", "exported")
@@ -125,9 +127,9 @@ def measure(case: Case, board: Board, form: str) -> Cost:
         )
 
 
-def report(cases: list[Case], board: Board, form: str) -> None:
+def compare(cases: list[Case], board: Board, form: str) -> Table:
     columns = ["Code", "Whole image", RAM, "Instructions", *([SET_UP] if form == "interpreted" else [])]
-    print(f"\n{board.label}, {form}\n\n| Model | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    table = Table(f"{board.label}, {form}", "Bytes, and emulated instructions. In brackets: over TFLite Micro's.")
     ratios: dict[str, list[float]] = {}
     for case in cases:
         cost, peer = measure(case, board, form), peer_costs(case).get(board)
@@ -137,16 +139,16 @@ def report(cases: list[Case], board: Board, form: str) -> None:
             for name in columns:
                 ratios.setdefault(name, []).append(cost.measures()[name] / peer.measures()[name])
                 cells[name] += f" ({ratios[name][-1]:.2f})"
-        print(f"| {case.name} | {' | '.join(cells.values())} |", flush=True)
+        table.rows.append({"Model": case.name, **cells})
     if ratios:
-        print(f"| Geometric mean | {' | '.join(f'{geometric_mean(values):.2f}' for values in ratios.values())} |")
+        table.rows.append({"Model": "mean"} | {name: geometric_mean(values) for name, values in ratios.items()})
+    return table
 
 
-def report_types(boards: list[Board], forms: list[str]) -> None:
+def compare_types(boards: list[Board], forms: list[str]) -> Table:
     """One network in each type and an LSTM in two, which need no files."""
     builds = [(form, level) for form in forms for level in (("-Os", "-O2") if form == "exported" else ("-Os",))]
-    print(f"\nMillions of instructions: {' / '.join(f'{form} at {level}' for form, level in builds)}\n")
-    print(f"| Model | {' | '.join(board.label for board in boards)} |\n|---|{'--:|' * len(boards)}")
+    note = f"Millions of emulated instructions: {' / '.join(f'{form} at {level}' for form, level in builds)}."
 
     def cell(case: Case, board: Board) -> str:
         costs = [measure(case, board.built_with(board.flags.replace("-Os", level)), form) for form, level in builds]
@@ -154,38 +156,40 @@ def report_types(boards: list[Board], forms: list[str]) -> None:
 
     with tempfile.TemporaryDirectory() as name:
         cases = [micro_models.keywords(kind, Path(name)) for kind in micro_models.TYPES]
-        for case in cases + [micro_models.lstm(kind, Path(name)) for kind in ("int8", "float")]:
-            print(f"| {case.name} | {' | '.join(cell(case, board) for board in boards)} |", flush=True)
+        cases += [micro_models.lstm(kind, Path(name)) for kind in ("int8", "float")]
+        rows = [{"Model": case.name} | {board.label: cell(case, board) for board in boards} for case in cases]
+    return Table("Every type on every board", note, rows)
 
 
 def find_cases(paths: list[Path]) -> list[Case]:
     cases = [Case(str(path), path.resolve(), "given") for path in paths if not path.is_dir()]
-    folders = [path for path in paths or [ROOT.parent / "shared" / "models"] if path.is_dir()]
+    folders = [path for path in paths or [DATA / "models"] if path.is_dir()]
     cases += [case for folder in folders for case in folder_cases(folder) if peer_costs(case)]
     if not cases:
         print("MLPerf Tiny's models were not found, so this measures the demo, for which the peer has no figures.")
     return cases or [Case("digits", ROOT / "examples" / "demo" / "digits.tflite", "demo")]
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.micro", description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="model files, or folders to search for MLPerf Tiny's")
     parser.add_argument("--core", choices=[board.label for board in BOARDS])
     parser.add_argument("--form", choices=FORMS)
-    parser.add_argument("--only", choices=["models", "types"], help="by default both, or the models if files are given")
+    parser.add_argument(
+        "--only", choices=["models", "types", "front-ends"], help="by default all, or the models if files are given"
+    )
+    machine.add_json_flag(parser, "bench-micro")
     options = parser.parse_args()
     only = options.only or ("models" if any(not path.is_dir() for path in options.models) else None)
     chosen = [board for board in BOARDS if board.label == options.core]
     forms = [options.form] if options.form else list(FORMS)
-    print("Bytes, and emulated instructions (not cycles). In brackets: the ratio to TFLite Micro with CMSIS-NN.")
-    if only != "types":
-        cases = find_cases(options.models)
-        for board in chosen or [M4, M55]:
-            for form in forms:
-                report(cases, board, form)
-    if only != "models":
-        report_types(chosen or list(BOARDS), forms[::-1])
+    sections = {
+        "models": lambda: [compare(find_cases(options.models), b, form) for b in chosen or [M4, M55] for form in forms],
+        "types": lambda: [compare_types(chosen or list(BOARDS), forms[::-1])],
+        "front-ends": front_end.front_ends,
+    }
+    return report.publish({only: sections[only]} if only else sections, options.json)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

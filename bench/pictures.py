@@ -1,6 +1,5 @@
 """Times a 720p frame's way into an input, against Pillow plus NumPy: `python -m bench.pictures`."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,7 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import satu
-from bench.timing import Method, interleave
+from bench.plan import Plan
+from bench.report import Table
+from bench.timing import interleave
 
 WIDTH, HEIGHT = 1280, 720
 MEAN, STD = np.array([123.7, 116.3, 103.5], np.float32), np.array([58.4, 57.1, 57.4], np.float32)
@@ -80,20 +81,18 @@ CASES: list[tuple[str, Resize, int, str, bool, dict[str, Any]]] = [
 ]
 
 
-def main() -> None:
+def pictures(plan: Plan) -> list[Table]:
     rng = np.random.default_rng(0)
-    print("| 1280x720 frame | satu, ms | Pillow and NumPy, ms | Ratio |\n|---|---|---|---|")
+    table = Table("Pixels into an input", "From a 1280x720 frame, beside Pillow's BILINEAR and then NumPy in place.")
     for name, resize, side, dtype, planar, options in CASES:
         frame = rng.integers(0, 256, (HEIGHT * 3 // 2, WIDTH) if "format" in options else (HEIGHT, WIDTH, 3), np.uint8)
         shape = [1, 3, side, side] if planar else [1, side, side, 3]
         session, theirs = satu.load(input_only_model(shape, dtype)).session(), np.empty(shape, dtype)
         normalisation: dict[str, Any] = {} if dtype == "uint8" else {"mean": MEAN, "std": STD}
         ours = partial(satu.write_image, session, frame, **options, **normalisation)
-        timing = interleave(ours, partial(with_pillow, resize, frame, side, planar, theirs), Method(6, 0.04, 2))
+        timing = interleave(ours, partial(with_pillow, resize, frame, side, planar, theirs), plan.brief_method)
         if np.abs(session.inputs[0].read() - theirs.astype(float)).max() > (0.02 if dtype == "float32" else 4):
-            sys.exit(f"{name}: the two results differ")
-        print(f"| {name} | {timing.first * 1e3:.2f} | {timing.second * 1e3:.2f} | {timing.second / timing.first:.1f} |")
-
-
-if __name__ == "__main__":
-    main()
+            table.failures.append(f"{name}: the two results differ")
+        times = {"satu, ms": 1e3 * timing.first, "Pillow and NumPy, ms": 1e3 * timing.second}
+        table.rows.append({"Conversion": name, **times, "Ratio": timing.second / timing.first})
+    return [table]

@@ -2,6 +2,9 @@
 
 import json
 import math
+import sys
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,8 +30,8 @@ def format_cell(value: object) -> str:
     return "" if value is None else " ".join(str(value).split()).replace("|", "\\|").replace("<", "&lt;")
 
 
-def markdown(table: Table) -> str:
-    blocks = [f"## {table.title}", table.note]
+def markdown(table: Table, level: int = 2) -> str:
+    blocks = [f"{'#' * level} {table.title}", table.note]
     if table.rows:
         headings = list(dict.fromkeys(heading for row in table.rows for heading in row))
         textual = {heading for row in table.rows for heading, value in row.items() if isinstance(value, str)}
@@ -48,3 +51,16 @@ def save(results: dict[str, list[Table]], path: Path) -> None:
 
 def load(path: Path) -> dict[str, list[Table]]:
     return {section: [Table(**table) for table in tables] for section, tables in json.loads(path.read_text()).items()}
+
+
+def publish(sections: Mapping[str, Callable[[], list[Table]]], path: Path) -> int:
+    """Measures, prints and saves each section in turn. Gives the exit status."""
+    results = {}
+    for name, measure in sections.items():
+        start = time.monotonic()
+        results[name] = measure()
+        print(f"section {name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+        for table in results[name]:
+            print(markdown(table), flush=True)
+        save(results, path)
+    return int(any(table.failures for tables in results.values() for table in tables))

@@ -164,8 +164,10 @@ build() {
       make -C include install && make -j "$jobs" -C ncurses install
       ;;
     libedit)
-      patch --reverse -p1 <debian/patches/libbsd.patch # It has its own copies of what it would take from libbsd.
-      autoreconf --install && with_configure --disable-examples && make -j "$jobs" install
+      # Debian asks for libbsd, without which libedit uses its own copies of a few functions.
+      autoreconf --install && with_configure --disable-examples LIBBSD_CFLAGS=" " LIBBSD_LIBS=" "
+      make -j "$jobs" install
+      sed -i 's/libbsd//' "$prefix/lib/pkgconfig/libedit.pc"
       ;;
   esac
 }

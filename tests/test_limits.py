@@ -3,8 +3,11 @@
 A limit that does not hold shows as a test that does not end. test_reader.py has the limits on a file's structure.
 """
 
+import os
+
 import numpy as np
 import pytest
+from bench import formats
 
 import satu
 from builder import Model, Tensor, constant, ints, single_op
@@ -163,3 +166,11 @@ def test_an_arena_that_cannot_be_had_is_refused():
     vast = model.op("BROADCAST_TO", [model.input([1, 1]), ints(2**18, 2**18)], Tensor())
     model.output(apply(model, "SUM", vast, ints(0, 1), shape=[]))
     assert "past its memory limit of 1073741824" in str(refusal(model, "reference", memory_limit=1 << 30))
+
+
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan reserves terabytes of address space")
+@pytest.mark.parametrize("name", formats.PAST_LIMITS)
+def test_a_file_past_a_limit_is_refused_under_a_cap_on_memory(name, tmp_path):
+    words, command = formats.PAST_LIMITS[name]
+    done = formats.run_capped(command(tmp_path / "file"))
+    assert (done.returncode, words in done.stderr) == (1, True), done.stderr

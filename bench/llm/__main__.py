@@ -30,6 +30,7 @@ def main() -> int:
     parser.add_argument("--threads", nargs="+", type=int, default=sorted({1, len(os.sched_getaffinity(0))}))
     parser.add_argument("--seconds", type=float, default=4, help="of turns at prefill, and at decode, for each row")
     parser.add_argument("--prepare", action="store_true", help="write the models, and measure nothing")
+    machine.add_json_flag(parser, "bench-llm")
     options = parser.parse_args()
     cases = list(itertools.product(options.models, options.weights))
     for case in cases:  # Before any timing, which the writing of files would disturb.
@@ -39,18 +40,13 @@ def main() -> int:
     if options.prepare:
         return 0
     sections = {
-        "quality": lambda: quality.measure(options.types, max(options.threads)),
-        "speed": lambda: in_fresh_process(partial(speed.speed, cases, options.threads, options.seconds), HUGE_PAGES),
-        "litert": lambda: litert.measure(options.threads),
-        "start": lambda: speed.startup(cases, max(options.threads)),
+        "quality": lambda: [quality.measure(options.types, max(options.threads))],
+        "speed": lambda: [in_fresh_process(partial(speed.speed, cases, options.threads, options.seconds), HUGE_PAGES)],
+        "litert": lambda: [litert.measure(options.threads)],
+        "start": lambda: [speed.startup(cases, max(options.threads))],
     }
-    print(f"{machine.processor()}; {peer_description()}.\n")
-    failed = False
-    for name in options.sections:
-        table = sections[name]()
-        print(report.markdown(table), flush=True)
-        failed |= bool(table.failures)
-    return int(failed)
+    chosen = {name: sections[name] for name in options.sections}
+    return report.publish({"machine": partial(machine.describe, f"{peer_description()}."), **chosen}, options.json)
 
 
 if __name__ == "__main__":

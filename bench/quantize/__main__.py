@@ -14,19 +14,15 @@ def main() -> int:
     for name, choices in lists.items():
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for quantizing")
+    machine.add_json_flag(parser, "bench-quantize")
     options = parser.parse_args()
     sections = {
-        "peer": lambda: networks.beside_peer(options.models, options.forms, options.threads),
-        "budget": lambda: networks.within_budget(options.models, options.threads),
-        "language": lambda: language.measure(options.threads),
+        "peer": lambda: [networks.beside_peer(options.models, options.forms, options.threads)],
+        "budget": lambda: [networks.within_budget(options.models, options.threads)],
+        "language": lambda: [language.measure(options.threads)],
     }
-    print(f"{machine.processor()}.\n")
-    failed = False
-    for name in options.sections:
-        table = sections[name]()
-        print(report.markdown(table), flush=True)
-        failed |= bool(table.failures)
-    return int(failed)
+    chosen = {name: sections[name] for name in options.sections}
+    return report.publish({"machine": machine.describe, **chosen}, options.json)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,13 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from bench import machine, report
 from bench.cases import ROOT
-from bench.machine import processor
+from bench.report import Table
 from bench.train.networks import NETWORKS, as_tflite
 from bench.train.runners import RUNNERS, Step, make_step
 
@@ -55,28 +57,38 @@ def megabytes(name: str, threads: int, rounds: int) -> list[float]:
     return [int(subprocess.check_output([*command, r, name, path, str(threads)])) / 1e6 for r in runners_of(name)]
 
 
-def main() -> None:
-    measures = {"speed": (milliseconds, "ms"), "memory": (megabytes, "MB")}
+MEASURES = {"speed": (milliseconds, "ms", "A training step"), "memory": (megabytes, "MB", "Memory of training")}
+
+
+def compare(what: str, arguments: argparse.Namespace) -> list[Table]:
+    measure, unit, title = MEASURES[what]
+    table = Table(title, f"A ratio is PyTorch's figure over satu's. The mean is geometric, of {', '.join(HEADLINE)}.")
+    for threads in arguments.threads:
+        ratios = {}
+        for name in arguments.networks:
+            ours, *theirs = measure(name, threads, arguments.rounds)
+            ratios[name] = min(theirs) / ours
+            figures = {f"satu, {unit}": ours, f"PyTorch, {unit}": min(theirs), "Ratio": ratios[name]}
+            table.rows.append({"Model": name, "Batch": NETWORKS[name].batch, "Threads": threads, **figures})
+        if set(HEADLINE) <= set(ratios):
+            mean = statistics.geometric_mean(ratios[name] for name in HEADLINE)
+            table.rows.append({"Model": "mean", "Threads": threads, "Ratio": mean})
+    return [table]
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
-    parser.add_argument("--measure", nargs="+", choices=measures, default=list(measures))
+    parser.add_argument("--measure", nargs="+", choices=MEASURES, default=list(MEASURES))
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5, help="of at least 0.1 s for each runtime (default: 5)")
+    machine.add_json_flag(parser, "bench-train")
     arguments = parser.parse_args()
-    print(f"{processor()}, PyTorch {version('torch')}")
-    for measure, unit in (measures[name] for name in arguments.measure):
-        print(f"\n| Network | Batch | Threads | satu, {unit} | PyTorch, {unit} | Ratio |\n|---|--:|--:|--:|--:|--:|")
-        for threads in arguments.threads:
-            ratios = {}
-            for name in arguments.networks:
-                ours, *theirs = measure(name, threads, arguments.rounds)
-                ratios[name] = min(theirs) / ours
-                figures = f"{ours:.3g} | {min(theirs):.3g} | {ratios[name]:.2f}"
-                print(f"| {name} | {NETWORKS[name].batch} | {threads} | {figures} |", flush=True)
-            if set(HEADLINE) <= set(ratios):
-                mean = statistics.geometric_mean(ratios[name] for name in HEADLINE)
-                print(f"| Geometric mean of the first three | | {threads} | | | {mean:.2f} |")
+    sections = {"machine": partial(machine.describe, f"PyTorch {version('torch')}.")}
+    return report.publish(
+        sections | {what: partial(compare, what, arguments) for what in arguments.measure}, arguments.json
+    )
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

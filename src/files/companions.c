@@ -18,7 +18,7 @@ static bool companion_stays_inside(const char *name) {
   return *name != '\0';
 }
 
-static satu_status companion_read(satu_companions *c, const char *name, const char *path, uint64_t most_bytes,
+static satu_status companion_read(satu_companions *c, const char *name, const char *path, satu_file_check *check,
                                   satu_error *err) {
   if (c->count == SATU_MAX_COMPANIONS)
     return satu_fail(err, SATU_UNSUPPORTED, "a model may consist of at most %d files", SATU_MAX_COMPANIONS);
@@ -31,9 +31,7 @@ static satu_status companion_read(satu_companions *c, const char *name, const ch
   c->opened = opened;
   c->files = files;
   satu_status status = satu_file_open(path, file, err);
-  if (status == SATU_OK && file->length > most_bytes)
-    status = satu_fail(err, SATU_UNSUPPORTED, "it has %llu bytes, past the limit of %llu",
-                       (unsigned long long)file->length, (unsigned long long)most_bytes);
+  if (status == SATU_OK && check) status = check(file, err);
   if (status == SATU_OK) status = satu_file_read(file, err);
   if (status != SATU_OK) {
     satu_file_close(file);
@@ -44,7 +42,7 @@ static satu_status companion_read(satu_companions *c, const char *name, const ch
   return SATU_OK;
 }
 
-satu_status satu_add_companion(satu_companions *c, const char *name, uint64_t most_bytes, bool *found,
+satu_status satu_add_companion(satu_companions *c, const char *name, satu_file_check *check, bool *found,
                                satu_error *err) {
   if (found) *found = true;
   if (satu_find_companion(c, name)) return SATU_OK;
@@ -57,7 +55,7 @@ satu_status satu_add_companion(satu_companions *c, const char *name, uint64_t mo
     return SATU_OK;
   }
   if (!path) return satu_fail(err, SATU_INVALID_ARGUMENT, "it needs %.500s beside it, so open it by its path", name);
-  const satu_status status = companion_read(c, name, path, most_bytes, err);
+  const satu_status status = companion_read(c, name, path, check, err);
   return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", name);
 }
 

@@ -18,7 +18,8 @@ typedef struct satu_companions {
 
 // Reads a file, unless that has been done. A name that leaves the folder is refused, but links are followed, since a
 // hub's cache consists of them. *found may be NULL, and then a missing file is an error.
-satu_status satu_add_companion(satu_companions *companions, const char *name, uint64_t most_bytes, bool *found,
+// `check` may be NULL.
+satu_status satu_add_companion(satu_companions *companions, const char *name, satu_file_check *check, bool *found,
                                satu_error *err);
 
 // NULL unless it has been added. `companions` may be NULL.

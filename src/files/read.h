@@ -21,8 +21,7 @@ typedef struct {
 // All but `read` may be NULL.
 typedef struct satu_file_format {
   bool (*recognises)(const void *head, size_t size); // From the first 8 bytes or more.
-  // May refuse an open file by its header, before the rest is read.
-  satu_status (*check)(const satu_file *file, satu_error *err);
+  satu_file_check *check;
   // Adds the files beside it that belong to it, which `read` then finds in `file->companions`.
   satu_status (*gather)(const satu_package_model *file, satu_companions *companions, satu_error *err);
   // Appends the file's graphs, each sorted, and its entries with the main graph first.

@@ -25,6 +25,13 @@ typedef struct {
   satu_region region;
 } satu_file;
 
+static inline size_t satu_file_head_bytes(const satu_file *file) {
+  return file->length < sizeof file->head ? (size_t)file->length : sizeof file->head;
+}
+
+// May refuse an open file by its length or its header, before the rest is read.
+typedef satu_status satu_file_check(const satu_file *file, satu_error *err);
+
 bool satu_is_folder(const char *path);
 
 satu_status satu_file_open(const char *path, satu_file *file, satu_error *err);

@@ -128,7 +128,7 @@ static satu_status manners_read_gguf(manners_reader *r, const satu_file *file) {
 // *file is NULL if there is none.
 static satu_status manners_find(manners_reader *r, const char *name, const satu_package_model **file) {
   bool found;
-  SATU_TRY(satu_add_companion(&r->files, name, SATU_MAX_CONFIG_BYTES, &found, r->err));
+  SATU_TRY(satu_add_companion(&r->files, name, satu_check_config, &found, r->err));
   *file = satu_find_companion(&r->files, name);
   return SATU_OK;
 }

@@ -78,7 +78,7 @@ static satu_status shipped_check_folder(satu_language_package *e, const char *fo
 // A checkpoint without a tokenizer gives a package for token ids.
 static satu_status shipped_read_text(satu_language_package *e, const char *path) {
   bool found;
-  SATU_TRY(satu_add_companion(&e->source->companions, SHIPPED_TOKENIZER, UINT64_MAX, &found, e->err));
+  SATU_TRY(satu_add_companion(&e->source->companions, SHIPPED_TOKENIZER, NULL, &found, e->err));
   if (!found) return SATU_OK;
   const satu_package_model *file = satu_find_companion(&e->source->companions, SHIPPED_TOKENIZER);
   e->tokenizer_file = (satu_piece){.data = file->data, .size = file->size};

@@ -9,10 +9,12 @@ typedef struct {
   satu_vector bytes;
   size_t at;
   bool cut;
+  double needed; // Once it is cut, the header has at least this many bytes.
 } gguf_cursor;
 
 static const uint8_t *gguf_take(gguf_cursor *c, uint64_t count, size_t size) {
   static const uint8_t zeros[8];
+  if (!c->cut) c->needed = (double)c->at + (double)count * (double)size;
   c->cut |= count > (c->bytes.count - c->at) / size;
   if (c->cut) return zeros;
   c->at += (size_t)count * size;
@@ -118,7 +120,8 @@ satu_status satu_gguf_read_header(const satu_file *file, satu_allocation *bytes,
     gguf_cursor c = {.bytes = {bytes->data, size}};
     SATU_TRY(gguf_read_records(&c, region, gguf, err));
     if (!c.cut) return SATU_OK;
-    if (size == file->length || size == SATU_GGUF_MAX_HEADER) return gguf_refuse_cut(file->length, err);
+    if (c.needed > (double)satu_min((int64_t)file->length, SATU_GGUF_MAX_HEADER))
+      return gguf_refuse_cut(file->length, err);
   }
 }
 

@@ -246,7 +246,7 @@ static satu_status gguf_gather_parts(const satu_package_model *file, satu_compan
   const int stem = (int)(strlen(own) - strlen(name.text));
   for (int part = 2; part <= parts; part++) {
     satu_error_set(&name, "%.*s-%05d-of-%05d.gguf", stem, own, part, parts);
-    SATU_TRY(satu_add_companion(companions, name.text, UINT64_MAX, NULL, err));
+    SATU_TRY(satu_add_companion(companions, name.text, NULL, NULL, err));
   }
   return SATU_OK;
 }

@@ -16,7 +16,7 @@
 #define ONNX_UNKNOWN (INT32_MIN + 0x5a7) // An element that only a run tells.
 
 enum {
-  ONNX_NEWEST_OPSET = 28,
+  ONNX_NEWEST_OPSET = 29,
   ONNX_SMALL_BYTES = 64 << 10, // Constants up to this size are aligned copies, and are folded while reading.
   ONNX_USUAL_PORTS = 16,       // A node's lists of inputs and outputs are at least this long.
 };

@@ -93,7 +93,7 @@ static void onnx_gather_from(onnx_reader *r, satu_vector message, onnx_holder ki
               {HOLDER_GRAPH, 5, HOLDER_TENSOR},     {HOLDER_NODE, 5, HOLDER_ATTRIBUTE},
               {HOLDER_ATTRIBUTE, 5, HOLDER_TENSOR}, {HOLDER_ATTRIBUTE, 6, HOLDER_GRAPH}};
   const char *path = kind == HOLDER_TENSOR ? onnx_external_path(r, message) : NULL;
-  if (path) satu_onnx_check(r, satu_add_companion(companions, path, UINT64_MAX, NULL, r->b.err));
+  if (path) satu_onnx_check(r, satu_add_companion(companions, path, NULL, NULL, r->b.err));
   satu_proto_field field;
   for (size_t i = 0; i < SATU_COUNT(ways) && depth < 4 * SATU_MAX_NESTING; i++)
     for (satu_proto rest = {.rest = message}; ways[i].from == kind && satu_onnx_next(r, &rest, ways[i].number, &field);)

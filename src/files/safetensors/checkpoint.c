@@ -26,8 +26,6 @@ satu_status satu_read_checkpoint(satu_module *module, const satu_package_model *
 
 // *object stays NULL if there is no such file.
 static satu_status hub_parse(const satu_package_model *file, const char *name, cJSON **object, satu_error *err) {
-  if (file && file->size > SATU_MAX_CONFIG_BYTES)
-    return satu_fail(err, SATU_UNSUPPORTED, "%s passes the limit of %d MiB", name, SATU_MAX_CONFIG_BYTES >> 20);
   return file ? satu_parse_json_object((satu_piece){file->data, file->size}, name, object, err) : SATU_OK;
 }
 
@@ -53,7 +51,7 @@ static satu_status hub_add_shards(const cJSON *index, satu_companions *companion
   for (const cJSON *entry = map->child; entry; entry = entry->next) {
     SATU_REQUIRE(cJSON_IsString(entry) && satu_name_ends_in(entry->valuestring, ".safetensors"), err,
                  HUB_INDEX " names no safetensors file for %.200s", entry->string);
-    SATU_TRY(satu_add_companion(companions, entry->valuestring, UINT64_MAX, NULL, err));
+    SATU_TRY(satu_add_companion(companions, entry->valuestring, satu_check_safetensors, NULL, err));
   }
   return SATU_OK;
 }
@@ -63,11 +61,11 @@ static satu_status hub_gather(const satu_package_model *config, satu_companions 
   bool found;
   satu_architecture *a = SATU_TAKE(&companions->region, satu_architecture, 1);
   if (!a) return satu_no_memory(err);
-  SATU_TRY(satu_add_companion(companions, SATU_GENERATION_CONFIG, SATU_MAX_CONFIG_BYTES, &found, err));
+  SATU_TRY(satu_add_companion(companions, SATU_GENERATION_CONFIG, satu_check_config, &found, err));
   SATU_TRY(hub_read_configs(config, companions, a, &(satu_weight_naming){0}, err));
-  SATU_TRY(satu_add_companion(companions, HUB_WEIGHTS, UINT64_MAX, &found, err));
+  SATU_TRY(satu_add_companion(companions, HUB_WEIGHTS, satu_check_safetensors, &found, err));
   if (found) return SATU_OK;
-  SATU_TRY(satu_add_companion(companions, HUB_INDEX, SATU_MAX_CONFIG_BYTES, &found, err));
+  SATU_TRY(satu_add_companion(companions, HUB_INDEX, satu_check_config, &found, err));
   if (!found) return satu_fail(err, SATU_IO_ERROR, "the checkpoint has neither " HUB_WEIGHTS " nor " HUB_INDEX);
   cJSON *index = NULL;
   satu_status status = hub_parse(satu_find_companion(companions, HUB_INDEX), HUB_INDEX, &index, err);
@@ -109,6 +107,16 @@ satu_status satu_read_checkpoint(satu_module *module, const satu_package_model *
 
 #endif
 
+satu_status satu_check_config(const satu_file *file, satu_error *err) {
+  if (file->length <= SATU_MAX_CONFIG_BYTES) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "it passes the limit of %d MiB", SATU_MAX_CONFIG_BYTES >> 20);
+}
+
+static satu_status hub_check(const satu_file *config, satu_error *err) {
+  const satu_status status = satu_check_config(config, err);
+  return status == SATU_OK ? SATU_OK : satu_wrap(err, status, SATU_CHECKPOINT_CONFIG ": ");
+}
+
 static satu_status hub_read(satu_module *module, const satu_package_model *file, const satu_import_hooks *hooks,
                             satu_error *err) {
   satu_language_model *model = NULL;
@@ -116,4 +124,4 @@ static satu_status hub_read(satu_module *module, const satu_package_model *file,
   return satu_build_language_model(module, model, err);
 }
 
-const satu_file_format satu_checkpoint_format = {.gather = hub_gather, .read = hub_read};
+const satu_file_format satu_checkpoint_format = {.check = hub_check, .gather = hub_gather, .read = hub_read};

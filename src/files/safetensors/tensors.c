@@ -42,25 +42,36 @@ static satu_status safetensors_add(satu_module *module, const satu_package_model
   return SATU_OK;
 }
 
-satu_status satu_list_safetensors(satu_module *module, const satu_package_model *file, satu_tensor_list *list,
-                                  satu_error *err) {
-  enum { LENGTH_BYTES = 8 };
-  const char *bytes = file->data;
-  if (file->size <= LENGTH_BYTES || bytes[LENGTH_BYTES] != '{') {
-    SATU_TRY(satu_refuse_foreign_file(bytes, file->size, err));
+enum { SAFETENSORS_HEADER_AT = 8 }; // After its length.
+
+static satu_status safetensors_check(const char *head, size_t head_bytes, uint64_t file_bytes, satu_error *err) {
+  if (file_bytes <= SAFETENSORS_HEADER_AT || head[SAFETENSORS_HEADER_AT] != '{') {
+    SATU_TRY(satu_refuse_foreign_file(head, head_bytes, err));
     return satu_fail(err, SATU_INVALID_MODEL, "not a safetensors file");
   }
+  const uint64_t length = (uint64_t)satu_read_i64(head, 0);
+  SATU_REQUIRE(length <= file_bytes - SAFETENSORS_HEADER_AT, err,
+               "the file is cut or corrupt: its header goes on past its end");
+  if (length <= SATU_MAX_CONFIG_BYTES) return SATU_OK;
+  return satu_fail(err, SATU_UNSUPPORTED, "its header passes the limit of %d MiB", SATU_MAX_CONFIG_BYTES >> 20);
+}
+
+satu_status satu_check_safetensors(const satu_file *file, satu_error *err) {
+  return safetensors_check((const char *)file->head, satu_file_head_bytes(file), file->length, err);
+}
+
+satu_status satu_list_safetensors(satu_module *module, const satu_package_model *file, satu_tensor_list *list,
+                                  satu_error *err) {
+  const char *bytes = file->data;
+  SATU_TRY(safetensors_check(bytes, file->size, file->size, err));
   const uint64_t length = (uint64_t)satu_read_i64(bytes, 0);
-  SATU_REQUIRE(length <= file->size - LENGTH_BYTES, err, "the file is cut or corrupt: its header goes on past its end");
-  if (length > SATU_MAX_CONFIG_BYTES)
-    return satu_fail(err, SATU_UNSUPPORTED, "its header passes the limit of %d MiB", SATU_MAX_CONFIG_BYTES >> 20);
   module->source_bytes += file->size;
   cJSON *header;
   satu_status status =
-      satu_parse_json_object((satu_piece){bytes + LENGTH_BYTES, (size_t)length}, "its header", &header, err);
+      satu_parse_json_object((satu_piece){bytes + SAFETENSORS_HEADER_AT, (size_t)length}, "its header", &header, err);
   for (const cJSON *record = header ? header->child : NULL; record && status == SATU_OK; record = record->next)
     if (strcmp(record->string, "__metadata__") != 0)
-      status = safetensors_add(module, file, LENGTH_BYTES + length, record, list, err);
+      status = safetensors_add(module, file, SAFETENSORS_HEADER_AT + length, record, list, err);
   cJSON_Delete(header);
   return status;
 }

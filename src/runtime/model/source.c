@@ -1,5 +1,6 @@
 // The files that a model is read from.
 #include "files/litertlm/litertlm.h"
+#include "files/litertlm/sections.h"
 #include "files/locate.h"
 #include "files/package/members.h"
 #include "files/read.h"
@@ -30,13 +31,16 @@ satu_status satu_source_open_path(satu_model_source *source, const char *path, s
 static satu_status source_read_file(satu_model_source *source, bool any_format, satu_error *err) {
   satu_file *file = &source->opened;
   // A large file of another kind is refused without being read.
-  const size_t head = (size_t)satu_min((int64_t)file->length, sizeof file->head);
+  const size_t head = satu_file_head_bytes(file);
   const satu_file_format *format = source->file.format;
-  if (!format && !satu_is_zip(file->head, head) && !satu_is_litertlm(file->head, head)) {
+  if (!format && satu_is_litertlm(file->head, head)) {
+    SATU_TRY(satu_measure_sections(file->head, file->length, &(size_t){0}, err));
+  } else if (!format && !satu_is_zip(file->head, head)) {
     const satu_status status = satu_find_format(file->head, head, &format, any_format ? NULL : err);
     if (status != SATU_OK && !any_format) return status;
-    if (status == SATU_OK && format->check) SATU_TRY(format->check(file, err));
+    if (status != SATU_OK) format = NULL;
   }
+  if (format && format->check) SATU_TRY(format->check(file, err));
   SATU_TRY(satu_file_read(file, err));
   source->file.data = file->data;
   source->file.size = file->size;

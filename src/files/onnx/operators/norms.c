@@ -125,7 +125,7 @@ onnx_value *satu_onnx_read_group_norm(onnx_reader *r, onnx_node *n) {
 onnx_value *satu_onnx_read_mean_variance_norm(onnx_reader *r, onnx_node *n) {
   onnx_value *x = n->in[0], *list = satu_onnx_list(r, n, "axes", 1);
   const unsigned axes = list ? satu_onnx_known_axes(r, list, x->rank) : satu_onnx_axes_from(x, 0) & ~2U;
-  return onnx_normalize(r, x, axes, 1e-18F, true).unit;
+  return onnx_normalize(r, x, list && !axes ? satu_onnx_axes_from(x, 0) : axes, 1e-18F, true).unit;
 }
 
 onnx_value *satu_onnx_read_lp_norm(onnx_reader *r, onnx_node *n) {

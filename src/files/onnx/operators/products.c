@@ -76,8 +76,9 @@ onnx_value *satu_onnx_read_fused_matmul(onnx_reader *r, onnx_node *n) {
 onnx_value *satu_onnx_read_gemm(onnx_reader *r, onnx_node *n) {
   onnx_value *a = n->in[0], *b = n->in[1], *c = n->in[2];
   const float alpha = satu_onnx_float(r, n, "alpha", 1), beta = satu_onnx_float(r, n, "beta", 1);
-  ONNX_REQUIRE(r, a->rank == 2 && b->rank == 2, "its operands have rank %d and %d, and not 2", a->rank, b->rank);
-  if (satu_onnx_int(r, n, "transA", 0)) a = satu_onnx_move(r, a, 0, 1);
+  ONNX_REQUIRE(r, (n->opset >= 29 ? a->rank > 0 : a->rank == 2) && b->rank == 2,
+               "its operands have rank %d and %d, and not 2", a->rank, b->rank);
+  if (satu_onnx_int(r, n, "transA", 0) && a->rank > 1) a = satu_onnx_move(r, a, a->rank - 2, a->rank - 1);
   const bool by_rows = satu_onnx_int(r, n, "transB", 0);
   if (c) c = beta == 0 ? NULL : satu_onnx_times(r, c, beta);
   const int64_t width = b->dim[!by_rows];

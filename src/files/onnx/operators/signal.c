@@ -5,8 +5,12 @@
 
 // The variant is 0, 1 or 2 for Hann, Hamming and Blackman.
 onnx_value *satu_onnx_read_cosine_window(onnx_reader *r, onnx_node *n) {
-  static const double terms[][3] = {{0.5, -0.5, 0}, {25.0 / 46, -21.0 / 46, 0}, {0.42, -0.5, 0.08}};
-  const double *a = terms[n->op->variant];
+  double terms[][3] = {{0.5, -0.5, 0}, {25.0 / 46, -21.0 / 46, 0}, {0.42, -0.5, 0.08}};
+  double *a = terms[n->op->variant];
+  if (n->op->variant == 1 && n->opset >= 29) {
+    a[0] = satu_onnx_float(r, n, "alpha", 0.54F);
+    a[1] = -satu_onnx_float(r, n, "beta", 0.46F);
+  }
   onnx_value *size = satu_onnx_single(r, satu_onnx_narrow(r, n->in[0])),
              *period = satu_onnx_plus(r, satu_onnx_real(r, size), satu_onnx_int(r, n, "periodic", 1) ? 0 : -1);
   onnx_value *angles =
