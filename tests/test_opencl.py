@@ -74,6 +74,7 @@ def blocks(net):
     z = net.binary("PRELU", y, net.fixed(*pick(rng, (1, 1, y.shape[3]), (1,), y.shape[1:])))
     w = net.conv(z, 9, activation="NONE")
     yield from (net.binary("MUL", w, net.unary("LOGISTIC", w)), pick(rng, y, net.mean(z)))
+    yield net.unary("GELU", net.conv(x, 7, activation="NONE"), approximate=pick(rng, False, True))
     twice = net.conv(x, 5)
     yield net.binary("ADD", twice, twice)
 
@@ -243,16 +244,16 @@ def test_a_norm_is_one_kernel(spelling, tiles, rng):
 
 
 @pytest.mark.parametrize("spelling", [attentions.as_pytorch, attentions.as_keras])
-def test_attention_is_one_kernel(spelling, tiles, rng, monkeypatch):
+def test_attention_is_one_kernel(spelling, rng, monkeypatch):
     def weigh(net, scores):
         return net.unary(
             "SOFTMAX", attentions.add_mask(net, net.binary("MUL", scores, net.number(0.3), "NONE")), beta=1.0
         )
 
     monkeypatch.setattr(attentions, "weigh", weigh)
-    for _ in range(4):
+    for keys, depth in [(21, 12), (1 + 2 * 256, 64), (256, 4), (40, 128)]:
         net = Net(rng, "float32")
-        assert kernel_calls(net, spelling(net, *(net.feed(2, tokens, 3, 12) for tokens in (19, 21, 21)))) == 1
+        assert kernel_calls(net, spelling(net, *(net.feed(2, tokens, 3, depth) for tokens in (19, keys, keys)))) == 1
 
 
 @pytest.mark.parametrize("index", [-1, 9, 2**32])

@@ -6,7 +6,7 @@ endif()
 
 # The kernels are one program, whose text the plug-in carries as a list of bytes.
 set(program "")
-foreach(name arguments.h common.cl conv.cl window.cl map.cl rows.cl elements.cl attention.cl)
+foreach(name arguments.h common.cl conv.cl conv_cpu.cl conv_gpu.cl window.cl map.cl rows.cl elements.cl attention.cl)
   file(READ kernels/${name} text HEX)
   string(APPEND program ${text})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernels/${name})

@@ -139,7 +139,7 @@ bool match_attention(opencl_match *m, tensor_ref result) {
   a.keys = size_from_end(product->outputs[0], 0);
   a.depth = size_from_end(mix->outputs[0], 0);
   const size_t all_keys = (size_t)matrices * (size_t)a.keys * (size_t)a.depth;
-  if (a.depth % 4 != 0 || a.depth > MOST_HEAD_DEPTH || attention_matrices(product->outputs[0]) != matrices ||
+  if (a.depth % 4 != 0 || a.depth > m->device->group || attention_matrices(product->outputs[0]) != matrices ||
       attention_matrices(q) != matrices || q->elements != result->elements || k->elements != all_keys ||
       v->elements != all_keys)
     return false;
@@ -150,9 +150,9 @@ bool match_attention(opencl_match *m, tensor_ref result) {
   a.k = attention_operand(m, &k, !option(product, "adj_y"));
   a.v = attention_operand(m, &v, option(mix, "adj_y"));
 
-  const int per_item = m->device->width == 4 ? 1 : m->device->width; // QUERIES in attention.cl.
-  m->call = (opencl_call){
-      "attention", (size_t)matrices * (size_t)ceil_div(a.queries, per_item), 5, {.attention = a}, sizeof a};
+  const size_t items = (size_t)matrices * (size_t)ceil_div(a.queries, QUERIES) * (size_t)m->device->group;
+  if (items > MOST_ELEMENTS) return false;
+  m->call = (opencl_call){"attention", items, 5, {.attention = a}, sizeof a};
   memcpy((void *)m->inputs, (const void *)(tensor_ref[]){q, k, v, mask}, 4 * sizeof(tensor_ref));
   return true;
 }

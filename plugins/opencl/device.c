@@ -106,14 +106,19 @@ static satu_status choose_tiles(opencl_device *device, satu_error *error) {
   const bool cpu = strcmp(tiles, "cpu") == 0;
   if (!cpu && strcmp(tiles, "gpu") != 0)
     return opencl_fail(error, SATU_INVALID_ARGUMENT, "SATU_OPENCL_TILES is \"%s\", not cpu or gpu", tiles);
-  cl_uint native = 4;
+  cl_uint native = 4, units = 1;
+  cl_ulong local_bytes = 0;
   size_t largest_group = 1;
   clGetDeviceInfo(device->id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof native, &native, NULL);
+  clGetDeviceInfo(device->id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL);
+  clGetDeviceInfo(device->id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL);
   clGetDeviceInfo(device->id, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof largest_group, &largest_group, NULL);
   device->width = cpu && (native == 8 || native == 16) ? (int)native : 4;
-  device->pixels = cpu ? 6 : 4;
-  device->group = cpu ? 16 : 64;
+  device->gpu = !cpu;
+  device->group = cpu ? 16 : 256;
+  device->busy_items = (int)units * 256;
   opencl_shrink_group(device, largest_group);
+  opencl_shrink_group(device, (size_t)(local_bytes / (GPU_PIXELS * sizeof(cl_float4)))); // A convolution's sums.
   return SATU_OK;
 }
 

@@ -28,8 +28,9 @@ typedef struct {
   cl_program program;
   char name[256], description[320];
   cl_ulong largest_buffer;
-  int width, pixels, group; // As common.cl describes them.
-  bool half_store, half_math;
+  int busy_items;   // About as many work-items as keep it busy.
+  int width, group; // These five are as common.cl describes them.
+  bool gpu, half_store, half_math;
 
   pthread_mutex_t lock; // For these two.
   cl_command_queue queue;

@@ -26,7 +26,7 @@ static const satu_part_operator *next_if(const opencl_plan *plan, const satu_par
 
 // Takes a residual ADD and then an activation, where they follow. Returns the last result.
 static const satu_part_tensor *take_followers(opencl_plan *plan, const satu_part_tensor *result, layer *l) {
-  static const int activations[] = {MAP_PRELU, MAP_HARD_SWISH, MAP_SWISH};
+  static const int activations[] = {MAP_PRELU, MAP_HARD_SWISH, MAP_SWISH, MAP_GELU};
   const satu_part_operator *next = next_if(plan, result, MAP_ADD);
   if (next && next->inputs[0]->elements == next->inputs[1]->elements) {
     l->values[LAYER_RESIDUAL] = plan_read(plan, next->inputs[next->inputs[0] == result]);
@@ -38,13 +38,13 @@ static const satu_part_tensor *take_followers(opencl_plan *plan, const satu_part
   }
   for (size_t i = 0; i < COUNT(activations); i++) {
     next = next_if(plan, result, activations[i]);
-    if (!next) continue;
+    if (!next || (activations[i] == MAP_GELU && !plan->device->gpu)) continue; // A CPU would inline it 12 times.
     if (activations[i] == MAP_PRELU) {
       const int channels = size_from_end(result, 0);
       if (next->inputs[1]->elements != (size_t)channels || size_from_end(next->inputs[1], 0) != channels) break;
       l->values[LAYER_SLOPES] = plan_read(plan, next->inputs[1]);
     }
-    l->finish.activation = activations[i];
+    l->finish.activation = option(next, "approximate") ? MAP_GELU_TANH : activations[i];
     plan->next++;
     return next->outputs[0];
   }
@@ -60,25 +60,50 @@ static layer start_layer(opencl_plan *plan, const satu_part_operator *op, int in
   return l;
 }
 
-// Chooses the tile. `filter` has its sizes set here; its steps are the caller's.
+static int conv_pixels(const conv_arguments *a) { return a->images * a->y.out * a->x.out; }
+
+static size_t conv_tiles(const conv_arguments *a, int pixels, int panel_cols) {
+  return (size_t)a->groups * (size_t)ceil_div(a->cols, panel_cols) * (size_t)ceil_div(conv_pixels(a), pixels);
+}
+
+// These two name the call's kernel and count its items. They give the columns of a panel.
+static int choose_cpu_tile(const opencl_device *device, opencl_call *call) {
+  const conv_arguments *a = &call->arguments.conv;
+  const int vectors = ceil_div(a->cols, device->width);
+  const bool row = conv_pixels(a) == 1, narrow = !row && (vectors == 1 || vectors == 3);
+  const int panel_cols = (narrow ? 1 : 2) * device->width;
+  call->name = row ? "conv_row" : narrow ? "conv_narrow" : "conv";
+  call->items = conv_tiles(a, row ? 1 : CPU_PIXELS, panel_cols);
+  return panel_cols;
+}
+
+// One picture has too few outputs for a GPU, so teams grow until it is busy, and after that tiles shrink.
+static int choose_gpu_tile(const opencl_device *device, opencl_call *call) {
+  enum { MOST_LANES = 8, LEAST_STEPS = 2 };
+  conv_arguments *a = &call->arguments.conv;
+  a->lanes = a->team = 1;
+  while (a->lanes < MOST_LANES && a->lanes < device->group && 4 * a->lanes < a->cols) a->lanes *= 2;
+  const size_t busy = (size_t)device->busy_items, lanes = (size_t)a->lanes;
+  const int steps = a->y.taps * a->x.taps * (a->depth % 4 == 0 ? a->depth / 4 : a->depth), panel_cols = 4 * a->lanes;
+  const size_t alone = conv_tiles(a, GPU_PIXELS, panel_cols) * lanes;
+  while (a->lanes * a->team < device->group && alone * (size_t)a->team < busy && steps / (2 * a->team) >= LEAST_STEPS)
+    a->team *= 2;
+  const int pixels = conv_pixels(a) == 1 ? 1 : 2 * alone * (size_t)a->team < busy ? GPU_PIXELS / 2 : GPU_PIXELS;
+  call->name = pixels == 1 ? "conv_row" : pixels < GPU_PIXELS ? "conv_short" : "conv";
+  call->items = conv_tiles(a, pixels, panel_cols) * lanes * (size_t)a->team;
+  return panel_cols;
+}
+
+// `filter` has its sizes set here; its steps are the caller's.
 static opencl_call conv_call(const opencl_device *device, const conv_arguments *a, pack_arguments *filter) {
-  const int all_pixels = a->images * a->y.out * a->x.out, vectors = ceil_div(a->cols, device->width);
-  const bool row = all_pixels == 1, narrow = !row && (vectors == 1 || vectors == 3);
+  opencl_call call = {.buffer_count = LAYER_BUFFERS, .arguments.conv = *a, .argument_bytes = sizeof *a};
   filter->groups = a->groups;
   filter->cols = a->cols;
   filter->height = a->y.taps;
   filter->width = a->x.taps;
   filter->depth = a->depth;
-  filter->panel_cols = (narrow ? 1 : 2) * device->width;
-  const size_t panels = (size_t)a->groups * (size_t)ceil_div(a->cols, filter->panel_cols);
-  const size_t tiles = (size_t)ceil_div(all_pixels, row ? 1 : device->pixels);
-  return (opencl_call){row      ? "conv_row"
-                       : narrow ? "conv_narrow"
-                                : "conv",
-                       panels * tiles,
-                       LAYER_BUFFERS,
-                       {.conv = *a},
-                       sizeof *a};
+  filter->panel_cols = device->gpu ? choose_gpu_tile(device, &call) : choose_cpu_tile(device, &call);
+  return call;
 }
 
 static void add_conv(opencl_plan *plan, layer *l, conv_arguments a, const satu_part_tensor *weights,
@@ -130,7 +155,8 @@ static void add_phases(opencl_plan *plan, layer *l, const conv_arguments *whole,
 
 static void add_depthwise(opencl_plan *plan, layer *l, const conv_arguments *conv, const satu_part_tensor *weights) {
   const window_arguments a = {conv->y, conv->x, conv->images, conv->groups, .finish = l->finish};
-  const size_t tiles = (size_t)a.images * (size_t)a.y.out * (size_t)ceil_div(a.x.out, DEPTHWISE_PIXELS);
+  const size_t tiles =
+      (size_t)a.images * (size_t)a.y.out * (size_t)ceil_div(a.x.out, DEPTHWISE_PIXELS(plan->device->gpu));
   const size_t items = tiles * (size_t)ceil_div(a.channels, plan->device->width);
   l->values[LAYER_WEIGHTS] = plan_read(plan, weights);
   plan_add(plan, (opencl_call){"depthwise", items, LAYER_ZEROS, {.window = a}, sizeof a}, l->values);

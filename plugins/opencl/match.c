@@ -67,7 +67,7 @@ static bool match_is_closed(const opencl_match *m, tensor_ref result) {
 static bool match_any(opencl_match *m, tensor_ref result) {
   if (match_norm(m, result) && match_is_closed(m, result)) return true;
   m->count = 0;
-  return match_attention(m, result) && match_is_closed(m, result);
+  return m->device->gpu && match_attention(m, result) && match_is_closed(m, result);
 }
 
 // From the end, so that the longest match wins. Its operators leave `producers`.

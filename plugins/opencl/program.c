@@ -117,8 +117,8 @@ static const char *division_option(const opencl_device *device) {
 
 static satu_status build_for_group(opencl_device *device, satu_error *error) {
   char options[160], path[PATH_MAX];
-  (void)snprintf(options, sizeof options, "-w -DWIDTH=%d -DPIXELS=%d -DGROUP=%d -DHALF_STORE=%d -DHALF_MATH=%d%s",
-                 device->width, device->pixels, device->group, device->half_store, device->half_math,
+  (void)snprintf(options, sizeof options, "-w -DWIDTH=%d -DGPU=%d -DGROUP=%d -DHALF_STORE=%d -DHALF_MATH=%d%s",
+                 device->width, device->gpu, device->group, device->half_store, device->half_math,
                  division_option(device));
   const bool cached = cache_path(program_key(device, options), path);
   if (cached) load_cached(device, path, options);

@@ -12,9 +12,10 @@ static void add_pool(opencl_plan *plan, window_arguments a, int out, int in) {
 
 // Teams grow while there are too few rows to fill the device, and each member still gets a few vectors.
 row_arguments rows_of(const opencl_device *device, int rows, int length) {
-  enum { ENOUGH_ITEMS = 4096, LEAST_VECTORS = 4 };
+  const int least_vectors = device->gpu ? 2 : 4;
   int team = 1;
-  while (team < device->group && rows * team < ENOUGH_ITEMS && length / (2 * team * device->width) >= LEAST_VECTORS)
+  while (team < device->group && rows * team < device->busy_items &&
+         length / (2 * team * device->width) >= least_vectors)
     team *= 2;
   return (row_arguments){.rows = rows, .length = length, .team = team};
 }

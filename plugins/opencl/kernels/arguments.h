@@ -71,15 +71,18 @@ typedef struct {
   float low, high;
   int adds_residual;
   float sum_low, sum_high;
-  int activation; // MAP_CLAMP for none, MAP_PRELU, MAP_HARD_SWISH or MAP_SWISH.
+  int activation; // MAP_CLAMP for none, MAP_PRELU, MAP_HARD_SWISH, MAP_SWISH or, on a GPU, a GELU.
 } layer_finish;
 
 // `groups` products, of `depth` inputs a tap and `cols` outputs each.
+#define CPU_PIXELS 6
+#define GPU_PIXELS 8 // At most.
 typedef struct {
   window_axis y, x;
   int images, groups, depth, cols;
   int in_pixel, in_group, bias_group;
   int out_first, out_image, out_line, out_pixel, out_group;
+  int lanes, team; // On a GPU, the items along a panel's columns and along the depth. Both are powers of two.
   layer_finish finish;
 } conv_arguments;
 
@@ -90,7 +93,7 @@ typedef struct {
 } pack_arguments;
 
 // For depthwise layers and pools.
-#define DEPTHWISE_PIXELS 4
+#define DEPTHWISE_PIXELS(gpu) ((gpu) ? 1 : 4)
 typedef struct {
   window_axis y, x;
   int images, channels;
@@ -122,8 +125,9 @@ typedef struct {
   int inner_count, outer_step, inner_step, row_step, column_step;
 } matrix_view;
 
-// The rows of `q`, `mask` and `out` are queries, and those of `k` and `v` keys. The depth is a multiple of 4.
-#define MOST_HEAD_DEPTH 64
+// The rows of `q`, `mask` and `out` are queries, and those of `k` and `v` keys. The depth is a multiple of 4, and at
+// most the size of a work-group.
+#define QUERIES 8 // Of a work-group.
 typedef struct {
   int queries, keys, depth;
   float scale;

@@ -1,89 +1,97 @@
-// softmax(q k^T * scale + mask) v, with a running maximum and sum, so that no score is stored.
-// A work-item has QUERIES of one head, in the lanes of its vectors, and takes KEYS at a time. Neighbouring items read
-// the same keys and values.
+// softmax(q k^T * scale + mask) v on a GPU, with a running maximum and sum, so that no score leaves the work-group.
+// That has QUERIES of one head, in the lanes of its vectors, and takes a key for each of its items at a time. Then the
+// items turn to the values, where each has one element of the depth and a share of those keys.
+#if GPU
 
-#define KEYS 8
-
-// A GPU's items are its lanes already, and it keeps an array in registers only if the loops over it are unrolled.
-#if WIDTH == 4
-#define QUERIES 1
-typedef float queries;
-#define load_queries(from, step, count) load_one(from)
-#define EACH_FOUR(d, depth, most) UNROLL for (int d = 0; d < most; d += 4) if (d < depth)
-#else
-#define QUERIES WIDTH
-typedef floats queries;
-#define load_queries load_strided
-#define EACH_FOUR(d, depth, most) for (int d = 0; d < depth; d += 4)
-#endif
+typedef JOIN(float, QUERIES) queries;
 
 INLINE int matrix_start(const matrix_view *view, int matrix) {
   const int inner = split_off(&matrix, view->inner_count);
   return matrix * view->outer_step + inner * view->inner_step;
 }
 
-INLINE float4 load_four_strided(const global real *from, int step) {
-  if (step == 1 && (WIDTH == 4 || HALF_STORE)) return load_four(from);
-  return (float4)(load_one(from), load_one(from + step), load_one(from + 2 * step), load_one(from + 3 * step));
+// Spare lanes repeat the last query.
+INLINE queries load_queries(const global real *from, int step, int count) {
+  float lanes[QUERIES];
+  UNROLL for (int i = 0; i < QUERIES; i++) lanes[i] = load_one(from + min(i, count - 1) * step);
+  return JOIN(vload, QUERIES)(0, lanes);
 }
 
-INLINE void store_queries(queries x, global real *to, int step, int count) {
-  const float *lanes = (const float *)&x;
-  for (int i = 0; i < min(count, QUERIES); i++) store_one(lanes[i], to + i * step);
+INLINE queries score(const local queries *q, const global real *key, int step, int depth) {
+  queries sum = 0.0f;
+#pragma unroll 4
+  for (int d = 0; d < depth; d += 4, key += 4 * step) {
+    const float4 x = step == 1 ? load_aligned(key)
+                               : (float4)(load_one(key), load_one(key + step), load_one(key + 2 * step),
+                                          load_one(key + 3 * step));
+    sum = sum + q[d] * x.s0 + q[d + 1] * x.s1 + q[d + 2] * x.s2 + q[d + 3] * x.s3;
+  }
+  return sum;
 }
 
-// `q` and `sums` have room for `most` elements, which is a constant.
-INLINE void attend(global real *out, const global real *query, const global real *key, const global real *value,
-                   const global real *mask, const attention_arguments *a, queries *q, queries *sums, int most) {
-  int matrix = get_global_id(0);
-  const int first = split_off(&matrix, ceil_div(a->queries, QUERIES)) * QUERIES, count = a->queries - first;
-  query += matrix_start(&a->q, matrix) + first * a->q.row_step;
-  mask += matrix_start(&a->mask, matrix) + first * a->mask.row_step;
-  out += matrix_start(&a->out, matrix) + first * a->out.row_step;
-  key += matrix_start(&a->k, matrix);
-  value += matrix_start(&a->v, matrix);
-  EACH_FOUR(d, a->depth, most) UNROLL for (int i = d; i < d + 4; i++) {
-    q[i] = load_queries(query + i * a->q.column_step, a->q.row_step, count) * a->scale;
-    sums[i] = 0.0f;
+// Over the work-group, in two rounds. `shares` is free again on return.
+INLINE queries largest_of_all(queries x, local queries *shares) {
+  const int item = get_local_id(0), firsts = min(16, GROUP);
+  shares[item] = x;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (item < firsts) {
+    for (int i = item + firsts; i < GROUP; i += firsts) x = fmax(x, shares[i]);
+    shares[item] = x;
   }
-
-  queries largest = -FLT_MAX, total = 0.0f;
-  for (int start = 0; start < a->keys; start += KEYS) {
-    int row[KEYS]; // The last block repeats the last key, with no weight.
-    queries scores[KEYS];
-    UNROLL for (int j = 0; j < KEYS; j++) {
-      row[j] = min(start + j, a->keys - 1);
-      scores[j] = 0.0f;
-    }
-    EACH_FOUR(d, a->depth, most) UNROLL for (int j = 0; j < KEYS; j++) {
-      const float4 x = load_four_strided(key + row[j] * a->k.row_step + d * a->k.column_step, a->k.column_step);
-      scores[j] = scores[j] + q[d] * x.s0 + q[d + 1] * x.s1 + q[d + 2] * x.s2 + q[d + 3] * x.s3;
-    }
-    const queries before = largest;
-    UNROLL for (int j = 0; j < KEYS; j++) {
-      scores[j] += load_queries(mask + row[j] * a->mask.column_step, a->mask.row_step, count);
-      largest = fmax(largest, scores[j]);
-    }
-    const queries kept = exp(before - largest);
-    total *= kept;
-    UNROLL for (int j = 0; j < KEYS; j++) total += scores[j] = start + j < a->keys ? exp(scores[j] - largest) : 0.0f;
-    EACH_FOUR(d, a->depth, most) {
-      UNROLL for (int i = d; i < d + 4; i++) sums[i] *= kept;
-      UNROLL for (int j = 0; j < KEYS; j++) if (start + j < a->keys) {
-        const float4 x = load_four_strided(value + row[j] * a->v.row_step + d * a->v.column_step, a->v.column_step);
-        sums[d] += scores[j] * x.s0;
-        sums[d + 1] += scores[j] * x.s1;
-        sums[d + 2] += scores[j] * x.s2;
-        sums[d + 3] += scores[j] * x.s3;
-      }
-    }
-  }
-  EACH_FOUR(d, a->depth, most) UNROLL for (int i = d; i < d + 4; i++) {
-    store_queries(sums[i] / total, out + i * a->out.column_step, a->out.row_step, count);
-  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = 0; i < firsts; i++) x = fmax(x, shares[i]);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  return x;
 }
 
 KERNEL attention(OUT out, IN query, IN key, IN value, IN mask, attention_arguments a, int items) {
-  queries q[MOST_HEAD_DEPTH], sums[MOST_HEAD_DEPTH];
-  if (get_global_id(0) < items) attend(out, query, key, value, mask, &a, q, sums, MOST_HEAD_DEPTH);
+  local queries q[GROUP], shares[GROUP];
+  const int item = get_local_id(0), team = GROUP / a.depth;
+  int matrix = get_group_id(0), member = item;
+  const int first = split_off(&matrix, ceil_div(a.queries, QUERIES)) * QUERIES, count = a.queries - first;
+  const int d = split_off(&member, a.depth);
+  query += matrix_start(&a.q, matrix) + first * a.q.row_step + d * a.q.column_step;
+  mask += matrix_start(&a.mask, matrix) + first * a.mask.row_step;
+  out += matrix_start(&a.out, matrix) + first * a.out.row_step + d * a.out.column_step;
+  key += matrix_start(&a.k, matrix);
+  value += matrix_start(&a.v, matrix) + d * a.v.column_step;
+  if (member == 0) q[d] = load_queries(query, a.q.row_step, count) * a.scale;
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  queries largest = -FLT_MAX, total = 0.0f, sum = 0.0f;
+  for (int start = 0; start < a.keys; start += GROUP) {
+    const int row = start + item, rows = member < team ? min(a.keys - start, GROUP) : 0;
+    queries scores = -INFINITY;
+    if (row < a.keys) {
+      scores = load_queries(mask + row * a.mask.column_step, a.mask.row_step, count) +
+               score(q, key + row * a.k.row_step, a.k.column_step, a.depth);
+    }
+    const queries before = largest;
+    largest = largest_of_all(fmax(largest, scores), shares);
+    shares[item] = exp(scores - largest);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const queries kept = exp(before - largest);
+    total *= kept;
+    sum *= kept;
+#pragma unroll 8
+    for (int j = member; j < rows; j += team) {
+      total += shares[j];
+      sum += shares[j] * load_one(value + (start + j) * a.v.row_step);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+
+  q[item] = total;
+  shares[item] = sum;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = member; member < team && i < min(count, QUERIES); i += team) {
+    float all_totals = 0, all_sums = 0;
+    for (int j = d; j < team * a.depth; j += a.depth) {
+      all_totals += ((const local float *)(q + j))[i];
+      all_sums += ((const local float *)(shares + j))[i];
+    }
+    store_one(all_sums / all_totals, out + i * a.out.row_step);
+  }
 }
+
+#endif

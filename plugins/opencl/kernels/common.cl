@@ -1,6 +1,6 @@
 // The vocabulary of the kernels. The host defines these:
 //   WIDTH       the floats in a vector
-//   PIXELS      the rows of a convolution's tile
+//   GPU         1 for a GPU's tiles, whose WIDTH is 4
 //   GROUP       the size of every work-group
 //   HALF_STORE  1 if tensors are float16, which any device can load and store
 //   HALF_MATH   1 if the device also multiplies them
@@ -25,6 +25,7 @@ typedef WIDE(float) floats;
 #define real half
 #define load(p) WIDE(vload_half)(0, p)
 #define load_four(p) vload_half4(0, p)
+#define load_aligned(p) vloada_half4(0, p)
 #define load_one(p) vload_half(0, p)
 #define store(x, p) WIDE(vstore_half)(x, 0, p)
 #define store_one(x, p) vstore_half(x, 0, p)
@@ -32,6 +33,7 @@ typedef WIDE(float) floats;
 #define real float
 #define load(p) WIDE(vload)(0, p)
 #define load_four(p) vload4(0, p)
+#define load_aligned(p) (*(const global float4 *)(p)) // One instruction, where load_four may be four.
 #define load_one(p) (*(p))
 #define store(x, p) WIDE(vstore)(x, 0, p)
 #define store_one(x, p) (*(p) = (x))
@@ -47,6 +49,12 @@ INLINE int split_off(int *index, int base) {
   const uint rest = (uint)*index / (uint)base;
   const int digit = *index - (int)rest * base;
   *index = (int)rest;
+  return digit;
+}
+
+INLINE int split_off_bits(int *index, int power_of_two) {
+  const int digit = *index & (power_of_two - 1);
+  *index >>= 31 - clz(power_of_two);
   return digit;
 }
 
@@ -90,6 +98,8 @@ INLINE void long_fold_in(int fold, long_fold *f, floats x) {
 INLINE floats leaky(floats x, floats slope) { return x >= 0.0f ? x : x * slope; }
 INLINE floats hard_swish(floats x) { return x * bounded(x * (1.0f / 6) + 0.5f, 0, 1); }
 INLINE floats over_logistic(floats numerator, floats x) { return numerator / (1.0f + exp(-x)); }
+INLINE floats gelu(floats x) { return 0.5f * x * erfc(x * -M_SQRT1_2_F); }
+INLINE floats gelu_tanh(floats x) { return over_logistic(x, x * (x * x * 0.0713548163f + 1.59576912f)); }
 
 // Stores one vector of a layer's sums, of which `count` lanes exist.
 INLINE void finish_layer(const layer_finish *f, floats x, int at, int channel, int count, global real *out,
@@ -99,5 +109,7 @@ INLINE void finish_layer(const layer_finish *f, floats x, int at, int channel, i
   if (f->activation == MAP_PRELU) x = leaky(x, load(slopes + channel));
   if (f->activation == MAP_HARD_SWISH) x = hard_swish(x);
   if (f->activation == MAP_SWISH) x = over_logistic(x, x);
+  if (GPU && f->activation == MAP_GELU) x = gelu(x);
+  if (GPU && f->activation == MAP_GELU_TANH) x = gelu_tanh(x);
   store_some(x, out + at, count);
 }

@@ -47,6 +47,14 @@ KERNEL binary(OUT out, IN first, IN second, map_arguments m, int items) {
   store_some(bounded(combine(m.operation, a, b), m.low, m.high), out + at.s2, at.s3);
 }
 
+// Lane by lane, since PoCL's vector functions get a small angle wrong beside a huge one.
+INLINE floats wave(int operation, floats x) {
+  float lanes[WIDTH];
+  WIDE(vstore)(x, 0, lanes);
+  for (int i = 0; i < WIDTH; i++) lanes[i] = operation == MAP_SIN ? sin(lanes[i]) : cos(lanes[i]);
+  return WIDE(vload)(0, lanes);
+}
+
 INLINE floats transform(int operation, floats x, float alpha) {
   switch (operation) {
     case MAP_LEAKY_RELU: return leaky(x, alpha);
@@ -54,8 +62,8 @@ INLINE floats transform(int operation, floats x, float alpha) {
     case MAP_SWISH: return over_logistic(x, x);
     case MAP_LOGISTIC: return over_logistic(1.0f, x);
     case MAP_TANH: return tanh(x);
-    case MAP_GELU: return 0.5f * x * erfc(x * -M_SQRT1_2_F);
-    case MAP_GELU_TANH: return over_logistic(x, x * (x * x * 0.0713548163f + 1.59576912f));
+    case MAP_GELU: return gelu(x);
+    case MAP_GELU_TANH: return gelu_tanh(x);
     case MAP_ELU: return x < 0.0f ? expm1(x) : x;
     case MAP_EXP: return exp(x);
     case MAP_LOG: return log(x);
@@ -66,8 +74,8 @@ INLINE floats transform(int operation, floats x, float alpha) {
     case MAP_NEG: return -x;
     case MAP_FLOOR: return floor(x);
     case MAP_CEIL: return ceil(x);
-    case MAP_SIN: return sin(x);
-    case MAP_COS: return cos(x);
+    case MAP_SIN:
+    case MAP_COS: return wave(operation, x);
     default: return x;
   }
 }

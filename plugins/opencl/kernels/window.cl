@@ -1,27 +1,27 @@
 // Depthwise convolution, pools and resizing. The lanes of a vector are channels, and so are neighbouring work-items.
 
-// A work-item makes DEPTHWISE_PIXELS of a line, which share each vector of weights.
+// A work-item makes some pixels of a line, which share each vector of weights.
 KERNEL depthwise(OUT out, IN in, IN weights, IN bias, IN residual, IN slopes, window_arguments a, int items) {
   int image = get_global_id(0);
   if (image >= items) return;
   const int c = split_off(&image, ceil_div(a.channels, WIDTH)) * WIDTH;
-  const int x = split_off(&image, ceil_div(a.x.out, DEPTHWISE_PIXELS)) * DEPTHWISE_PIXELS;
+  const int x = split_off(&image, ceil_div(a.x.out, DEPTHWISE_PIXELS(GPU))) * DEPTHWISE_PIXELS(GPU);
   const int out_at = (image * a.x.out + x) * a.channels + c, y = split_off(&image, a.y.out);
-  floats sums[DEPTHWISE_PIXELS];
-  UNROLL for (int p = 0; p < DEPTHWISE_PIXELS; p++) sums[p] = load(bias + c);
+  floats sums[DEPTHWISE_PIXELS(GPU)];
+  UNROLL for (int p = 0; p < DEPTHWISE_PIXELS(GPU); p++) sums[p] = load(bias + c);
   for (int ky = 0; ky < a.y.taps; ky++) {
     const int in_y = y * a.y.stride - a.y.pad + ky * a.y.dilation;
     if ((uint)in_y >= (uint)a.y.in) continue;
     const global real *line = in + (image * a.y.in + in_y) * a.x.in * a.channels + c;
     for (int kx = 0; kx < a.x.taps; kx++) {
       const floats w = load(weights + (ky * a.x.taps + kx) * a.channels + c);
-      UNROLL for (int p = 0; p < DEPTHWISE_PIXELS; p++) {
+      UNROLL for (int p = 0; p < DEPTHWISE_PIXELS(GPU); p++) {
         const int in_x = (x + p) * a.x.stride - a.x.pad + kx * a.x.dilation;
         if ((uint)in_x < (uint)a.x.in) sums[p] += load(line + in_x * a.channels) * w;
       }
     }
   }
-  UNROLL for (int p = 0; p < DEPTHWISE_PIXELS; p++) if (x + p < a.x.out) {
+  UNROLL for (int p = 0; p < DEPTHWISE_PIXELS(GPU); p++) if (x + p < a.x.out) {
     finish_layer(&a.finish, sums[p], out_at + p * a.channels, c, a.channels - c, out, residual, slopes);
   }
 }
