@@ -88,7 +88,7 @@ coverage: environment
 	find build-coverage -name '*.gcda' -delete
 	ctest --test-dir build-coverage --output-on-failure
 	SATU_BUILD=build-coverage $(QUICK_TESTS)
-	$(PYTHON) -m gcovr build-coverage --filter src/ --merge-lines --merge-mode-functions separate --fail-under-line 90 \
+	$(PYTHON) -m gcovr build-coverage --filter src/ --merge-lines --merge-mode-functions separate --fail-under-line 95 \
 	  --gcov-ignore-parse-errors all --txt --html-details build-coverage/report/
 
 bench: with-python $(VENV)/requirements-full.txt $(VENV)/requirements-peers.txt
@@ -103,6 +103,13 @@ bench-micro: all boards environment
 
 boards:
 	@scripts/install-packages.sh micro
+
+# It takes about an hour, on a machine that does nothing else.
+.PHONY: results
+results: export CMAKE_ARGS = -DGGML_NATIVE=ON -DLLAVA_BUILD=OFF
+results: with-python boards converters $(addprefix $(VENV)/requirements-,full.txt peers.txt llm.txt)
+	@scripts/install-packages.sh samples
+	PYTHONPATH=build/python $(PYTHON) -m bench.results $(BENCH_FLAGS)
 
 .PHONY: bench-gpu
 bench-gpu: with-python

@@ -143,7 +143,8 @@ def main() -> int:
             raise SystemExit("the chart needs results from the suite section")
         from bench import chart  # Only this needs Matplotlib.
 
-        chart.draw(results["suite"][0], arguments.chart)
+        rows = results["suite"][0].rows
+        chart.draw({f"{row['Model']} on {row['Threads']}": row["Ratio"] for row in rows}, arguments.chart)
     return 1 if any(table.failures for tables in results.values() for table in tables) else 0
 
 

@@ -231,7 +231,8 @@ def run_capped(arguments: list[object]) -> subprocess.CompletedProcess[str]:
 def growth(plan: Plan, folder: Path) -> Table:
     table = Table("Ten times the size", "From a file to a planned session, a tokenizer or a rendered text.")
     for index, (name, (size, unit, prepare)) in enumerate(SIZES.items()):
-        timing = interleave(*(prepare(folder / f"{index}-{n}", n) for n in (size, 10 * size)), plan.brief_method)
+        usual, larger = (prepare(folder / f"{index}-{n}", n) for n in (size, 10 * size))
+        timing = interleave(usual, larger, plan.brief_method)
         times = {"ms": 1e3 * timing.first, "Ten times that, ms": 1e3 * timing.second}
         table.rows.append({"Format": name, "Size": f"{size:,} {unit}", **times, "Growth": timing.second / timing.first})
     table.failures = [f"{row['Format']} grows too fast" for row in table.rows if row["Growth"] > GROWTH_LIMIT]

@@ -1,12 +1,12 @@
 // JavaScript's values into satu's tensors and back.
 import { decode, encode, invalid } from "./engine.mjs";
 
-// Halves are given as their bits, complex numbers as pairs, and 4-bit integers two to a byte.
+// Halves are given as their bits, complex numbers as pairs, and a 4-bit integer takes a byte.
 const ARRAYS = {
   float32: Float32Array, float64: Float64Array, float16: Uint16Array, bfloat16: Uint16Array,
   int8: Int8Array, int16: Int16Array, int32: Int32Array, int64: BigInt64Array,
   uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, uint64: BigUint64Array,
-  bool: Uint8Array, complex64: Float32Array, complex128: Float64Array, int4: Uint8Array, uint4: Uint8Array,
+  bool: Uint8Array, complex64: Float32Array, complex128: Float64Array, int4: Int8Array, uint4: Uint8Array,
 };
 
 // The tag also holds for an array from another frame.
@@ -28,6 +28,14 @@ function unpackStrings(bytes) {
   const words = new Int32Array(bytes.buffer, 0, bytes.length >> 2);
   return Array.from({ length: words[0] ?? 0 }, (_, i) => decode(bytes.subarray(words[i + 1], words[i + 2])));
 }
+
+// Two to a byte, the low half first.
+function packNibbles(values, bytes) {
+  bytes.fill(0);
+  values.forEach((value, i) => (bytes[i >> 1] |= (value & 15) << (4 * (i & 1))));
+}
+
+const widenNibble = (bits, Type) => (Type === Int8Array ? (bits << 28) >> 28 : bits & 15);
 
 export class Tensor {
   constructor(engine, address, what) {
@@ -79,6 +87,12 @@ export class Tensor {
     if (this.type === "string") return this.#writeStrings(data);
     const array = this.#asArray(data, ARRAYS[this.type]);
     const bytes = this.#bytes;
+    if (this.type.endsWith("int4")) {
+      this.#checkCount(array.length, this.#elements);
+      const wrong = array.findIndex((value) => widenNibble(value, ARRAYS[this.type]) !== value);
+      if (wrong >= 0) throw invalid(`element ${wrong} for ${this.title} is no ${this.type}`);
+      return packNibbles(array, bytes);
+    }
     this.#checkCount(array.length, bytes.length / array.BYTES_PER_ELEMENT);
     if (this.type === "bool" && array.some((value) => value > 1)) throw invalid(`${this.title} takes only 0 and 1`);
     bytes.set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
@@ -94,7 +108,11 @@ export class Tensor {
 
   read() {
     const copy = this.#bytes.slice();
-    return this.type === "string" ? unpackStrings(copy) : new (ARRAYS[this.type] ?? Uint8Array)(copy.buffer);
+    const Type = ARRAYS[this.type] ?? Uint8Array;
+    if (this.type.endsWith("int4")) {
+      return Type.from({ length: this.#elements }, (_, i) => widenNibble(copy[i >> 1] >> (4 * (i & 1)), Type));
+    }
+    return this.type === "string" ? unpackStrings(copy) : new Type(copy.buffer);
   }
 
   readFloats() {
@@ -118,7 +136,7 @@ export class Tensor {
   #asArray(data, Type) {
     if (kindOf(data) === Type?.name) return data;
     const isFloat = Type === Float32Array || Type === Float64Array;
-    if (!Array.isArray(data) || !(isFloat || /^(u?int(8|16|32|64)|bool)$/.test(this.type))) {
+    if (!Array.isArray(data) || !(isFloat || /^(u?int(4|8|16|32|64)|bool)$/.test(this.type))) {
       const advice = this.holdsReals && kindOf(data) === "Float32Array" ? ". runFloats takes real values" : "";
       throw invalid(`${this.title} is ${this.type}: it takes a ${Type?.name}, not a ${kindOf(data)}${advice}`);
     }

@@ -13,7 +13,9 @@ PUBLIC_ONLY = {"cli", "compat", "python"}
 STANDARD_C = "assert ctype errno float inttypes limits math setjmp stdarg"
 STANDARD_C += " stdatomic stdbool stddef stdint stdio stdlib string"
 LIBRARIES = "cJSON pcre2 utf8proc zip zlib"
-PORTABLE_HEADERS = {f"{name}.h" for name in [*STANDARD_C.split(), "arm_neon", "immintrin", *LIBRARIES.split()]}
+PORTABLE_HEADERS = {
+    f"{name}.h" for name in [*STANDARD_C.split(), "arm_neon", "immintrin", "wasm_simd128", *LIBRARIES.split()]
+}
 SUFFIXES = {".c", ".h", ".inc", ".def"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

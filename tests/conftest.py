@@ -18,6 +18,28 @@ settings.register_profile("satu", derandomize=True, deadline=None, database=None
 settings.load_profile("satu")
 
 
+# A test may skip only for what the machine lacks. The seeds of the fuzzers are the one other reason.
+MAY_SKIP = ["ASan", "AddressSanitizer", "x86-64", "this machine", "this platform", "this CPU", "the processor", "AVX2"]
+MAY_SKIP += ["Wine", "Linux", "make converters", "requirements-llm.txt", "no more seeds"]
+MAY_SKIP_WITHOUT_DATA = ["empty parameter set", "shared", "real models"]
+
+
+def pytest_configure():
+    from command import DATA
+
+    if "SATU_TEST_DATA" in os.environ and not (DATA / "models").is_dir():
+        raise pytest.UsageError(f"SATU_TEST_DATA is {DATA}, which has no folder models")
+    MAY_SKIP.extend([] if (DATA / "models").is_dir() else MAY_SKIP_WITHOUT_DATA)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and not any(words in str(report.longrepr[-1]) for words in MAY_SKIP):
+        report.outcome, report.longrepr = "failed", f"this is no reason to skip: {report.longrepr[-1]}"
+    return report
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("full"):  # Some download models or build for another system first.

@@ -139,9 +139,8 @@ def test_wrong_output_fails_and_is_not_timed(tmp_path):
 def test_chart_shows_every_ratio(tmp_path):
     from bench import chart
 
-    rows = [{"Model": "a<b", "Threads": 1, "Ratio": 1.25}, {"Model": "a<b", "Threads": 2, "Ratio": 7.5}]
-    chart.draw(report.Table("Title", rows=rows), tmp_path / "chart.svg")
-    assert {"a<b", "1.25", "7.50", "2 threads"} <= set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
+    chart.draw({"a<b": 1.25, "c": 7.5}, tmp_path / "chart.svg")
+    assert {"a<b", "1.25", "7.50"} <= set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
 
 
 @pytest.mark.full

@@ -66,16 +66,6 @@ def run(tmp_path):
     return outputs_of
 
 
-def test_the_docs_name_every_flag_of_every_command():
-    commands = re.findall(r"^  ([a-z-]+) ", satu_command("--help").stdout, re.MULTILINE)
-    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert "run" in commands
-    for command in commands:
-        text = satu_command(command, "-h").stdout
-        assert text.startswith(f"Usage: satu {command} ")
-        assert set(re.findall(r"--[a-z][a-z-]*", text)) <= set(re.findall(r"--[a-z][a-z-]*", docs))
-
-
 def test_a_command_shows_only_its_own_flags():
     assert "--labels" in satu_command("run", "--help").stdout
     assert "--labels" not in satu_command("--help", "bench").stdout

@@ -1,8 +1,12 @@
 """The manual page and the docs have every command and flag of the help."""
 
 import re
+import shlex
+import subprocess
+import sys
 
-from command import BUILD, ROOT, satu_command
+from builder import Model, Tensor
+from command import BUILD, ROOT, satu_command, satu_json
 
 
 def flags_by_command():
@@ -19,15 +23,28 @@ def test_manual_page():
     assert {command: dict(entry.findall(text)) for command, text in sections.items()} == flags_by_command()
 
 
-def test_docs():
-    pages = {
-        "eval": "compare.md",
-        "diff": "compare.md",
-        "train": "training.md",
-        "chat": "language-models.md",
-        "quantize": "quantizing.md",
-    }
+def test_the_page_of_commands_is_current():
+    page = subprocess.check_output([sys.executable, ROOT / "scripts/commands_page.py", BUILD / "satu"], text=True)
+    assert (ROOT / "docs/commands.md").read_text() == page, "run scripts/commands_page.py build/satu >docs/commands.md"
     for command, flags in flags_by_command().items():
-        text = "".join((ROOT / "docs" / name).read_text() for name in ("cli.md", pages.get(command, "cli.md")))
-        assert f"`satu {command} " in text
-        assert flags.keys() <= set(re.findall(r"--[a-z-]+", text)), command
+        assert f"## satu {command}\n" in page
+        assert all(flag in page for flag in flags)
+
+
+def test_each_help_ends_with_an_example_that_is_good_usage(tmp_path):
+    """Its files are absent, which is a failure (1) and not wrong usage (2)."""
+    for command in flags_by_command():
+        *_, heading, example = satu_command(command, "--help").stdout.splitlines()
+        program, *words = shlex.split(example)
+        assert (heading, program, words[0]) == ("Example:", "satu", command)
+        satu_command(*words, status=1, cwd=tmp_path)
+
+
+def test_a_long_name_is_shortened_in_tables_and_whole_in_json(tmp_path):
+    name = "start/" + "다" * 200 + "/end"
+    model = Model()
+    (tmp_path / "model").write_bytes(model.output(model.op("NEG", [model.input([3])], Tensor([3], name=name))).build())
+    text = satu_command("diff", tmp_path / "model").stdout
+    assert max(map(len, text.splitlines())) < 160
+    assert re.search(r"\.\.\.다+/end", text)
+    assert satu_json("diff", tmp_path / "model")["layers"][0]["name"] == name

@@ -1,4 +1,4 @@
-"""The README's commands and code run, and the manual's links lead somewhere."""
+"""The commands and code of the README run, and those of the released one, and the manual's links lead somewhere."""
 
 import os
 import re
@@ -9,9 +9,20 @@ import pytest
 
 from command import BUILD, ROOT
 
-BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
-COMMANDS = [line.partition("#")[0].strip() for kind, text in BLOCKS if kind == "sh" for line in text.splitlines()]
+
+def blocks_of(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def commands_in(blocks):
+    return [line.partition("#")[0].strip() for kind, text in blocks if kind == "sh" for line in text.splitlines()]
+
+
+TODAY = blocks_of(ROOT / "README.md")
+BLOCKS = TODAY + blocks_of(ROOT / "tests/released/readme-samples.md")
+COMMANDS = list(dict.fromkeys(commands_in(BLOCKS)))
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
+PAGES += [page for folder in ("src", "plugins", "tests") for page in (ROOT / folder).rglob("README.md")]
 
 
 def output_of(command, cwd, **variables):
@@ -22,7 +33,12 @@ def output_of(command, cwd, **variables):
 
 
 def test_every_sample_is_of_a_kind_that_is_run():
-    assert {kind for kind, _ in BLOCKS} == {"sh", "python"}
+    assert {kind for kind, _ in BLOCKS} <= {"sh", "python"}
+
+
+def test_the_claims_are_those_of_the_results():
+    (claims,) = re.findall(r"results -->\n\n(\|.*?)\n<!-- end", (ROOT / "README.md").read_text(), re.S)
+    assert claims in (ROOT / "docs/results.md").read_text()
 
 
 @pytest.mark.full

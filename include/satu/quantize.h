@@ -1,4 +1,4 @@
-// Making a float model smaller and faster. The conventions of satu.h hold here. docs/quantizing.md has the methods.
+// Making a float model smaller and faster. The conventions of satu.h hold here. docs/quantizing.md has the forms.
 #ifndef SATU_QUANTIZE_H
 #define SATU_QUANTIZE_H
 

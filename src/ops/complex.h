@@ -4,8 +4,6 @@
 
 #include "ops/elements.h"
 
-#define SATU_WIDE (SATU_F64 | SATU_C64 | SATU_C128)
-
 typedef struct {
   double real, imaginary;
 } satu_complex;

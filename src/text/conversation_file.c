@@ -1,4 +1,4 @@
-// Saved conversations. docs/language-models.md describes the format, which every later release must read.
+// Saved conversations. docs/formats.md describes the format, which every later release must read.
 #include "text/chat.h"
 
 #ifndef SATU_CORE_ONLY

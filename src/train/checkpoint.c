@@ -1,4 +1,4 @@
-// Checkpoints. docs/training.md describes the format, which every later release must read.
+// Checkpoints. docs/formats.md describes the format, which every later release must read.
 #include <stdio.h>
 
 #include "files/crc32.h"

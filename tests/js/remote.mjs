@@ -25,7 +25,7 @@ const requests = {
   run({ inputs }) {
     const outputs = session.run(...inputs.map(({ data, type, shape }) => ({ data: new ARRAYS[type](decode(data).buffer), shape })));
     const ports = session.outputs;
-    return outputs.map(({ data, shape }, i) => ({ data: encode(new Uint8Array(data.buffer)), type: ports[i].type, shape }));
+    return outputs.map(({ data, shape }, i) => ({ data: encode(new Uint8Array(data.buffer)), type: ports[i].type.replace("int4", "int8"), shape }));
   },
 };
 

@@ -2,19 +2,16 @@
 
 import os
 import re
-import subprocess
 
 import numpy as np
 import pytest
-from bench import firmware
-from PIL import Image, ImageDraw
+from PIL import Image
 from quantized import Result, cnn, encoder, float_outputs, loss, smooth, texts
 
 import satu
-from command import BUILD, ROOT, refusal, satu_command, satu_json
+from command import refusal, satu_command, satu_json
 from described import described, port
 from onnx_files.onnx_models import small_cnn
-from test_firmware import check_outputs
 
 
 @pytest.fixture(autouse=True)
@@ -98,42 +95,3 @@ def test_refusals(folder, flags, status, cause):
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert cause in refusal("quantize", "model.tflite", "-o", "q.tflite", *flags, status=status)
     assert before == {path: path.read_bytes() for path in folder.iterdir()}
-
-
-def draw_shape(rng, kind):
-    picture = Image.new("L", (28, 28))
-    pen, (left, top), (right, bottom) = ImageDraw.Draw(picture), rng.integers(3, 8, 2), rng.integers(20, 25, 2)
-    if kind == "circle":
-        pen.ellipse([left, top, right, bottom], outline=255, width=3)
-    for line in {
-        "circle": [],
-        "cross": [(left, top, right, bottom), (left, bottom, right, top)],
-        "dash": [(left, 14, right, 14)],
-    }[kind]:
-        pen.line(line, 255, 3)
-    return picture
-
-
-def test_the_guide_leads_to_int8_firmware(folder, rng):
-    kinds = ["circle", "cross", "dash"]
-    for kind in kinds:
-        (folder / "shapes" / kind).mkdir(parents=True)
-        for index in range(30):
-            draw_shape(rng, kind).save(f"shapes/{kind}/{index}.png")
-    (folder / "examples").symlink_to(ROOT / "examples")
-    page = (ROOT / "docs/pictures-to-firmware.md").read_text()
-    script = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S))
-    assert re.findall(r"^satu (\S+)", script, re.M) == ["train", "quantize", "export-c"]
-    subprocess.run(
-        ["sh", "-ec", script], check=True, env=os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}"}, timeout=120
-    )
-    model = folder / "shapes-int8.tflite"
-    result = Result(model, None)
-    assert result.names("int8") == result.names()
-    inputs = [[(np.int16(draw_shape(rng, kind)) - 128).astype(np.int8).reshape(1, 28, 28, 1)] for kind in kinds]
-    assert [satu.load(model).session().run(*x)[0].argmax() for x in inputs] == [0, 1, 2]
-    (folder / "main.c").write_text(re.findall(r"^```c\n(.*?)^```", page, re.M | re.S)[0])
-    subprocess.run(["cc", "-Wall", "-Werror", "-c", "-Ifirmware", "main.c"], check=True)
-    check_outputs(
-        firmware.run(firmware.M4, firmware.exported(firmware.M4, model, folder / "board"), inputs), model, inputs
-    )

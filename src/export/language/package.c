@@ -1,4 +1,4 @@
-// A checkpoint as an nnpackage. docs/language-models.md describes it, and every later release must read it.
+// A checkpoint as an nnpackage. docs/formats.md describes it, and every later release must read it.
 #include "export/language/package.h"
 
 #include "satu/text.h"

@@ -47,7 +47,11 @@ satu_status satu_save_zip(const char *path, const satu_new_zip *contents, satu_e
   if (zipped_fill(archive, contents) && zip_close(archive) == 0) {
     status = zipped_save_source(source, path, err);
   } else {
-    status = satu_fail(err, SATU_IO_ERROR, "cannot write %.1000s: %s", path, zip_strerror(archive));
+    // The archive is made in memory, and libzip records no cause for some allocations that fail.
+    const int cause = zip_error_code_zip(zip_get_error(archive));
+    status = cause == ZIP_ER_OK || cause == ZIP_ER_MEMORY || cause == ZIP_ER_ZLIB
+                 ? satu_no_memory(err)
+                 : satu_fail(err, SATU_IO_ERROR, "cannot write %.1000s: %s", path, zip_strerror(archive));
     zip_discard(archive);
   }
   zip_source_free(source);

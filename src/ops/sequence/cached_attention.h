@@ -1,4 +1,4 @@
-// Causal attention with grouped heads over a key-value cache. docs/language-models.md has the composite it stands for.
+// Causal attention with grouped heads over a key-value cache. docs/formats.md has the composite it stands for.
 #ifndef SATU_OPS_SEQUENCE_CACHED_ATTENTION_H
 #define SATU_OPS_SEQUENCE_CACHED_ATTENTION_H
 

@@ -1,5 +1,5 @@
 // The state of an exported training step, as firmware stores it. The exported code and the host both judge it here.
-// docs/training.md describes the format, which every later release must read.
+// docs/formats.md describes the format, which every later release must read.
 #ifndef SATU_OPS_TRAIN_LEARNT_H
 #define SATU_OPS_TRAIN_LEARNT_H
 

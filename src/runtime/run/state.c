@@ -1,4 +1,4 @@
-// Resetting, saving and restoring a session's state. docs/c-api.md describes the saved form.
+// Resetting, saving and restoring a session's state. docs/formats.md describes the saved form.
 #include "runtime/run/session.h"
 
 enum { STATE_VERSION = 1, STATE_VERSION_WITH_SAMPLES = 2 };
