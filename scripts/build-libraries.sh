@@ -93,6 +93,7 @@ build() {
       "zlib.h zconf.h" ;;
     cjson)
       name=libcjson defines=-DCJSON_HIDE_SYMBOLS flags="$flags $defines"
+      flags="$flags -D__USE_MINGW_ANSI_STDIO=0" # MinGW's own sscanf crashes when an allocation fails.
       from_sources cjson cJSON.c cJSON.h cjson
       ;;
     libzip)

@@ -45,6 +45,7 @@ foreach(source ${test_sources})
     target_link_options(${name} PRIVATE LINKER:--wrap=satu_now_ns,--wrap=nanosleep)
   endif()
 endforeach()
+target_link_libraries(test_tools_allocation PRIVATE PkgConfig::PACKAGES)
 target_link_options(test_threads PRIVATE LINKER:--wrap=satu_thread_start)
 target_link_options(test_train PRIVATE LINKER:--wrap=satu_fs_write,--wrap=satu_fs_flush,--wrap=satu_fs_commit)
 

@@ -1,4 +1,5 @@
 // The tools, the readers, sound and chat give a status when the heap fails, and never another answer.
+#include <cJSON.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -239,6 +240,7 @@ static void each_allocation_may_fail(void **state) {
   }
 
 int main(void) {
+  cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = malloc, .free_fn = free}); // So that a shared cJSON meets failures too.
   const struct CMUnitTest tests[] = {
       TOOL(report),
       TOOL(plan_board),

@@ -5,6 +5,7 @@
 #ifndef SATU_CORE_ONLY
 
 #include <cJSON.h>
+#include <errno.h>
 
 enum { JINJA_MOST_JSON_DEPTH = 128 };
 
@@ -72,7 +73,9 @@ static jinja_value jinja_json_value(jinja_engine *e, const cJSON *json, const ch
 jinja_value satu_jinja_read_json(jinja_engine *e, const char *text) {
   jinja_survey_json(e, text);
   const char *end = text;
+  errno = 0;
   e->json = cJSON_ParseWithOpts(text, &end, true);
+  if (!e->json && errno == ENOMEM) satu_jinja_stop(e, SATU_NO_MEMORY, "out of memory");
   if (!e->json) satu_jinja_stop(e, SATU_INVALID_ARGUMENT, "the variables are not valid JSON, at byte %td", end - text);
   if (!cJSON_IsObject(e->json)) satu_jinja_stop(e, SATU_INVALID_ARGUMENT, "the variables must be a JSON object");
   return jinja_json_value(e, e->json, &text);
