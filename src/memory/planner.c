@@ -46,33 +46,42 @@ static int planner_priority(const satu_buffer *chain) {
 #endif
 }
 
-// Of the unsettled chains with the highest priority, the one that needs the most bytes, and of equals the earliest.
-static satu_buffer *planner_largest(satu_buffer *list, size_t *bytes) {
-  satu_buffer *largest = NULL;
+static size_t planner_chain_bytes(const satu_buffer *chain) {
+  size_t bytes = 0;
+  for (; chain; chain = chain->overwriter) bytes = satu_max_size(bytes, chain->bytes);
+  return bytes;
+}
+
+// By priority, and then by size.
+static bool planner_goes_before(const satu_buffer *a, const satu_buffer *b) {
+  if (planner_priority(a) != planner_priority(b)) return planner_priority(a) > planner_priority(b);
+  return planner_chain_bytes(a) > planner_chain_bytes(b);
+}
+
+// The chain to place after `previous`, and of equals the earliest. Layers repeat, so there is mostly an equal one soon
+// after it, which saves a search of the whole list.
+static satu_buffer *planner_next_chain(satu_buffer *list, satu_buffer *previous) {
+  for (satu_buffer *chain = previous; SATU_ON_HOST && chain; chain = chain->next)
+    if (!chain->settled && !planner_goes_before(previous, chain)) return chain;
+  satu_buffer *best = NULL;
   for (; list; list = list->next)
-    for (const satu_buffer *own = list; own && !list->settled; own = own->overwriter)
-      if (!largest ||
-          (planner_priority(list) == planner_priority(largest) ? own->bytes > *bytes
-                                                               : planner_priority(list) > planner_priority(largest))) {
-        largest = list;
-        *bytes = own->bytes;
-      }
-  return largest;
+    if (!list->settled && (!best || planner_goes_before(list, best))) best = list;
+  return best;
 }
 
 void satu_place_buffers(satu_buffer *list, size_t capacity, const satu_step_order *order, size_t used[2]) {
   planner_make_chains(list);
   satu_buffer *placed[2] = {NULL, NULL};
   used[0] = used[1] = 0;
-  size_t bytes = 0;
-  for (satu_buffer *buffer; (buffer = planner_largest(list, &bytes));) {
-    size_t offset = planner_find_gap(buffer, placed[0], order);
+  for (satu_buffer *chain = NULL; (chain = planner_next_chain(list, chain));) {
+    const size_t bytes = planner_chain_bytes(chain);
+    size_t offset = planner_find_gap(chain, placed[0], order);
     const bool slow = offset + bytes > capacity;
-    if (slow) offset = planner_find_gap(buffer, placed[1], order);
+    if (slow) offset = planner_find_gap(chain, placed[1], order);
     used[slow] = satu_max_size(used[slow], offset + bytes);
     satu_buffer **link = &placed[slow];
     while (*link && (*link)->offset < offset) link = &(*link)->higher;
-    for (; buffer; buffer = buffer->overwriter) {
+    for (satu_buffer *buffer = chain; buffer; buffer = buffer->overwriter) {
       buffer->offset = offset;
       buffer->slow = slow;
       buffer->settled = true;
