@@ -138,3 +138,11 @@ cli_ports cli_job_ports(const cli_job *job, const satu_outline_entry *entry, boo
                      .aliases = outputs ? entry->output_aliases : entry->input_aliases,
                      .count = list.count};
 }
+
+satu_status cli_job_stored_inputs(cli_job *job, cli_ports *inputs, satu_error *err) {
+  const satu_outline_entry *entry;
+  CLI_TRY(cli_job_open_outline(job, err));
+  CLI_TRY(cli_job_find_entry(job, job->options.signature, &entry, err));
+  *inputs = cli_job_ports(job, entry, false);
+  return SATU_OK;
+}

@@ -71,6 +71,8 @@ typedef struct {
   const char *const *aliases;
 } cli_ports;
 cli_ports cli_job_ports(const cli_job *job, const satu_outline_entry *entry, bool outputs);
+// The inputs of the signature that the flags name. It opens the outline.
+satu_status cli_job_stored_inputs(cli_job *job, cli_ports *inputs, satu_error *err);
 
 static inline const satu_outline_tensor *cli_port(const cli_ports *ports, size_t index) {
   return satu_outline_get_tensor(ports->outline, ports->graph, (size_t)ports->indices[index]);

@@ -77,6 +77,10 @@ typedef struct {
   bool json, steps, float_io, bgr, rgb, help, version;
 } cli_options;
 
+static inline bool cli_has_picture_flags(const cli_options *o) {
+  return o->mean.count > 0 || o->std.count > 0 || o->fit || o->bgr || o->rgb;
+}
+
 // Call once. A failure is wrong usage. The words that are no flags are gathered at the start of `argv`.
 satu_status cli_parse_options(int argc, char **argv, cli_options *options, satu_error *err);
 

@@ -65,8 +65,8 @@ satu_status cli_pair_write(const cli_pair *pair, size_t index, const cli_array a
       cli_array_type(satu_tensor_type(tensors[0])) != type && cli_array_type(satu_tensor_type(tensors[1])) == type;
   const size_t other = 1 - lead;
   CLI_TRY(cli_array_write(&arrays[lead], tensors[lead], floats, err));
-  const bool reals = type == SATU_FLOAT16 || type == SATU_FLOAT32 || type == SATU_FLOAT64;
-  const bool quantized = !reals && satu_tensor_holds_reals(tensors[lead]) && satu_tensor_holds_reals(tensors[other]);
+  const bool quantized =
+      !cli_is_float(type) && satu_tensor_holds_reals(tensors[lead]) && satu_tensor_holds_reals(tensors[other]);
   if (quantized) return cli_copy_values(tensors[lead], tensors[other], &arrays[other], err);
   return cli_pair_wrap(pair, other, cli_array_write(&arrays[other], tensors[other], true, err), err);
 }

@@ -6,10 +6,6 @@
 
 #define score_fail(err, ...) cli_fail(err, SATU_INVALID_ARGUMENT, __VA_ARGS__)
 
-static bool score_is_real(const cli_array *array) {
-  return array->type == SATU_FLOAT16 || array->type == SATU_FLOAT32 || array->type == SATU_FLOAT64;
-}
-
 // The position of the first target that is no whole number below `classes`, or their count.
 static size_t score_first_non_class(const cli_array *targets, size_t classes) {
   size_t i = 0;
@@ -30,14 +26,10 @@ static bool score_is_one_hot(const cli_array *targets, size_t classes) {
   return true;
 }
 
-static bool score_is_plain_number(const cli_array *array) {
-  return array->type != SATU_STRING && array->type != SATU_COMPLEX64 && array->type != SATU_COMPLEX128;
-}
-
 static satu_status score_choose_kind(const cli_array *output, cli_task *task, satu_error *err) {
   const cli_array *targets = &task->targets;
   const size_t count = cli_elements(targets), each = count / (size_t)targets->dim[0], size = cli_elements(output);
-  if (!score_is_plain_number(targets))
+  if (!cli_is_real_number(targets->type))
     return score_fail(err, "targets must be numbers, not %s", satu_type_name(targets->type));
   for (size_t i = 0; i < count; i++)
     if (!isfinite(cli_array_number(targets, i)))
@@ -55,7 +47,7 @@ static satu_status score_choose_kind(const cli_array *output, cli_task *task, sa
                       cli_shape_text(output).text, size, task->rows);
   if (task->classes > 1 && score_is_one_hot(targets, task->classes))
     task->kind = CLI_TARGET_ONE_HOT;
-  else if (!score_is_real(output))
+  else if (!cli_is_float(output->type))
     task->kind = CLI_TARGET_CHOICE;
   else
     task->kind = size == 1 && score_first_non_class(targets, 2) == count ? CLI_TARGET_BINARY : CLI_TARGET_VALUES;
@@ -64,7 +56,7 @@ static satu_status score_choose_kind(const cli_array *output, cli_task *task, sa
 
 satu_status cli_task_of(const cli_array *output, const cli_array *targets, cli_task *task, satu_error *err) {
   const size_t size = cli_elements(output);
-  if (size == 0 || !score_is_plain_number(output))
+  if (size == 0 || !cli_is_real_number(output->type))
     return score_fail(err, "an output of %s %s cannot be scored", satu_type_name(output->type),
                       cli_shape_text(output).text);
   const size_t classes = cli_max_size(cli_class_count(output), 1);
@@ -94,7 +86,7 @@ static int64_t score_best(const cli_array *scores, size_t start, size_t classes)
 
 int64_t cli_task_choice(const cli_task *task, const cli_array *output, size_t row) {
   if (task->classes > 1) return score_best(output, row * task->classes, task->classes);
-  return score_is_real(output) ? -1 : (int64_t)cli_array_number(output, row);
+  return cli_is_float(output->type) ? -1 : (int64_t)cli_array_number(output, row);
 }
 
 static void score_rank_row(const cli_task *task, const cli_array *output, size_t row, size_t right, cli_score *score) {

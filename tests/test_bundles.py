@@ -158,6 +158,8 @@ def test_another_format_is_named(contents, message, tmp_path):
 def test_a_folder_is_named_by_what_it_holds(tmp_path):
     (tmp_path / "saved_model.pb").touch()
     assert "from_saved_model" in refusal("inspect", tmp_path)
+    (tmp_path / "net.onnx").touch()
+    assert "Give the path of a model in it: net.onnx" in refusal("inspect", tmp_path)
     (tmp_path / "net_float32.tflite").touch()
     assert "Give the path of a model in it: net_float32.tflite" in refusal("inspect", tmp_path)
 

@@ -123,7 +123,7 @@ def test_a_manifest_with_comments_and_trailing_commas(pack):
     ("text", "byte"), [(b'/* a */ {"models": /* b', 19), (b'{"models": ["a",,]}', 17), (b'{"a": 1/**/2}', 11)]
 )
 def test_a_comment_hides_no_mistake(text, byte):
-    with pytest.raises(satu.Error, match=f"not valid JSON from byte {byte} on"):
+    with pytest.raises(satu.Error, match=f"is not JSON: it goes wrong at byte {byte}$"):
         satu.load(as_zip({MANIFEST: text}))
 
 
@@ -197,9 +197,9 @@ def chain_with(**changes):
 INVALID = [
     ({"model.tflite": ADD_ONE, "MANIFEST": b"{}"}, "it has no metadata/MANIFEST"),
     ({MANIFEST: b""}, "not valid JSON"),
-    ({MANIFEST: b'{"models": ["a"] "b"}'}, "not valid JSON from byte 17"),
+    ({MANIFEST: b'{"models": ["a"] "b"}'}, "goes wrong at byte 17"),
     ({MANIFEST: b"[" * 100_000}, "not valid JSON"),
-    ({MANIFEST: b"[]"}, "not a JSON object"),
+    ({MANIFEST: b"[]"}, "does not hold a JSON object"),
     ({MANIFEST: b" " * (2**20 + 1)}, "past the limit of 1048576"),
     (contents(), "names no model"),
     (contents(models="a"), '"models" is not a list'),

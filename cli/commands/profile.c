@@ -6,6 +6,7 @@
 #include "io/files.h"
 #include "io/inputs.h"
 #include "io/save.h"
+#include "support/paths.h"
 
 static struct { bool html; } profile_given;
 
@@ -145,8 +146,7 @@ static satu_status profile_write_page(FILE *stream, const void *context, satu_er
 // `--html PAGE.html` reads as a flag with a value, so that word is not taken for an input.
 static const char *profile_take_page_path(cli_options *options) {
   const char *last = profile_given.html && options->input_count > 0 ? options->inputs[options->input_count - 1] : "";
-  const char *ending = strrchr(last, '.');
-  if (!ending || (strcmp(ending, ".html") != 0 && strcmp(ending, ".htm") != 0)) return NULL;
+  if (!cli_has_extension(last, (const char *[]){".html", ".htm", NULL})) return NULL;
   options->input_count--;
   cli_forget_input(last);
   return last;

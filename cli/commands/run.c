@@ -7,6 +7,7 @@
 #include "print/draw.h"
 #include "print/metadata.h"
 #include "print/summary.h"
+#include "support/paths.h"
 
 static struct {
   const char *output_folder, *labels, *drawing, *tokenizer;
@@ -196,8 +197,9 @@ static void run_print_json(cli_job *job, const run_results *results) {
 // got.
 static void run_note_other_models(const cli_job *job) {
   const size_t count = satu_model_signature_count(job->model);
-  const char *ending = count > 1 ? strrchr(satu_model_signature_name(job->model, 0), '.') : NULL;
-  if (job->options.signature || !ending || (strcmp(ending, ".tflite") != 0 && strcmp(ending, ".circle") != 0)) return;
+  if (job->options.signature || count < 2) return;
+  if (!cli_has_extension(satu_model_signature_name(job->model, 0), (const char *[]){".tflite", ".circle", NULL}))
+    return;
   satu_error note;
   cli_error_set(&note, "this runs %.200s; --signature chooses another:", satu_model_signature_name(job->model, 0));
   for (size_t i = 1; i < count; i++) cli_error_append(&note, " %.200s", satu_model_signature_name(job->model, i));

@@ -23,10 +23,8 @@ typedef struct {
 } listen_work;
 
 static satu_status listen_find_open_axes(cli_job *job, unsigned *open_dims, satu_error *err) {
-  const satu_outline_entry *entry;
-  CLI_TRY(cli_job_open_outline(job, err));
-  CLI_TRY(cli_job_find_entry(job, job->options.signature, &entry, err));
-  const cli_ports ports = cli_job_ports(job, entry, false);
+  cli_ports ports;
+  CLI_TRY(cli_job_stored_inputs(job, &ports, err));
   *open_dims = cli_port(&ports, 0)->open_dims;
   return SATU_OK;
 }
@@ -120,7 +118,7 @@ static size_t listen_array_channels(const cli_array *array) {
 
 static satu_status listen_to_array(listen_work *w, const cli_array *array, satu_error *err) {
   const size_t channels = listen_array_channels(array), count = cli_elements(array);
-  const bool real = array->type == SATU_FLOAT16 || array->type == SATU_FLOAT32 || array->type == SATU_FLOAT64;
+  const bool real = cli_is_float(array->type);
   if (channels == 0 || (!real && array->type != SATU_INT16))
     return cli_fail(err, SATU_INVALID_ARGUMENT,
                     "it holds %s %s, but a recording is floats or int16, as [frames] or [frames, channels]",

@@ -91,7 +91,7 @@ static satu_status train_check_flags(train_work *w, satu_error *err) {
   if (train_given.val_split < 0 || train_given.val_split >= 1)
     return cli_wrong_usage(job, err, "--val-split takes a share from 0 to below 1, not %g", train_given.val_split);
   if (job->options.signature) return cli_wrong_usage(job, err, "train takes no --signature: it trains the main graph");
-  if (word && (!train_given.plot || !strrchr(word, '.') || strcmp(strrchr(word, '.'), ".svg") != 0))
+  if (word && (!train_given.plot || !cli_has_extension(word, (const char *[]){".svg", NULL})))
     return cli_wrong_usage(job, err, "train takes one model, and with --plot a file that ends in .svg, not \"%s\"",
                            word);
   w->plot = word ? word : train_beside_output(job, ".svg");

@@ -120,6 +120,19 @@ double cli_distance(double a, double b) {
   return a == b ? 0 : fabs(a - b);
 }
 
+bool cli_holds_pixels(const cli_array *array) {
+  const bool colours = array->rank == 3 && (array->dim[2] == 1 || array->dim[2] == 3);
+  return array->type == SATU_UINT8 && (array->rank == 2 || colours);
+}
+
+satu_image cli_pixels_as_image(const cli_array *array) {
+  return (satu_image){.size = sizeof(satu_image),
+                      .format = array->rank == 3 && array->dim[2] == 3 ? SATU_PIXELS_RGB : SATU_PIXELS_GREY,
+                      .pixels = array->data,
+                      .width = (size_t)array->dim[1],
+                      .height = (size_t)array->dim[0]};
+}
+
 cli_array cli_array_slice(const cli_array *array, size_t index) {
   cli_array slice = {.type = array->type, .rank = array->rank - 1};
   memcpy(slice.dim, array->dim + 1, (size_t)slice.rank * sizeof slice.dim[0]);
@@ -186,8 +199,7 @@ static satu_status array_write_elements(const cli_array *array, satu_tensor *ten
 }
 
 satu_status cli_array_write(const cli_array *array, satu_tensor *tensor, bool floats, satu_error *err) {
-  const bool is_float = array->type == SATU_FLOAT16 || array->type == SATU_FLOAT32 || array->type == SATU_FLOAT64;
-  const bool convertible = is_float && satu_tensor_holds_reals(tensor);
+  const bool convertible = cli_is_float(array->type) && satu_tensor_holds_reals(tensor);
   if (array->type != cli_array_type(satu_tensor_type(tensor)) && !(convertible && floats))
     return cli_fail(err, SATU_INVALID_ARGUMENT, "the file holds %s, not %s%s", satu_type_name(array->type),
                     satu_type_name(satu_tensor_type(tensor)), convertible ? "; --float-io converts it" : "");

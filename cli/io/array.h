@@ -2,6 +2,7 @@
 #ifndef SATU_CLI_IO_ARRAY_H
 #define SATU_CLI_IO_ARRAY_H
 
+#include "satu/image.h"
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/region.h"
@@ -16,6 +17,12 @@ typedef struct {
 
 static inline bool cli_present(const cli_array *array) { return array->type != SATU_TYPE_NONE; }
 static inline int64_t cli_last_dim(const cli_array *array) { return array->rank > 0 ? array->dim[array->rank - 1] : 1; }
+
+static inline bool cli_is_float(satu_type type) {
+  return type == SATU_FLOAT16 || type == SATU_FLOAT32 || type == SATU_FLOAT64;
+}
+static inline bool cli_is_complex(satu_type type) { return type == SATU_COMPLEX64 || type == SATU_COMPLEX128; }
+static inline bool cli_is_real_number(satu_type type) { return type != SATU_STRING && !cli_is_complex(type); }
 
 size_t cli_element_size(satu_type type);
 size_t cli_elements(const cli_array *array);
@@ -42,6 +49,10 @@ int64_t cli_integer_at(const cli_array *array, size_t index); // Of an array of 
 
 // How far apart two numbers are. A NaN is the same as another, and endlessly far from a number.
 double cli_distance(double a, double b);
+
+// Whether it is a picture: uint8 of [H,W], or of [H,W,C] with C 1 or 3. The second takes such an array.
+bool cli_holds_pixels(const cli_array *array);
+satu_image cli_pixels_as_image(const cli_array *array);
 
 // The array at `index` along the first axis.
 cli_array cli_array_slice(const cli_array *array, size_t index);

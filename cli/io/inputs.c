@@ -94,10 +94,8 @@ static satu_status inputs_assign(cli_job *job, cli_inputs *inputs, satu_error *e
 static satu_status inputs_fit_open_sizes(cli_job *job, size_t index, const satu_image_shape *layout,
                                          const satu_image *pixels, satu_error *err) {
   if (layout->height > 1 && layout->width > 1) return SATU_OK;
-  const satu_outline_entry *entry;
-  CLI_TRY(cli_job_open_outline(job, err));
-  CLI_TRY(cli_job_find_entry(job, job->options.signature, &entry, err));
-  const cli_ports ports = cli_job_ports(job, entry, false);
+  cli_ports ports;
+  CLI_TRY(cli_job_stored_inputs(job, &ports, err));
   const unsigned open_dims = cli_port(&ports, index)->open_dims;
 
   satu_tensor *tensor = satu_session_input(job->session, index);

@@ -52,22 +52,16 @@ static cli_array samples_slice(const cli_pair *pair, const cli_sample_file *file
   return pair->jobs[0]->options.steps ? cli_array_slice(&sample, step) : sample;
 }
 
-static bool samples_hold_pixels(const cli_array *sample) {
-  const bool colours = sample->rank == 3 && (sample->dim[2] == 1 || sample->dim[2] == 3);
-  return sample->type == SATU_UINT8 && (sample->rank == 2 || colours);
-}
-
 // Without flags, pixels are pictures for a model that was trained on pictures, and for one that cannot take them as
 // they are. A float model that states nothing is then refused with the usual normalisations.
 static bool samples_are_pictures(const cli_pair *pair, size_t index, const cli_array *sample) {
-  const cli_options *options = &pair->jobs[0]->options;
-  if (options->mean.count > 0 || options->std.count > 0 || options->fit || options->bgr || options->rgb) return true;
+  if (cli_has_picture_flags(&pair->jobs[0]->options)) return true;
   bool trained = false, suited = false, as_they_are = false;
   for (size_t side = 0; side < pair->count; side++) {
     const satu_tensor *input = cli_pair_input(pair, side, index);
     const satu_type type = satu_tensor_type(input);
     satu_image_shape shape;
-    if (!samples_hold_pixels(sample) || satu_image_shape_of(input, SATU_LAYOUT_FROM_SHAPE, &shape, NULL) != SATU_OK)
+    if (!cli_holds_pixels(sample) || satu_image_shape_of(input, SATU_LAYOUT_FROM_SHAPE, &shape, NULL) != SATU_OK)
       return false;
     const satu_port_metadata *port = cli_input_metadata(pair->jobs[side], side ? pair->inputs[index] : index);
     trained |= port->picture != NULL;
@@ -90,7 +84,7 @@ static satu_status samples_prepare(const cli_pair *pair, size_t index, cli_sampl
 
   const cli_array sample = samples_slice(pair, file, 0, 0);
   file->pictures = samples_are_pictures(pair, index, &sample);
-  if (file->pictures && !samples_hold_pixels(&sample))
+  if (file->pictures && !cli_holds_pixels(&sample))
     return samples_fail(err, "the flags for pictures need samples of uint8 [H,W] or [H,W,C] with C 1 or 3, not %s %s",
                         satu_type_name(sample.type), cli_shape_text(&sample).text);
   for (size_t side = 0; side < pair->count; side++) {
@@ -140,11 +134,7 @@ static satu_status samples_write(const cli_pair *pair, const cli_sample_file *fi
     arrays[side].type = sample->type;
     arrays[side].data = sample->data;
     if (!file->pictures) continue;
-    const satu_image image = {.size = sizeof image,
-                              .format = sample->rank == 3 && sample->dim[2] == 3 ? SATU_PIXELS_RGB : SATU_PIXELS_GREY,
-                              .pixels = sample->data,
-                              .width = (size_t)sample->dim[1],
-                              .height = (size_t)sample->dim[0]};
+    const satu_image image = cli_pixels_as_image(sample);
     CLI_TRY(satu_image_write(cli_pair_input(pair, side, input), &image, &file->picture_options[side], NULL, err));
   }
   return file->pictures ? SATU_OK : cli_pair_write(pair, input, arrays, err);

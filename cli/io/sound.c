@@ -6,20 +6,17 @@
 #include <sndfile.h>
 #include <soxr.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "satu/audio.h"
+#include "support/paths.h"
 
 enum { SOUND_BLOCK_FRAMES = 1024 }; // Few enough for a live stream to be answered promptly.
 
 bool cli_named_as_sound(const char *path) {
-  static const char *const endings[] = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3",
-                                        ".aif", ".aiff", ".caf", ".m4a", ".aac",  ".wma"};
-  const char *ending = strrchr(path, '.');
-  for (size_t i = 0; ending && i < CLI_LENGTH(endings); i++)
-    if (strcasecmp(ending, endings[i]) == 0) return true;
-  return false;
+  static const char *const extensions[] = {".wav",  ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif",
+                                           ".aiff", ".caf",  ".m4a", ".aac", ".wma",  NULL};
+  return cli_has_extension(path, extensions);
 }
 
 // A question mark stands for any byte.

@@ -37,7 +37,7 @@ static cli_npz_choice data_choose_array(cli_job *job, const data_side *side, siz
 static satu_status data_check_array(const cli_array *array, satu_error *err) {
   if (array->rank == 0 || cli_elements(array) == 0)
     return data_fail(err, "its shape %s has no samples along a first axis", cli_shape_text(array).text);
-  if (array->type != SATU_STRING && array->type != SATU_COMPLEX64 && array->type != SATU_COMPLEX128) return SATU_OK;
+  if (cli_is_real_number(array->type)) return SATU_OK;
   return data_fail(err, "it holds %s, but training needs real numbers", satu_type_name(array->type));
 }
 
@@ -65,15 +65,14 @@ static satu_status data_read_sources(cli_job *job, const data_side *side, cli_tr
   return SATU_OK;
 }
 
-static bool data_holds_pixels(const cli_array *array) {
-  const bool colours = array->rank == 4 && (array->dim[3] == 1 || array->dim[3] == 3);
-  return array->type == SATU_UINT8 && (array->rank == 3 || colours);
+static bool data_holds_pixels(const cli_array *samples) {
+  const cli_array first = cli_array_slice(samples, 0);
+  return cli_holds_pixels(&first);
 }
 
 // Without flags, pixels are pictures for a model that was trained on pictures.
 static bool data_are_pictures(cli_job *job, size_t index, const cli_array *array) {
-  const cli_options *o = &job->options;
-  if (o->mean.count > 0 || o->std.count > 0 || o->fit || o->bgr || o->rgb) return true;
+  if (cli_has_picture_flags(&job->options)) return true;
   const satu_port_metadata *port = data_holds_pixels(array) ? cli_input_metadata(job, index) : NULL;
   return port && port->picture;
 }
@@ -173,9 +172,6 @@ static satu_status data_refuse_shape(const cli_train_source *source, const char 
                    cli_shape_text(&source->array).text, what, index, cli_shape_text(&wanted).text);
 }
 
-static bool data_is_float(satu_type type) {
-  return type == SATU_FLOAT16 || type == SATU_FLOAT32 || type == SATU_FLOAT64;
-}
 static bool data_is_index(satu_type type) { return type == SATU_INT32 || type == SATU_INT64; }
 
 static satu_status data_check_pictures(const cli_train_source *source, const satu_tensor *input, satu_error *err) {
@@ -204,7 +200,7 @@ satu_status cli_train_check_input(cli_job *job, const cli_train_data *data, cons
   const cli_array shape = cli_shape_of(row);
   if (!data_fits(&source->array, &shape)) return data_refuse_shape(source, "input", index, &shape, data->count, err);
   const satu_type given = source->array.type, wanted = shape.type;
-  const bool convertible = data_is_float(given) && satu_tensor_holds_reals(row);
+  const bool convertible = cli_is_float(given) && satu_tensor_holds_reals(row);
   if (given == wanted || (convertible && (wanted == SATU_FLOAT32 || job->options.float_io)) ||
       (data_is_index(given) && data_is_index(wanted)))
     return SATU_OK;
@@ -243,16 +239,13 @@ satu_status cli_train_check_data(cli_job *job, cli_train_data *data, const cli_t
 
 static satu_status data_load_picture(const cli_train_source *source, size_t sample, satu_tensor *row,
                                      cli_region *scratch, satu_error *err) {
-  const cli_array *array = &source->array;
-  satu_image image = {.size = sizeof image,
-                      .format = array->rank == 4 && array->dim[3] == 3 ? SATU_PIXELS_RGB : SATU_PIXELS_GREY,
-                      .pixels = NULL,
-                      .width = (size_t)array->dim[2],
-                      .height = (size_t)array->dim[1]};
-  if (source->files)
+  satu_image image;
+  if (source->files) {
     CLI_TRY(cli_picture_read(source->files[sample], scratch, &image, err));
-  else
-    image.pixels = cli_array_slice(array, sample).data;
+  } else {
+    const cli_array pixels = cli_array_slice(&source->array, sample);
+    image = cli_pixels_as_image(&pixels);
+  }
   return satu_image_write(row, &image, &source->picture_options, NULL, err);
 }
 

@@ -1,6 +1,5 @@
 // A data set that is a folder of pictures, or of sounds, for each class.
 #include <stdlib.h>
-#include <strings.h>
 
 #include "io/files.h"
 #include "io/picture.h"
@@ -25,11 +24,8 @@ typedef struct {
 } folders_listing;
 
 static bool folders_named_as_picture(const char *path) {
-  static const char *const endings[] = {".png", ".jpg", ".jpeg", ".bmp", ".webp"};
-  const char *ending = strrchr(path, '.');
-  for (size_t i = 0; ending && i < CLI_LENGTH(endings); i++)
-    if (strcasecmp(ending, endings[i]) == 0) return true;
-  return false;
+  static const char *const extensions[] = {".png", ".jpg", ".jpeg", ".bmp", ".webp", NULL};
+  return cli_has_extension(path, extensions);
 }
 
 typedef enum { FOLDERS_OTHER, FOLDERS_PICTURE, FOLDERS_SOUND } folders_kind;
@@ -75,10 +71,8 @@ static satu_status folders_add_file(folders_listing *l, const char *path, size_t
 
 // Sets the listing's input, unless the model cannot take windows of sounds.
 static satu_status folders_expect_sounds(cli_job *job, folders_listing *l, satu_error *err) {
-  const satu_outline_entry *entry;
-  CLI_TRY(cli_job_open_outline(job, err));
-  CLI_TRY(cli_job_find_entry(job, job->options.signature, &entry, err));
-  const cli_ports ports = cli_job_ports(job, entry, false);
+  cli_ports ports;
+  CLI_TRY(cli_job_stored_inputs(job, &ports, err));
   if (ports.count != 1) return folders_fail(err, "sounds fill one input, but the model has %zu", ports.count);
   l->input = cli_port(&ports, 0)->tensor;
   CLI_TRY(cli_sound_options(job, l->input, &l->options, err));

@@ -1,5 +1,6 @@
 #include "print/output.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <utf8proc.h>
 
@@ -101,6 +102,11 @@ cli_text cli_duration_text(double nanoseconds) {
 
 cli_text cli_bytes_text(double bytes) { return output_scaled(bytes, (const char *[]){" B", " kB", " MB", " GB"}); }
 cli_text cli_count_text(double count) { return output_scaled(count, (const char *[]){"", " k", " M", " G"}); }
+
+double cli_tick_step(double least) {
+  const double power = pow(10, floor(log10(least)));
+  return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+}
 
 void cli_print_tensor(const char *name, const char *alias, const cli_array *shape, const satu_tensor *quantized,
                       unsigned open_dims) {

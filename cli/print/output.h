@@ -8,7 +8,7 @@
 #include "io/array.h"
 #include "support/bytes.h"
 
-// Call first. It makes the C library read and write UTF-8, whatever the user's locale.
+// Call first. Afterwards cJSON ends the program if it runs out of memory.
 void cli_output_start(void);
 
 bool cli_is_utf8(cli_string text);
@@ -25,6 +25,9 @@ void cli_print_message(const char *message);
 cli_text cli_duration_text(double nanoseconds); // "1.23 ms"
 cli_text cli_bytes_text(double bytes);          // "4.56 MB"
 cli_text cli_count_text(double count);          // "7.89 G"
+
+// For the ticks of a chart: the next number from `least` up that is 1, 2 or 5 times a power of ten.
+double cli_tick_step(double least);
 
 // Prints `"alias" (name) int8 [1,4]` and any quantization of `quantized`, which may be NULL. Bit i of `open_dims` shows
 // dimension i as "?".

@@ -108,11 +108,8 @@ static void page_summary(const page_writer *page, const cli_job *job) {
 
 // ---- The chart ----
 
-// 1, 2 or 5 times a power of ten, of which at most `most` fit in `range`.
-static double page_tick(double range, int most) {
-  const double least = fmax(range / most, 1), power = pow(10, floor(log10(least)));
-  return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
-}
+// A step of which at most `most` fit in `range`.
+static double page_tick(double range, int most) { return cli_tick_step(fmax(range / most, 1)); }
 
 static void page_level(const page_writer *page, double y, const char *label) {
   page_print(

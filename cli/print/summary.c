@@ -21,12 +21,8 @@ typedef struct {
   bool labelled;
 } summary_top;
 
-static bool summary_is_complex(const cli_array *array) {
-  return array->type == SATU_COMPLEX64 || array->type == SATU_COMPLEX128;
-}
-
 static bool summary_has_range(const cli_array *array) {
-  return array->type != SATU_STRING && !summary_is_complex(array) && cli_elements(array) > 0;
+  return cli_is_real_number(array->type) && cli_elements(array) > 0;
 }
 
 size_t cli_class_count(const cli_array *array) {
@@ -136,7 +132,7 @@ void cli_summary_print(const cli_summary *summary, size_t index) {
 }
 
 static void summary_add_values(const cli_array *numbers, cJSON *output) {
-  if (summary_is_complex(numbers)) return;
+  if (cli_is_complex(numbers->type)) return;
   cJSON *values = cJSON_AddArrayToObject(output, "first_values");
   for (size_t i = 0; i < cli_elements(numbers) && i < SUMMARY_VALUES; i++) {
     if (numbers->type == SATU_STRING)

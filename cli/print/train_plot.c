@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "io/save.h"
+#include "print/output.h"
 
 enum { PLOT_WIDTH = 440, PLOT_HEIGHT = 320, PLOT_LEFT = 64, PLOT_RIGHT = 420, PLOT_TOP = 44, PLOT_BOTTOM = 270 };
 
@@ -35,11 +36,8 @@ static double plot_y(const plot_panel *p, double value) {
   return PLOT_BOTTOM - (PLOT_BOTTOM - PLOT_TOP) * (value - p->low) / (p->high - p->low);
 }
 
-// 1, 2 or 5 times a power of ten, which cuts the span into at most six parts.
-static double plot_step(double span) {
-  const double power = pow(10, floor(log10(span / 6))), ratio = span / 6 / power;
-  return power * (ratio <= 1 ? 1 : ratio <= 2 ? 2 : ratio <= 5 ? 5 : 10);
-}
+// A step that cuts the span into at most six parts.
+static double plot_step(double span) { return cli_tick_step(span / 6); }
 
 static void plot_axes(plot_panel *p) {
   p->low = p->accuracy ? 99 : 0;

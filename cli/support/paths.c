@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 char *cli_join_path(cli_region *region, const char *folder, const char *name) {
   const size_t length = strlen(folder);
@@ -16,6 +17,13 @@ char *cli_join_path(cli_region *region, const char *folder, const char *name) {
 const char *cli_last_name(const char *path) {
   for (const char *separator; (separator = strpbrk(path, CLI_SEPARATORS));) path = separator + 1;
   return path;
+}
+
+bool cli_has_extension(const char *path, const char *const *extensions) {
+  const char *own = strrchr(path, '.');
+  for (; own && *extensions; extensions++)
+    if (strcasecmp(own, *extensions) == 0) return true;
+  return false;
 }
 
 bool cli_are_one_file(cli_file_facts a, cli_file_facts b) {

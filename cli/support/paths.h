@@ -10,6 +10,9 @@
 char *cli_join_path(cli_region *region, const char *folder, const char *name);
 
 const char *cli_last_name(const char *path); // What follows the last separator.
+// Whether the name ends in one of these extensions, in any case. The list ends in NULL.
+bool cli_has_extension(const char *path, const char *const *extensions);
+
 bool cli_is_folder(const char *path);
 
 // Whether both lead to one file or folder that exists.

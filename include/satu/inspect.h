@@ -30,7 +30,8 @@ typedef struct {
 
 // Later releases may add fields at the end.
 typedef struct {
-  const char *format, *description; // "tflite", "circle" or "nnpackage"; and the file's own words, or NULL.
+  const char *format;      // "tflite", "circle", "onnx", "gguf", "nnpackage" and so on.
+  const char *description; // The file's own words, or NULL.
   size_t file_bytes, weight_bytes;
   const satu_operator_count *operators; // Of all subgraphs as stored, the most frequent first.
   size_t operator_count;

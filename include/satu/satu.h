@@ -1,4 +1,4 @@
-// satu: run .tflite and .circle models.
+// satu: run neural networks.
 //
 // A model is a compiled file and holds the weights. A session holds the shapes, memory and state of one user of it.
 //
@@ -163,7 +163,9 @@ typedef struct {
   const satu_plugin *const *plugins; // NULL-terminated. What they point to must outlive the model and its sessions.
 } satu_model_options;
 
-// Opens a .tflite, .circle, .litertlm or nnpackage (folder or zip), recognised by content. On failure *model is NULL.
+// Opens a .tflite, .circle, ONNX, GGUF or .litertlm file, a .task bundle, an nnpackage (folder or zip) or the folder of
+// a safetensors checkpoint, recognised by content. On failure *model is NULL.
+//
 // Nothing done to the file afterwards changes a result. Weights leave memory once they are packed, so a file of 1 MiB
 // or more stays open in case they are needed again; if it has been overwritten by then, that call fails with
 // SATU_IO_ERROR. Renaming another file over it, or deleting it, does no harm.

@@ -20,7 +20,7 @@ SATU_API satu_status satu_tokenizer_open(const char *path, satu_tokenizer **toke
 // The same from a file's bytes, which are recognised by their content and borrowed only during the call.
 SATU_API satu_status satu_tokenizer_open_memory(const void *data, size_t size, satu_tokenizer **tokenizer,
                                                 satu_error *error);
-SATU_API void satu_tokenizer_close(satu_tokenizer *tokenizer); // Takes NULL.
+SATU_API void satu_tokenizer_close(satu_tokenizer *tokenizer); // NULL is ignored.
 
 typedef struct {
   size_t size;
@@ -50,7 +50,7 @@ SATU_API satu_status satu_decoder_create(const satu_tokenizer *tokenizer, bool c
 // -1 ends the text, and gives what was held back.
 SATU_API satu_status satu_decoder_add(satu_decoder *decoder, int32_t token, const char **text, size_t *size,
                                       satu_error *error);
-SATU_API void satu_decoder_destroy(satu_decoder *decoder); // Takes NULL.
+SATU_API void satu_decoder_destroy(satu_decoder *decoder); // NULL is ignored.
 
 // Encodes the text into the inputs of an encoder such as BERT: token ids, and an attention mask and token types if it
 // takes them, each int32 or int64. They are told apart by name, or as args_0 to args_2 in that order. An open length

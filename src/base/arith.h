@@ -13,6 +13,14 @@
 #error "satu reads weights in place, so it needs a little-endian machine"
 #endif
 
+// The next number of the SplitMix64 generator.
+static inline uint64_t satu_splitmix(uint64_t *state) {
+  uint64_t x = *state += UINT64_C(0x9e3779b97f4a7c15);
+  x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+  x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+  return x ^ x >> 31;
+}
+
 static inline int64_t satu_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t satu_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t satu_clamp(int64_t x, int64_t low, int64_t high) { return satu_min(satu_max(x, low), high); }

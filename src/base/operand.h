@@ -75,6 +75,13 @@ static inline int32_t satu_zero_point(const satu_operand *x, size_t channel) {
   return count == 0 ? 0 : (int32_t)satu_read_i64(x->quant.zero_points, count > 1 ? channel : 0);
 }
 
+// Whether every zero point is 0.
+static inline bool satu_is_symmetric(const satu_operand *x) {
+  for (size_t channel = 0; channel < (size_t)x->quant.zero_point_count; channel++)
+    if (satu_zero_point(x, channel) != 0) return false;
+  return true;
+}
+
 // Element `index` of an array of any integer type or bool.
 int64_t satu_read_integer(satu_type type, const void *data, size_t index);
 static inline int64_t satu_integer_at(const satu_operand *x, size_t index) {

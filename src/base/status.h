@@ -22,6 +22,12 @@ void satu_error_prefix(satu_error *err, const char *format, ...) SATU_PRINTF(2);
 void satu_error_append(satu_error *err, const char *format, ...) SATU_PRINTF(2);
 #define satu_fail(err, status, ...) (satu_error_set(err, __VA_ARGS__), (status))
 #define satu_wrap(err, status, ...) (satu_error_prefix(err, __VA_ARGS__), (status))
+
+// What a caller's callback wrote into `cause`, which was empty before. It may have left out the text, or its end.
+static inline const char *satu_callback_cause(satu_error *cause, const char *fallback) {
+  cause->text[sizeof cause->text - 1] = '\0';
+  return cause->text[0] ? cause->text : fallback;
+}
 #else
 int satu_unevaluated(satu_error *err, const char *format, ...);
 #define satu_fail(err, status, ...) ((void)sizeof(satu_unevaluated(err, __VA_ARGS__)), (status))

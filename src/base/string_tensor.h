@@ -15,6 +15,13 @@ static inline bool satu_string_equal(satu_string a, satu_string b) {
 
 static inline satu_string satu_string_of(const char *text) { return (satu_string){text, strlen(text)}; }
 
+// FNV-1a, for tables in memory. `seed` may be the hash of an earlier part of the key.
+static inline uint64_t satu_string_hash(uint64_t seed, satu_string text) {
+  uint64_t hash = seed ^ UINT64_C(0xcbf29ce484222325);
+  for (size_t i = 0; i < text.size; i++) hash = (hash ^ (uint8_t)text.data[i]) * UINT64_C(0x100000001b3);
+  return hash ^ hash >> 32;
+}
+
 static inline size_t satu_strings_header_size(size_t count) { return (count + 2) * sizeof(int32_t); }
 
 // Files and callers' inputs pass this before any operator sees them.

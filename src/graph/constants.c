@@ -109,8 +109,7 @@ static void constants_unload_unread(const satu_graph *graph) {
     if (value->readers == 0) satu_pager_unload(constant_pager(value), value->operand.data, satu_bytes(&value->operand));
 }
 
-// Weights can share their bytes with a constant that is no longer read.
-static satu_status constants_load_read(const satu_graph *graph, satu_error *err) {
+satu_status satu_load_read_constants(const satu_graph *graph, satu_error *err) {
   for (const satu_value *value = graph->values; value < graph->values + graph->value_count; value++) {
     if (value->readers == 0) continue;
     SATU_TRY(satu_borrow_constant(value, err));
@@ -123,6 +122,6 @@ satu_status satu_settle_constants(const satu_module *module, const int *graphs, 
                                   satu_error *err) {
   for (int i = 0; i < count; i++) SATU_TRY(constants_keep_needed(&module->graphs[graphs[i]], keep_weights, err));
   for (int i = 0; i < count; i++) constants_unload_unread(&module->graphs[graphs[i]]);
-  for (int i = 0; i < count; i++) SATU_TRY(constants_load_read(&module->graphs[graphs[i]], err));
+  for (int i = 0; i < count; i++) SATU_TRY(satu_load_read_constants(&module->graphs[graphs[i]], err));
   return SATU_OK;
 }

@@ -18,6 +18,9 @@ void satu_return_constant(const satu_value *value); // Also unloads it.
 // results such as dequantized weights; others are left as they are.
 satu_status satu_page_folded_constant(satu_module *module, satu_graph *graph, const satu_node *node, satu_error *err);
 
+// Loads the constants that have readers, since they may share their bytes with one that has been unloaded.
+satu_status satu_load_read_constants(const satu_graph *graph, satu_error *err);
+
 // For the compiled graphs, while their files are borrowed: keeps all constants but weights, and those too with
 // `keep_weights`, and unloads the ones that nothing reads any more.
 satu_status satu_settle_constants(const satu_module *module, const int *graphs, int count, bool keep_weights,

@@ -50,7 +50,6 @@ satu_status satu_view_evaluate(satu_op_view *view, void *const *outputs, satu_er
   return satu_op_run_for(view->op, view->family)(view->params, &io, err);
 }
 
-// The product of all but the first dimension: the weights behind one output channel.
 uint64_t satu_view_multiply_adds(const satu_op_view *view) {
   return view->op->methods->multiply_adds ? view->op->methods->multiply_adds(view) : 0;
 }

@@ -107,7 +107,7 @@ static satu_status dynamic_try(satu_micro_builder *b, satu_micro_node *node, boo
     if (x->type == SATU_STRING || (needed && !satu_micro_guess_sizes(view, i, sizes))) return SATU_OK;
     if (needed) guessed = x;
   }
-  const satu_micro_pile before = b->memory.kept;
+  const satu_micro_stack before = b->memory.kept;
   if (guessed) guessed->data = sizes;
   const satu_status status = satu_micro_prepare_node(node, NULL);
   if (guessed) guessed->data = NULL;

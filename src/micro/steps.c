@@ -89,7 +89,7 @@ static satu_status steps_keep(satu_micro_builder *b, const satu_micro_node *node
 
 // Runs a node now if its inputs are known and its output is small, so that shapes made from shapes stay static.
 SATU_MICRO_OWN_FRAME static satu_status steps_fold(satu_micro_builder *b, const satu_micro_node *node,
-                                                   satu_micro_pile before_params, bool *folded) {
+                                                   satu_micro_stack before_params, bool *folded) {
   const satu_op_view *view = &node->view;
   const void *inputs[SATU_MAX_RANK];
   _Alignas(16) uint8_t scratch[STEPS_MOST_FOLDED_BYTES], result[STEPS_MOST_FOLDED_BYTES];
@@ -112,7 +112,7 @@ SATU_MICRO_OWN_FRAME static satu_status steps_fold(satu_micro_builder *b, const 
   return SATU_OK;
 }
 
-static satu_status steps_finish(satu_micro_builder *b, const satu_micro_node *node, satu_micro_pile before_params) {
+static satu_status steps_finish(satu_micro_builder *b, const satu_micro_node *node, satu_micro_stack before_params) {
   const satu_op_view *view = &node->view;
   bool stepless = false;
   SATU_TRY(steps_fold(b, node, before_params, &stepless));
@@ -166,7 +166,7 @@ static satu_status steps_build_node(satu_micro_builder *b, satu_micro_node *node
   // The 16x8 kernels scan their weights.
   if (node->view.in_count > 1 && node->view.in[0].type == SATU_INT16 && node->view.in[1].data)
     SATU_TRY(satu_micro_charge(b, satu_elements(&node->view.in[1]) / 64));
-  const satu_micro_pile before_params = b->memory.kept;
+  const satu_micro_stack before_params = b->memory.kept;
   const satu_status status = satu_micro_prepare_node(node, b->err);
   const satu_micro_op *halves = status == SATU_UNSUPPORTED ? satu_micro_feature(b->micro, SATU_MICRO_HALF_CODE) : NULL;
   SATU_TRY(halves ? halves->build(b, node) : status);

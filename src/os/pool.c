@@ -26,7 +26,7 @@ struct satu_pool {
   atomic_int holders;
   int threads, started; // Both count the caller, which is member 0.
   uint64_t spin_ns;
-  bool crew;
+  bool is_subpool;
   int process; // That started the workers. A forked child has none of them.
   satu_lock lock;
   satu_condition wake;
@@ -142,7 +142,7 @@ void satu_pool_run(satu_pool *pool, size_t count, satu_task_fn *task, const void
     for (size_t i = 0; i < count; i++) task(context, i, 0);
     return;
   }
-  if (!pool->crew && !atomic_load_explicit(&pool->in_run, memory_order_relaxed)) {
+  if (!pool->is_subpool && !atomic_load_explicit(&pool->in_run, memory_order_relaxed)) {
     atomic_store(&pool->in_run, true);
     if (pool->process != satu_process_number())
       (void)pool_start_workers(pool); // The next satu_pool_start reports a failure.
@@ -176,15 +176,15 @@ static satu_pool *pool_allocate(int threads) {
   return pool;
 }
 
-satu_pool *satu_crew_create(int threads) {
-  satu_pool *crew = pool_allocate(threads);
-  if (crew) crew->crew = true;
-  return crew;
+satu_pool *satu_subpool_create(int threads) {
+  satu_pool *subpool = pool_allocate(threads);
+  if (subpool) subpool->is_subpool = true;
+  return subpool;
 }
 
-bool satu_crew_help(satu_pool *crew, int member) {
-  if (pool_share_empty(atomic_load_explicit(&crew->members[member].share, memory_order_relaxed))) return false;
-  pool_work(crew, member);
+bool satu_subpool_help(satu_pool *subpool, int member) {
+  if (pool_share_empty(atomic_load_explicit(&subpool->members[member].share, memory_order_relaxed))) return false;
+  pool_work(subpool, member);
   return true;
 }
 

@@ -21,10 +21,10 @@ void satu_pool_run(satu_pool *pool, size_t count, satu_task_fn *task, const void
 // Tells the workers that no more calls are imminent, so that they go to sleep after the pool's spin time.
 void satu_pool_rest(satu_pool *pool);
 
-// A crew is a pool without workers of its own. Threads that are idle elsewhere join in as its members from 1 on, each
-// with a number of its own. Helping returns false if the member had no share. Destroy a crew like any pool.
-satu_pool *satu_crew_create(int threads); // NULL when out of memory.
-bool satu_crew_help(satu_pool *crew, int member);
+// A subpool is a pool without workers of its own. Threads that are idle elsewhere join in as its members from 1 on,
+// each with a number of its own. Helping returns false if the member had no share. Destroy a subpool like any pool.
+satu_pool *satu_subpool_create(int threads); // NULL when out of memory.
+bool satu_subpool_help(satu_pool *subpool, int member);
 
 // One turn of a polling loop, whose count starts at 0. It first spins, then yields, and in the end sleeps a little.
 void satu_idle(unsigned *turns);

@@ -117,11 +117,8 @@ static bool caches_can_fuse(const satu_module *module, const satu_graph *graph, 
 // Whether any graph that is called has such an attention itself. `called` has a flag for each graph.
 static bool caches_are_in_callees(const satu_module *module, bool *called) {
   for (const satu_graph *graph = module->graphs; graph < module->graphs + module->graph_count; graph++)
-    for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-      if (!node->op || node->problem || !satu_op_calls_graphs(node->op)) continue;
-      const satu_call_options *call = SATU_NODE_OPTIONS(node, satu_call_options);
-      for (int i = 0; i < call->graph_count; i++) called[call->graphs[i]] = true;
-    }
+    for (const satu_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+      for (int i = 0, callee; (callee = satu_node_callee(node, i)) != SATU_NONE; i++) called[callee] = true;
   cache_match match;
   for (int g = 0; g < module->graph_count; g++)
     for (int n = 0; called[g] && n < module->graphs[g].node_count; n++)

@@ -16,9 +16,7 @@ static int small_weights_behind(const satu_graph *graph, int value) {
   if (!x->data || (x->type != SATU_INT8 && x->type != SATU_INT4) || x->rank != 2 || satu_elements(x) < FEWEST_WEIGHTS ||
       x->dim[1] % 2 != 0 || satu_expect_quantized_along(x, "", 0, NULL) != SATU_OK)
     return SATU_NONE;
-  for (size_t c = 0; c < (size_t)x->quant.count; c++)
-    if (satu_zero_point(x, c) != 0) return SATU_NONE;
-  return node->in[0];
+  return satu_is_symmetric(x) ? node->in[0] : SATU_NONE;
 }
 
 static bool small_weights_suit_layer(const satu_graph *graph, const satu_node *node) {

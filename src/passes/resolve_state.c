@@ -12,11 +12,6 @@ struct satu_known_resource {
 
 enum { STATE_LOOKS_PER_BYTE = 32 }; // See satu_module_charge.
 
-static uint64_t state_hash(uint64_t hash, satu_string text) {
-  for (size_t i = 0; i < text.size; i++) hash = (hash ^ (uint8_t)text.data[i]) * UINT64_C(0x100000001b3);
-  return hash;
-}
-
 static satu_status state_add_slot(satu_module *module, satu_slot_kind kind, satu_string name,
                                   const satu_operand *initial, int *index, satu_error *err) {
   const char *text;
@@ -30,7 +25,8 @@ static satu_status state_add_slot(satu_module *module, satu_slot_kind kind, satu
 
 static satu_status state_find_resource(satu_module *module, satu_resource_names *names,
                                        const satu_resource_options *options, int *slot, satu_error *err) {
-  const uint64_t hash = state_hash(state_hash((uint32_t)options->table_id, options->container), options->name);
+  const uint64_t hash =
+      satu_string_hash(satu_string_hash((uint32_t)options->table_id, options->container), options->name);
   const uint64_t length = (uint64_t)options->container.size + options->name.size;
   SATU_TRY(satu_module_charge(module, length + (uint64_t)names->count / STATE_LOOKS_PER_BYTE, err));
   for (int i = 0; i < names->count; i++) {

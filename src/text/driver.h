@@ -2,6 +2,9 @@
 #ifndef SATU_TEXT_DRIVER_H
 #define SATU_TEXT_DRIVER_H
 
+#include <stdlib.h>
+
+#include "base/operand.h"
 #include "base/status.h"
 
 // Tokens for the cache, from `position` on. They discard what it held from there.
@@ -27,6 +30,13 @@ typedef struct {
   void (*close)(void *own); // May be NULL.
   bool cache_is_state;      // Saving the session saves it.
 } satu_driver;
+
+// A count in the model's settings, or `fallback` if they have none above 0.
+static inline size_t satu_size_setting(const satu_model *model, const char *key, size_t fallback) {
+  const char *text = satu_model_config(model, key);
+  const int64_t value = text ? strtoll(text, NULL, 10) : 0;
+  return value > 0 ? (size_t)satu_min(value, INT32_MAX) : fallback;
+}
 
 // For the signatures that satu gives a model (prefill, decode and score), and for those of litert-torch's exports.
 extern const satu_driver satu_own_driver, satu_driver_for_litert;

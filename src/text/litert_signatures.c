@@ -1,8 +1,7 @@
 #include "text/litert_signatures.h"
 
-#include <stdlib.h>
-
 #include "graph/survey.h"
+#include "text/driver.h"
 
 enum { SIGNATURES_OPEN_TOKENS = 128, SIGNATURES_OPEN_CONTEXT = 4096 }; // Where the file leaves them open.
 enum { SIGNATURES_MOST_INPUTS = 1024, SIGNATURES_MOST_PREFILLS = 32, SIGNATURES_MOST_CONTEXT = 1 << 24 };
@@ -75,12 +74,6 @@ static bool signatures_share_model(const satu_model *model, signature_view a, si
          (strcspn(b.entry->name, ":") == length && memcmp(a.entry->name, b.entry->name, length) == 0);
 }
 
-static size_t signatures_setting(const satu_model *model, const char *key, size_t fallback) {
-  const char *text = satu_model_config(model, key);
-  const long value = text ? strtol(text, NULL, 10) : 0;
-  return value > 0 ? (size_t)value : fallback;
-}
-
 // How many tokens have a place of their own in a cache that decoding stores one token into. 0 for any other state.
 static size_t signatures_count_places(signature_view decode, int input, size_t open_context) {
   const int output = signatures_output(decode, decode.entry->input_aliases[input]);
@@ -97,7 +90,7 @@ static size_t signatures_count_places(signature_view decode, int input, size_t o
 
 // The mask has a column for each token of the context. Without one, the largest cache tells.
 static void signatures_measure(const satu_model *model, signature_view decode, satu_text_signatures *all) {
-  const size_t open_context = signatures_setting(model, "MAX_TOKENS", SIGNATURES_OPEN_CONTEXT);
+  const size_t open_context = satu_size_setting(model, "MAX_TOKENS", SIGNATURES_OPEN_CONTEXT);
   size_t fewest = SIZE_MAX;
   for (int i = 0; i < decode.graph->input_count; i++) {
     if (!signatures_is_cache(decode.entry->input_aliases[i])) continue;
@@ -110,7 +103,7 @@ static void signatures_measure(const satu_model *model, signature_view decode, s
   const satu_value *value = mask == SATU_NONE ? NULL : signatures_value(decode, mask);
   if (value) all->context = value->open_dims ? open_context : satu_elements(&value->operand);
   all->positional = fewest >= all->context;
-  all->window = signatures_setting(model, "SLIDING_WINDOW", 0);
+  all->window = satu_size_setting(model, "SLIDING_WINDOW", 0);
 }
 
 // The last axis of a mask and any open one of a cache run over the context. Other open axes run over the tokens.

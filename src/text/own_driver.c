@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "runtime/run/session.h"
 #include "text/driver.h"
 
@@ -10,11 +8,6 @@ static bool own_suits(const satu_model *model) {
   return satu_model_find_entry(model, "prefill", &entry, NULL) == SATU_OK &&
          satu_model_find_entry(model, "decode", &entry, NULL) == SATU_OK &&
          satu_model_find_entry(model, "score", &entry, NULL) == SATU_OK;
-}
-
-static size_t own_setting(const satu_model *model, const char *key) {
-  const char *text = satu_model_config(model, key);
-  return text ? (size_t)satu_clamp(strtoll(text, NULL, 10), 0, INT32_MAX) : 0;
 }
 
 // Any file can have signatures of these names.
@@ -34,9 +27,9 @@ static satu_status own_open(satu_session *session, satu_driven_model *model, sat
   const satu_module *module = &session->model->module;
   SATU_TRY(own_select(session, "decode", err));
   SATU_TRY(satu_session_prepare(session, err));
-  *model = (satu_driven_model){.context = own_setting(session->model, "CONTEXT"),
+  *model = (satu_driven_model){.context = satu_size_setting(session->model, "CONTEXT", 0),
                                .vocabulary = (size_t)satu_tensor_elements(satu_session_output(session, 0)),
-                               .short_context = own_setting(session->model, "SHORT_CONTEXT")};
+                               .short_context = satu_size_setting(session->model, "SHORT_CONTEXT", 0)};
   if (model->context == 0 && module->has_growing_slots) model->context = (size_t)module->slots[0].initial.dim[0];
   if (model->context > 0 && model->vocabulary > 0) return SATU_OK;
   return satu_fail(err, SATU_INVALID_MODEL, "the model does not tell its context and its vocabulary");

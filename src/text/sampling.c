@@ -28,17 +28,11 @@ satu_status satu_take_reply_options(const satu_reply_options *given, satu_reply_
   return SATU_OK;
 }
 
-// SplitMix64.
-static uint64_t sampling_mix(uint64_t x) {
-  x += UINT64_C(0x9e3779b97f4a7c15);
-  x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-  x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
-  return x ^ x >> 31;
-}
-
 // From 0 up to 1.
 static double sampling_uniform(const satu_reply_options *o, size_t position) {
-  return (double)(sampling_mix(sampling_mix(o->seeded ? o->seed : satu_now_ns()) + position) >> 11) * 0x1p-53;
+  uint64_t state = o->seeded ? o->seed : satu_now_ns();
+  state = satu_splitmix(&state) + position;
+  return (double)(satu_splitmix(&state) >> 11) * 0x1p-53;
 }
 
 static satu_status sampling_find_best(const float *logits, size_t vocabulary, int32_t *best, satu_error *err) {

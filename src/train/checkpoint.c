@@ -137,7 +137,8 @@ satu_status satu_trainer_save(satu_trainer *trainer, const char *path, satu_erro
 static satu_status checkpoint_read_header(const checkpoint_layout *c, satu_piece file, checkpoint_header *header,
                                           satu_error *err) {
   checkpoint_start start;
-  CHECKPOINT_REQUIRE(file.size < 2 || satu_read_u16(file.data, 0) != 429,
+  enum { ONERT_MAGIC = 429 };
+  CHECKPOINT_REQUIRE(file.size < 2 || satu_read_u16(file.data, 0) != ONERT_MAGIC,
                      "it is a checkpoint of onert, whose order of weights is not recorded; export the model there");
   CHECKPOINT_REQUIRE(file.size >= sizeof start && memcmp(file.data, checkpoint_magic, sizeof checkpoint_magic) == 0,
                      "it is not a checkpoint, or is corrupt");

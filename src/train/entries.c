@@ -198,9 +198,10 @@ static bool entry_node_has_gradient(const satu_rule_context *r, const satu_node 
   return false;
 }
 
-// A pointwise layer that widens a few channels into a large tensor is run again when the layer after it is reversed.
-// That takes little longer than reading the tensor back, and such tensors are most of an inverted bottleneck's memory.
-static void entry_remake_input(const entry_builder *b, satu_rule_context *r) {
+// Activation recomputation, for the expansion layer of an inverted residual block: its output is not kept, but made
+// again for the depthwise layer's gradient. That takes little longer than reading it back, and saves most of the
+// block's memory.
+static void entry_recompute_input(const entry_builder *b, satu_rule_context *r) {
   enum { MOST_CHANNELS = 32, LEAST_WIDENING = 4, LEAST_BYTES = 2 << 20 };
   const satu_value *values = b->forward.values, *x = &values[r->x];
   if (r->node->op->id != SATU_OP_DEPTHWISE_CONV_2D || x->producer == SATU_NONE || x->readers != 1 || !b->depends[r->x])
@@ -212,7 +213,7 @@ static void entry_remake_input(const entry_builder *b, satu_rule_context *r) {
       satu_bytes(&x->operand) < LEAST_WIDENING * satu_bytes(&values[maker->in[0]].operand))
     return;
   r->dropped = r->x;
-  r->remade =
+  r->recomputed =
       satu_build_float(r->builder, SATU_OP_CONV_2D, &maker->options, sizeof maker->options, maker->in, maker->in_count);
 }
 
@@ -240,7 +241,7 @@ static satu_status entry_add_backward(const entry_builder *b, satu_rule_context 
     if (status != SATU_OK) return satu_node_wrap(node, status, b->err);
     // Only now, so that the activation's mask follows the step that made the gradient, and can join it.
     if (r->g != r->gradients[r->y] || rule == satu_conv_rule) entry_add_updates(b, r, rate, n, &next);
-    entry_remake_input(b, r);
+    entry_recompute_input(b, r);
     rule(r);
     if (t->status != SATU_OK) return satu_node_wrap(node, t->status, b->err);
   }
@@ -282,14 +283,14 @@ static satu_status entry_add_training(const entry_builder *b, satu_builder *t, b
 }
 
 static satu_status entry_fill(const entry_builder *b, satu_builder *t, satu_train_entry entry) {
-  const bool from_features = entry == SATU_ENTRY_STEP_FROM_FEATURES || entry == SATU_ENTRY_EVALUATE_FROM_FEATURES;
+  const bool from_features = satu_takes_features(entry);
   SATU_TRY(entry_copy(b, t->graph, !from_features, entry != SATU_ENTRY_FEATURES));
   for (int i = 0; i < b->forward.input_count && !from_features; i++)
     entry_add_port(t, false, b->forward.inputs[i].value, b->forward.inputs[i].name);
   for (int i = 0; i < b->training->feature_count && entry >= SATU_ENTRY_STEP_FROM_FEATURES; i++)
     entry_add_port(t, !from_features, b->features[i], "features");
   if (entry == SATU_ENTRY_FEATURES) return t->status;
-  return entry_add_training(b, t, entry == SATU_ENTRY_STEP || entry == SATU_ENTRY_STEP_FROM_FEATURES);
+  return entry_add_training(b, t, satu_entry_learns(entry));
 }
 
 static satu_status entry_build(const entry_builder *b, satu_train_entry entry) {

@@ -23,20 +23,13 @@ typedef struct {
   satu_error *err;
 } fitter;
 
-static uint64_t fit_random(uint64_t *state) { // SplitMix64
-  uint64_t x = *state += UINT64_C(0x9e3779b97f4a7c15);
-  x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-  x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
-  return x ^ x >> 31;
-}
-
 // A checkpoint inside an epoch depends on this order, so it must never change.
 static void fit_shuffle(const fitter *f) {
   uint64_t state = f->o.seed;
-  state = fit_random(&state) + f->trainer->epoch_count;
-  state = fit_random(&state);
+  state = satu_splitmix(&state) + f->trainer->epoch_count;
+  state = satu_splitmix(&state);
   for (size_t i = 0; i < f->o.samples; i++) {
-    const size_t other = f->o.in_order ? i : (size_t)(fit_random(&state) % (i + 1));
+    const size_t other = f->o.in_order ? i : (size_t)(satu_splitmix(&state) % (i + 1));
     f->order[i] = f->order[other];
     f->order[other] = i;
   }
@@ -54,7 +47,7 @@ static satu_status fit_load(const fitter *f, size_t sample, size_t row) {
   cause.text[0] = '\0';
   const satu_status status = f->o.load(f->o.context, sample, f->places, f->places + t->input_count, &cause);
   if (status != SATU_OK)
-    return satu_fail(f->err, status, "%s", cause.text[0] ? cause.text : "a sample cannot be loaded");
+    return satu_fail(f->err, status, "%s", satu_callback_cause(&cause, "a sample cannot be loaded"));
   return satu_trainer_check_sample(f->trainer, row, sample, f->err);
 }
 

@@ -10,9 +10,10 @@ typedef struct {
   const bool *depends; // Per forward value: on a weight.
   int *gradients;      // Per forward value, or SATU_NONE.
   const satu_node *node;
-  int dropped, remade; // A forward value that is not kept for the backward pass, and its second making. Equal if none.
-  satu_op_view view;   // Inferred and prepared, unless the rule goes by shapes alone.
-  int x, y, g;         // Input 0, output 0, and the gradient of that before any fused activation.
+  int dropped,
+      recomputed;    // A forward value that is not kept for the backward pass, and its recomputation. Equal if none.
+  satu_op_view view; // Inferred and prepared, unless the rule goes by shapes alone.
+  int x, y, g;       // Input 0, output 0, and the gradient of that before any fused activation.
 } satu_rule_context;
 
 typedef void satu_rule_fn(const satu_rule_context *r);
@@ -46,7 +47,9 @@ int satu_masked(const satu_rule_context *r, int g, int x, float low, float high)
 // Sums `g` down to a shape that broadcasts to it.
 int satu_unbroadcast(const satu_rule_context *r, int g, satu_operand shape);
 
-static inline int satu_kept(const satu_rule_context *r, int value) { return value == r->dropped ? r->remade : value; }
+static inline int satu_kept(const satu_rule_context *r, int value) {
+  return value == r->dropped ? r->recomputed : value;
+}
 
 static inline bool satu_wants(const satu_rule_context *r, int input) {
   return input < r->node->in_count && r->node->in[input] != SATU_NONE && r->depends[r->node->in[input]];

@@ -58,7 +58,7 @@ static satu_status step_connect(satu_trainer *trainer, satu_train_entry entry, s
     satu_trainer_point_at_row(trainer, 0);
     return step_list_ports(trainer, true, &t->outputs, err);
   }
-  const bool from_features = entry == SATU_ENTRY_STEP_FROM_FEATURES || entry == SATU_ENTRY_EVALUATE_FROM_FEATURES;
+  const bool from_features = satu_takes_features(entry);
   const size_t features = from_features ? (size_t)t->feature_count : 0;
   for (size_t i = 0; i < satu_session_input_count(t->session); i++) {
     satu_tensor *owner =
@@ -97,7 +97,7 @@ satu_status satu_trainer_run(satu_trainer *trainer, satu_train_entry entry, size
   satu_training *t = &trainer->training;
   SATU_TRY(satu_trainer_enter(trainer, entry, err));
   // The rows that do not count get a gradient of zero, but zero times whatever they hold could be NaN.
-  const bool from_features = entry == SATU_ENTRY_STEP_FROM_FEATURES || entry == SATU_ENTRY_EVALUATE_FROM_FEATURES;
+  const bool from_features = satu_takes_features(entry);
   for (int i = 0; i < (from_features ? t->feature_count : t->input_count); i++) {
     satu_tensor *input = from_features ? t->features[i] : t->inputs[i];
     for (size_t row = samples; row < (size_t)t->options.batch_size; row++)
@@ -108,7 +108,7 @@ satu_status satu_trainer_run(satu_trainer *trainer, satu_train_entry entry, size
   *(float *)scalars[1]->data = t->options.learning_rate;
   SATU_TRY(step_reset_cells(trainer, err));
   SATU_TRY(satu_session_run(t->session, err));
-  trainer->progress.steps += entry == SATU_ENTRY_STEP || entry == SATU_ENTRY_STEP_FROM_FEATURES;
+  trainer->progress.steps += satu_entry_learns(entry);
   return SATU_OK;
 }
 

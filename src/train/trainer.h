@@ -40,6 +40,13 @@ typedef enum {
   SATU_ENTRY_COUNT
 } satu_train_entry;
 
+static inline bool satu_takes_features(satu_train_entry entry) {
+  return entry == SATU_ENTRY_STEP_FROM_FEATURES || entry == SATU_ENTRY_EVALUATE_FROM_FEATURES;
+}
+static inline bool satu_entry_learns(satu_train_entry entry) {
+  return entry == SATU_ENTRY_STEP || entry == SATU_ENTRY_STEP_FROM_FEATURES;
+}
+
 // Where satu_trainer_fit stands inside an epoch.
 typedef struct {
   uint64_t steps;

@@ -14,8 +14,7 @@ typedef struct {
 
 satu_status satu_plugin_result(const satu_plugin *plugin, satu_status status, satu_error *cause, satu_error *err) {
   if (status == SATU_OK) return SATU_OK;
-  cause->text[sizeof cause->text - 1] = 0;
-  return satu_fail(err, status, "backend %s: %s", plugin->name, cause->text[0] ? cause->text : "it failed");
+  return satu_fail(err, status, "backend %s: %s", plugin->name, satu_callback_cause(cause, "it failed"));
 }
 
 const char *satu_plugin_claim(const satu_plugin *plugin, satu_string name) {

@@ -29,9 +29,11 @@ typedef enum {
 typedef struct {
   satu_rotary_scaling scaling;
   double base, factor, trained_context;
-  double amplitude;              // Of the sines and cosines.
-  double slow_turns, fast_turns; // LLAMA3 and YARN stretch waves that turn less often in `trained_context` than the
-  bool whole_pairs;              // first, keep those that pass the second, and blend the rest. YARN rounds the bounds.
+  double amplitude; // Of the sines and cosines.
+  // LLAMA3 and YARN stretch the waves that turn fewer than `slow_turns` times in `trained_context`, keep those that
+  // turn more than `fast_turns` times, and blend the rest.
+  double slow_turns, fast_turns;
+  bool whole_pairs;                           // YARN rounds those two bounds outwards, to whole pairs of elements.
   float divisors[2][SATU_MAX_HEAD_DEPTH / 2]; // Of each frequency, for short and for long sequences. 0 stands for 1.
 } satu_rotation;
 

@@ -92,7 +92,7 @@ static satu_status summary_of_bundle(const satu_file *file, satu_package_files *
 
 satu_status satu_litertlm_describe(const satu_file *opened, satu_region *region, satu_litertlm_facts *facts,
                                    satu_error *err) {
-  const size_t head = (size_t)satu_min((int64_t)opened->length, sizeof opened->head);
+  const size_t head = satu_file_head_bytes(opened);
   satu_package_files files = {0};
   satu_status status;
   if (satu_is_litertlm(opened->head, head))

@@ -151,8 +151,7 @@ onnx_value *satu_onnx_layer(onnx_reader *r, satu_op_id id, const onnx_setting *s
   if (in[at]->quant.count == 0 || !satu_onnx_ok(r)) return satu_onnx_emit(r, id, settings, like, in, count);
   if (filter.quant.count > 1 && filter.quant.axis != (id == SATU_OP_DEPTHWISE_CONV_2D ? 3 : 0))
     return satu_onnx_lack(r, "its scales are not those of the output channels");
-  bool symmetric = true;
-  for (size_t c = 0; c < (size_t)filter.quant.count; c++) symmetric &= satu_zero_point(&filter, c) == 0;
+  const bool symmetric = satu_is_symmetric(&filter);
   if (!symmetric && filter.quant.count > 1) return satu_onnx_lack(r, "its channels have zero points");
   if (in[count - 1]) in[count - 1] = satu_onnx_quantize_bias(r, in[count - 1], in[at], in[1]);
   if (symmetric) return satu_onnx_emit(r, id, settings, like, in, count);

@@ -51,9 +51,7 @@ struct onnx_scope {
 // ---- Names ----
 
 static onnx_name *onnx_entry(onnx_reader *r, const onnx_scope *scope, satu_string name) {
-  size_t hash = 2166136261U;
-  for (size_t i = 0; i < name.size; i++) hash = (hash ^ (uint8_t)name.data[i]) * 16777619U;
-  for (hash ^= hash >> 15; satu_onnx_step(r, 1 + name.size / 4); hash++) {
+  for (size_t hash = (size_t)satu_string_hash(0, name); satu_onnx_step(r, 1 + name.size / 4); hash++) {
     onnx_name *entry = &scope->names[hash & scope->mask];
     if (!entry->name.data || satu_string_equal(entry->name, name)) return entry;
   }

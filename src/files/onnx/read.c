@@ -11,16 +11,6 @@ static bool onnx_recognises(const void *head, size_t size) {
          strchr("\x12\x1a\x22\x28\x32\x3a\x42", bytes[2]);
 }
 
-// A copy has let its source leave memory, which another value may share.
-static void onnx_load_constants(onnx_reader *r, const satu_graph *graph) {
-  for (const satu_value *value = graph->values; value < graph->values + graph->value_count && satu_onnx_ok(r);
-       value++) {
-    if (value->readers == 0 || !satu_value_constant(value)) continue;
-    satu_onnx_check(r, satu_borrow_constant(value, r->b.err));
-    if (satu_onnx_ok(r)) satu_pager_return(value->pager);
-  }
-}
-
 static void onnx_add_entry(onnx_reader *r) {
   satu_module *module = r->b.module;
   satu_graph *graph = &module->graphs[r->main_graph];
@@ -92,7 +82,7 @@ static satu_status onnx_read(satu_module *module, const satu_package_model *file
   for (int i = r->main_graph; i < module->graph_count && satu_onnx_ok(r); i++)
     satu_onnx_settle_graph(r, &module->graphs[i]);
   for (int i = r->main_graph; i < module->graph_count && satu_onnx_ok(r); i++)
-    onnx_load_constants(r, &module->graphs[i]);
+    satu_onnx_check(r, satu_load_read_constants(&module->graphs[i], r->b.err));
   if (satu_onnx_ok(r)) onnx_add_entry(r);
   return onnx_end(r, err);
 }

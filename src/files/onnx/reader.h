@@ -157,6 +157,8 @@ static inline bool satu_onnx_is(satu_string text, const char *word) {
 satu_vector satu_onnx_attribute(onnx_reader *r, const onnx_node *n,
                                 const char *name); // `data` is NULL if there is none.
 bool satu_onnx_has(onnx_reader *r, const onnx_node *n, const char *name);
+// Accepts one that has no bearing on the result.
+static inline void satu_onnx_ignore(onnx_reader *r, const onnx_node *n, const char *name) { satu_onnx_has(r, n, name); }
 int64_t satu_onnx_int(onnx_reader *r, const onnx_node *n, const char *name, int64_t otherwise);
 float satu_onnx_float(onnx_reader *r, const onnx_node *n, const char *name, float otherwise);
 onnx_integers satu_onnx_ints(onnx_reader *r, const onnx_node *n, const char *name);

@@ -2,10 +2,10 @@
 
 #ifndef SATU_CORE_ONLY
 
-#include <cJSON.h>
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
+
+#include "files/json.h"
 
 static const char *manifest_copy(satu_region *region, const char *text) {
   return satu_region_text(region, text, strlen(text));
@@ -122,7 +122,7 @@ static satu_status manifest_read_wiring(satu_region *region, const cJSON *root, 
 static satu_status manifest_read(satu_region *region, const cJSON *root, satu_manifest *manifest, satu_package *package,
                                  satu_error *err) {
   const cJSON *configs;
-  if (!cJSON_IsObject(root)) return satu_fail(err, SATU_INVALID_MODEL, "it is not a JSON object");
+
   SATU_TRY(manifest_check_version(root, err));
   SATU_TRY(manifest_read_models(region, root, manifest, &package->model_count, err));
   SATU_TRY(manifest_strings(root, "configs", &configs, err));
@@ -165,11 +165,8 @@ satu_status satu_parse_manifest(satu_region *region, satu_piece text, satu_manif
   char *begin = satu_region_text(region, text.data, text.size);
   if (!begin) return satu_no_memory(err);
   manifest_blank_extensions(begin);
-  const char *end = begin;
-  errno = 0;
-  cJSON *root = cJSON_ParseWithLengthOpts(begin, text.size, &end, false); // It skips a byte order mark.
-  if (!root && errno == ENOMEM) return satu_no_memory(err);
-  if (!root) return satu_fail(err, SATU_INVALID_MODEL, "it is not valid JSON from byte %td on", end - begin);
+  cJSON *root;
+  SATU_TRY(satu_parse_json_object((satu_piece){begin, text.size}, "it", &root, err));
   const satu_status status = manifest_read(region, root, manifest, package, err);
   cJSON_Delete(root);
   return status;

@@ -12,13 +12,6 @@
 #include "os/folder.h"
 #include "os/path.h"
 
-static char *files_join(satu_region *region, const char *folder, const char *name) {
-  const size_t size = strlen(folder) + strlen(name) + 2;
-  char *path = SATU_TAKE(region, char, size);
-  if (path) (void)snprintf(path, size, "%s/%s", folder, name);
-  return path;
-}
-
 static bool files_is_absolute(const char *path) { return path[0] == '/' || path[0] == '\\'; }
 
 // Resolves "." and "..", and takes a backslash for a slash, as Windows tools write it. False if the path climbs out.
@@ -147,7 +140,7 @@ static satu_status files_check_size(uint64_t size, uint64_t limit, satu_error *e
 }
 
 static satu_status files_locate(satu_package_files *files, const char *path, const char **real, satu_error *err) {
-  const char *whole = files_join(&files->region, files->folder, path);
+  const char *whole = satu_join_path(&files->region, files->folder, path);
   if (!whole) return satu_no_memory(err);
   SATU_TRY(satu_real_path(&files->region, whole, real, err));
   const size_t length = strlen(files->folder) - !*satu_last_name(files->folder); // A root ends in a slash.
@@ -211,7 +204,7 @@ static satu_status files_unpack(satu_package_files *files, const char *path, uin
 satu_status satu_package_files_read(satu_package_files *files, const char *folder, const char *name, uint64_t limit,
                                     const satu_package_file **file, satu_error *err) {
   *file = NULL;
-  char *path = files_join(&files->region, folder, name);
+  char *path = satu_join_path(&files->region, folder, name);
   satu_package_file *added = SATU_TAKE(&files->region, satu_package_file, 1);
   if (!path || !added) return satu_no_memory(err);
   if (files_is_absolute(name) || !files_normalize(path))

@@ -125,9 +125,9 @@ static satu_status package_refuse_unknown(satu_error *err) {
 static satu_status package_explain_folder(satu_package_files *files, satu_error *err) {
   const char **names;
   size_t count = 0;
-  SATU_TRY(satu_package_files_list(files, "", ".tflite", &names, &count, err));
-  if (count == 0) SATU_TRY(satu_package_files_list(files, "", ".circle", &names, &count, err));
-  if (count == 0) SATU_TRY(satu_package_files_list(files, "", ".gguf", &names, &count, err));
+  static const char *const suffixes[] = {".tflite", ".circle", ".onnx", ".gguf", ".litertlm", ".task"};
+  for (size_t i = 0; i < SATU_COUNT(suffixes) && count == 0; i++)
+    SATU_TRY(satu_package_files_list(files, "", suffixes[i], &names, &count, err));
   if (count == 0) {
     SATU_TRY(satu_list_folder(&files->region, files->folder, &names, &count, err));
     SATU_TRY(satu_refuse_foreign_members(names, count, err));

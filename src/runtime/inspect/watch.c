@@ -69,8 +69,7 @@ static satu_status watch_show(const satu_plan *plan, int index, const void *data
   satu_error cause;
   cause.text[0] = 0;
   const satu_status status = watch->callback(watch->context, &watched, &cause);
-  cause.text[sizeof cause.text - 1] = 0;
-  return status == SATU_OK ? SATU_OK : satu_fail(err, status, "%s", cause.text[0] ? cause.text : "its watcher failed");
+  return status == SATU_OK ? SATU_OK : satu_fail(err, status, "%s", satu_callback_cause(&cause, "its watcher failed"));
 }
 
 static bool watch_shows(const satu_session *session) { return session->origin || !session->observer.watch->twin; }

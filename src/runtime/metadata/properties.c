@@ -38,7 +38,8 @@ static void properties_mark_planes(const satu_graph *graph, satu_port_metadata *
   for (int i = 0; i < graph->input_count; i++) {
     const satu_value *input = &graph->values[graph->inputs[i].value];
     const int64_t channels = input->operand.dim[1];
-    if (!ports[i].picture && input->operand.rank == 4 && (input->open_dims & 0xa) == 0x8 &&
+    const bool open_channels = input->open_dims >> 1 & 1, open_width = input->open_dims >> 3 & 1;
+    if (!ports[i].picture && input->operand.rank == 4 && open_width && !open_channels &&
         (channels == 1 || channels == 3))
       ports[i].picture = &planes;
   }

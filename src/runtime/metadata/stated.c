@@ -110,41 +110,42 @@ static satu_status stated_picture(satu_vector bytes, satu_region *region, satu_p
   return port->picture ? SATU_OK : satu_no_memory(err);
 }
 
+// The last entry of this name in a graph's custom metadata, or the absent table.
+static satu_table stated_find_custom(satu_tables custom, const char *name) {
+  for (size_t i = satu_min_size(custom.offsets.count, STATED_MAX_LIST); i-- > 0;) {
+    const satu_table entry = satu_tables_at(custom, i);
+    if (satu_string_equal(satu_field_string(entry, STATED_NAME), satu_string_of(name))) return entry;
+  }
+  return (satu_table){0};
+}
+
 static satu_status stated_pictures(satu_tables custom, satu_file_metadata *metadata, satu_error *err) {
   for (size_t input = 0; input < metadata->about.input_count && input < STATED_MAX_LIST; input++) {
-    const satu_stated_name name = satu_stated_picture_name(input);
-    for (size_t i = 0; i < custom.offsets.count && i < STATED_MAX_LIST; i++) {
-      const satu_table entry = satu_tables_at(custom, i);
-      if (!satu_string_equal(satu_field_string(entry, STATED_NAME), satu_string_of(name.text))) continue;
+    const satu_table entry = stated_find_custom(custom, satu_stated_picture_name(input).text);
+    if (satu_table_present(entry))
       SATU_TRY(stated_picture(satu_field_vector(entry, STATED_CUSTOM_DATA, 1), metadata->region,
                               &metadata->inputs[input], err));
-    }
   }
   return SATU_OK;
 }
 
 static void stated_front_end(satu_tables custom, satu_file_metadata *metadata) {
   satu_sound_metadata *sound = metadata->about.input_count > 0 ? (satu_sound_metadata *)metadata->inputs->sound : NULL;
-  for (size_t i = 0; sound && i < custom.offsets.count && i < STATED_MAX_LIST; i++) {
-    const satu_table entry = satu_tables_at(custom, i);
-    if (!satu_string_equal(satu_field_string(entry, STATED_NAME), satu_string_of(SATU_STATED_SOUND))) continue;
-    const satu_vector words = satu_field_vector(entry, STATED_CUSTOM_DATA, 1);
-    custom.reader->broken |= words.count < STATED_SOUND_WORDS * sizeof(uint32_t);
-    if (custom.reader->broken) return;
-    sound->context = satu_read_u32(words.data, STATED_SOUND_CONTEXT);
-    sound->average = satu_read_u32(words.data, STATED_SOUND_AVERAGE);
-    sound->threshold = satu_read_f32(words.data, STATED_SOUND_THRESHOLD);
-  }
+  const satu_table entry = stated_find_custom(custom, SATU_STATED_SOUND);
+  if (!sound || !satu_table_present(entry)) return;
+  const satu_vector words = satu_field_vector(entry, STATED_CUSTOM_DATA, 1);
+  custom.reader->broken |= words.count < STATED_SOUND_WORDS * sizeof(uint32_t);
+  if (custom.reader->broken) return;
+  sound->context = satu_read_u32(words.data, STATED_SOUND_CONTEXT);
+  sound->average = satu_read_u32(words.data, STATED_SOUND_AVERAGE);
+  sound->threshold = satu_read_f32(words.data, STATED_SOUND_THRESHOLD);
 }
 
 static satu_status stated_anchors(satu_tables custom, satu_file_metadata *metadata, satu_error *err) {
-  for (size_t i = 0; i < custom.offsets.count && i < STATED_MAX_LIST; i++) {
-    const satu_table entry = satu_tables_at(custom, i);
-    if (!satu_string_equal(satu_field_string(entry, STATED_NAME), satu_string_of(SATU_STATED_DETECTOR))) continue;
-    const satu_status status = satu_read_anchors(satu_field_vector(entry, STATED_CUSTOM_DATA, 1), metadata, err);
-    return status == SATU_OK ? SATU_OK : satu_wrap(err, status, SATU_STATED_DETECTOR ": ");
-  }
-  return SATU_OK;
+  const satu_table entry = stated_find_custom(custom, SATU_STATED_DETECTOR);
+  if (!satu_table_present(entry)) return SATU_OK;
+  const satu_status status = satu_read_anchors(satu_field_vector(entry, STATED_CUSTOM_DATA, 1), metadata, err);
+  return status == SATU_OK ? SATU_OK : satu_wrap(err, status, SATU_STATED_DETECTOR ": ");
 }
 
 // Beside boxes, the other outputs of a detector are known by the names that metadata writers give them.

@@ -11,10 +11,9 @@ satu_status satu_read_ultralytics(const satu_schema *schema, const satu_schema_s
 
 #else
 
-#include <cJSON.h>
-#include <errno.h>
 #include <stdlib.h>
 
+#include "files/json.h"
 #include "runtime/metadata/literal.h"
 
 enum { ULTRALYTICS_MAX_BYTES = 4 << 20, ULTRALYTICS_MAX_SIDE = 1 << 14, ULTRALYTICS_BARS = 114 };
@@ -205,9 +204,9 @@ satu_status satu_read_ultralytics(const satu_schema *schema, const satu_schema_s
   const char *text = satu_region_text(metadata->region, file->data, file->size);
   if (text && literal) text = satu_literal_as_json(text, metadata->region);
   if (!text) return satu_no_memory(err);
-  errno = 0;
-  cJSON *root = cJSON_Parse(text);
-  if (!root) return errno == ENOMEM ? satu_no_memory(err) : SATU_OK;
+  cJSON *root;
+  const satu_status parsed = satu_parse_json_object((satu_piece){text, strlen(text)}, file->name, &root, NULL);
+  if (parsed != SATU_OK) return parsed == SATU_NO_MEMORY ? satu_no_memory(err) : SATU_OK; // It is another tool's.
   ultralytics_reader r = {
       .schema = schema, .subgraph = subgraph, .metadata = metadata, .file = file->name, .root = root};
   const satu_status status = ultralytics_describe(&r, err);

@@ -39,8 +39,7 @@ static satu_status custom_call_back(const satu_custom_op *op, satu_custom_fn *ca
   satu_error cause;
   cause.text[0] = 0;
   const satu_status status = callback(op->context, call, &cause);
-  cause.text[sizeof cause.text - 1] = 0;
-  return status == SATU_OK ? SATU_OK : satu_fail(err, status, "%s", cause.text[0] ? cause.text : "it failed");
+  return status == SATU_OK ? SATU_OK : satu_fail(err, status, "%s", satu_callback_cause(&cause, "it failed"));
 }
 
 // The parameters are made here already, to carry the needs to `prepare`.

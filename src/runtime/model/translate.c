@@ -21,13 +21,15 @@ static satu_status translate_pictures(satu_module *module, satu_error *err) {
   for (satu_port *port = b.graph->inputs; port < b.graph->inputs + b.graph->input_count; port++) {
     const satu_value planes = b.graph->values[port->value];
     const int64_t *dim = planes.operand.dim;
-    if (planes.operand.rank != 4 || (planes.open_dims & 2) || dim[1] > 4) continue;
+    const bool open_channels = planes.open_dims >> 1 & 1;
+    if (planes.operand.rank != 4 || open_channels || dim[1] > 4) continue;
     const int pixels = satu_build_value(
         &b, (satu_operand){.type = planes.operand.type, .rank = 4, .dim = {dim[0], dim[2], dim[3], dim[1]}});
     const int in[] = {pixels, satu_build_list(&b, (int64_t[]){0, 3, 1, 2}, 4)};
     satu_build_as(&b, planes.operand, SATU_OP_TRANSPOSE, NULL, 0, in, 2);
     satu_build_into(&b, port->value);
     if (b.status != SATU_OK) break;
+    // The batch keeps its bit, and those of the height and the width each move down by one.
     b.graph->values[pixels].open_dims = (planes.open_dims & 1) | (planes.open_dims >> 2) << 1;
     b.graph->values[port->value].name = satu_string_of("");
     port->value = pixels;

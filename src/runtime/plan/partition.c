@@ -108,13 +108,13 @@ static satu_status partition_gather(const satu_plan *plan, satu_segment_plan *pl
   int last_effect = 0;
   for (size_t n = 0; n < count; n++) {
     const satu_node *node = planned->nodes[n].node;
-    const bool free = satu_node_is_free(plan->graph, node);
-    int turn = free ? 0 : last_effect;
+    const bool movable = satu_node_is_free(plan->graph, node);
+    int turn = movable ? 0 : last_effect;
     for (int i = 0; i < node->in_count; i++)
       if (node->in[i] != SATU_NONE) turn = (int)satu_max(turn, plan->marks[node->in[i]]);
     turn += (planned->nodes[n].backend - turn % backends + backends) % backends;
     for (int i = 0; i < node->out_count; i++) plan->marks[node->out[i]] = turn;
-    if (!free) last_effect = turn;
+    if (!movable) last_effect = turn;
     turns[n] = (partition_turn){turn, &planned->nodes[n]};
   }
   qsort(turns, count, sizeof *turns, partition_compare_turns);

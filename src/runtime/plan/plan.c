@@ -110,7 +110,7 @@ const char *satu_step_backend(const satu_plan *plan, const satu_step *step) {
 // In the parallel executor a thread has a second place, for helping the threads whose numbers are higher.
 size_t satu_plan_scratch_bytes(const satu_plan *plan, const satu_segment_plan *planned) {
   const size_t threads = (size_t)satu_pool_threads(plan->session->pool);
-  return planned->thread_scratch_bytes * (planned->dataflow && plan->session->crews ? 2 * threads - 1 : threads);
+  return planned->thread_scratch_bytes * (planned->dataflow && plan->session->subpools ? 2 * threads - 1 : threads);
 }
 
 satu_host satu_plan_host(const satu_plan *plan, const satu_segment_plan *planned) {

@@ -108,14 +108,14 @@ static int flow_wait(flow_thread *self) {
   return flow_call(self, node->step, node->step->wait) ? flow_finish(self, index) : SATU_NONE;
 }
 
-// In the crew of thread t, this thread is the member that lies as far behind t. Its scratch is then the same whether it
-// leads or helps, give or take a round of all threads.
+// In the subpool of thread t, this thread is the member that lies as far behind t. Its scratch is then the same whether
+// it leads or helps, give or take a round of all threads.
 static bool flow_help(const flow_thread *self) {
   const int threads = self->run->threads;
-  satu_pool *const *crews = self->run->plan->session->crews;
+  satu_pool *const *subpools = self->run->plan->session->subpools;
   bool helped = false;
   for (int member = 1; member < threads; member++)
-    helped |= satu_crew_help(crews[(self->host.thread - member + threads) % threads], member);
+    helped |= satu_subpool_help(subpools[(self->host.thread - member + threads) % threads], member);
   return helped;
 }
 
@@ -129,7 +129,7 @@ static void flow_work(const void *context, size_t task, int thread) {
   self.finished = 0;
   if (run->threads > 1) {
     self.host.thread = thread;
-    self.host.pool = run->plan->session->crews[thread];
+    self.host.pool = run->plan->session->subpools[thread];
     self.host.thread_scratch += (size_t)thread * self.host.thread_scratch_bytes;
   }
   for (unsigned idle = 0; !flow_failed(run) && atomic_load(&run->unfinished) > 0;) {
@@ -170,7 +170,7 @@ satu_status satu_dataflow_run(satu_plan *plan, const satu_segment_plan *planned,
                   .planned = planned,
                   .nodes = flow->nodes,
                   .ready = flow->ready,
-                  .threads = plan->session->crews ? satu_pool_threads(plan->session->pool) : 1,
+                  .threads = plan->session->subpools ? satu_pool_threads(plan->session->pool) : 1,
                   .err = err};
   for (int first = 0; first < flow->count; first += SATU_DATAFLOW_STRETCH)
     SATU_TRY(flow_run_stretch(&run, first, (int)satu_min(first + SATU_DATAFLOW_STRETCH, flow->count)));

@@ -85,11 +85,11 @@ static satu_status session_choose_executor(satu_session *session, const char *na
   session->executor = (satu_executor)found;
   const int threads = satu_pool_threads(session->pool);
   if (session->executor != SATU_EXECUTOR_PARALLEL || threads == 1) return SATU_OK;
-  session->crews = SATU_TAKE(&session->region, satu_pool *, (size_t)threads);
-  if (!session->crews) return satu_no_memory(err);
+  session->subpools = SATU_TAKE(&session->region, satu_pool *, (size_t)threads);
+  if (!session->subpools) return satu_no_memory(err);
   for (int i = 0; i < threads; i++) {
-    session->crews[i] = satu_crew_create(threads);
-    if (!session->crews[i]) return satu_no_memory(err);
+    session->subpools[i] = satu_subpool_create(threads);
+    if (!session->subpools[i]) return satu_no_memory(err);
   }
   return SATU_OK;
 }
@@ -181,7 +181,8 @@ void satu_session_destroy(satu_session *session) {
   for (int i = 0; session->callee_plans && i < module->graph_count; i++) satu_plan_destroy(session->callee_plans[i]);
   for (int i = 0; session->state && i < module->slot_count; i++)
     satu_budget_free(session->budget, &session->state[i].own);
-  for (int i = 0; session->crews && i < satu_pool_threads(session->pool); i++) satu_pool_destroy(session->crews[i]);
+  for (int i = 0; session->subpools && i < satu_pool_threads(session->pool); i++)
+    satu_pool_destroy(session->subpools[i]);
   if (session->runner_context) session->model->runner->destroy(session->runner_context);
   free(session->dump);
   satu_region_free(&session->region);

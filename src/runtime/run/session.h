@@ -23,7 +23,7 @@ struct satu_session {
   void *runner_context;
 
   satu_executor executor;
-  satu_pool **crews;                    // Per thread, if steps run on several.
+  satu_pool **subpools;                 // Per thread, if steps run on several.
   struct satu_toucher **state_touchers; // Per slot, for dataflow.c.
   satu_control *control, own_control;
   satu_budget *budget, own_budget;

@@ -21,8 +21,7 @@ satu_status satu_lend_sample(satu_tensor *part, const satu_tensor *all, size_t i
     return SATU_OK;
   }
   const size_t count = satu_elements(&shape);
-  uint64_t text_bytes = 0;
-  for (size_t i = 0; i < count; i++) text_bytes += satu_strings_at(all->data, index * count + i).size;
+  const uint64_t text_bytes = satu_strings_length(all->data, index * count, count);
   SATU_TRY(stack_size_strings(part, shape, text_bytes, err));
   for (size_t i = 0; i < count; i++) satu_strings_append(part->data, i, satu_strings_at(all->data, index * count + i));
   return SATU_OK;

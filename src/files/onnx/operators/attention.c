@@ -91,8 +91,8 @@ onnx_value *satu_onnx_read_attention(onnx_reader *r, onnx_node *n) {
                       .scale = satu_onnx_float(r, n, "scale", 0),
                       .cap = satu_onnx_float(r, n, "softcap", 0)};
   a.group = onnx_group(r, &a);
-  satu_onnx_has(r, n, "softmax_precision");
-  satu_onnx_has(r, n, "qk_matmul_output_mode"); // It concerns an output that is not given.
+  satu_onnx_ignore(r, n, "softmax_precision");
+  satu_onnx_ignore(r, n, "qk_matmul_output_mode"); // It concerns an output that is not given.
   onnx_value *start = onnx_recall(r, &a, n->in[PAST_KEYS], n->in[PAST_VALUES]), *mask = n->in[MASK];
   if (mask && mask->type == SATU_BOOL)
     onnx_mask(r, &a, mask, -INFINITY);

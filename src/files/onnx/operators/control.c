@@ -158,8 +158,8 @@ onnx_value *satu_onnx_read_scan(onnx_reader *r, onnx_node *n) {
   onnx_pass_halves(in, n->in, n->in_count);
   onnx_finish_loop(r, n, &loop, onnx_read_body(r, n, "body", in, n->in_count, (int)satu_max(n->out_count, carried)),
                    turns);
-  satu_onnx_has(r, n, "scan_output_directions");
-  satu_onnx_has(r, n, "scan_output_axes");
+  satu_onnx_ignore(r, n, "scan_output_directions");
+  satu_onnx_ignore(r, n, "scan_output_axes");
   for (int i = carried; i < n->out_count && satu_onnx_ok(r); i++) {
     if (onnx_scan_setting(r, n, "scan_output_directions", i - carried))
       n->out[i] = satu_onnx_slice(r, n->out[i], 0, -1, -ONNX_END, -1);

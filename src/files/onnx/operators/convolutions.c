@@ -137,9 +137,8 @@ static onnx_value *onnx_convolve(onnx_reader *r, onnx_value *x, onnx_value *filt
   // LiteRT wants a bias.
   if (!bias)
     bias = satu_onnx_fill(r, satu_onnx_vector(r, SATU_INT32, &channels, 1), satu_onnx_number(r, SATU_FLOAT32, 0));
-  onnx_value *y = satu_onnx_layer(r, depthwise ? SATU_OP_DEPTHWISE_CONV_2D : SATU_OP_CONV_2D, settings, to, 0,
-                                  ONNX_LIST(x, filter, bias));
-  return y;
+  return satu_onnx_layer(r, depthwise ? SATU_OP_DEPTHWISE_CONV_2D : SATU_OP_CONV_2D, settings, to, 0,
+                         ONNX_LIST(x, filter, bias));
 }
 
 onnx_value *satu_onnx_conv(onnx_reader *r, const onnx_node *n, onnx_value *x, onnx_value *filter, onnx_value *bias) {

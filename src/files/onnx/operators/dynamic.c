@@ -43,9 +43,7 @@ onnx_value *satu_onnx_read_integer_product(onnx_reader *r, onnx_node *n) {
 
 static bool onnx_is_symmetric(const onnx_value *weights) {
   const satu_operand x = satu_onnx_like(weights);
-  for (size_t i = 0; i < (size_t)x.quant.count; i++)
-    if (satu_zero_point(&x, i) != 0) return false;
-  return true;
+  return satu_is_symmetric(&x);
 }
 
 onnx_value *satu_onnx_dynamic_input(onnx_reader *r, onnx_value *x, onnx_value *scale, onnx_value *zero) {

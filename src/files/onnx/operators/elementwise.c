@@ -267,8 +267,8 @@ onnx_value *satu_onnx_read_where(onnx_reader *r, onnx_node *n) {
 // ---- Casts ----
 
 static onnx_value *onnx_convert(onnx_reader *r, const onnx_node *n, satu_type type) {
-  satu_onnx_has(r, n, "saturate"); // These concern only floats of 8 bits.
-  satu_onnx_has(r, n, "round_mode");
+  satu_onnx_ignore(r, n, "saturate"); // These concern only floats of 8 bits.
+  satu_onnx_ignore(r, n, "round_mode");
   onnx_value *x = n->in[0];
   if (x->half == type) return x;
   if (!x->half || type != SATU_FLOAT32) return satu_onnx_widen(r, satu_onnx_cast(r, x, type));
@@ -288,8 +288,8 @@ onnx_value *satu_onnx_read_cast_like(onnx_reader *r, onnx_node *n) {
 onnx_value *satu_onnx_read_identity(onnx_reader *r, onnx_node *n) { return n->in[0]; }
 
 onnx_value *satu_onnx_read_dropout(onnx_reader *r, onnx_node *n) {
-  satu_onnx_has(r, n, "seed");
-  satu_onnx_has(r, n, "ratio");
+  satu_onnx_ignore(r, n, "seed");
+  satu_onnx_ignore(r, n, "ratio");
   float ratio = 1;
   satu_onnx_scalar(n->in[1], &ratio);
   if (n->in[2] && satu_onnx_known(n->in[2], 0) != 0 && ratio != 0)

@@ -142,7 +142,7 @@ static onnx_value *onnx_opposite(onnx_reader *r, onnx_value *x) {
 onnx_value *satu_onnx_read_top_k(onnx_reader *r, onnx_node *n) {
   const int axis = satu_onnx_axis(r, satu_onnx_int(r, n, "axis", -1), n->in[0]->rank);
   const bool largest = satu_onnx_int(r, n, "largest", 1);
-  satu_onnx_has(r, n, "sorted");
+  satu_onnx_ignore(r, n, "sorted");
   onnx_value *x = satu_onnx_move(r, n->in[0], axis, -1), *top[2];
   onnx_top(r, largest ? x : onnx_opposite(r, x),
            n->in[1] ? satu_onnx_single(r, satu_onnx_narrow(r, n->in[1]))

@@ -1,7 +1,7 @@
 // Constants, shapes, and the operators that rearrange a tensor. Lists of axes and sizes may be known only in a run.
 #include "files/onnx/formula.h"
 
-enum { VALUE_TENSOR = 5, VALUE_FLOATS = 7 };
+enum { VALUE_INT = 3, VALUE_TENSOR = 5, VALUE_FLOATS = 7 };
 
 // ---- Making tensors ----
 
@@ -10,7 +10,7 @@ onnx_value *satu_onnx_read_constant(onnx_reader *r, onnx_node *n) {
   if (satu_onnx_has(r, n, "value_float"))
     return satu_onnx_number(r, SATU_FLOAT32, satu_onnx_float(r, n, "value_float", 0));
   if (satu_onnx_has(r, n, "value_int")) {
-    const int64_t number = (int64_t)satu_onnx_field(r, satu_onnx_attribute(r, n, "value_int"), 3).value;
+    const int64_t number = (int64_t)satu_onnx_field(r, satu_onnx_attribute(r, n, "value_int"), VALUE_INT).value;
     return satu_onnx_single(r, satu_onnx_vector(r, SATU_INT64, &number, 1));
   }
   if (satu_onnx_has(r, n, "value_ints")) return satu_onnx_list(r, n, "value_ints", 0);
@@ -43,7 +43,7 @@ onnx_value *satu_onnx_read_constant_of_shape(onnx_reader *r, onnx_node *n) {
 onnx_value *satu_onnx_read_range(onnx_reader *r, onnx_node *n) {
   onnx_value *start = satu_onnx_single(r, n->in[0]), *limit = satu_onnx_single(r, n->in[1]),
              *step = satu_onnx_single(r, n->in[2]);
-  satu_onnx_has(r, n, "stash_type");
+  satu_onnx_ignore(r, n, "stash_type");
   // RANGE refuses a limit that lies behind the start, where ONNX gives nothing.
   onnx_value *ahead = satu_onnx_select(r, satu_onnx_with(r, SATU_OP_GREATER, step, 0),
                                        satu_onnx_binary(r, SATU_OP_MAXIMUM, start, limit),

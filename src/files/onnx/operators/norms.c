@@ -25,7 +25,7 @@ static onnx_value *onnx_channel_affine(onnx_reader *r, onnx_value *x, onnx_value
 // The variant says whether it subtracts the mean.
 onnx_value *satu_onnx_read_layer_norm(onnx_reader *r, onnx_node *n) {
   onnx_value *x = n->in[0];
-  satu_onnx_has(r, n, "stash_type");
+  satu_onnx_ignore(r, n, "stash_type");
   const unsigned axes = satu_onnx_axes_from(x, satu_onnx_axis(r, satu_onnx_int(r, n, "axis", -1), x->rank));
   const onnx_normed normed = onnx_normalize(r, x, axes, satu_onnx_float(r, n, "epsilon", 1e-5F), n->op->variant);
   n->out[1] = normed.mean;
@@ -53,7 +53,7 @@ onnx_value *satu_onnx_read_embed_layer_norm(onnx_reader *r, onnx_node *n) {
   enum { WORDS, POSITIONS, SEGMENTS, GAIN, SHIFT, PARTS };
   onnx_value **in = n->in, *parts[PARTS];
   const bool quantized = n->op->variant;
-  satu_onnx_has(r, n, "mask_index_type");
+  satu_onnx_ignore(r, n, "mask_index_type");
   onnx_value *positions =
       !quantized && in[POSITION_IDS] ? in[POSITION_IDS] : satu_onnx_range(r, satu_onnx_size(r, in[IDS], 1));
   onnx_value *const rows[PARTS] = {in[IDS], positions, in[SEGMENT_IDS]};
@@ -109,7 +109,7 @@ onnx_value *satu_onnx_read_instance_norm(onnx_reader *r, onnx_node *n) {
 
 onnx_value *satu_onnx_read_group_norm(onnx_reader *r, onnx_node *n) {
   onnx_value *x = n->in[0], *groups = satu_onnx_index(r, satu_onnx_int(r, n, "num_groups", 0));
-  satu_onnx_has(r, n, "stash_type");
+  satu_onnx_ignore(r, n, "stash_type");
   ONNX_REQUIRE(r, x->rank >= 2 && satu_onnx_known(groups, 0) > 0, "it needs channels and a number of groups");
   onnx_value *rows =
       satu_onnx_reshape(r, x,

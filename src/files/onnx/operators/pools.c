@@ -107,7 +107,7 @@ static onnx_value *onnx_pool_indices(onnx_reader *r, const onnx_node *n, const o
 
 onnx_value *satu_onnx_read_max_pool(onnx_reader *r, onnx_node *n) {
   const onnx_pool p = onnx_begin_pool(r, n);
-  satu_onnx_has(r, n, "storage_order");
+  satu_onnx_ignore(r, n, "storage_order");
   if (satu_onnx_wants(n, 1)) n->out[1] = onnx_pool_indices(r, n, &p);
   onnx_value *x = p.same ? p.x : satu_onnx_pad_window(r, p.x, &p.window, onnx_lowest(r, p.x));
   return onnx_end_pool(r, &p, onnx_pool_padded(r, &p, SATU_OP_MAX_POOL_2D, x));

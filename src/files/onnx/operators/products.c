@@ -205,7 +205,8 @@ static onnx_labels onnx_labels_of(const onnx_term *terms, int first, int count) 
 
 // The terms of the operands, and then that of the output.
 static void onnx_parse_equation(onnx_reader *r, const onnx_node *n, onnx_term *terms) {
-  satu_string rest = satu_onnx_text(r, satu_onnx_attribute(r, n, "equation"), 4);
+  enum { VALUE_TEXT = 4 };
+  satu_string rest = satu_onnx_text(r, satu_onnx_attribute(r, n, "equation"), VALUE_TEXT);
   int uses[128] = {0}, spread = 0;
   for (int t = 0; t < n->in_count; t++) {
     size_t length = 0;

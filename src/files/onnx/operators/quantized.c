@@ -210,8 +210,8 @@ static onnx_steps onnx_stated_steps(onnx_reader *r, const onnx_node *n) {
 
 onnx_value *satu_onnx_read_quantize(onnx_reader *r, onnx_node *n) {
   const int64_t stated = satu_onnx_int(r, n, "output_dtype", 0);
-  satu_onnx_has(r, n, "saturate");
-  satu_onnx_has(r, n, "precision");
+  satu_onnx_ignore(r, n, "saturate");
+  satu_onnx_ignore(r, n, "precision");
   return onnx_quantize(r, n->in[0],
                        n->in[2] ? n->in[2]->type
                        : stated ? satu_onnx_type(r, stated)

@@ -29,8 +29,8 @@ static void onnx_find_activations(onnx_reader *r, onnx_cell *c) {
     if (index < 0) satu_onnx_lack(r, "the activation %.*s is not implemented", ONNX_SHOWN(name));
     if (index >= 0 && at >= 0 && at < count) c->activations[at] = known[index % 3];
   }
-  satu_onnx_has(r, c->n, "activation_alpha"); // Those three have neither.
-  satu_onnx_has(r, c->n, "activation_beta");
+  satu_onnx_ignore(r, c->n, "activation_alpha"); // Those three have neither.
+  satu_onnx_ignore(r, c->n, "activation_beta");
 }
 
 static onnx_value *onnx_gate(onnx_reader *r, const onnx_cell *c, int activation, onnx_value *x) {
