@@ -196,9 +196,9 @@ def chain_with(**changes):
 
 INVALID = [
     ({"model.tflite": ADD_ONE, "MANIFEST": b"{}"}, "it has no metadata/MANIFEST"),
-    ({MANIFEST: b""}, "not valid JSON"),
+    ({MANIFEST: b""}, "is not JSON"),
     ({MANIFEST: b'{"models": ["a"] "b"}'}, "goes wrong at byte 17"),
-    ({MANIFEST: b"[" * 100_000}, "not valid JSON"),
+    ({MANIFEST: b"[" * 100_000}, "is not JSON"),
     ({MANIFEST: b"[]"}, "does not hold a JSON object"),
     ({MANIFEST: b" " * (2**20 + 1)}, "past the limit of 1048576"),
     (contents(), "names no model"),

@@ -73,10 +73,10 @@ typedef struct {
   satu_band_group *group;
   satu_micro_held held[SATU_MOST_STAGES + 1];
   satu_micro_turn *turns;
-} band_rehearsal;
+} band_simulation;
 
 // The first row of a plane that some stage has yet to read, or the end of what has been made.
-static int32_t band_first_needed(const band_rehearsal *r, int plane) {
+static int32_t band_first_needed(const band_simulation *r, int plane) {
   int64_t first = r->held[plane].end;
   for (int s = plane; s < r->group->count; s++) {
     const satu_band_stage *stage = &r->group->stages[s];
@@ -88,7 +88,7 @@ static int32_t band_first_needed(const band_rehearsal *r, int plane) {
 }
 
 // Makes the next rows of stage `s`, and before them those that they need.
-static void band_take_turn(band_rehearsal *r, int s) {
+static void band_take_turn(band_simulation *r, int s) {
   satu_band_group *group = r->group;
   satu_band_stage *stage = &group->stages[s];
   const satu_window_axis *y = &stage->y;
@@ -123,7 +123,7 @@ static size_t band_home(const satu_band_group *group, int s) {
 }
 
 void satu_band_group_schedule(satu_band_group *group, const satu_c_program *program, satu_micro_turn *turns) {
-  band_rehearsal rehearsal = {.group = group, .held = {{0, group->stages[0].y.in}}, .turns = turns};
+  band_simulation simulation = {.group = group, .held = {{0, group->stages[0].y.in}}, .turns = turns};
   const int last = group->count - 1;
   size_t kernel_scratch = 0;
   group->turn_count = group->lead = 0;
@@ -132,7 +132,7 @@ void satu_band_group_schedule(satu_band_group *group, const satu_c_program *prog
     if (scratch != SATU_NONE) kernel_scratch = satu_max_size(kernel_scratch, program->buffers[scratch].bytes);
     group->stages[s].most_rows = 0;
   }
-  while (rehearsal.held[last + 1].end < group->stages[last].y.out) band_take_turn(&rehearsal, last);
+  while (simulation.held[last + 1].end < group->stages[last].y.out) band_take_turn(&simulation, last);
   if (group->lead > 0) group->lead = satu_round_up(satu_max_size(group->lead, SATU_MICRO_LEAST_LEAD), 4);
   group->scratch_bytes = band_home(group, last) + kernel_scratch;
   group->in_place_bytes =

@@ -39,8 +39,8 @@ void satu_end_language_package(satu_language_package *package) {}
 #include "runtime/model/model.h"
 #include "text/chat_settings.h"
 
-#define SHIPPED_TOKENIZER "tokenizer.json"
-#define SHIPPED_SETTINGS "metadata/llm.cfg"
+#define LLM_PACKAGE_TOKENIZER "tokenizer.json"
+#define LLM_PACKAGE_SETTINGS "metadata/llm.cfg"
 
 struct satu_language_package {
   const char *folder;
@@ -57,15 +57,15 @@ struct satu_language_package {
   satu_error *err;
 };
 
-static satu_status shipped_choose_type(satu_language_package *e) {
+static satu_status llm_package_choose_type(satu_language_package *e) {
   const char *name = e->options.weights ? e->options.weights : "q8_0";
   e->type = strcmp(name, "q8_0") == 0 ? SATU_GGML_Q8_0 : strcmp(name, "q4_0") == 0 ? SATU_GGML_Q4_0 : SATU_FLOAT32;
   if (e->type != SATU_FLOAT32 || strcmp(name, "f32") == 0) return SATU_OK;
   return satu_fail(e->err, SATU_INVALID_ARGUMENT, "unknown weights '%.100s': the choices are q4_0, q8_0, f32", name);
 }
 
-static satu_status shipped_check_folder(satu_language_package *e, const char *folder) {
-  const char **names, *settings = satu_join_path(&e->module.region, folder, SHIPPED_SETTINGS);
+static satu_status llm_package_check_folder(satu_language_package *e, const char *folder) {
+  const char **names, *settings = satu_join_path(&e->module.region, folder, LLM_PACKAGE_SETTINGS);
   size_t count = 0;
   if (!settings) return satu_no_memory(e->err);
   if (!satu_look_at_path(folder).exists || satu_look_at_path(settings).exists) return SATU_OK;
@@ -76,11 +76,11 @@ static satu_status shipped_check_folder(satu_language_package *e, const char *fo
 }
 
 // A checkpoint without a tokenizer gives a package for token ids.
-static satu_status shipped_read_text(satu_language_package *e, const char *path) {
+static satu_status llm_package_read_text(satu_language_package *e, const char *path) {
   bool found;
-  SATU_TRY(satu_add_companion(&e->source->companions, SHIPPED_TOKENIZER, NULL, &found, e->err));
+  SATU_TRY(satu_add_companion(&e->source->companions, LLM_PACKAGE_TOKENIZER, NULL, &found, e->err));
   if (!found) return SATU_OK;
-  const satu_package_model *file = satu_find_companion(&e->source->companions, SHIPPED_TOKENIZER);
+  const satu_package_model *file = satu_find_companion(&e->source->companions, LLM_PACKAGE_TOKENIZER);
   e->tokenizer_file = (satu_piece){.data = file->data, .size = file->size};
   SATU_TRY(satu_tokenizer_open_memory(file->data, file->size, &e->tokenizer, e->err));
   SATU_TRY(satu_read_chat_settings(path, e->tokenizer, &e->chat, e->err));
@@ -90,7 +90,7 @@ static satu_status shipped_read_text(satu_language_package *e, const char *path)
   return e->chat_file ? SATU_OK : satu_no_memory(e->err);
 }
 
-static satu_status shipped_read(satu_language_package *e, const char *path) {
+static satu_status llm_package_read(satu_language_package *e, const char *path) {
   SATU_TRY(satu_source_create(&e->source, e->err));
   SATU_TRY(satu_source_open_path(e->source, path, e->err));
   if (e->source->file.format != &satu_checkpoint_format)
@@ -103,24 +103,24 @@ static satu_status shipped_read(satu_language_package *e, const char *path) {
     return satu_fail(e->err, SATU_INVALID_ARGUMENT, "the context must be from 1 to this model's %lld tokens, not %zu",
                      (long long)*context, e->options.context);
   if (e->options.context > 0) *context = (int64_t)e->options.context;
-  return shipped_read_text(e, path);
+  return llm_package_read_text(e, path);
 }
 
-static satu_status shipped_round(satu_language_package *e, satu_named_tensor *weights) {
+static satu_status llm_package_round(satu_language_package *e, satu_named_tensor *weights) {
   if (e->options.should_stop && e->options.should_stop(e->options.stop_context))
     return satu_fail(e->err, SATU_CANCELLED, "the export was cancelled");
   return weights->operand.rank == 2 ? satu_round_matrix(weights, e->type, &e->module.region, e->err) : SATU_OK;
 }
 
-static satu_status shipped_round_all(satu_language_package *e) {
+static satu_status llm_package_round_all(satu_language_package *e) {
   satu_language_model *model = e->model;
   const bool tied = model->head.operand.data == model->embedding.operand.data;
-  SATU_TRY(shipped_round(e, &model->embedding));
+  SATU_TRY(llm_package_round(e, &model->embedding));
   if (tied) model->head = model->embedding;
   for (int64_t layer = 0; layer < model->architecture.layers; layer++)
     for (int role = 0; role < SATU_LAYER_WEIGHTS; role++)
-      SATU_TRY(shipped_round(e, &model->layers[layer].weights[role]));
-  return shipped_round(e, &model->head);
+      SATU_TRY(llm_package_round(e, &model->layers[layer].weights[role]));
+  return llm_package_round(e, &model->head);
 }
 
 satu_status satu_save_language_package(satu_language_package *e, const satu_written_model *model) {
@@ -134,9 +134,9 @@ satu_status satu_save_language_package(satu_language_package *e, const satu_writ
   const satu_piece chat = {.data = e->chat_file, .size = e->chat_file ? strlen(e->chat_file) : 0};
   satu_pieced_file files[] = {
       {.path = "model.circle", .pieces = model->pieces, .count = model->piece_count},
-      {.path = SHIPPED_TOKENIZER, .pieces = &e->tokenizer_file, .count = e->tokenizer != NULL},
+      {.path = LLM_PACKAGE_TOKENIZER, .pieces = &e->tokenizer_file, .count = e->tokenizer != NULL},
       {.path = SATU_PACKAGE_CHAT_FILE, .pieces = &chat, .count = e->tokenizer != NULL},
-      {.path = SHIPPED_SETTINGS, .pieces = &(satu_piece){settings.text, strlen(settings.text)}, .count = 1},
+      {.path = LLM_PACKAGE_SETTINGS, .pieces = &(satu_piece){settings.text, strlen(settings.text)}, .count = 1},
       {.path = SATU_MANIFEST_PATH, .pieces = &(satu_piece){manifest, sizeof manifest - 1}, .count = 1}};
   for (size_t i = 0; i < SATU_COUNT(files); i++) {
     files[i].path = satu_join_path(&e->module.region, e->folder, files[i].path);
@@ -153,22 +153,23 @@ bool satu_is_checkpoint(const char *path) {
   return found;
 }
 
-static satu_status shipped_open(const char *checkpoint, const char *folder, const satu_language_export_options *options,
-                                satu_language_package **package, satu_error *err) {
+static satu_status llm_package_open(const char *checkpoint, const char *folder,
+                                    const satu_language_export_options *options, satu_language_package **package,
+                                    satu_error *err) {
   satu_language_package *e = *package = satu_allocate(sizeof *e);
   if (!e) return satu_no_memory(err);
   *e = (satu_language_package){.folder = folder, .module.description = "satu.llm", .err = err};
   SATU_TRY(satu_copy_options(&e->options, sizeof e->options, options, err));
   if (!checkpoint || !folder || !*folder) return satu_fail(err, SATU_INVALID_ARGUMENT, "no path was given");
-  SATU_TRY(shipped_choose_type(e));
-  SATU_TRY(shipped_check_folder(e, folder));
-  const satu_status status = shipped_read(e, checkpoint);
+  SATU_TRY(llm_package_choose_type(e));
+  SATU_TRY(llm_package_check_folder(e, folder));
+  const satu_status status = llm_package_read(e, checkpoint);
   return status == SATU_OK ? SATU_OK : satu_wrap(err, status, "%.500s: ", checkpoint);
 }
 
 satu_status satu_begin_language_package(const char *checkpoint, const char *folder, satu_language_package **package,
                                         satu_language_parts *parts, satu_error *err) {
-  SATU_TRY(shipped_open(checkpoint, folder, NULL, package, err));
+  SATU_TRY(llm_package_open(checkpoint, folder, NULL, package, err));
   satu_language_package *e = *package;
   SATU_TRY(satu_source_keep(e->source, err));
   *parts = (satu_language_parts){
@@ -191,8 +192,8 @@ void satu_end_language_package(satu_language_package *e) {
 satu_status satu_export_language_model(const char *checkpoint, const char *package,
                                        const satu_language_export_options *options, satu_error *err) {
   satu_language_package *e;
-  satu_status status = shipped_open(checkpoint, package, options, &e, err);
-  if (status == SATU_OK) status = shipped_round_all(e);
+  satu_status status = llm_package_open(checkpoint, package, options, &e, err);
+  if (status == SATU_OK) status = llm_package_round_all(e);
   if (status == SATU_OK) status = satu_build_language_model(&e->module, e->model, err);
   if (status == SATU_OK) status = satu_write_model(&e->module, true, &(satu_attachment_edit){0}, &e->written, err);
   if (status == SATU_OK) status = satu_save_language_package(e, &e->written);

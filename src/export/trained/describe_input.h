@@ -11,14 +11,7 @@
 // `layout`, `bgr` and `bars` of `options`. The other metadata and the attached files stay, and an earlier statement
 // about this input is replaced. The caller frees `described->data` with satu_free.
 //
-// `options` must be settled, as satu_image_settle and the command's cli_picture_options leave them: its `metadata` is
-// not consulted, and a `std` of 0 is refused. To save a trained model, call this on the finished bytes, once for each
-// input that was fed pictures:
-//
-//   satu_piece described;
-//   SATU_TRY(satu_describe_picture_input(file, i, &source->picture_options, &described, err));
-//   satu_free((void *)file.data);
-//   file = described;
+// `options` must be settled: its `metadata` is not consulted, and a `std` of 0 is refused.
 satu_status satu_describe_picture_input(satu_piece model, size_t input, const satu_image_options *options,
                                         satu_piece *described, satu_error *err);
 
