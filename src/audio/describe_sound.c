@@ -1,7 +1,6 @@
-// The new metadata is written in front of the old, whose unchanged tables it refers to. See flat_writer.h.
+// States in a model's metadata that its input is sound.
 #include "audio/front_end.h"
-#include "files/flat_writer.h"
-#include "runtime/metadata/stated_format.h"
+#include "runtime/metadata/restate.h"
 
 static satu_ref sound_describe_input(satu_flat_writer *w, const satu_sound_metadata *sound) {
   const satu_ref properties = SATU_WRITE_TABLE(w, "44", SATU_NO_TABLE, {STATED_SAMPLE_RATE, sound->rate},
@@ -35,36 +34,25 @@ static satu_ref sound_describe_custom(satu_flat_writer *w, const satu_sound_meta
   return satu_write_refs(w, &entry, 1);
 }
 
-static satu_status sound_rewrite_entry(satu_module *module, satu_flat_writer *w, const satu_sound_metadata *sound,
-                                       const char *word, satu_vector *bytes) {
-  satu_reader reader = {.data = bytes->data, .size = bytes->count};
-  const satu_table model = bytes->count > 0 ? satu_root_table(&reader) : SATU_NO_TABLE;
-  const satu_tables old_graphs = satu_field_tables(model, STATED_GRAPHS);
-  const satu_table old = old_graphs.offsets.count > 0 ? satu_tables_at(old_graphs, 0) : SATU_NO_TABLE;
+typedef struct {
+  const satu_sound_metadata *sound;
+  const char *word;
+  satu_ref *outputs; // Room for each.
+  size_t output_count;
+} sound_statement;
+
+static satu_ref sound_describe_graph(void *context, satu_flat_writer *w, satu_table old) {
+  const sound_statement *s = context;
   const satu_tables old_inputs = satu_field_tables(old, STATED_GRAPH_INPUTS);
   const satu_table old_input = old_inputs.offsets.count > 0 ? satu_tables_at(old_inputs, 0) : SATU_NO_TABLE;
   if (satu_field_u8(satu_field_table(old_input, STATED_TENSOR_CONTENT), STATED_UNION_TAG, 0) == STATED_IS_SOUND)
-    return satu_fail(w->err, SATU_INVALID_ARGUMENT, "the model takes samples already");
+    w->status = satu_fail(w->err, SATU_INVALID_ARGUMENT, "the model takes samples already");
 
-  const size_t graph_count = satu_max_size(old_graphs.offsets.count, 1);
-  const size_t output_count = (size_t)module->graphs->output_count;
-  satu_ref *graphs = SATU_TAKE(&module->region, satu_ref, graph_count + output_count);
-  if (!graphs) return satu_no_memory(w->err);
-  const satu_ref inputs = sound_describe_input(w, sound), custom = sound_describe_custom(w, sound);
+  const satu_ref inputs = sound_describe_input(w, s->sound), custom = sound_describe_custom(w, s->sound);
   const satu_ref outputs =
-      sound_describe_outputs(w, satu_field_tables(old, STATED_GRAPH_OUTPUTS), word, graphs + graph_count, output_count);
-  graphs[0] = SATU_WRITE_TABLE(w, "oooooooooo", old, {STATED_GRAPH_INPUTS, inputs}, {STATED_GRAPH_OUTPUTS, outputs},
-                               {STATED_GRAPH_CUSTOM, custom});
-  for (size_t i = 1; i < graph_count; i++) graphs[i] = (satu_ref)satu_tables_at(old_graphs, i).start;
-  const satu_ref list = satu_write_refs(w, graphs, graph_count);
-  const satu_ref root = SATU_WRITE_TABLE(w, "oooooooo", model, {STATED_GRAPHS, list});
-  if (reader.broken) return satu_fail(w->err, SATU_INVALID_MODEL, "its " SATU_STATED_ENTRY " is corrupt");
-  const satu_piece pieces[] = {satu_write_root(w, root, SATU_STATED_IDENTIFIER), {bytes->data, bytes->count}};
-  SATU_TRY(w->status);
-  satu_piece joined;
-  SATU_TRY(satu_join_pieces(&module->region, pieces, 2, &joined, w->err));
-  *bytes = (satu_vector){.data = joined.data, .count = joined.size};
-  return SATU_OK;
+      sound_describe_outputs(w, satu_field_tables(old, STATED_GRAPH_OUTPUTS), s->word, s->outputs, s->output_count);
+  return SATU_WRITE_TABLE(w, "oooooooooo", old, {STATED_GRAPH_INPUTS, inputs}, {STATED_GRAPH_OUTPUTS, outputs},
+                          {STATED_GRAPH_CUSTOM, custom});
 }
 
 satu_status satu_describe_sound(satu_module *module, const satu_sound_metadata *sound, const char *word,
@@ -75,8 +63,10 @@ satu_status satu_describe_sound(satu_module *module, const satu_sound_metadata *
   if (index == module->metadata_count && !SATU_APPEND(module, module->metadata, module->metadata_count))
     return satu_no_memory(err);
   module->metadata[index].name = name;
-  satu_flat_writer writer = {.err = err};
-  const satu_status status = sound_rewrite_entry(module, &writer, sound, word, &module->metadata[index].bytes);
-  satu_allocation_free(&writer.block);
-  return status;
+  const size_t count = (size_t)module->graphs->output_count;
+  sound_statement statement = {
+      .sound = sound, .word = word, .outputs = SATU_TAKE(&module->region, satu_ref, count), .output_count = count};
+  if (!statement.outputs) return satu_no_memory(err);
+  return satu_restate_main_graph(&module->region, &module->metadata[index].bytes, sound_describe_graph, &statement,
+                                 err);
 }

@@ -1,14 +1,13 @@
-// The new metadata is written in front of the old, whose unchanged tables it refers to. See flat_writer.h.
 #include "export/trained/describe_input.h"
 
 #include "files/tflite/patch.h"
 #include "image/image.h"
-#include "runtime/metadata/stated_format.h"
+#include "runtime/metadata/restate.h"
 #include "runtime/tensor.h"
 
 typedef struct {
   satu_model_edit edit;
-  satu_flat_writer writer; // Of the metadata's own FlatBuffer.
+  satu_flat_writer *writer; // Of the metadata's own FlatBuffer.
   size_t input, channels;
   const satu_image_options *options;
 } describe_job;
@@ -37,13 +36,13 @@ static satu_ref describe_content(describe_job *job, satu_table old) {
   const bool was_image = satu_field_u8(old, STATED_UNION_TAG, 0) == STATED_IS_IMAGE;
   const int colours = job->channels == 1 ? STATED_GREY : job->options->bgr ? STATED_OTHER_COLOURS : STATED_RGB;
   const satu_ref image =
-      SATU_WRITE_TABLE(&job->writer, "1o", was_image ? satu_field_table(old, STATED_UNION_VALUE) : SATU_NO_TABLE,
+      SATU_WRITE_TABLE(job->writer, "1o", was_image ? satu_field_table(old, STATED_UNION_VALUE) : SATU_NO_TABLE,
                        {STATED_COLOUR_SPACE, colours});
-  return SATU_WRITE_TABLE(&job->writer, "1oo", old, {STATED_UNION_TAG, STATED_IS_IMAGE}, {STATED_UNION_VALUE, image});
+  return SATU_WRITE_TABLE(job->writer, "1oo", old, {STATED_UNION_TAG, STATED_IS_IMAGE}, {STATED_UNION_VALUE, image});
 }
 
 static satu_ref describe_processing(describe_job *job, satu_tables old) {
-  satu_flat_writer *w = &job->writer;
+  satu_flat_writer *w = job->writer;
   const satu_ref mean = satu_write_vector(w, job->options->mean, job->channels, sizeof(float), sizeof(float));
   const satu_ref std = satu_write_vector(w, job->options->std, job->channels, sizeof(float), sizeof(float));
   const satu_ref numbers = SATU_WRITE_TABLE(w, "oo", SATU_NO_TABLE, {STATED_MEAN, mean}, {STATED_STD, std});
@@ -60,7 +59,7 @@ static satu_ref describe_processing(describe_job *job, satu_tables old) {
 static satu_ref describe_tensor(describe_job *job, satu_table old) {
   const satu_ref content = describe_content(job, satu_field_table(old, STATED_TENSOR_CONTENT));
   const satu_ref processing = describe_processing(job, satu_field_tables(old, STATED_TENSOR_PROCESSING));
-  return SATU_WRITE_TABLE(&job->writer, "ooooooo", old, {STATED_TENSOR_CONTENT, content},
+  return SATU_WRITE_TABLE(job->writer, "ooooooo", old, {STATED_TENSOR_CONTENT, content},
                           {STATED_TENSOR_PROCESSING, processing});
 }
 
@@ -73,13 +72,13 @@ static satu_ref describe_tensors(describe_job *job, satu_tables old, size_t coun
     satu_edit_append(&job->edit, &tensors,
                      i == picture                 ? describe_tensor(job, tensor)
                      : satu_table_present(tensor) ? (satu_ref)tensor.start
-                                                  : satu_write_table(&job->writer, "", SATU_NO_TABLE, NULL, 0));
+                                                  : satu_write_table(job->writer, "", SATU_NO_TABLE, NULL, 0));
   }
-  return satu_write_refs(&job->writer, tensors.items, tensors.count);
+  return satu_write_refs(job->writer, tensors.items, tensors.count);
 }
 
 static satu_ref describe_custom(describe_job *job, satu_tables old) {
-  satu_flat_writer *w = &job->writer;
+  satu_flat_writer *w = job->writer;
   const satu_image_options *options = job->options;
   const satu_stated_name name = satu_stated_picture_name(job->input);
   satu_ref_list entries = {0};
@@ -97,49 +96,35 @@ static satu_ref describe_custom(describe_job *job, satu_tables old) {
   return satu_write_refs(w, entries.items, entries.count);
 }
 
-static satu_ref describe_graphs(describe_job *job, satu_tables old) {
+static satu_ref describe_graph(void *context, satu_flat_writer *w, satu_table graph) {
+  describe_job *job = context;
   const satu_schema_subgraph *main = &job->edit.main;
-  const satu_table graph = old.offsets.count > 0 ? satu_tables_at(old, 0) : SATU_NO_TABLE;
+  job->writer = w;
   const satu_ref inputs =
       describe_tensors(job, satu_field_tables(graph, STATED_GRAPH_INPUTS), main->inputs.count, job->input);
   const satu_ref outputs =
       describe_tensors(job, satu_field_tables(graph, STATED_GRAPH_OUTPUTS), main->outputs.count, SIZE_MAX);
   const satu_ref custom = describe_custom(job, satu_field_tables(graph, STATED_GRAPH_CUSTOM));
-  satu_ref_list graphs = {0};
-  satu_edit_append(&job->edit, &graphs,
-                   SATU_WRITE_TABLE(&job->writer, "oooooooooo", graph, {STATED_GRAPH_INPUTS, inputs},
-                                    {STATED_GRAPH_OUTPUTS, outputs}, {STATED_GRAPH_CUSTOM, custom}));
-  for (size_t i = 1; i < old.offsets.count; i++) describe_keep(job, &graphs, satu_tables_at(old, i));
-  return satu_write_refs(&job->writer, graphs.items, graphs.count);
+  return SATU_WRITE_TABLE(w, "oooooooooo", graph, {STATED_GRAPH_INPUTS, inputs}, {STATED_GRAPH_OUTPUTS, outputs},
+                          {STATED_GRAPH_CUSTOM, custom});
 }
 
 static satu_status describe_replace_entry(describe_job *job, satu_error *err) {
   satu_model_edit *edit = &job->edit;
-  satu_flat_writer *w = &job->writer;
-  satu_vector old;
-  SATU_TRY(satu_schema_find_metadata(&edit->schema, SATU_STATED_ENTRY, &old, err));
-  satu_reader reader = {.data = old.data, .size = old.count};
-  const satu_table model = old.count > 0 ? satu_root_table(&reader) : SATU_NO_TABLE;
-  const satu_ref graphs = describe_graphs(job, satu_field_tables(model, STATED_GRAPHS));
-  if (reader.broken) return satu_fail(err, SATU_INVALID_MODEL, "its " SATU_STATED_ENTRY " is corrupt");
-  const satu_piece front =
-      satu_write_root(w, SATU_WRITE_TABLE(w, "oooooooo", model, {STATED_GRAPHS, graphs}), SATU_STATED_IDENTIFIER);
-  SATU_TRY(w->status);
-  satu_piece entry;
-  SATU_TRY(
-      satu_join_pieces(&edit->region, (satu_piece[]){front, {.data = old.data, .size = old.count}}, 2, &entry, err));
-  satu_edit_set_metadata(edit, SATU_STATED_ENTRY, satu_edit_add_buffer(edit, entry.data, entry.size));
+  satu_vector entry;
+  SATU_TRY(satu_schema_find_metadata(&edit->schema, SATU_STATED_ENTRY, &entry, err));
+  SATU_TRY(satu_restate_main_graph(&edit->region, &entry, describe_graph, job, err));
+  satu_edit_set_metadata(edit, SATU_STATED_ENTRY, satu_edit_add_buffer(edit, entry.data, entry.count));
   return SATU_OK;
 }
 
 satu_status satu_describe_picture_input(satu_piece model, size_t input, const satu_image_options *options,
                                         satu_piece *described, satu_error *err) {
-  describe_job job = {.writer.err = err, .input = input, .options = options};
+  describe_job job = {.input = input, .options = options};
   satu_status status = satu_edit_open(&job.edit, model.data, model.size, err);
   if (status == SATU_OK) status = describe_check(&job, err);
   if (status == SATU_OK) status = describe_replace_entry(&job, err);
   if (status == SATU_OK) status = satu_edit_finish(&job.edit, described);
-  satu_allocation_free(&job.writer.block);
   satu_edit_close(&job.edit);
   return status;
 }

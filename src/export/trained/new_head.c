@@ -3,7 +3,7 @@
 #include "files/tflite/write.h"
 #include "graph/build.h"
 #include "ops/nn/softmax.h"
-#include "runtime/metadata/stated_format.h"
+#include "runtime/metadata/restate.h"
 #include "train/settings.h"
 #include "train/trainer.h"
 
@@ -188,7 +188,9 @@ static satu_vector head_take_metadata(satu_module *module, const char *name) {
 }
 
 // The schema wants every input described, if only by an empty table.
-static satu_ref head_describe_graph(head_editor *h, satu_flat_writer *w, satu_table old) {
+static satu_ref head_describe_graph(void *context, satu_flat_writer *w, satu_table old) {
+  head_editor *h = context;
+  head_drop_old_labels(h, old);
   const satu_ref outputs = head_describe_output(w);
   if (satu_field_tables(old, STATED_GRAPH_INPUTS).offsets.count > 0)
     return SATU_WRITE_TABLE(w, "oooooooooo", old, {STATED_GRAPH_OUTPUTS, outputs});
@@ -200,30 +202,12 @@ static satu_ref head_describe_graph(head_editor *h, satu_flat_writer *w, satu_ta
 }
 
 // All else that the old metadata says stays, the inputs' normalisation for one.
-static satu_status head_write_metadata(head_editor *h, satu_flat_writer *w) {
-  const satu_vector old = head_take_metadata(&h->module, SATU_STATED_ENTRY);
-  satu_reader reader = {.data = old.data, .size = old.count};
-  const satu_table model = old.count > 0 ? satu_root_table(&reader) : SATU_NO_TABLE;
-  const satu_tables old_graphs = satu_field_tables(model, STATED_GRAPHS);
-  const satu_table old_graph = old_graphs.offsets.count > 0 ? satu_tables_at(old_graphs, 0) : SATU_NO_TABLE;
-  const size_t count = satu_max_size(old_graphs.offsets.count, 1);
-  satu_ref *graphs = satu_build_take(&h->b, count, sizeof *graphs);
-  if (!graphs) return h->b.status;
-  graphs[0] = head_describe_graph(h, w, old_graph);
-  for (size_t i = 1; i < count; i++) graphs[i] = (satu_ref)satu_tables_at(old_graphs, i).start;
-  head_drop_old_labels(h, old_graph);
-  if (reader.broken) return satu_fail(w->err, SATU_INVALID_MODEL, "its " SATU_STATED_ENTRY " is corrupt");
-  const satu_ref list = satu_write_refs(w, graphs, count);
-  const satu_piece front =
-      satu_write_root(w, SATU_WRITE_TABLE(w, "oooooooo", model, {STATED_GRAPHS, list}), SATU_STATED_IDENTIFIER);
-  SATU_TRY(w->status);
-  satu_piece joined;
-  SATU_TRY(satu_join_pieces(&h->module.region, (satu_piece[]){front, {.data = old.data, .size = old.count}}, 2, &joined,
-                            w->err));
+static satu_status head_write_metadata(head_editor *h, satu_error *err) {
+  satu_vector bytes = head_take_metadata(&h->module, SATU_STATED_ENTRY);
+  SATU_TRY(satu_restate_main_graph(&h->module.region, &bytes, head_describe_graph, h, err));
   satu_metadata_entry *entry = SATU_APPEND(&h->module, h->module.metadata, h->module.metadata_count);
-  if (!entry) return satu_no_memory(w->err);
-  *entry = (satu_metadata_entry){.name = satu_string_of(SATU_STATED_ENTRY),
-                                 .bytes = {.data = joined.data, .count = joined.size}};
+  if (!entry) return satu_no_memory(err);
+  *entry = (satu_metadata_entry){.name = satu_string_of(SATU_STATED_ENTRY), .bytes = bytes};
   return h->b.status;
 }
 
@@ -255,10 +239,7 @@ static satu_status head_rewrite(head_editor *h, const satu_package_model *file, 
   SATU_TRY(h->b.status);
   SATU_TRY(head_add_layers(h, classes, err));
   head_take_metadata(&h->module, SATU_SETTINGS_NAME); // Its operators are those of the old model.
-  satu_flat_writer metadata = {.err = err};
-  const satu_status status = head_write_metadata(h, &metadata);
-  satu_allocation_free(&metadata.block);
-  return status;
+  return head_write_metadata(h, err);
 }
 
 // The trainer's region outlives the cache of packed weights, whose keys point into the file.

@@ -3,9 +3,9 @@
 // A byte candidate is kept in the top of `best` with its position below, so that one minimum decides both.
 typedef struct {
   vu32 best, winner;
-} for_isa(contest);
+} for_isa(arg_state);
 
-SATU_INLINE void for_isa(contest_enter)(bool floats, for_isa(contest) * c, vu32 x, size_t position) {
+SATU_INLINE void for_isa(arg_compare)(bool floats, for_isa(arg_state) * c, vu32 x, size_t position) {
   if (!floats) {
     c->best = v_min_unsigned(c->best, (x & 0xff000000) | (uint32_t)position);
     return;
@@ -20,16 +20,16 @@ SATU_INLINE void for_isa(contest_enter)(bool floats, for_isa(contest) * c, vu32 
 }
 
 // The lanes are neighbours in memory.
-SATU_INLINE void for_isa(contest_across)(bool floats, const satu_arg_max *j, size_t first, for_isa(contest) * c) {
+SATU_INLINE void for_isa(arg_search_across)(bool floats, const satu_arg_max *j, size_t first, for_isa(arg_state) * c) {
   const uint8_t *at = j->in + first * (floats ? SATU_WORD : 1);
   for (size_t k = 0; k < j->length; k++) {
     const vu32 x = for_isa(load_before)(floats ? SATU_FLOAT32 : SATU_UINT8, at + k * j->stride, j->end);
-    for_isa(contest_enter)(floats, c, (floats ? x : x << 24) ^ j->flip, k);
+    for_isa(arg_compare)(floats, c, (floats ? x : x << 24) ^ j->flip, k);
   }
 }
 
 // Each lane's candidates are neighbours, so squares of words are transposed.
-SATU_INLINE void for_isa(contest_along)(bool floats, const satu_arg_max *j, size_t first, for_isa(contest) * c) {
+SATU_INLINE void for_isa(arg_search_along)(bool floats, const satu_arg_max *j, size_t first, for_isa(arg_state) * c) {
   const size_t element = floats ? SATU_WORD : 1, per_word = SATU_WORD / element;
   const bool inside =
       first + SATU_LANES <= j->count && (first + SATU_LANES) * j->stride + SATU_VECTOR <= (size_t)(j->end - j->in);
@@ -53,20 +53,20 @@ SATU_INLINE void for_isa(contest_along)(bool floats, const satu_arg_max *j, size
       const vu32 word = words[i] ^ j->flip;
       SATU_EACH(part, (int)per_word) {
         if (k + (size_t)part < j->length)
-          for_isa(contest_enter)(floats, c, floats ? word : word << (24 - 8 * part), k + (size_t)part);
+          for_isa(arg_compare)(floats, c, floats ? word : word << (24 - 8 * part), k + (size_t)part);
       }
     }
   }
 }
 
-SATU_INLINE void for_isa(contest_all)(bool floats, const satu_arg_max *job) {
+SATU_INLINE void for_isa(arg_search_all)(bool floats, const satu_arg_max *job) {
   const satu_arg_max j = *job;
   for (size_t first = 0; first < j.count; first += SATU_LANES) {
-    for_isa(contest) c = {v_splat_int(UINT32_MAX), {0}};
+    for_isa(arg_state) c = {v_splat_int(UINT32_MAX), {0}};
     if (j.along)
-      for_isa(contest_along)(floats, &j, first, &c);
+      for_isa(arg_search_along)(floats, &j, first, &c);
     else
-      for_isa(contest_across)(floats, &j, first, &c);
+      for_isa(arg_search_across)(floats, &j, first, &c);
     const vu32 winners = floats ? c.winner : c.best & 0xffffff;
     const size_t bytes = (j.count - first) * j.out_element;
     uint8_t *out = j.out + first * j.out_element;
@@ -81,7 +81,7 @@ SATU_INLINE void for_isa(contest_all)(bool floats, const satu_arg_max *job) {
 
 static void for_isa(arg_max)(const satu_arg_max *job) {
   if (job->floats)
-    for_isa(contest_all)(true, job);
+    for_isa(arg_search_all)(true, job);
   else
-    for_isa(contest_all)(false, job);
+    for_isa(arg_search_all)(false, job);
 }
