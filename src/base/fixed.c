@@ -1,29 +1,32 @@
 #include "base/fixed.h"
 
+#include "base/status.h"
+
 #include <math.h>
 
 // The 32- and 16-bit forms share their code. `bits` is the number of value bits, 31 or 15, and a constant in each.
-#define FIXED_INLINE static inline __attribute__((always_inline))
 
-FIXED_INLINE int32_t fixed_saturate(int64_t x, int bits) {
+SATU_SPECIALISED int32_t fixed_saturate(int64_t x, int bits) {
   return (int32_t)satu_clamp(x, -(INT64_C(1) << bits), (INT64_C(1) << bits) - 1);
 }
 
-FIXED_INLINE int32_t fixed_one(int bits) { return INT32_MAX >> (31 - bits); }
+SATU_SPECIALISED int32_t fixed_one(int bits) { return INT32_MAX >> (31 - bits); }
 
 // These four avoid 64-bit shifts, which are slow on a microcontroller.
 
 // satu_shift_round, for a positive shift and an `x` that is not near the ends of int32.
-FIXED_INLINE int32_t fixed_shift_right(int32_t x, int shift) { return (x + (1 << (shift - 1)) - (x < 0)) >> shift; }
+SATU_SPECIALISED int32_t fixed_shift_right(int32_t x, int shift) { return (x + (1 << (shift - 1)) - (x < 0)) >> shift; }
 
-FIXED_INLINE int32_t fixed_constant(int32_t wide, int bits) { return bits == 31 ? wide : fixed_shift_right(wide, 16); }
+SATU_SPECIALISED int32_t fixed_constant(int32_t wide, int bits) {
+  return bits == 31 ? wide : fixed_shift_right(wide, 16);
+}
 
 // In 16 bits, no two factors here are both -1, so nothing saturates.
-FIXED_INLINE int32_t fixed_mul(int32_t a, int32_t b, int bits) {
+SATU_SPECIALISED int32_t fixed_mul(int32_t a, int32_t b, int bits) {
   return bits == 31 ? satu_mul_high(a, b) : (a * b + (1 << 14)) >> 15;
 }
 
-FIXED_INLINE int32_t fixed_shift_left(int32_t x, int shift, int bits) {
+SATU_SPECIALISED int32_t fixed_shift_left(int32_t x, int shift, int bits) {
   const int32_t one = fixed_one(bits), most = one >> shift;
   return x > most ? one : x < ~most ? ~one : (int32_t)((uint32_t)x << shift);
 }
@@ -32,7 +35,7 @@ FIXED_INLINE int32_t fixed_shift_left(int32_t x, int shift, int bits) {
 static int32_t fixed_mean(int32_t a, int32_t b) { return (int32_t)(((int64_t)a + b + 1) / 2); }
 
 // e^a for a Q0 in [-1/4, 0): four terms of the Taylor series around -1/8.
-FIXED_INLINE int32_t fixed_exp_quarter(int32_t a, int bits) {
+SATU_SPECIALISED int32_t fixed_exp_quarter(int32_t a, int bits) {
   const int32_t at_centre = fixed_constant(1895147668, bits), third = fixed_constant(715827883, bits);
   const int32_t x = a + (1 << (bits - 3));
   const int32_t x2 = fixed_mul(x, x, bits), x3 = fixed_mul(x2, x, bits), x4 = fixed_mul(x2, x2, bits);
@@ -41,7 +44,7 @@ FIXED_INLINE int32_t fixed_exp_quarter(int32_t a, int bits) {
   return rise > fixed_one(bits) - at_centre ? fixed_one(bits) : at_centre + rise;
 }
 
-FIXED_INLINE int32_t fixed_exp_negative(int32_t x, int integer_bits, int bits) {
+SATU_SPECIALISED int32_t fixed_exp_negative(int32_t x, int integer_bits, int bits) {
   // e^(-1/4), e^(-1/2), e^-1 ... e^-16
   static const int32_t factors[] = {1672461947, 1302514674, 790015084, 290630308, 39332535, 720401, 242};
   static const int16_t short_factors[] = {25520, 19875, 12055, 4435, 600, 11, 0};
@@ -58,7 +61,7 @@ FIXED_INLINE int32_t fixed_exp_negative(int32_t x, int integer_bits, int bits) {
 }
 
 // 2 / (1 + a) for a Q0 a >= 0, as a Q2: three Newton steps from the line 48/17 - 32/17 d.
-FIXED_INLINE int32_t fixed_two_over_one_plus(int32_t a, int bits) {
+SATU_SPECIALISED int32_t fixed_two_over_one_plus(int32_t a, int bits) {
   const int32_t divisor = (int32_t)(((uint32_t)a + (1U << bits)) / 2); // The mean of a and 1, ties upward.
   int32_t x = fixed_constant(1515870810, bits) + fixed_mul(divisor, fixed_constant(-1010580540, bits), bits);
   for (int i = 0; i < 3; i++) {

@@ -11,6 +11,9 @@
     if (tried_ != SATU_OK) return tried_; \
   } while (0)
 
+// Compiled anew in each caller, for the arguments that are constants there.
+#define SATU_SPECIALISED static inline __attribute__((always_inline))
+
 #define SATU_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define SATU_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 

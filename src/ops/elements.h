@@ -5,9 +5,12 @@
 
 #include "ops/check.h"
 
-#define SATU_SPECIALISED static inline __attribute__((always_inline))
-
-#define SATU_SCALABLE (SATU_I8 | SATU_U8 | SATU_I16) // The types that stand for real values when they have a scale.
+// Defines a `run` that calls body(variant, params, io).
+#define SATU_SPECIALISED_RUN(name, body, variant)                                 \
+  satu_status name(const void *params, const satu_buffers *io, satu_error *err) { \
+    body(variant, params, io);                                                    \
+    return SATU_OK;                                                               \
+  }
 
 static inline bool satu_type_in(satu_type type, uint32_t types) { return (SATU_SET(type) & types) != 0; }
 static inline bool satu_is_scaled(const satu_operand *x) {
@@ -51,6 +54,20 @@ SATU_SPECIALISED void satu_store_integer(satu_type type, void *data, size_t i, i
   }
 }
 
+// For uint8, int8 and int16 alone, which keeps the loops of layers in 32 bits.
+SATU_SPECIALISED int32_t satu_load_narrow(satu_type type, const void *data, size_t index) {
+  if (type == SATU_UINT8) return ((const uint8_t *)data)[index];
+  if (type == SATU_INT16) return ((const int16_t *)data)[index];
+  return ((const int8_t *)data)[index];
+}
+
+SATU_SPECIALISED void satu_store_narrow(satu_type type, void *data, size_t index, int32_t value) {
+  if (type == SATU_INT16)
+    ((int16_t *)data)[index] = (int16_t)value;
+  else
+    ((uint8_t *)data)[index] = (uint8_t)value;
+}
+
 // For float32 and float16.
 SATU_SPECIALISED float satu_load_float(satu_type type, const void *data, size_t i) {
   return type == SATU_FLOAT16 ? satu_f16_to_float(((const uint16_t *)data)[i]) : ((const float *)data)[i];
@@ -74,5 +91,11 @@ static inline float satu_min_float(float a, float b) { return a < b || __builtin
 
 // For operators that pick among stored values: `x` has the type of `out` and, to rounding, its scale and zero point.
 satu_status satu_expect_stored_alike(const satu_operand *x, const char *what, const satu_operand *out, satu_error *err);
+
+// For operators that pick or average stored values: the output must have the input's type and quantization, if any.
+satu_status satu_expect_same_steps(const satu_operand *in, const satu_operand *out, satu_error *err);
+
+// For outputs whose quantization the operator dictates.
+satu_status satu_expect_output_steps(const satu_operand *out, float scale, int32_t zero_point, satu_error *err);
 
 #endif

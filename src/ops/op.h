@@ -42,7 +42,10 @@ typedef int satu_family;
 #define SATU_HALVES SATU_SET(SATU_HALF_WEIGHTS)
 #define SATU_GGML (2 * SATU_SET(SATU_GGML_IQ4_XS) - SATU_SET(SATU_GGML_Q4_0))
 #define SATU_INTEGERS (SATU_I8 | SATU_I16 | SATU_I32 | SATU_I64 | SATU_U8 | SATU_U16 | SATU_U32 | SATU_SET(SATU_UINT64))
-#define SATU_PLAIN (SATU_STR - SATU_F32) // Every type whose elements are a fixed number of whole bytes.
+#define SATU_PLAIN (SATU_STR - SATU_F32)           // Every type whose elements are a fixed number of whole bytes.
+#define SATU_PACKED (SATU_STR | SATU_I4 | SATU_U4) // Those whose elements have no address of their own.
+#define SATU_MOVABLE (SATU_PLAIN | SATU_PACKED)
+#define SATU_SCALABLE (SATU_I8 | SATU_U8 | SATU_I16) // Those that stand for real values when they have a scale.
 
 typedef struct satu_op satu_op;
 typedef struct satu_op_view satu_op_view;

@@ -152,7 +152,7 @@ void test_float_bounds(float *low, float *high) {
 
 float test_clamp_float(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
 
-uint8_t test_finish_byte(int64_t steps, const satu_byte_range *range) {
+uint8_t test_saturate_byte(int64_t steps, const satu_byte_range *range) {
   return (uint8_t)satu_clamp(steps + range->zero, range->low, range->high) ^ range->flip;
 }
 

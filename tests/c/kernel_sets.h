@@ -41,7 +41,7 @@ static inline void test_arrange_row(const satu_kernels *kernels, uint32_t *words
 
 // What kernels do last, in plain C.
 float test_clamp_float(float x, float low, float high);
-uint8_t test_finish_byte(int64_t steps, const satu_byte_range *range);
+uint8_t test_saturate_byte(int64_t steps, const satu_byte_range *range);
 
 void test_expect_bytes(const void *got, const void *want, size_t count);
 void test_expect_floats(const void *got, const void *want, size_t count); // Any two NaN are the same, as are zeros.

@@ -205,7 +205,7 @@ static void map_bytes_plainly(const satu_map *map, const uint8_t *a_byte, const 
                              map->b_sign * satu_rescale((b - map->b_zero) * HEADROOM, map_b_multiplier),
                          map_out_multiplier);
   }
-  *(uint8_t *)out = test_finish_byte(steps, &map->bytes);
+  *(uint8_t *)out = test_saturate_byte(steps, &map->bytes);
 }
 
 static satu_map map_random_bytes(satu_map_kind kind, int least_shift, int most_shift) {
@@ -263,7 +263,7 @@ static void test_tables(void **state) {
 }
 
 static void map_quantize_plainly(const satu_map *map, const uint8_t *a, const uint8_t *b, void *out) {
-  *(uint8_t *)out = test_finish_byte(satu_round_to_int(satu_read_f32(a, 0) / map->scalar), &map->bytes);
+  *(uint8_t *)out = test_saturate_byte(satu_round_to_int(satu_read_f32(a, 0) / map->scalar), &map->bytes);
 }
 
 static void map_dequantize_plainly(const satu_map *map, const uint8_t *a, const uint8_t *b, void *out) {

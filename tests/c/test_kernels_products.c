@@ -5,81 +5,82 @@ enum { PRODUCT_REACH = 1 << 23 }; // No sum here is larger.
 
 // What a kernel's columns hold, in plain form.
 typedef struct {
-  satu_finish finish;
+  satu_output_stage output_stage;
   const uint32_t *columns;
   size_t element; // Of the output.
   int32_t input_offset;
   int32_t bias[SATU_MAX_PANEL], weight_sum[SATU_MAX_PANEL];
   satu_multiplier multiplier[SATU_MAX_PANEL];
   float scale[SATU_MAX_PANEL];
-} product_finish;
+} product_output;
 
-static void product_fill_rescaling(product_finish *f, size_t col, uint32_t *columns, size_t lanes) {
-  if (satu_finishes_in_floats(f->finish.kind)) {
+static void product_fill_rescaling(product_output *f, size_t col, uint32_t *columns, size_t lanes) {
+  if (satu_requantizes_in_floats(f->output_stage.kind)) {
     satu_set_float_rescaling(columns, lanes, col % lanes, f->multiplier[col] = test_multiplier(-12, -7));
     columns[SATU_COLUMN_START * lanes + col % lanes] = (uint32_t)f->bias[col];
     return;
   }
   const int32_t choice = test_int(0, 9);
-  f->multiplier[col] =
-      choice == 0 ? test_multiplier(-2, f->finish.kind == SATU_FINISH_RELU ? 0 : 3) : test_multiplier(-12, -7);
+  f->multiplier[col] = choice == 0 ? test_multiplier(-2, f->output_stage.kind == SATU_OUTPUT_STAGE_RELU ? 0 : 3)
+                                   : test_multiplier(-12, -7);
   if (choice == 1) { // A dead channel.
     f->multiplier[col] = test_multiplier(-31, -23);
     f->bias[col] = test_extreme(INT32_MIN + PRODUCT_REACH, INT32_MAX - PRODUCT_REACH);
   }
-  f->finish.shifts_left |= f->multiplier[col].shift > 0;
+  f->output_stage.shifts_left |= f->multiplier[col].shift > 0;
   assert_true(satu_can_rescale(f->multiplier[col], PRODUCT_REACH));
   satu_rescaling rescaling = satu_rescaling_of(f->multiplier[col], f->bias[col], PRODUCT_REACH);
   rescaling.start += (uint32_t)f->bias[col];
   satu_set_rescaling(columns, lanes, col % lanes, &rescaling);
 }
 
-static product_finish product_random_finish(const satu_kernels *kernels, satu_finish_kind kind, size_t cols) {
-  const bool bytes = kind == SATU_FINISH_RELU || kind == SATU_FINISH_BYTES;
-  const size_t lanes = kernels->lanes, words = kind == SATU_FINISH_FLOAT ? 1 : SATU_COLUMN_VECTORS;
+static product_output product_random_output(const satu_kernels *kernels, satu_output_kind kind, size_t cols) {
+  const bool bytes = kind == SATU_OUTPUT_STAGE_RELU || kind == SATU_OUTPUT_STAGE_BYTES;
+  const size_t lanes = kernels->lanes, words = kind == SATU_OUTPUT_STAGE_FLOAT ? 1 : SATU_COLUMN_VECTORS;
   const size_t size = satu_round_up(cols, lanes) * words * SATU_WORD;
   uint32_t *columns = memset(test_guarded(size), 0, size);
-  product_finish f = {{kind, .bytes = test_byte_range()}, columns, bytes ? 1 : SATU_WORD, kernels->input_offset};
-  test_float_bounds(&f.finish.low, &f.finish.high);
+  product_output f = {{kind, .bytes = test_byte_range()}, columns, bytes ? 1 : SATU_WORD, kernels->input_offset};
+  test_float_bounds(&f.output_stage.low, &f.output_stage.high);
   if (bytes && kernels->rescales_in_floats && test_int(0, 1))
-    f.finish.kind = kind == SATU_FINISH_RELU ? SATU_FINISH_RELU_IN_FLOATS : SATU_FINISH_BYTES_IN_FLOATS;
-  if (kind == SATU_FINISH_RELU) f.finish.bytes = (satu_byte_range){0, 0, 255, f.finish.bytes.flip};
+    f.output_stage.kind =
+        kind == SATU_OUTPUT_STAGE_RELU ? SATU_OUTPUT_STAGE_RELU_IN_FLOATS : SATU_OUTPUT_STAGE_BYTES_IN_FLOATS;
+  if (kind == SATU_OUTPUT_STAGE_RELU) f.output_stage.bytes = (satu_byte_range){0, 0, 255, f.output_stage.bytes.flip};
   for (size_t col = 0; col < cols; col++) {
     uint32_t *vectors = columns + col / lanes * lanes * words, *lane = vectors + col % lanes;
     f.bias[col] = bytes ? test_int(-20000, 20000) : test_int(-9, 9);
     if (bytes) {
       product_fill_rescaling(&f, col, vectors, lanes);
-    } else if (kind == SATU_FINISH_DYNAMIC) {
+    } else if (kind == SATU_OUTPUT_STAGE_DYNAMIC) {
       f.weight_sum[col] = test_int(-500, 500);
       f.scale[col] = (float)test_int(1, 1000) * 1e-5F;
       lane[SATU_COLUMN_WEIGHT_SUM * lanes] = (uint32_t)f.weight_sum[col];
       lane[SATU_COLUMN_SCALE * lanes] = satu_float_bits(f.scale[col]);
       lane[SATU_COLUMN_BIAS * lanes] = satu_float_bits((float)f.bias[col]);
     } else {
-      *lane = kind == SATU_FINISH_SUMS ? (uint32_t)f.bias[col] : satu_float_bits((float)f.bias[col]);
+      *lane = kind == SATU_OUTPUT_STAGE_SUMS ? (uint32_t)f.bias[col] : satu_float_bits((float)f.bias[col]);
     }
   }
   return f;
 }
 
-static void product_finish_plainly(const product_finish *f, size_t col, int32_t sum, const satu_row_quant *row,
+static void product_output_plainly(const product_output *f, size_t col, int32_t sum, const satu_row_quant *row,
                                    float residual, uint8_t *out_row) {
-  const satu_finish *finish = &f->finish;
+  const satu_output_stage *output_stage = &f->output_stage;
   if (f->element == 1) {
-    out_row[col] = test_finish_byte(satu_rescale(sum + f->bias[col], f->multiplier[col]), &finish->bytes);
-  } else if (finish->kind == SATU_FINISH_SUMS) {
+    out_row[col] = test_saturate_byte(satu_rescale(sum + f->bias[col], f->multiplier[col]), &output_stage->bytes);
+  } else if (output_stage->kind == SATU_OUTPUT_STAGE_SUMS) {
     ((int32_t *)(void *)out_row)[col] = sum + f->bias[col];
   } else {
     float real = (float)sum;
-    if (finish->kind == SATU_FINISH_DYNAMIC)
+    if (output_stage->kind == SATU_OUTPUT_STAGE_DYNAMIC)
       real = (float)(sum - f->weight_sum[col] * (row->zero + f->input_offset)) * (row->scale * f->scale[col]);
     ((float *)(void *)out_row)[col] =
-        test_clamp_float(real + (float)f->bias[col] + residual, finish->low, finish->high);
+        test_clamp_float(real + (float)f->bias[col] + residual, output_stage->low, output_stage->high);
   }
 }
 
-static void product_expect(const product_finish *f, const uint8_t *got, const uint8_t *want, size_t bytes) {
-  if (f->finish.kind == SATU_FINISH_FLOAT || f->finish.kind == SATU_FINISH_DYNAMIC)
+static void product_expect(const product_output *f, const uint8_t *got, const uint8_t *want, size_t bytes) {
+  if (f->output_stage.kind == SATU_OUTPUT_STAGE_FLOAT || f->output_stage.kind == SATU_OUTPUT_STAGE_DYNAMIC)
     test_expect_floats(got, want, bytes / SATU_WORD);
   else
     test_expect_bytes(got, want, bytes);
@@ -125,7 +126,7 @@ static size_t gemm_row_offset(const satu_gemm *g, size_t row, size_t stride, ptr
   return row * stride + (g->line > 0 ? (g->position + row) / g->line * (size_t)skip : 0);
 }
 
-static void gemm_plainly(const satu_kernels *kernels, satu_unit unit, const satu_gemm *g, const product_finish *f,
+static void gemm_plainly(const satu_kernels *kernels, satu_unit unit, const satu_gemm *g, const product_output *f,
                          uint8_t *out) {
   const size_t padded = satu_round_up(g->cols, kernels->lanes);
   for (size_t row = 0; row < g->rows; row++)
@@ -136,7 +137,7 @@ static void gemm_plainly(const satu_kernels *kernels, satu_unit unit, const satu
         sum += product_of_words(kernels, unit, satu_read_u32(a + g->taps[k / g->words], k % g->words),
                                 g->weights[k * padded + col]);
       const float residual = g->residual ? satu_read_f32(g->residual + row * g->residual_stride, col) : 0;
-      product_finish_plainly(f, col, sum, g->row_quant + row * g->row_quant_step, residual,
+      product_output_plainly(f, col, sum, g->row_quant + row * g->row_quant_step, residual,
                              out + gemm_row_offset(g, row, g->out_stride, g->out_skip));
     }
 }
@@ -160,15 +161,15 @@ static void gemm_random_operands(const satu_kernels *kernels, satu_unit unit, sa
 }
 
 static void gemm_random_extras(const satu_kernels *kernels, satu_gemm *g) {
-  const satu_finish_kind kind = g->finish->kind;
+  const satu_output_kind kind = g->output_stage->kind;
   g->row_quant_step = test_size(0, 1);
   g->row_quant = product_random_row_quant(g->row_quant_step ? g->rows : 1);
-  if ((kind == SATU_FINISH_FLOAT || kind == SATU_FINISH_DYNAMIC) && test_int(0, 1)) {
+  if ((kind == SATU_OUTPUT_STAGE_FLOAT || kind == SATU_OUTPUT_STAGE_DYNAMIC) && test_int(0, 1)) {
     const size_t stride = g->cols + test_size(0, 3);
     g->residual = (const void *)test_guarded_wild_floats(test_span(g->rows, stride, g->cols));
     g->residual_stride = stride * SATU_WORD;
   }
-  if (kind != SATU_FINISH_FLOAT && kernels->word_integers == 4 && test_int(0, 1)) {
+  if (kind != SATU_OUTPUT_STAGE_FLOAT && kernels->word_integers == 4 && test_int(0, 1)) {
     int32_t *terms = test_guarded(g->rows * kernels->lanes * sizeof *terms);
     for (size_t i = 0; i < g->rows * kernels->lanes; i++)
       terms[i] = i % kernels->lanes ? terms[i - 1] : test_int(-9999, 9999);
@@ -176,14 +177,14 @@ static void gemm_random_extras(const satu_kernels *kernels, satu_gemm *g) {
   }
 }
 
-static void check_gemm(satu_unit unit, satu_finish_kind kind) {
+static void check_gemm(satu_unit unit, satu_output_kind kind) {
   const satu_kernels *kernels = test_kernels();
   if (!kernels->gemm[unit]) skip();
   for (size_t rows = 1; rows <= 3 * kernels->tile_rows + 2; rows++)
     for (size_t cols = 1; cols <= kernels->panel_cols; cols++) {
-      test_start_case("%zu rows by %zu columns, finish %d", rows, cols, kind);
-      const product_finish f = product_random_finish(kernels, kind, cols);
-      satu_gemm g = {.rows = rows, .cols = cols, .columns = f.columns, .finish = &f.finish};
+      test_start_case("%zu rows by %zu columns, output_stage %d", rows, cols, kind);
+      const product_output f = product_random_output(kernels, kind, cols);
+      satu_gemm g = {.rows = rows, .cols = cols, .columns = f.columns, .output_stage = &f.output_stage};
       gemm_random_operands(kernels, unit, &g);
       gemm_random_extras(kernels, &g);
       g.out_stride = (cols + test_size(0, 3)) * f.element;
@@ -199,18 +200,19 @@ static void check_gemm(satu_unit unit, satu_finish_kind kind) {
     }
 }
 
-static void test_gemm_of_floats(void **state) { check_gemm(SATU_UNIT_FLOAT32, SATU_FINISH_FLOAT); }
-static void test_gemm_of_bf16(void **state) { check_gemm(SATU_UNIT_BF16, SATU_FINISH_FLOAT); }
+static void test_gemm_of_floats(void **state) { check_gemm(SATU_UNIT_FLOAT32, SATU_OUTPUT_STAGE_FLOAT); }
+static void test_gemm_of_bf16(void **state) { check_gemm(SATU_UNIT_BF16, SATU_OUTPUT_STAGE_FLOAT); }
 
 static void test_gemm_of_integers(void **state) {
-  static const satu_finish_kind kinds[] = {SATU_FINISH_RELU, SATU_FINISH_BYTES, SATU_FINISH_DYNAMIC, SATU_FINISH_SUMS};
+  static const satu_output_kind kinds[] = {SATU_OUTPUT_STAGE_RELU, SATU_OUTPUT_STAGE_BYTES, SATU_OUTPUT_STAGE_DYNAMIC,
+                                           SATU_OUTPUT_STAGE_SUMS};
   for (size_t i = 0; i < SATU_COUNT(kinds); i++) check_gemm(SATU_UNIT_INT8, kinds[i]);
 }
 
 // ---- Depthwise ----
 
 static void depthwise_plainly(const satu_kernels *kernels, satu_unit unit, const satu_depthwise *d,
-                              const product_finish *f, uint8_t *out) {
+                              const product_output *f, uint8_t *out) {
   const size_t lanes = kernels->lanes, pixel = satu_round_up(d->cols, lanes), taps = d->row_count * d->kernel;
   for (size_t x = 0; x < d->width; x++)
     for (size_t col = 0; col < d->cols; col++) {
@@ -220,16 +222,16 @@ static void depthwise_plainly(const satu_kernels *kernels, satu_unit unit, const
         sum += product_of_words(kernels, unit, satu_read_u32(d->rows[tap / d->kernel], at),
                                 d->weights[(col / lanes * taps + tap) * lanes + col % lanes]);
       }
-      product_finish_plainly(f, col, sum, d->row_quant, 0, out + x * d->out_stride);
+      product_output_plainly(f, col, sum, d->row_quant, 0, out + x * d->out_stride);
     }
 }
 
-static void check_depthwise_line(const satu_kernels *kernels, satu_finish_kind kind, satu_depthwise d) {
+static void check_depthwise_line(const satu_kernels *kernels, satu_output_kind kind, satu_depthwise d) {
   enum { MOST_ROWS = 3 };
-  const satu_unit unit = kind == SATU_FINISH_FLOAT ? SATU_UNIT_FLOAT32 : SATU_UNIT_INT8;
-  test_start_case("%zu pixels by %zu columns, kernel %zu, stride %zu, dilation %zu, finish %d", d.width, d.cols,
+  const satu_unit unit = kind == SATU_OUTPUT_STAGE_FLOAT ? SATU_UNIT_FLOAT32 : SATU_UNIT_INT8;
+  test_start_case("%zu pixels by %zu columns, kernel %zu, stride %zu, dilation %zu, output_stage %d", d.width, d.cols,
                   d.kernel, d.stride, d.dilation, kind);
-  const product_finish f = product_random_finish(kernels, kind, d.cols);
+  const product_output f = product_random_output(kernels, kind, d.cols);
   const size_t pixel = satu_round_up(d.cols, kernels->lanes);
   const size_t pixels = test_span(d.width + SATU_DEPTHWISE_TILE - 1, d.stride, test_span(d.kernel, d.dilation, 1));
   const uint8_t *rows[MOST_ROWS];
@@ -239,7 +241,7 @@ static void check_depthwise_line(const satu_kernels *kernels, satu_finish_kind k
     rows[i] = (const void *)product_random_words(kernels, unit, pixels * pixel, false);
   d.weights = product_random_words(kernels, unit, pixel * d.row_count * d.kernel, true);
   d.columns = f.columns;
-  d.finish = &f.finish;
+  d.output_stage = &f.output_stage;
   d.row_quant = product_random_row_quant(1);
   d.out_stride = (d.cols + test_size(0, 3)) * f.element;
   const size_t bytes = test_span(d.width, d.out_stride, d.cols * f.element);
@@ -252,7 +254,7 @@ static void check_depthwise_line(const satu_kernels *kernels, satu_finish_kind k
   product_expect(&f, d.out, want, bytes);
 }
 
-static void check_depthwise(satu_finish_kind kind) {
+static void check_depthwise(satu_output_kind kind) {
   static const size_t windows[][3] = {{3, 1, 1}, {3, 2, 1}, {5, 1, 1}, {5, 2, 1},
                                       {1, 1, 1}, {3, 3, 1}, {3, 1, 2}, {7, 2, 3}};
   const satu_kernels *kernels = test_kernels();
@@ -264,20 +266,20 @@ static void check_depthwise(satu_finish_kind kind) {
     }
 }
 
-static void test_depthwise_of_floats(void **state) { check_depthwise(SATU_FINISH_FLOAT); }
+static void test_depthwise_of_floats(void **state) { check_depthwise(SATU_OUTPUT_STAGE_FLOAT); }
 
 static void test_depthwise_of_integers(void **state) {
-  check_depthwise(SATU_FINISH_RELU);
-  check_depthwise(SATU_FINISH_BYTES);
-  check_depthwise(SATU_FINISH_DYNAMIC);
+  check_depthwise(SATU_OUTPUT_STAGE_RELU);
+  check_depthwise(SATU_OUTPUT_STAGE_BYTES);
+  check_depthwise(SATU_OUTPUT_STAGE_DYNAMIC);
 }
 
-static void check_depthwise_pixel(satu_finish_kind kind) {
+static void check_depthwise_pixel(satu_output_kind kind) {
   const satu_kernels *kernels = test_kernels();
-  const bool floats = kind == SATU_FINISH_FLOAT;
+  const bool floats = kind == SATU_OUTPUT_STAGE_FLOAT;
   for (size_t cols = 1; cols <= kernels->panel_cols; cols++) {
-    test_start_case("%zu columns, finish %d", cols, kind);
-    const product_finish f = product_random_finish(kernels, kind, cols);
+    test_start_case("%zu columns, output_stage %d", cols, kind);
+    const product_output f = product_random_output(kernels, kind, cols);
     const size_t padded = satu_round_up(cols, kernels->lanes), taps = test_size(1, 20), pixel = cols + test_size(0, 3);
     const size_t count = test_span(taps, pixel, padded);
     const uint8_t *in = floats ? (const void *)test_guarded_whole_floats(count) : test_guarded_bytes(count);
@@ -289,7 +291,7 @@ static void check_depthwise_pixel(satu_finish_kind kind) {
       for (size_t tap = 0; tap < taps; tap++)
         sum += floats ? product_whole(satu_read_u32(in, tap * pixel + col)) * product_whole(weights[tap * padded + col])
                       : in[tap * pixel + col] * (int32_t)weights[tap * padded + col];
-      product_finish_plainly(&f, col, sum, &(satu_row_quant){0}, 0, want);
+      product_output_plainly(&f, col, sum, &(satu_row_quant){0}, 0, want);
     }
     const satu_gemm g = {1,
                          cols,
@@ -299,16 +301,16 @@ static void check_depthwise_pixel(satu_finish_kind kind) {
                          .tap_count = taps,
                          .weights = weights,
                          .columns = f.columns,
-                         .finish = &f.finish};
+                         .output_stage = &f.output_stage};
     kernels->depthwise_pixel[floats ? SATU_UNIT_FLOAT32 : SATU_UNIT_INT8](&g);
     product_expect(&f, got, want, cols * f.element);
   }
 }
 
 static void test_depthwise_of_one_pixel(void **state) {
-  check_depthwise_pixel(SATU_FINISH_FLOAT);
-  check_depthwise_pixel(SATU_FINISH_RELU);
-  check_depthwise_pixel(SATU_FINISH_BYTES);
+  check_depthwise_pixel(SATU_OUTPUT_STAGE_FLOAT);
+  check_depthwise_pixel(SATU_OUTPUT_STAGE_RELU);
+  check_depthwise_pixel(SATU_OUTPUT_STAGE_BYTES);
 }
 
 // ---- Winograd ----
@@ -357,9 +359,9 @@ static void check_tile_input(const satu_kernels *kernels, const satu_kernels *po
 }
 
 static void check_tile_output(const satu_kernels *kernels, const satu_kernels *portable, satu_winograd_tile tile) {
-  satu_finish finish = {SATU_FINISH_FLOAT};
-  test_float_bounds(&finish.low, &finish.high);
-  tile.finish = &finish;
+  satu_output_stage output_stage = {SATU_OUTPUT_STAGE_FLOAT};
+  test_float_bounds(&output_stage.low, &output_stage.high);
+  tile.output_stage = &output_stage;
   tile.bottom = test_extreme(1, tile.y->outputs);
   tile.right = test_extreme(1, tile.x->outputs);
   const size_t floats = tile_lay_out(&tile);
@@ -421,30 +423,30 @@ static void test_rescaling_in_floats_has_the_same_steps(void **state) {
   for (int round = 0; kernels->rescales_in_floats && round < 600; round++) {
     const satu_multiplier m = test_multiplier(-14, 0);
     const bool relu = round % 3 == 0;
-    const satu_finish finish = {relu ? SATU_FINISH_RELU_IN_FLOATS : SATU_FINISH_BYTES_IN_FLOATS,
-                                .bytes = {relu ? 0 : test_extreme(0, 255), 0, 255}};
+    const satu_output_stage output_stage = {relu ? SATU_OUTPUT_STAGE_RELU_IN_FLOATS : SATU_OUTPUT_STAGE_BYTES_IN_FLOATS,
+                                            .bytes = {relu ? 0 : test_extreme(0, 255), 0, 255}};
     uint32_t columns[SATU_COLUMN_VECTORS * SATU_MAX_LANES] = {0};
     uint8_t got[4];
-    const satu_gemm job = {1, sizeof got, got, got, .columns = columns, .finish = &finish};
+    const satu_gemm job = {1, sizeof got, got, got, .columns = columns, .output_stage = &output_stage};
     assert_true(satu_can_rescale_in_floats(m));
     for (size_t lane = 0; lane < sizeof got; lane++) satu_set_float_rescaling(columns, kernels->lanes, lane, m);
-    for (int32_t step = -finish.bytes.zero; step <= 256 - finish.bytes.zero; step++) {
+    for (int32_t step = -output_stage.bytes.zero; step <= 256 - output_stage.bytes.zero; step++) {
       const int32_t at = sum_at_step(m, step), sums[] = {at - 1, at, INT32_MIN, INT32_MAX};
       memcpy(columns, sums, sizeof sums);
       kernels->gemm[SATU_UNIT_INT8](&job);
       for (size_t i = 0; i < sizeof got; i++)
-        assert_int_equal(got[i], test_finish_byte(satu_rescale(sums[i], m), &finish.bytes));
+        assert_int_equal(got[i], test_saturate_byte(satu_rescale(sums[i], m), &output_stage.bytes));
     }
   }
 }
 
 static void test_each_unit_counts_its_multiply_adds(void **state) {
   const satu_kernels *kernels = test_kernels();
-  const uint64_t floats = kernels->burn[SATU_UNIT_FLOAT32](10);
+  const uint64_t floats = kernels->peak_loop[SATU_UNIT_FLOAT32](10);
   assert_true(floats > 0 && floats % (10 * kernels->lanes) == 0);
   const uint64_t words = strcmp(kernels->name, "i8mm") == 0 ? 2 : 1;
-  assert_int_equal(kernels->burn[SATU_UNIT_INT8](10), floats * kernels->word_integers * words);
-  if (kernels->gemm[SATU_UNIT_BF16]) assert_int_equal(kernels->burn[SATU_UNIT_BF16](10), floats * 2);
+  assert_int_equal(kernels->peak_loop[SATU_UNIT_INT8](10), floats * kernels->word_integers * words);
+  if (kernels->gemm[SATU_UNIT_BF16]) assert_int_equal(kernels->peak_loop[SATU_UNIT_BF16](10), floats * 2);
 }
 
 int main(void) {

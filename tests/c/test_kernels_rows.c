@@ -106,10 +106,10 @@ static uint8_t window_byte_plainly(satu_window_kind kind, const satu_window *w, 
     sum += window_pixel(w, n, i)[col] ^ w->bytes.flip;
     most = (int32_t)satu_max(most, window_pixel(w, n, i)[col] ^ w->bytes.flip);
   }
-  if (kind == SATU_WINDOW_MAX_BYTES) return test_finish_byte(most - w->bytes.zero, &w->bytes);
-  if (kind == SATU_WINDOW_RESCALE_BYTES) return test_finish_byte(satu_rescale(sum, m), &w->bytes);
+  if (kind == SATU_WINDOW_MAX_BYTES) return test_saturate_byte(most - w->bytes.zero, &w->bytes);
+  if (kind == SATU_WINDOW_RESCALE_BYTES) return test_saturate_byte(satu_rescale(sum, m), &w->bytes);
   const int32_t stored = sum - pixels * w->bytes.flip;
-  return test_finish_byte(lround((double)stored / pixels), &w->bytes);
+  return test_saturate_byte(lround((double)stored / pixels), &w->bytes);
 }
 
 // `w` has its sizes, strides and input.

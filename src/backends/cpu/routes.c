@@ -2,7 +2,6 @@
 #include "backends/cpu/lower/epilogue.h"
 
 #define ROUTE_BYTES (SATU_I8 | SATU_U8)
-#define ROUTE_SCALED (ROUTE_BYTES | SATU_I16)
 #define ROUTE_BLOCKS (SATU_GGML | SATU_HALVES)
 
 enum { ROUTE_MOST = 3 };
@@ -31,16 +30,16 @@ static const cpu_route cpu_routes[SATU_OP_REGISTERED + 1][ROUTE_MOST] = {
                               {NULL, SATU_I16}}, // The last is a pattern.
     [SATU_OP_BATCH_MATMUL_V2] = {{satu_lower_batch_matmul, SATU_F32}},
     [SATU_OP_AVERAGE_POOL_2D] = {{satu_lower_pool, SATU_F32 | ROUTE_BYTES}},
-    [SATU_OP_MAX_POOL_2D] = {{satu_lower_pool, SATU_F32 | ROUTE_SCALED}},
-    [SATU_OP_MEAN] = {{satu_lower_row_program, SATU_F32 | ROUTE_SCALED},
-                      {satu_lower_reduction, SATU_F32 | ROUTE_SCALED}},
-    [SATU_OP_SUM] = {{satu_lower_row_program, SATU_F32 | ROUTE_SCALED},
-                     {satu_lower_reduction, SATU_F32 | ROUTE_SCALED}},
+    [SATU_OP_MAX_POOL_2D] = {{satu_lower_pool, SATU_F32 | SATU_SCALABLE}},
+    [SATU_OP_MEAN] = {{satu_lower_row_program, SATU_F32 | SATU_SCALABLE},
+                      {satu_lower_reduction, SATU_F32 | SATU_SCALABLE}},
+    [SATU_OP_SUM] = {{satu_lower_row_program, SATU_F32 | SATU_SCALABLE},
+                     {satu_lower_reduction, SATU_F32 | SATU_SCALABLE}},
     [SATU_OP_REDUCE_MAX] = {{satu_lower_row_program, SATU_F32}, {satu_lower_reduction, SATU_F32 | ROUTE_BYTES}},
     [SATU_OP_REDUCE_MIN] = {{satu_lower_row_program, SATU_F32}, {satu_lower_reduction, SATU_F32}},
     [SATU_OP_REDUCE_ANY] = {{satu_lower_any, SATU_B8}},
     [SATU_OP_REDUCE_ALL] = {{satu_lower_any, SATU_B8}},
-    [SATU_OP_SOFTMAX] = {{satu_lower_softmax, SATU_F32 | ROUTE_SCALED}},
+    [SATU_OP_SOFTMAX] = {{satu_lower_softmax, SATU_F32 | SATU_SCALABLE}},
     [SATU_OP_RESIZE_BILINEAR] = {{satu_lower_bilinear, SATU_F32 | ROUTE_BYTES}},
     [SATU_OP_RESIZE_NEAREST_NEIGHBOR] = {{satu_lower_nearest, SATU_PLAIN}},
     [SATU_OP_ARG_MAX] = {{satu_lower_arg_max, SATU_F32 | ROUTE_BYTES}},

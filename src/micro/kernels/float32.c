@@ -16,9 +16,10 @@
 
 enum { REAL_BLOCK = 4, REAL_LANES = 8 }; // Channels that are summed together: in a convolution, and in a depthwise one.
 
-// Finishes `count` channels from `first` on, of `pixels` pixels. `sums` has a row for each channel. A NaN stays one.
-SATU_NN_INLINE void real_finish(const satu_micro_filter *f, const float *sums, int32_t first, int32_t count,
-                                int32_t pixels, float *out) {
+// Writes the outputs of `count` channels from `first` on, of `pixels` pixels. `sums` has a row for each channel. A NaN
+// stays one.
+SATU_SPECIALISED void real_output(const satu_micro_filter *f, const float *sums, int32_t first, int32_t count,
+                                  int32_t pixels, float *out) {
   const float low = satu_read_f32(f->mantissas, 0), high = satu_read_f32(f->mantissas, 1);
   const int32_t channels = f->channels;
   for (int32_t c = first; c < first + count; c++) {
@@ -32,7 +33,7 @@ SATU_NN_INLINE void real_finish(const satu_micro_filter *f, const float *sums, i
 }
 
 // The weights of the block of channels from `first` on. Those past the last channel repeat it. Returns how many exist.
-SATU_NN_INLINE int32_t real_find_rows(const satu_micro_filter *f, int32_t first, const float *rows[REAL_BLOCK]) {
+SATU_SPECIALISED int32_t real_find_rows(const satu_micro_filter *f, int32_t first, const float *rows[REAL_BLOCK]) {
   const int32_t left = f->channels - first;
   rows[0] = (const float *)f->weights + first * f->depth;
   SATU_MICRO_UNROLL
@@ -41,8 +42,8 @@ SATU_NN_INLINE int32_t real_find_rows(const satu_micro_filter *f, int32_t first,
 }
 
 // A block of channels times `pixels` pixels.
-SATU_NN_INLINE void real_multiply_block(const satu_micro_filter *f, const float *const *in, int32_t first,
-                                        int32_t pixels, float *out) {
+SATU_SPECIALISED void real_multiply_block(const satu_micro_filter *f, const float *const *in, int32_t first,
+                                          int32_t pixels, float *out) {
   const float *rows[REAL_BLOCK], *x[SATU_MICRO_TILE];
   const int32_t count = real_find_rows(f, first, rows);
   float sums[REAL_BLOCK * SATU_MICRO_TILE], results[REAL_BLOCK * SATU_MICRO_TILE];
@@ -63,7 +64,7 @@ SATU_NN_INLINE void real_multiply_block(const satu_micro_filter *f, const float 
   } while (x[0] != end);
   SATU_MICRO_UNROLL
   for (int32_t i = 0; i < REAL_BLOCK * pixels; i++) results[i] = sums[i]; // So those stay in registers.
-  real_finish(f, results, first, count, pixels, out);
+  real_output(f, results, first, count, pixels, out);
 }
 
 #ifndef REAL_HELIUM
@@ -83,7 +84,7 @@ static void real_pixel(const satu_micro_filter *f, const int8_t *in, int8_t *out
     float sums[REAL_BLOCK];
     const int32_t count = real_find_rows(f, c, rows);
     real_dots(rows, x, f->depth, sums);
-    real_finish(f, sums, c, count, 1, (float *)out);
+    real_output(f, sums, c, count, 1, (float *)out);
 #else
     real_multiply_block(f, &x, c, 1, (float *)out);
 #endif
@@ -91,8 +92,8 @@ static void real_pixel(const satu_micro_filter *f, const int8_t *in, int8_t *out
 }
 
 // The sums of `count` channels over a window, whose first tap has these addresses.
-SATU_NN_INLINE void real_sum_window(const satu_micro_filter *f, const satu_micro_taps *t, uintptr_t in,
-                                    uintptr_t weights, int32_t count, float *results) {
+SATU_SPECIALISED void real_sum_window(const satu_micro_filter *f, const satu_micro_taps *t, uintptr_t in,
+                                      uintptr_t weights, int32_t count, float *results) {
   const uintptr_t in_step = (uintptr_t)t->in_column_step, weights_step = (uintptr_t)f->channels * sizeof(float);
   const uintptr_t row_bytes = (uintptr_t)t->columns * weights_step;
   const uintptr_t in_skip = (uintptr_t)t->in_row_step - (uintptr_t)t->columns * in_step;
@@ -114,14 +115,15 @@ SATU_NN_INLINE void real_sum_window(const satu_micro_filter *f, const satu_micro
 }
 
 // Groups of `count` channels from `first` on.
-SATU_NN_INLINE void real_sum_taps(const satu_micro_filter *f, const satu_micro_taps *t, int32_t first, int32_t count) {
+SATU_SPECIALISED void real_sum_taps(const satu_micro_filter *f, const satu_micro_taps *t, int32_t first,
+                                    int32_t count) {
   for (int32_t pixel = 0; pixel < t->pixels; pixel++) {
     const float *in = (const float *)(t->in + pixel * t->in_pixel_step), *weights = (const float *)t->weights;
     for (int32_t c = first; c + count <= f->channels; c += count) {
       float sums[REAL_LANES];
       real_sum_window(f, t, (uintptr_t)(in + (count > 1 ? c : c / t->multiplier)), (uintptr_t)(weights + c), count,
                       sums);
-      real_finish(f, sums, c, count, 1, (float *)t->out + pixel * f->channels);
+      real_output(f, sums, c, count, 1, (float *)t->out + pixel * f->channels);
     }
   }
 }

@@ -3,8 +3,8 @@
 #include "micro/kernels/loops.h"
 
 // Where the sum with its bias fits too, satu_rescale_wide is a truncated high product and one rounding shift.
-static int32_t mcu_finish_i16(const satu_micro_filter *f, uint32_t sum, int32_t channel) {
-  if (!(f->flags & SATU_MICRO_WIDE)) return satu_micro_finish(f, sum, channel);
+static int32_t mcu_output_i16(const satu_micro_filter *f, uint32_t sum, int32_t channel) {
+  if (!(f->flags & SATU_MICRO_WIDE)) return satu_micro_requantize(f, sum, channel);
   const satu_multiplier m = {f->mantissas[channel * f->step], f->shifts[channel * f->step]};
   int32_t scaled = 0;
   if (!(f->flags & (SATU_MICRO_LONG_BIAS | SATU_MICRO_LEFT_SHIFTS))) {

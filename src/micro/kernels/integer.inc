@@ -24,7 +24,7 @@ static inline bool for_type(mcu_suits_assembly)(const satu_micro_filter *f, uint
 #endif
 
 // Returns how many channels it did.
-SATU_NN_INLINE int32_t for_type(mcu_most_of_pixel)(const satu_micro_filter *f, const int8_t *in, int8_t *out) {
+SATU_SPECIALISED int32_t for_type(mcu_most_of_pixel)(const satu_micro_filter *f, const int8_t *in, int8_t *out) {
   if (f->flags & SATU_MICRO_LEFT_SHIFTS || f->channels < 4) return 0;
 #ifndef SATU_MICRO_PLAIN
   if (for_type(mcu_suits_assembly)(f, (uintptr_t)f->weights | (uintptr_t)in | (uintptr_t)f->depth))
@@ -93,7 +93,7 @@ static const satu_micro_conv_loops for_type(mcu_assembly_loops) = {.pixel = for_
                                                                    .multiply = for_type(assembly_multiply)};
 #endif
 
-SATU_NN_INLINE void for_type(mcu_bound_band)(const satu_micro_conv *p, const satu_micro_band *band) {
+SATU_SPECIALISED void for_type(mcu_bound_band)(const satu_micro_conv *p, const satu_micro_band *band) {
   satu_micro_bound(LAYER_TYPE, band->out, (size_t)band->count * (size_t)p->window.x.out * (size_t)p->layer.channels,
                    p->layer.low, p->layer.high);
 }

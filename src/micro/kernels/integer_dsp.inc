@@ -2,11 +2,11 @@
 // whole functions in assembly, whose speed does not depend on the firmware's flags.
 // clang-format off
 
-// DSP_FINISH is satu_rescale, then the zero point and saturation. `doubled` is the mantissa shifted left by one, and so
+// DSP_REQUANTIZE is satu_rescale, then the zero point and saturation. `doubled` is the mantissa shifted left by one, and so
 // 2^32 too small, which the addend of SMMLAR makes up for. The shift stops one bit short (`shift` is its complement),
 // and `bump`, twice the zero point plus one, rounds the last bit. DSP_BUMP makes that from the zero point.
 #define DSP_BUMP(reg, filter) "ldr " reg ", [" filter ", #16]\n" "lsl " reg ", #1\n" "add " reg ", #1\n"
-#define DSP_FINISH(product, sum, doubled, shift, bump) \
+#define DSP_REQUANTIZE(product, sum, doubled, shift, bump) \
   product(sum, doubled)                                \
   "asr " sum ", " sum ", " shift "\n"                  \
   "qadd " sum ", " sum ", " bump "\n"                  \
@@ -14,10 +14,10 @@
 
 // Each function has that in two forms. At label 8, a negative product steps down, so that ties go away from zero. The
 // one at label 9 is for wide layers, which truncate, and for those of 8 bits whose bounds cut off all negative results.
-// DSP_CHOOSE_FINISH gives the address of the layer's form.
+// DSP_CHOOSE_REQUANTIZE gives the address of the layer's form.
 #define DSP_PRODUCT(sum, doubled) \
   "smmlar " sum ", " sum ", " doubled ", " sum "\n" "add " sum ", " sum ", " sum ", asr #31\n"
-#define DSP_CHOOSE_FINISH(reg, filter, spare) \
+#define DSP_CHOOSE_REQUANTIZE(reg, filter, spare) \
   DSP_COMPARE_FORMS(reg, filter, spare)       \
   "ite ge\n"                                  \
   "adrge.w " reg ", 9f\n"                     \
@@ -61,22 +61,22 @@ _Static_assert(SATU_MICRO_WIDE == 1 << 6, "DSP_COMPARE_FORMS tests this bit");
 
 // The sums r4 to r7 of four channels, with the mantissas at r8, the four shifts in r9, the output at r10 and the bump
 // in r11. A shift reads only the lowest byte of its register. r1 and lr are spare.
-#define DSP_FINISH_CHANNEL(product, sum, mantissa, index) \
+#define DSP_REQUANTIZE_CHANNEL(product, sum, mantissa, index) \
   "lsl " mantissa ", #1\n"                                \
-  DSP_FINISH(product, sum, mantissa, "r9", "r11")         \
+  DSP_REQUANTIZE(product, sum, mantissa, "r9", "r11")         \
   DSP_STORE sum ", [r10, #" DSP_SIZE " * " index "]\n"
-#define DSP_FINISH_CHANNELS(product)                          \
+#define DSP_REQUANTIZE_CHANNELS(product)                          \
   "mvn r9, r9\n"                                              \
   "ldrd r1, lr, [r8]\n"                                       \
-  DSP_FINISH_CHANNEL(product, "r4", "r1", "0") "lsr r9, #8\n" \
-  DSP_FINISH_CHANNEL(product, "r5", "lr", "1") "lsr r9, #8\n" \
+  DSP_REQUANTIZE_CHANNEL(product, "r4", "r1", "0") "lsr r9, #8\n" \
+  DSP_REQUANTIZE_CHANNEL(product, "r5", "lr", "1") "lsr r9, #8\n" \
   "ldrd r1, lr, [r8, #8]\n"                                   \
-  DSP_FINISH_CHANNEL(product, "r6", "r1", "2") "lsr r9, #8\n" \
-  DSP_FINISH_CHANNEL(product, "r7", "lr", "3")
+  DSP_REQUANTIZE_CHANNEL(product, "r6", "r1", "2") "lsr r9, #8\n" \
+  DSP_REQUANTIZE_CHANNEL(product, "r7", "lr", "3")
 
-// Both forms of `finish`.
-#define DSP_FORMS(finish) \
-  ".balign 4\n" "8:\n" finish(DSP_PRODUCT) "b 0f\n" ".balign 4\n" "9:\n" finish(DSP_SHORT_PRODUCT) "0:\n"
+// Both forms of `requantize`.
+#define DSP_FORMS(requantize) \
+  ".balign 4\n" "8:\n" requantize(DSP_PRODUCT) "b 0f\n" ".balign 4\n" "9:\n" requantize(DSP_SHORT_PRODUCT) "0:\n"
 
 // Four weights, in r3, times the tile's next four inputs of each pixel. The sums r4 to r7 start from `a` to `d`.
 #define DSP_GROUP(a, b, c, d)         \
@@ -92,13 +92,13 @@ _Static_assert(SATU_MICRO_WIDE == 1 << 6, "DSP_COMPARE_FORMS tests this bit");
   "smlad r6, r3, r9, r6\n"            \
   "smlad r7, r3, r11, r7\n"
 
-#define DSP_FINISH_PIXELS(product)                                                          \
+#define DSP_REQUANTIZE_PIXELS(product)                                                          \
   "ldr r8, [r8, lr, lsl #2]\n"                                                              \
   "ldrsb r9, [r9, lr]\n"                                                                    \
   "lsl r8, #1\n"                                                                            \
   "mvn r9, r9\n"                                                                            \
-  DSP_FINISH(product, "r4", "r8", "r9", "r12") DSP_FINISH(product, "r5", "r8", "r9", "r12") \
-  DSP_FINISH(product, "r6", "r8", "r9", "r12") DSP_FINISH(product, "r7", "r8", "r9", "r12")
+  DSP_REQUANTIZE(product, "r4", "r8", "r9", "r12") DSP_REQUANTIZE(product, "r5", "r8", "r9", "r12") \
+  DSP_REQUANTIZE(product, "r6", "r8", "r9", "r12") DSP_REQUANTIZE(product, "r7", "r8", "r9", "r12")
 
 // The first group takes the odd one to four weights, against zeros in the tile, so that no load passes the filter's
 // end. The others enter an unrolled loop part of the way in. The output's address, counted in values, also counts the
@@ -116,7 +116,7 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_multiply)(const satu_micro_fil
       "push {r4, r5}\n"              // 48: room for lr, the weights' offsets
 #endif
       DSP_BUMP("r12", "r0")
-      DSP_CHOOSE_FINISH("r7", "r0", "r4")
+      DSP_CHOOSE_REQUANTIZE("r7", "r0", "r4")
       "ldrd r11, lr, [r0, #20]\n"    // channels, depth
       "ldm r0, {r0, r3, r8, r9}\n"   // weights, bias, mantissas, shifts
       "sub r3, r3, r10, lsl #2\n"
@@ -163,7 +163,7 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_multiply)(const satu_micro_fil
       "3:\n"
       DSP_IF_UINT8("ldr lr, [sp, #48]\n")
       "ldm sp, {r1-r3, r8-r12, pc}\n"
-      DSP_FORMS(DSP_FINISH_PIXELS)
+      DSP_FORMS(DSP_REQUANTIZE_PIXELS)
 #if LAYER_INT16
       "lsl r8, lr, #1\n"
       "strh r4, [r8]\n"
@@ -260,7 +260,7 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_dot)(const satu_micro_filter *
       DSP_OFFSETS("r3", "r0", "28")
       DSP_IF_UINT8("push {r3, r4}\n" DSP_OFFSETS("r3", "r0", "44")) // 36: the inputs' offsets
       DSP_BUMP("r11", "r0")
-      DSP_CHOOSE_FINISH("r5", "r0", "r4")
+      DSP_CHOOSE_REQUANTIZE("r5", "r0", "r4")
       "ldrd r12, r2, [r0, #20]\n"    // channels, depth
       "ldm r0, {r0, r4, r8, r9}\n"
       "bic r12, #3\n"
@@ -315,7 +315,7 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_dot)(const satu_micro_filter *
       "ldm sp, {r1, r8-r11, lr}\n"
       "ldr r9, [r9]\n"
       "bx lr\n"
-      DSP_FORMS(DSP_FINISH_CHANNELS)
+      DSP_FORMS(DSP_REQUANTIZE_CHANNELS)
       "ldrd r4, r5, [sp, #28]\n"
       "ldr r9, [sp, #8]\n"
       "add r8, r8, r5, lsl #4\n"

@@ -33,11 +33,11 @@
   "add r1, r9\n"             \
   "subs lr, #1\n"
 #define DSP_LEAVE_ROWS "add r0, sp, #20\n" "ldm r0, {r0, r8-r11, pc}\n"
-#define DSP_FINISH_GROUP(product)    \
+#define DSP_REQUANTIZE_GROUP(product)    \
   "add r8, r8, r2, lsl #2\n"         \
   "ldr r9, [r9, r2]\n"               \
   "add r10, r10, r2" DSP_SCALED "\n" \
-  DSP_FINISH_CHANNELS(product)
+  DSP_REQUANTIZE_CHANNELS(product)
 
 // Whole groups of four channels of a depthwise convolution. There is at least one, and at least one tap, and the
 // columns are not dilated. Rows of two and of three taps have loops of their own.
@@ -63,7 +63,7 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_taps_by_4)(const satu_micro_fi
       "mov r10, r11\n"
       DSP_BUMP("r11", "r0")
       DSP_OFFSETS("r12", "r0", "28")
-      DSP_CHOOSE_FINISH("r4", "r0", "r5")
+      DSP_CHOOSE_REQUANTIZE("r4", "r0", "r5")
       "push {r4}\n"
       "ldm r0, {r0, r5, r8, r9}\n"
       "subs r0, r3, #4\n"
@@ -101,7 +101,7 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_taps_by_4)(const satu_micro_fi
       DSP_START_ROW DSP_TAP("", "") DSP_TAP(", r3", ", r3, lsl #1") DSP_TAP(", r3, lsl #1", ", r3, lsl #2") DSP_NEXT_ROW
       "bne 2b\n"
       DSP_LEAVE_ROWS
-      DSP_FORMS(DSP_FINISH_GROUP)
+      DSP_FORMS(DSP_REQUANTIZE_GROUP)
       "adds r2, #4\n"
       "cmp r2, r0\n"
       "ble 1b\n"

@@ -86,7 +86,7 @@ _Static_assert(SATU_MICRO_WIDE == 1 << 6, "HELIUM_START reads this bit");
   "vadd.i32 " values ", " values ", r3\n" HELIUM_BOUND(values) "vstrb.32 " values ", [r12, q6]\n"
 #endif
 #define HELIUM_BOUND(values) "vmax.s32 " values ", " values ", q0\n" "vmin.s32 " values ", " values ", q1\n"
-#define HELIUM_FINISH_CHANNEL(sums)                    \
+#define HELIUM_REQUANTIZE_CHANNEL(sums)                    \
   "ldr r8, [r0, r12, lsl #2]\n"                        \
   "vadd.i32 " sums ", " sums ", r8\n"                  \
   HELIUM_IF_UINT8("vadd.i32 " sums ", " sums ", q7\n") \
@@ -162,13 +162,13 @@ SATU_MICRO_ASSEMBLY static void for_type(assembly_multiply)(const satu_micro_fil
       "ldm r0, {r0-r7}\n"
       "vdup.32 q0, r5\n"
       "vdup.32 q1, r6\n"
-      HELIUM_FINISH_CHANNEL("q3")
+      HELIUM_REQUANTIZE_CHANNEL("q3")
       "cmp r12, r4\n"
       "beq 5f\n"
-      HELIUM_FINISH_CHANNEL("q4")
+      HELIUM_REQUANTIZE_CHANNEL("q4")
       "cmp r12, r4\n"
       "beq 5f\n"
-      HELIUM_FINISH_CHANNEL("q5")
+      HELIUM_REQUANTIZE_CHANNEL("q5")
       "sub lr, r4, r12\n"
       "cmp lr, #2\n"
       "bgt 1b\n"

@@ -32,27 +32,27 @@
 #endif
 #endif
 
-SATU_NN_INLINE int32_t for_type(plain_input)(const int8_t *in, int32_t index, int32_t zero) {
-  return satu_nn_load(LAYER_TYPE, in, (size_t)index) - (LAYER_INT16 ? 0 : zero);
+SATU_SPECIALISED int32_t for_type(plain_input)(const int8_t *in, int32_t index, int32_t zero) {
+  return satu_load_narrow(LAYER_TYPE, in, (size_t)index) - (LAYER_INT16 ? 0 : zero);
 }
 
-SATU_NN_INLINE int32_t for_type(plain_weight)(const int8_t *weights, int32_t index, int32_t zero) {
+SATU_SPECIALISED int32_t for_type(plain_weight)(const int8_t *weights, int32_t index, int32_t zero) {
   return LAYER_UINT8 ? (uint8_t)weights[index] - zero : weights[index];
 }
 
-// Finishes one channel of the pixel at `out`.
-SATU_NN_INLINE void for_type(plain_store)(const satu_micro_filter *f, uint32_t sum, int32_t channel, int8_t *out) {
+// Writes the outputs of one channel of the pixel at `out`.
+SATU_SPECIALISED void for_type(plain_store)(const satu_micro_filter *f, uint32_t sum, int32_t channel, int8_t *out) {
 #if LAYER_INT16
-  ((int16_t *)out)[channel] = (int16_t)mcu_finish_i16(f, sum, channel);
+  ((int16_t *)out)[channel] = (int16_t)mcu_output_i16(f, sum, channel);
 #else
-  out[channel] = (int8_t)satu_micro_finish(f, sum, channel);
+  out[channel] = (int8_t)satu_micro_requantize(f, sum, channel);
 #endif
 }
 
-// Finishes `count` channels from `first` on, of `pixels` pixels. `sums` has a row for each channel, and the layer has
-// a multiplier for each, with no left shift.
-SATU_NN_INLINE void for_type(plain_finish)(const satu_micro_filter *f, const uint32_t *sums, int32_t first,
-                                           int32_t count, int32_t pixels, int8_t *out) {
+// Writes the outputs of `count` channels from `first` on, of `pixels` pixels. `sums` has a row for each channel, and
+// the layer has a multiplier for each, with no left shift.
+SATU_SPECIALISED void for_type(plain_output)(const satu_micro_filter *f, const uint32_t *sums, int32_t first,
+                                             int32_t count, int32_t pixels, int8_t *out) {
   const int32_t channels = f->channels;
 #if LAYER_INT16
   for (int32_t c = first; c < first + count; c++)
@@ -103,8 +103,8 @@ typedef struct {
 } for_type(plain_block);
 
 // Adds the products of the next `count` inputs.
-SATU_NN_INLINE void for_type(plain_advance)(for_type(plain_block) * b, int columns, int32_t count,
-                                            int32_t filter_zero) {
+SATU_SPECIALISED void for_type(plain_advance)(for_type(plain_block) * b, int columns, int32_t count,
+                                              int32_t filter_zero) {
   SATU_MICRO_UNROLL
   for (int32_t k = 0; k < count; k++) {
     const int16_t *x = b->tile + k * SATU_MICRO_TILE;
@@ -124,8 +124,8 @@ SATU_NN_INLINE void for_type(plain_advance)(for_type(plain_block) * b, int colum
 }
 
 // The sums of a tile with the `columns` channels whose weights start at `weights`.
-SATU_NN_INLINE void for_type(plain_products)(const satu_micro_filter *f, const int16_t *tile, const int8_t *weights,
-                                             int columns, uint32_t *sums) {
+SATU_SPECIALISED void for_type(plain_products)(const satu_micro_filter *f, const int16_t *tile, const int8_t *weights,
+                                               int columns, uint32_t *sums) {
   const int32_t depth = f->depth, filter_zero = f->filter_zero;
   for_type(plain_block) b;
   b.tile = tile;
@@ -172,13 +172,13 @@ static void for_type(plain_multiply)(const satu_micro_filter *layer, const void 
     (whole ? for_type(plain_columns) : for_type(plain_column))(layer, tile, f.weights + c * f.depth, sums);
     const uint32_t *next = sums;
     for (const int32_t end = c + (whole ? PLAIN_COLUMNS : 1); c < end; c++, next += SATU_MICRO_TILE)
-      for_type(plain_finish)(LAYER_INT16 ? layer : &f, next, c, 1, SATU_MICRO_TILE, out);
+      for_type(plain_output)(LAYER_INT16 ? layer : &f, next, c, 1, SATU_MICRO_TILE, out);
   }
 }
 
 // Adds the products of the next `count` inputs with each of the rows.
-SATU_NN_INLINE void for_type(plain_advance_rows)(const satu_micro_filter *f, const int8_t **in, int32_t count,
-                                                 const int8_t *rows[PLAIN_ROWS], uint32_t sums[PLAIN_ROWS]) {
+SATU_SPECIALISED void for_type(plain_advance_rows)(const satu_micro_filter *f, const int8_t **in, int32_t count,
+                                                   const int8_t *rows[PLAIN_ROWS], uint32_t sums[PLAIN_ROWS]) {
   SATU_MICRO_UNROLL
   for (int32_t k = 0; k < count; k++) {
     const int32_t x = for_type(plain_input)(*in, k, f->input_zero);
@@ -260,7 +260,7 @@ static void for_type(plain_taps)(const satu_micro_filter *layer, const satu_micr
     for (int32_t c = 0; c + PLAIN_LANES <= f.channels; c += PLAIN_LANES) {
       uint32_t sums[PLAIN_LANES];
       for_type(plain_window)(layer, t, (uintptr_t)(in + c * size), (uintptr_t)(weights + c), sums);
-      for_type(plain_finish)(LAYER_INT16 ? layer : &f, sums, c, PLAIN_LANES, 1, out);
+      for_type(plain_output)(LAYER_INT16 ? layer : &f, sums, c, PLAIN_LANES, 1, out);
     }
   }
 }

@@ -19,7 +19,7 @@ void satu_micro_find_filter(const satu_micro_layer *layer, satu_type type, const
   f->flags = layer->flags;
 }
 
-int32_t satu_micro_finish(const satu_micro_filter *f, uint32_t sum, int32_t channel) {
+int32_t satu_micro_requantize(const satu_micro_filter *f, uint32_t sum, int32_t channel) {
   const int32_t index = channel * f->step, shift = (int32_t)f->shifts[index];
   sum += (uint32_t)f->bias[channel];
   int32_t scaled = satu_micro_mul_high((int32_t)(shift < 0 ? sum : sum << shift), f->mantissas[index]);

@@ -33,7 +33,7 @@ SATU_MICRO_OWN_FRAME static void mcu_gather(const mcu_conv *c, int32_t x, int8_t
 }
 
 // Takes the patch of output pixel `i`.
-SATU_NN_INLINE void mcu_conv_pixel(mcu_conv *c, int32_t i, const int8_t *patch) {
+SATU_SPECIALISED void mcu_conv_pixel(mcu_conv *c, int32_t i, const int8_t *patch) {
   const int32_t index = i & (SATU_MICRO_TILE - 1);
   if (i >= c->tiled) {
     c->loops->pixel(c->f, patch, c->out + i * c->p->window.out_pixel);

@@ -2,8 +2,7 @@
 #include "micro/kernels/loops.h"
 
 // Scratch holds an average's sums.
-static inline __attribute__((always_inline)) void mcu_pool(const satu_micro_pool *p, const satu_micro_band *band,
-                                                           bool average) {
+SATU_SPECIALISED void mcu_pool(const satu_micro_pool *p, const satu_micro_band *band, bool average) {
   const satu_micro_window *w = &p->window;
   const size_t channels = (size_t)w->in_pixel;
   int32_t *sums = band->scratch;

@@ -4,7 +4,7 @@
 #define SATU_MICRO_KERNELS_LOOPS_H
 
 #include "micro/kernels/layer.h"
-#include "ops/nn/element.h"
+#include "ops/elements.h"
 
 #if defined(__ARM_FEATURE_MVE)
 #define SATU_MICRO_HELIUM 1
@@ -85,7 +85,7 @@ void satu_micro_find_filter(const satu_micro_layer *layer, satu_type type, const
                             satu_micro_filter *f);
 
 // From a sum of products to the stored output, for any multiplier. Wide layers have their own.
-int32_t satu_micro_finish(const satu_micro_filter *f, uint32_t sum, int32_t channel);
+int32_t satu_micro_requantize(const satu_micro_filter *f, uint32_t sum, int32_t channel);
 
 // Returns how many taps of the window at output position `o` lie inside the input, from tap `*first` on.
 int32_t satu_micro_clip(const satu_window_axis *axis, int32_t o, int32_t *first);
@@ -94,15 +94,15 @@ int32_t satu_micro_clip(const satu_window_axis *axis, int32_t o, int32_t *first)
 const int8_t *satu_micro_move_up(int8_t *bytes, int32_t count, int32_t distance);
 
 // The DSP loops only saturate. This applies narrower bounds afterwards.
-SATU_NN_INLINE void satu_micro_clamp_as(satu_type type, void *values, size_t count, int32_t low, int32_t high) {
+SATU_SPECIALISED void satu_micro_clamp_as(satu_type type, void *values, size_t count, int32_t low, int32_t high) {
   if (high - low == (type == SATU_INT16 ? UINT16_MAX : UINT8_MAX)) return;
   for (size_t i = 0; i < count; i++) {
-    const int32_t x = satu_nn_load(type, values, i);
-    satu_nn_store(type, values, i, x < low ? low : x > high ? high : x);
+    const int32_t x = satu_load_narrow(type, values, i);
+    satu_store_narrow(type, values, i, x < low ? low : x > high ? high : x);
   }
 }
 void satu_micro_clamp(int8_t *values, size_t count, int32_t low, int32_t high);
-SATU_NN_INLINE void satu_micro_bound(satu_type type, void *values, size_t count, int32_t low, int32_t high) {
+SATU_SPECIALISED void satu_micro_bound(satu_type type, void *values, size_t count, int32_t low, int32_t high) {
 #ifdef SATU_MICRO_DSP
   if (type == SATU_INT8)
     satu_micro_clamp(values, count, low, high);
@@ -166,7 +166,7 @@ typedef struct {
 void satu_micro_copy_block(int8_t *to, const int8_t *from, const satu_micro_block *block);
 
 // satu_mul_high, for a mantissa that is not negative.
-SATU_NN_INLINE int32_t satu_micro_mul_high(int32_t x, int32_t mantissa) {
+SATU_SPECIALISED int32_t satu_micro_mul_high(int32_t x, int32_t mantissa) {
 #ifdef SATU_MICRO_THUMB1 // Long multiplication in 16-bit digits.
   const int32_t x_high = x >> 16, m_high = mantissa >> 16;
   const uint32_t x_low = (uint16_t)x, m_low = (uint16_t)mantissa;
@@ -183,7 +183,7 @@ SATU_NN_INLINE int32_t satu_micro_mul_high(int32_t x, int32_t mantissa) {
 
 // satu_rescale, for a negative shift and a mantissa of at least 2^30. The first stops before the last bit is rounded
 // off, and never gives INT32_MAX.
-SATU_NN_INLINE int32_t satu_micro_halves(int32_t x, satu_multiplier m) {
+SATU_SPECIALISED int32_t satu_micro_halves(int32_t x, satu_multiplier m) {
   const int32_t high = satu_micro_mul_high(x, m.mantissa);
   return (high + (high >> 31)) >> ~m.shift;
 }

@@ -5,8 +5,8 @@ static void mcu_fold_ahead(const satu_micro_layer *layer, satu_type type, int32_
   const int32_t input_zero = satu_micro_zero(type, layer->input_zero);
   for (int32_t c = 0; c < layer->channels; c++)
     for (int32_t k = 0; k < layer->depth; k++, weights++)
-      bias[c] =
-          (int32_t)((uint32_t)bias[c] - (uint32_t)((satu_nn_load(type, weights, 0) - layer->filter_zero) * input_zero));
+      bias[c] = (int32_t)((uint32_t)bias[c] -
+                          (uint32_t)((satu_load_narrow(type, weights, 0) - layer->filter_zero) * input_zero));
 }
 
 satu_status satu_micro_pack(satu_op_view *op, bool *packed, satu_error *err) {

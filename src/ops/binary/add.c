@@ -23,7 +23,8 @@ static double add_align_inputs(const satu_op_view *op, satu_binary_params *p) {
 // Whether the scale is within a factor of 2^0.001 of 2^*exponent, and the zero point is 0.
 static bool add_is_power_of_two(const satu_operand *x, int32_t *exponent) {
   const satu_multiplier scale = satu_multiplier_from(satu_scale(x, 0));
-  const bool just_above = scale.mantissa<1074486343, just_below = scale.mantissa> 2145995641;
+  const bool just_above = scale.mantissa < 1074486343; // 2^30.001
+  const bool just_below = scale.mantissa > 2145995641; // 2^30.999
   *exponent = scale.shift - just_above;
   return scale.mantissa != 0 && (just_above || just_below) && satu_zero_point(x, 0) == 0;
 }

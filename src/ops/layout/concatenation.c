@@ -4,8 +4,6 @@
 #include "ops/describe.h"
 #include "ops/layout/strided.h"
 
-#define CONCATENATION_QUANTIZED (SATU_I8 | SATU_U8 | SATU_I16)
-
 static const satu_option concatenation_fields[] = {
     SATU_FIELD(satu_concatenation_options, axis, INT32, 0, "axis"),
     SATU_CLAMP_FIELD(satu_concatenation_options, 1),
@@ -20,14 +18,14 @@ static const satu_option pack_fields[] = {
 static const satu_options_layout pack_layout = SATU_LAYOUT(table, satu_concatenation_options, pack_fields, NULL);
 
 static bool concatenation_rescales(const satu_operand *x, const satu_operand *out) {
-  return (SATU_SET(out->type) & (CONCATENATION_QUANTIZED | SATU_I4 | SATU_U4)) && x->quant.count == 1 &&
-         out->quant.count == 1 && !satu_same_encoding(x, out);
+  return (SATU_SET(out->type) & (SATU_SCALABLE | SATU_I4 | SATU_U4)) && x->quant.count == 1 && out->quant.count == 1 &&
+         !satu_same_encoding(x, out);
 }
 
 static satu_status concatenation_check_types(const satu_op_view *op, satu_error *err) {
   const satu_operand *out = &op->out[0];
   if (((const satu_concatenation_options *)op->options)->activation != SATU_ACTIVATION_NONE) {
-    SATU_TRY(satu_expect_types(out, "an output with an activation", SATU_F32 | CONCATENATION_QUANTIZED, err));
+    SATU_TRY(satu_expect_types(out, "an output with an activation", SATU_F32 | SATU_SCALABLE, err));
     if (out->type != SATU_FLOAT32 && out->quant.count > 0) SATU_TRY(satu_expect_quantized(out, "the output", err));
   }
   for (int i = 0; i < op->in_count; i++) {
@@ -36,7 +34,7 @@ static satu_status concatenation_check_types(const satu_op_view *op, satu_error 
       SATU_TRY(satu_expect_quantized_alike(&op->in[i], "an input", out, err));
       continue;
     }
-    SATU_TRY(satu_expect_types(out, "an output with another scale than its input", CONCATENATION_QUANTIZED, err));
+    SATU_TRY(satu_expect_types(out, "an output with another scale than its input", SATU_SCALABLE, err));
     SATU_TRY(satu_expect_quantized(&op->in[i], "an input", err));
     SATU_TRY(satu_expect_quantized(out, "the output", err));
   }

@@ -4,8 +4,6 @@
 
 #include "ops/check.h"
 
-#define SATU_PACKED (SATU_STR | SATU_I4 | SATU_U4) // The types whose elements have no address of their own.
-#define SATU_MOVABLE (SATU_PLAIN | SATU_PACKED)
 #define SATU_INDICES (SATU_I8 | SATU_I16 | SATU_I32 | SATU_I64)
 
 static inline bool satu_is_packed(satu_type type) { return (SATU_PACKED & SATU_SET(type)) != 0; }

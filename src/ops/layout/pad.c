@@ -21,7 +21,7 @@ static const satu_operand *pad_filler(const satu_op_view *op) {
 static satu_status pad_check_types(const satu_op_view *op, satu_error *err) {
   const satu_operand *filler = pad_filler(op), *out = &op->out[0];
   SATU_TRY(satu_expect_passed_on(&op->in[0], "the input", SATU_PLAIN, out, err));
-  if (out->quant.count == 1 && (SATU_SET(out->type) & (SATU_I8 | SATU_U8 | SATU_I16)))
+  if (out->quant.count == 1 && (SATU_SET(out->type) & SATU_SCALABLE))
     SATU_TRY(satu_expect_quantized(out, "the output", err));
   if (!filler) return SATU_OK;
   SATU_TRY(satu_expect_passed_on(filler, "the padding value", SATU_PLAIN, out, err));

@@ -245,7 +245,7 @@ satu_status satu_top_k_run(const void *params, const satu_buffers *io, satu_erro
 static double unique_work(const satu_op_view *op) {
   const satu_operand *x = &op->in[0];
   const double values = (double)(UINT64_C(1) << satu_min_size(satu_type_bits(x->type), 32));
-  return 8 * satu_amount(x) * satu_lesser(satu_amount(x) / 512, values);
+  return 8 * satu_amount(x) * satu_lesser(satu_amount(x) / UNIQUE_BLOCK, values);
 }
 #endif
 

@@ -60,8 +60,7 @@ static bool strided_advance(const satu_strided *plan, int first_axis, strided_cu
   return false;
 }
 
-static inline __attribute__((always_inline)) void strided_copy_runs(satu_strided_axis axis, size_t run,
-                                                                    const uint8_t *from, uint8_t *to) {
+SATU_SPECIALISED void strided_copy_runs(satu_strided_axis axis, size_t run, const uint8_t *from, uint8_t *to) {
   for (ptrdiff_t i = 0; i < (ptrdiff_t)axis.count; i++) memcpy(to + i * axis.to, from + i * axis.from, run);
 }
 

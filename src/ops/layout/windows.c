@@ -217,7 +217,7 @@ static satu_status windows_prepare(satu_op_view *op, satu_error *err) {
 // Moves one window, whose first element is at[0] in the operand and at[1] among the windows.
 static void windows_move(const windows_params *p, bool scatters, size_t at[2], const uint8_t *from, uint8_t *to) {
   const satu_loop *line = &p->window[p->window_rank - 1];
-  const satu_block block = {
+  const satu_combine_block block = {
       .rows = 1, .columns = line->size, .from_step = line->stride[scatters], .to_step = line->stride[!scatters]};
   const size_t size = satu_type_size(p->type);
   size_t counters[SATU_MAX_RANK] = {0};

@@ -1,9 +1,9 @@
 // BATCH_MATMUL and BatchMatMulV2: matrix products over the last two axes, with the others broadcast.
 #include "ops/nn/batch_matmul.h"
 
+#include "ops/elements.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/dynamic_range.h"
-#include "ops/nn/element.h"
 
 static const satu_option matmul_fields[] = {
     SATU_FIELD(satu_batch_matmul_options, adj_x, BOOL, 0, "adj_x"),
@@ -108,11 +108,11 @@ static float matmul_dot_floats(matmul_line a, matmul_line b, size_t depth) {
   return sum;
 }
 
-SATU_NN_INLINE int64_t matmul_dot(satu_type a_type, matmul_line a, satu_type b_type, matmul_line b, size_t depth) {
+SATU_SPECIALISED int64_t matmul_dot(satu_type a_type, matmul_line a, satu_type b_type, matmul_line b, size_t depth) {
   int64_t sum = 0; // At most 2^31 products below 2^32.
   for (size_t k = 0; k < depth; k++)
-    sum += (int64_t)(satu_nn_load(a_type, a.data, a.first + k * a.stride) - a.zero) *
-           (satu_nn_load(b_type, b.data, b.first + k * b.stride) - b.zero);
+    sum += (int64_t)(satu_load_narrow(a_type, a.data, a.first + k * a.stride) - a.zero) *
+           (satu_load_narrow(b_type, b.data, b.first + k * b.stride) - b.zero);
   return sum;
 }
 
@@ -125,8 +125,8 @@ static float matmul_quantize_row(const satu_batch_matmul_params *p, matmul_line 
   return quant.scale;
 }
 
-SATU_NN_INLINE void matmul_store_integer(satu_type type, const satu_batch_matmul_params *p, int64_t sum, void *out,
-                                         size_t index) {
+SATU_SPECIALISED void matmul_store_integer(satu_type type, const satu_batch_matmul_params *p, int64_t sum, void *out,
+                                           size_t index) {
   if (p->output_type == SATU_INT32) {
     ((int32_t *)out)[index] = (int32_t)sum;
     return;
@@ -134,10 +134,10 @@ SATU_NN_INLINE void matmul_store_integer(satu_type type, const satu_batch_matmul
   const int64_t limit = type == SATU_INT16 ? INT16_MAX : INT8_MAX;
   const int64_t scaled =
       type == SATU_INT16 ? satu_rescale_wide(sum, p->multiplier) : satu_rescale((int32_t)sum, p->multiplier);
-  satu_nn_store(type, out, index, (int32_t)satu_clamp(scaled + p->output_zero, -limit - 1, limit));
+  satu_store_narrow(type, out, index, (int32_t)satu_clamp(scaled + p->output_zero, -limit - 1, limit));
 }
 
-SATU_NN_INLINE void matmul_batch(satu_family family, const satu_batch_matmul_params *p, const satu_buffers *io) {
+SATU_SPECIALISED void matmul_batch(satu_family family, const satu_batch_matmul_params *p, const satu_buffers *io) {
   const bool adj_x = p->options.adj_x, adj_y = p->options.adj_y;
   const satu_type right_type = family == SATU_INT16 ? p->right_type : SATU_INT8;
   size_t index = 0;
@@ -170,10 +170,10 @@ SATU_NN_INLINE void matmul_batch(satu_family family, const satu_batch_matmul_par
   }
 }
 
-SATU_NN_RUN(satu_batch_matmul_run_f32, matmul_batch, SATU_FLOAT32)
-SATU_NN_RUN(satu_batch_matmul_run_i8, matmul_batch, SATU_INT8)
-SATU_NN_RUN(satu_batch_matmul_run_i16, matmul_batch, SATU_INT16)
-SATU_NN_RUN(satu_batch_matmul_run_hybrid, matmul_batch, SATU_DYNAMIC_RANGE)
+SATU_SPECIALISED_RUN(satu_batch_matmul_run_f32, matmul_batch, SATU_FLOAT32)
+SATU_SPECIALISED_RUN(satu_batch_matmul_run_i8, matmul_batch, SATU_INT8)
+SATU_SPECIALISED_RUN(satu_batch_matmul_run_i16, matmul_batch, SATU_INT16)
+SATU_SPECIALISED_RUN(satu_batch_matmul_run_hybrid, matmul_batch, SATU_DYNAMIC_RANGE)
 
 #if SATU_ON_HOST
 // Either way round, the right operand's matrices hold depth times columns.

@@ -1,8 +1,8 @@
 // The arithmetic of every layer with satu_conv_params: 2-D convolutions of all kinds, and FULLY_CONNECTED.
 #include "ops/dot.h"
+#include "ops/elements.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/dynamic_range.h"
-#include "ops/nn/element.h"
 
 #define CONV_BLOCK 16 // Output channels that are summed together.
 
@@ -31,8 +31,8 @@ static size_t conv_shuffled_index(const satu_conv_params *p, size_t index) {
 }
 
 // Adds the product of input `i` and weight `w` to sum `c`. A plain filter has the family's usual type and order.
-SATU_NN_INLINE void conv_add_product(satu_family family, bool plain, const conv_item *item, size_t i, size_t w,
-                                     conv_sums *restrict sums, size_t c) {
+SATU_SPECIALISED void conv_add_product(satu_family family, bool plain, const conv_item *item, size_t i, size_t w,
+                                       conv_sums *restrict sums, size_t c) {
   const satu_conv_params *p = item->p;
   if (!plain && p->weights_format != SATU_WEIGHTS_PLAIN) w = conv_shuffled_index(p, w);
   if (family == SATU_FLOAT32) {
@@ -43,10 +43,10 @@ SATU_NN_INLINE void conv_add_product(satu_family family, bool plain, const conv_
   }
   const satu_type type = plain ? (family == SATU_UINT8 ? SATU_UINT8 : SATU_INT8) : p->filter_type;
   const int32_t weight =
-      (type == SATU_INT4 ? satu_read_i4(item->filter, w) : satu_nn_load(type, item->filter, w)) -
+      (type == SATU_INT4 ? satu_read_i4(item->filter, w) : satu_load_narrow(type, item->filter, w)) -
       (family == SATU_UINT8 && !plain ? satu_filter_zero(p, item->first_channel + c) : p->filter_zero);
   const int32_t x =
-      satu_nn_load(family == SATU_DYNAMIC_RANGE ? SATU_INT8 : (satu_type)family, item->in, i) - item->input_zero;
+      satu_load_narrow(family == SATU_DYNAMIC_RANGE ? SATU_INT8 : (satu_type)family, item->in, i) - item->input_zero;
   if (family == SATU_INT16)
     sums->wide[c] += (uint64_t)((int64_t)x * weight);
   else
@@ -54,8 +54,8 @@ SATU_NN_INLINE void conv_add_product(satu_family family, bool plain, const conv_
 }
 
 // The same for `length` inputs and weights from those on.
-SATU_NN_INLINE void conv_add_products(satu_family family, bool plain, const conv_item *item, size_t i, size_t w,
-                                      size_t length, conv_sums *restrict sums, size_t c) {
+SATU_SPECIALISED void conv_add_products(satu_family family, bool plain, const conv_item *item, size_t i, size_t w,
+                                        size_t length, conv_sums *restrict sums, size_t c) {
   const int8_t *weights = (const int8_t *)item->filter + w;
   const bool symmetric = plain && item->p->filter_zero == 0;
   if (symmetric && (family == SATU_INT8 || family == SATU_DYNAMIC_RANGE))
@@ -68,8 +68,8 @@ SATU_NN_INLINE void conv_add_products(satu_family family, bool plain, const conv
 
 // Adds what `run` input pixels from `pixel` on give, through the kernel positions from `tap` on, to `count` channels
 // from `first` on.
-SATU_NN_INLINE void conv_add_taps(satu_family family, bool plain, const conv_item *item, size_t pixel, size_t tap,
-                                  size_t run, size_t first, size_t count, conv_sums *restrict sums) {
+SATU_SPECIALISED void conv_add_taps(satu_family family, bool plain, const conv_item *item, size_t pixel, size_t tap,
+                                    size_t run, size_t first, size_t count, conv_sums *restrict sums) {
   const satu_conv_params *p = item->p;
   const size_t channels = (size_t)p->out_channels;
   if (p->depthwise && p->in_channels == p->out_channels) {
@@ -86,8 +86,8 @@ SATU_NN_INLINE void conv_add_taps(satu_family family, bool plain, const conv_ite
   }
 }
 
-SATU_NN_INLINE void conv_finish(satu_family family, const conv_item *item, const conv_sums *sums, size_t c,
-                                size_t channel, size_t index) {
+SATU_SPECIALISED void conv_output(satu_family family, const conv_item *item, const conv_sums *sums, size_t c,
+                                  size_t channel, size_t index) {
   const satu_conv_params *p = item->p;
   if (family == SATU_FLOAT32 || family == SATU_DYNAMIC_RANGE) {
     const float sum = family == SATU_FLOAT32
@@ -102,10 +102,10 @@ SATU_NN_INLINE void conv_finish(satu_family family, const conv_item *item, const
   if (item->bias) sum += (uint64_t)(wide ? satu_read_i64(item->bias, channel) : satu_read_i32(item->bias, channel));
   const satu_multiplier multiplier = p->channel[channel].multiplier;
   const int64_t scaled = wide ? satu_rescale_wide((int64_t)sum, multiplier) : satu_rescale((int32_t)sum, multiplier);
-  satu_nn_store(p->output_type, item->out, index, satu_bound_stored(scaled + p->output_zero, &p->bounds));
+  satu_store_narrow(p->output_type, item->out, index, satu_bound_stored(scaled + p->output_zero, &p->bounds));
 }
 
-SATU_NN_INLINE void conv_pixel(satu_family family, conv_item *item, int32_t y, int32_t x) {
+SATU_SPECIALISED void conv_pixel(satu_family family, conv_item *item, int32_t y, int32_t x) {
   const satu_conv_params *p = item->p;
   const bool plain = p->weights_format == SATU_WEIGHTS_PLAIN && p->filter_type != SATU_INT4 &&
                      p->filter_type != SATU_INT16 && !(family == SATU_UINT8 && p->channel_zeros);
@@ -129,11 +129,11 @@ SATU_NN_INLINE void conv_pixel(satu_family family, conv_item *item, int32_t y, i
           conv_add_taps(family, false, item, pixel, tap, (size_t)run, first, count, &sums);
       }
     }
-    for (size_t c = 0; c < count; c++) conv_finish(family, item, &sums, c, first + c, out_pixel + first + c);
+    for (size_t c = 0; c < count; c++) conv_output(family, item, &sums, c, first + c, out_pixel + first + c);
   }
 }
 
-SATU_NN_INLINE void conv_batch(satu_family family, const satu_conv_params *p, const satu_buffers *io) {
+SATU_SPECIALISED void conv_batch(satu_family family, const satu_conv_params *p, const satu_buffers *io) {
   const size_t in_count = (size_t)p->y.in * (size_t)p->x.in * (size_t)p->in_channels;
   const size_t in_bytes = in_count * satu_type_size(family == SATU_DYNAMIC_RANGE ? SATU_FLOAT32 : (satu_type)family);
   const size_t out_bytes =
@@ -156,8 +156,8 @@ SATU_NN_INLINE void conv_batch(satu_family family, const satu_conv_params *p, co
   }
 }
 
-SATU_NN_RUN(satu_conv_run_f32, conv_batch, SATU_FLOAT32)
-SATU_NN_RUN(satu_conv_run_i8, conv_batch, SATU_INT8)
-SATU_NN_RUN(satu_conv_run_u8, conv_batch, SATU_UINT8)
-SATU_NN_RUN(satu_conv_run_i16, conv_batch, SATU_INT16)
-SATU_NN_RUN(satu_conv_run_hybrid, conv_batch, SATU_DYNAMIC_RANGE)
+SATU_SPECIALISED_RUN(satu_conv_run_f32, conv_batch, SATU_FLOAT32)
+SATU_SPECIALISED_RUN(satu_conv_run_i8, conv_batch, SATU_INT8)
+SATU_SPECIALISED_RUN(satu_conv_run_u8, conv_batch, SATU_UINT8)
+SATU_SPECIALISED_RUN(satu_conv_run_i16, conv_batch, SATU_INT16)
+SATU_SPECIALISED_RUN(satu_conv_run_hybrid, conv_batch, SATU_DYNAMIC_RANGE)

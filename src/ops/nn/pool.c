@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "ops/describe.h"
-#include "ops/nn/element.h"
+#include "ops/elements.h"
 #include "ops/work.h"
 
 static const satu_option pool_fields[] = {
@@ -59,7 +59,7 @@ static float pool_long_mean(pool_kind kind, const float *in, const pool_window *
   return kind == POOL_L2 ? sqrtf(mean) : mean;
 }
 
-SATU_NN_INLINE float pool_floats(pool_kind kind, const float *in, const pool_window *window) {
+SATU_SPECIALISED float pool_floats(pool_kind kind, const float *in, const pool_window *window) {
   if (kind != POOL_MAX && window->rows * window->columns > SATU_SHORT_SUM) return pool_long_mean(kind, in, window);
   float result = kind == POOL_MAX ? -INFINITY : 0;
   for (size_t y = 0; y < window->rows; y++)
@@ -75,17 +75,18 @@ SATU_NN_INLINE float pool_floats(pool_kind kind, const float *in, const pool_win
   return kind == POOL_L2 ? sqrtf(result) : result;
 }
 
-SATU_NN_INLINE int64_t pool_integers(pool_kind kind, satu_type type, const void *in, const pool_window *window) {
+SATU_SPECIALISED int64_t pool_integers(pool_kind kind, satu_type type, const void *in, const pool_window *window) {
   int64_t result = kind == POOL_MAX ? INT16_MIN : 0;
   for (size_t y = 0; y < window->rows; y++)
     for (size_t x = 0; x < window->columns; x++) {
-      const int32_t value = satu_nn_load(type, in, window->first + y * window->row_stride + x * window->column_stride);
+      const int32_t value =
+          satu_load_narrow(type, in, window->first + y * window->row_stride + x * window->column_stride);
       result = kind == POOL_MAX ? satu_max(result, value) : result + value;
     }
   return kind == POOL_MAX ? result : satu_pool_mean(result, (int64_t)(window->rows * window->columns));
 }
 
-SATU_NN_INLINE void pool_batch(pool_kind kind, satu_type type, const satu_pool_params *p, const satu_buffers *io) {
+SATU_SPECIALISED void pool_batch(pool_kind kind, satu_type type, const satu_pool_params *p, const satu_buffers *io) {
   const size_t row_stride = (size_t)p->x.in * p->channels;
   size_t index = 0;
   for (size_t n = 0; n < p->batch; n++)
@@ -102,8 +103,8 @@ SATU_NN_INLINE void pool_batch(pool_kind kind, satu_type type, const satu_pool_p
           if (type == SATU_FLOAT32)
             ((float *)io->out[0])[index] = satu_bound_float(pool_floats(kind, io->in[0], &window), &p->bounds);
           else
-            satu_nn_store(type, io->out[0], index,
-                          satu_bound_stored(pool_integers(kind, type, io->in[0], &window), &p->bounds));
+            satu_store_narrow(type, io->out[0], index,
+                              satu_bound_stored(pool_integers(kind, type, io->in[0], &window), &p->bounds));
       }
 }
 

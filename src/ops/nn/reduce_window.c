@@ -225,7 +225,7 @@ static void window_fold_tap(const reduce_window_params *p, const window_pass *pa
   for (size_t o = 0, count; o < out; o += count) {
     count = (size_t)window_stretch(pass, (int64_t)o, k);
     const int64_t element = window_element(pass, (int64_t)o, k);
-    satu_block block = {.rows = slabs, .columns = count * inner, .to_row_step = out * inner, .to_step = 1};
+    satu_combine_block block = {.rows = slabs, .columns = count * inner, .to_row_step = out * inner, .to_step = 1};
     if (element < 0) {
       satu_combine(combiner, p->type, &block, padding, to + o * line);
     } else if (inner == 1 || stride == 1) {
@@ -233,12 +233,12 @@ static void window_fold_tap(const reduce_window_params *p, const window_pass *pa
       block.from_step = stride;
       satu_combine(combiner, p->type, &block, from + (size_t)element * line, to + o * line);
     } else {
-      block = (satu_block){.rows = count,
-                           .columns = inner,
-                           .from_row_step = stride * inner,
-                           .from_step = 1,
-                           .to_row_step = inner,
-                           .to_step = 1};
+      block = (satu_combine_block){.rows = count,
+                                   .columns = inner,
+                                   .from_row_step = stride * inner,
+                                   .from_step = 1,
+                                   .to_row_step = inner,
+                                   .to_step = 1};
       for (size_t slab = 0; slab < slabs; slab++)
         satu_combine(combiner, p->type, &block, from + (slab * in + (size_t)element) * line,
                      to + (slab * out + o) * line);
@@ -262,7 +262,7 @@ static void window_long_sums(const window_pass *pass, const float *from, float p
 
 static void window_average(const window_pass *pass, float *sums) {
   const satu_window_axis *axis = &pass->axis;
-  const satu_block block = {
+  const satu_combine_block block = {
       .rows = pass->outer, .columns = pass->inner, .to_row_step = (size_t)axis->out * pass->inner, .to_step = 1};
   for (int32_t o = 0; o < axis->out; o++) {
     const int64_t start = (int64_t)o * axis->stride - axis->pad;
@@ -291,7 +291,7 @@ static void window_run_pass(const reduce_window_params *p, const window_pass *pa
 }
 
 satu_status satu_reduce_window_run(const void *params, const satu_buffers *io, satu_error *err) {
-  static const satu_block one = {.rows = 1, .columns = 1};
+  static const satu_combine_block one = {.rows = 1, .columns = 1};
   const reduce_window_params *p = params;
   const size_t size = satu_type_size(p->type);
   const float neutral = p->combiner == SATU_COMBINE_ADD ? 0 : -INFINITY;
@@ -308,7 +308,7 @@ satu_status satu_reduce_window_run(const void *params, const satu_buffers *io, s
     for (int32_t k = 1; k < p->passes[i].axis.kernel && i + 1 < p->pass_count; k++)
       satu_combine(p->combiner, p->type, &one, tap.bytes, padding.bytes);
   }
-  const satu_block all = {.rows = 1, .columns = p->out_count, .to_step = 1};
+  const satu_combine_block all = {.rows = 1, .columns = p->out_count, .to_step = 1};
   if (!p->pools) satu_combine(p->combiner, p->type, &all, io->in[1], io->out[0]);
   return SATU_OK;
 }

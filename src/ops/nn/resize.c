@@ -1,7 +1,7 @@
 // RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR.
 #include "ops/nn/resize.h"
 
-#include "ops/nn/element.h"
+#include "ops/elements.h"
 
 static satu_status bilinear_check(void *options, satu_error *err) {
   const satu_resize_options *o = options;
@@ -84,28 +84,28 @@ size_t satu_nearest_source(satu_resize_axis axis, satu_resize_options options, i
 }
 
 // `at` indexes the four corners: top left, bottom left, top right, bottom right.
-SATU_NN_INLINE void bilinear_element(satu_type type, const void *in, const size_t at[4], const satu_resize_taps *y,
-                                     const satu_resize_taps *x, void *out, size_t index) {
+SATU_SPECIALISED void bilinear_element(satu_type type, const void *in, const size_t at[4], const satu_resize_taps *y,
+                                       const satu_resize_taps *x, void *out, size_t index) {
   if (type == SATU_INT8 || type == SATU_INT16) {
     const int64_t down = y->weight_1024, right = x->weight_1024;
     int64_t sum = 0;
     for (int i = 0; i < 4; i++)
-      sum += satu_nn_load(type, in, at[i]) * (i % 2 ? down : 1024 - down) * (i / 2 ? right : 1024 - right);
-    satu_nn_store(type, out, index, (int32_t)((sum + (sum > 0 ? 1 << 19 : -(1 << 19))) / (1 << 20)));
+      sum += satu_load_narrow(type, in, at[i]) * (i % 2 ? down : 1024 - down) * (i / 2 ? right : 1024 - right);
+    satu_store_narrow(type, out, index, (int32_t)((sum + (sum > 0 ? 1 << 19 : -(1 << 19))) / (1 << 20)));
     return;
   }
   float sum = 0;
   for (int i = 0; i < 4; i++) {
-    const float value = type == SATU_FLOAT32 ? ((const float *)in)[at[i]] : (float)satu_nn_load(type, in, at[i]);
+    const float value = type == SATU_FLOAT32 ? ((const float *)in)[at[i]] : (float)satu_load_narrow(type, in, at[i]);
     sum += value * (i % 2 ? y->weight : 1 - y->weight) * (i / 2 ? x->weight : 1 - x->weight);
   }
   if (type == SATU_FLOAT32)
     ((float *)out)[index] = sum;
   else
-    satu_nn_store(type, out, index, (int32_t)(sum + 0.5F));
+    satu_store_narrow(type, out, index, (int32_t)(sum + 0.5F));
 }
 
-SATU_NN_INLINE void bilinear_batch(satu_type type, const satu_resize_params *p, const satu_buffers *io) {
+SATU_SPECIALISED void bilinear_batch(satu_type type, const satu_resize_params *p, const satu_buffers *io) {
   const bool fixed_point = type == SATU_INT8 || type == SATU_INT16;
   const size_t row = (size_t)p->x.in * p->channels;
   size_t index = 0;
@@ -124,10 +124,10 @@ SATU_NN_INLINE void bilinear_batch(satu_type type, const satu_resize_params *p, 
     }
 }
 
-SATU_NN_RUN(satu_resize_bilinear_run_f32, bilinear_batch, SATU_FLOAT32)
-SATU_NN_RUN(satu_resize_bilinear_run_i8, bilinear_batch, SATU_INT8)
-SATU_NN_RUN(satu_resize_bilinear_run_u8, bilinear_batch, SATU_UINT8)
-SATU_NN_RUN(satu_resize_bilinear_run_i16, bilinear_batch, SATU_INT16)
+SATU_SPECIALISED_RUN(satu_resize_bilinear_run_f32, bilinear_batch, SATU_FLOAT32)
+SATU_SPECIALISED_RUN(satu_resize_bilinear_run_i8, bilinear_batch, SATU_INT8)
+SATU_SPECIALISED_RUN(satu_resize_bilinear_run_u8, bilinear_batch, SATU_UINT8)
+SATU_SPECIALISED_RUN(satu_resize_bilinear_run_i16, bilinear_batch, SATU_INT16)
 
 satu_status satu_resize_nearest_run(const void *params, const satu_buffers *io, satu_error *err) {
   const satu_resize_params *p = params;

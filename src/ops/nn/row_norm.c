@@ -3,7 +3,7 @@
 
 #include "base/fixed.h"
 #include "ops/describe.h"
-#include "ops/nn/element.h"
+#include "ops/elements.h"
 #include "ops/nn/norm.h"
 #include "ops/work.h"
 
@@ -65,11 +65,11 @@ satu_status satu_l2_norm_run_f32(const void *params, const satu_buffers *io, sat
   return SATU_OK;
 }
 
-SATU_NN_INLINE void l2_norm_bytes(satu_type type, const satu_row_norm_params *p, const satu_buffers *io) {
+SATU_SPECIALISED void l2_norm_bytes(satu_type type, const satu_row_norm_params *p, const satu_buffers *io) {
   for (size_t begin = 0; begin < p->rows * p->depth; begin += p->depth) {
     int64_t squares = 0;
     for (size_t i = begin; i < begin + p->depth; i++) {
-      const int32_t x = satu_nn_load(type, io->in[0], i) - p->input_zero;
+      const int32_t x = satu_load_narrow(type, io->in[0], i) - p->input_zero;
       squares += x * x;
     }
     int halvings = 0;
@@ -78,15 +78,15 @@ SATU_NN_INLINE void l2_norm_bytes(satu_type type, const satu_row_norm_params *p,
     // LiteRT applies the output's 128 steps per unit to the factor for int8 and to the input for uint8.
     factor.shift += (type == SATU_INT8 ? 7 : 0) - halvings;
     for (size_t i = begin; i < begin + p->depth; i++) {
-      const int32_t x = satu_nn_load(type, io->in[0], i) - p->input_zero;
+      const int32_t x = satu_load_narrow(type, io->in[0], i) - p->input_zero;
       const int64_t result = satu_clamp(satu_rescale(type == SATU_INT8 ? x : x * 128, factor), INT8_MIN, INT8_MAX);
-      satu_nn_store(type, io->out[0], i, (int32_t)result + (type == SATU_UINT8 ? 128 : 0));
+      satu_store_narrow(type, io->out[0], i, (int32_t)result + (type == SATU_UINT8 ? 128 : 0));
     }
   }
 }
 
-SATU_NN_RUN(satu_l2_norm_run_i8, l2_norm_bytes, SATU_INT8)
-SATU_NN_RUN(satu_l2_norm_run_u8, l2_norm_bytes, SATU_UINT8)
+SATU_SPECIALISED_RUN(satu_l2_norm_run_i8, l2_norm_bytes, SATU_INT8)
+SATU_SPECIALISED_RUN(satu_l2_norm_run_u8, l2_norm_bytes, SATU_UINT8)
 
 static satu_status rms_norm_check(void *options, satu_error *err) {
   satu_row_norm_options *o = options;

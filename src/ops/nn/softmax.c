@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/real.h"
-#include "ops/nn/element.h"
+#include "ops/elements.h"
 
 static satu_status softmax_check(void *options, satu_error *err) {
   const satu_softmax_options *o = options;
@@ -82,7 +82,7 @@ static satu_status softmax_prepare(satu_op_view *op, satu_error *err) {
   return SATU_OK;
 }
 
-SATU_NN_INLINE void softmax_floats(bool logarithm, const satu_softmax_params *p, const satu_buffers *io) {
+SATU_SPECIALISED void softmax_floats(bool logarithm, const satu_softmax_params *p, const satu_buffers *io) {
   for (size_t row = 0; row < p->rows; row++) {
     const float *in = (const float *)io->in[0] + row * p->depth;
     float *out = (float *)io->out[0] + row * p->depth;
@@ -99,18 +99,18 @@ SATU_NN_INLINE void softmax_floats(bool logarithm, const satu_softmax_params *p,
   }
 }
 
-SATU_NN_INLINE int32_t softmax_largest(satu_type type, const void *in, size_t begin, size_t end) {
+SATU_SPECIALISED int32_t softmax_largest(satu_type type, const void *in, size_t begin, size_t end) {
   int64_t largest = INT16_MIN;
-  for (size_t i = begin; i < end; i++) largest = satu_max(largest, satu_nn_load(type, in, i));
+  for (size_t i = begin; i < end; i++) largest = satu_max(largest, satu_load_narrow(type, in, i));
   return (int32_t)largest;
 }
 
 // The sum of a row's exponentials, as a Q12 that may need more than 32 bits.
-SATU_NN_INLINE uint64_t softmax_sum(satu_type type, const satu_softmax_params *p, const void *in, size_t begin,
-                                    int32_t largest) {
+SATU_SPECIALISED uint64_t softmax_sum(satu_type type, const satu_softmax_params *p, const void *in, size_t begin,
+                                      int32_t largest) {
   uint64_t sum = 0;
   for (size_t i = begin; i < begin + p->depth; i++)
-    sum += (uint64_t)satu_shift_round(satu_softmax_exp(p, satu_nn_load(type, in, i) - largest), 12);
+    sum += (uint64_t)satu_shift_round(satu_softmax_exp(p, satu_load_narrow(type, in, i) - largest), 12);
   return sum;
 }
 
@@ -124,19 +124,19 @@ satu_multiplier satu_softmax_factor(const satu_softmax_params *p, uint64_t sum) 
   return (satu_multiplier){reciprocal, (p->output_type == SATU_INT16 ? 16 : 8) - 31 - shift};
 }
 
-SATU_NN_INLINE void softmax_bytes(satu_type type, const satu_softmax_params *p, const satu_buffers *io) {
+SATU_SPECIALISED void softmax_bytes(satu_type type, const satu_softmax_params *p, const satu_buffers *io) {
   const int64_t low = satu_type_min(p->output_type), high = satu_type_max(p->output_type);
   for (size_t begin = 0; begin < p->rows * p->depth; begin += p->depth) {
     const int32_t largest = softmax_largest(type, io->in[0], begin, begin + p->depth);
     const satu_multiplier factor = satu_softmax_factor(p, softmax_sum(type, p, io->in[0], begin, largest));
     for (size_t i = begin; i < begin + p->depth; i++) {
-      const int32_t power = satu_softmax_exp(p, satu_nn_load(type, io->in[0], i) - largest);
-      satu_nn_store(p->output_type, io->out[0], i, (int32_t)satu_min(low + satu_rescale(power, factor), high));
+      const int32_t power = satu_softmax_exp(p, satu_load_narrow(type, io->in[0], i) - largest);
+      satu_store_narrow(p->output_type, io->out[0], i, (int32_t)satu_min(low + satu_rescale(power, factor), high));
     }
   }
 }
 
-SATU_NN_INLINE void log_softmax_bytes(satu_type type, const satu_softmax_params *p, const satu_buffers *io) {
+SATU_SPECIALISED void log_softmax_bytes(satu_type type, const satu_softmax_params *p, const satu_buffers *io) {
   const int32_t high = type == SATU_UINT8 ? UINT8_MAX : INT8_MAX;
   for (size_t begin = 0; begin < p->rows * p->depth; begin += p->depth) {
     const int32_t largest = softmax_largest(type, io->in[0], begin, begin + p->depth);
@@ -144,11 +144,12 @@ SATU_NN_INLINE void log_softmax_bytes(satu_type type, const satu_softmax_params 
     const int excess = softmax_excess_bits(sum);
     const int32_t log_sum = satu_fixed_log((int32_t)(sum >> excess), 12 + excess, 5);
     for (size_t i = begin; i < begin + p->depth; i++) {
-      const int32_t difference = satu_nn_load(type, io->in[0], i) - largest;
+      const int32_t difference = satu_load_narrow(type, io->in[0], i) - largest;
       const int64_t result = difference < p->least_difference
                                  ? INT32_MIN
                                  : satu_max((int64_t)satu_rescale(difference, p->multiplier) - log_sum, INT32_MIN);
-      satu_nn_store(type, io->out[0], i, high + (int32_t)satu_max(satu_shift_round((int32_t)result, 22), -UINT8_MAX));
+      satu_store_narrow(type, io->out[0], i,
+                        high + (int32_t)satu_max(satu_shift_round((int32_t)result, 22), -UINT8_MAX));
     }
   }
 }
@@ -186,12 +187,12 @@ satu_status satu_softmax_run_i16(const void *params, const satu_buffers *io, sat
   return SATU_OK;
 }
 
-SATU_NN_RUN(satu_softmax_run_f32, softmax_floats, false)
-SATU_NN_RUN(satu_softmax_run_i8, softmax_bytes, SATU_INT8)
-SATU_NN_RUN(satu_softmax_run_u8, softmax_bytes, SATU_UINT8)
-SATU_NN_RUN(satu_log_softmax_run_f32, softmax_floats, true)
-SATU_NN_RUN(satu_log_softmax_run_i8, log_softmax_bytes, SATU_INT8)
-SATU_NN_RUN(satu_log_softmax_run_u8, log_softmax_bytes, SATU_UINT8)
+SATU_SPECIALISED_RUN(satu_softmax_run_f32, softmax_floats, false)
+SATU_SPECIALISED_RUN(satu_softmax_run_i8, softmax_bytes, SATU_INT8)
+SATU_SPECIALISED_RUN(satu_softmax_run_u8, softmax_bytes, SATU_UINT8)
+SATU_SPECIALISED_RUN(satu_log_softmax_run_f32, softmax_floats, true)
+SATU_SPECIALISED_RUN(satu_log_softmax_run_i8, log_softmax_bytes, SATU_INT8)
+SATU_SPECIALISED_RUN(satu_log_softmax_run_u8, log_softmax_bytes, SATU_UINT8)
 
 const satu_op_methods satu_softmax = {.options = &softmax_layout, .infer = softmax_infer, .prepare = softmax_prepare};
 const satu_op_methods satu_log_softmax = {

@@ -46,6 +46,16 @@ satu_status satu_window_over(const satu_window_axis_options *options, satu_paddi
 satu_status satu_window_onto(const satu_window_axis_options *options, satu_padding padding, int64_t in, int64_t kernel,
                              int64_t out, satu_window_axis *axis, satu_error *err);
 
+// The input positions that one window covers, and that those of `outputs` neighbours do. Padding counts.
+static inline int64_t satu_window_span(const satu_window_axis *axis) {
+  return (int64_t)(axis->kernel - 1) * axis->dilation + 1;
+}
+
+static inline size_t satu_window_extent(const satu_window_axis *axis, size_t outputs) {
+  const uint64_t extent = (uint64_t)(outputs - 1) * (uint64_t)axis->stride + (uint64_t)satu_window_span(axis);
+  return extent < SIZE_MAX ? (size_t)extent : SIZE_MAX;
+}
+
 // The input position that output position `o` reads at kernel position `k`, or -1 if there is none.
 static inline int32_t satu_window_source(const satu_window_axis *axis, bool transposed, int32_t o, int32_t k) {
   const int64_t offset = (int64_t)k * axis->dilation - axis->pad;

@@ -47,7 +47,7 @@ static satu_status bincount_prepare(satu_op_view *op, satu_error *err) {
 }
 
 satu_status satu_bincount_run(const void *params, const satu_buffers *io, satu_error *err) {
-  static const satu_block single = {.rows = 1, .columns = 1};
+  static const satu_combine_block single = {.rows = 1, .columns = 1};
   static const float one_float = 1;
   static const int64_t one_integer = 1;
   const bincount_params *p = params;

@@ -33,7 +33,7 @@ static int64_t combine_integers(satu_combiner combiner, int64_t a, int64_t b) {
   }
 }
 
-SATU_SPECIALISED void combine_float_block(satu_combiner combiner, satu_block b, const float *restrict from,
+SATU_SPECIALISED void combine_float_block(satu_combiner combiner, satu_combine_block b, const float *restrict from,
                                           float *restrict to) {
   for (size_t row = 0; row < b.rows; row++) {
     const float *x = from + row * b.from_row_step;
@@ -58,7 +58,7 @@ static void combine_element(satu_combiner combiner, satu_type type, const void *
                        combine_integers(combiner, satu_load_integer(type, y, 0), satu_load_integer(type, x, 0)));
 }
 
-void satu_combine(satu_combiner combiner, satu_type type, const satu_block *block, const void *from, void *to) {
+void satu_combine(satu_combiner combiner, satu_type type, const satu_combine_block *block, const void *from, void *to) {
   switch (type == SATU_FLOAT32 ? (int)combiner : 0) {
     case SATU_COMBINE_ADD: combine_float_block(SATU_COMBINE_ADD, *block, from, to); return;
     case SATU_COMBINE_MUL: combine_float_block(SATU_COMBINE_MUL, *block, from, to); return;

@@ -26,9 +26,9 @@ satu_status satu_expect_combinable(satu_combiner combiner, const satu_operand *x
 typedef struct {
   size_t rows, columns;
   size_t from_row_step, from_step, to_row_step, to_step;
-} satu_block;
+} satu_combine_block;
 
 // Each element of the block in `to` becomes the combination of itself and its counterpart in `from`.
-void satu_combine(satu_combiner combiner, satu_type type, const satu_block *block, const void *from, void *to);
+void satu_combine(satu_combiner combiner, satu_type type, const satu_combine_block *block, const void *from, void *to);
 
 #endif

@@ -192,10 +192,10 @@ satu_status satu_reduce_min_floats(const void *params, const satu_buffers *io, s
 // ---- Integers ----
 
 typedef int64_t reduce_combine_fn(const satu_reduce_params *p, int64_t total, int64_t x);
-typedef int64_t reduce_finish_fn(const satu_reduce_params *p, int64_t total);
+typedef int64_t reduce_result_fn(const satu_reduce_params *p, int64_t total);
 
 SATU_SPECIALISED satu_status reduce_typed(const satu_reduce_params *p, const satu_buffers *io, satu_type type,
-                                          int64_t initial, reduce_combine_fn *combine, reduce_finish_fn *finish) {
+                                          int64_t initial, reduce_combine_fn *combine, reduce_result_fn *result) {
   const size_t length = p->plan.dim[0];
   const void *x = io->in[0];
   int64_t *totals = io->scratch;
@@ -210,13 +210,13 @@ SATU_SPECIALISED satu_status reduce_typed(const satu_reduce_params *p, const sat
       *total = running;
     }
   }
-  for (size_t i = 0; i < p->outputs; i++) satu_store_integer(type, io->out[0], i, finish(p, totals[i]));
+  for (size_t i = 0; i < p->outputs; i++) satu_store_integer(type, io->out[0], i, result(p, totals[i]));
   return SATU_OK;
 }
 
 static satu_status reduce_integers(const satu_reduce_params *p, const satu_buffers *io, int64_t initial,
-                                   reduce_combine_fn *combine, reduce_finish_fn *finish) {
-  return reduce_typed(p, io, p->type, initial, combine, finish);
+                                   reduce_combine_fn *combine, reduce_result_fn *result) {
+  return reduce_typed(p, io, p->type, initial, combine, result);
 }
 
 static inline int64_t reduce_add(const satu_reduce_params *p, int64_t a, int64_t b) { return satu_add_wrapped(a, b); }

@@ -1,18 +1,15 @@
 // SEGMENT_SUM and the UNSORTED_SEGMENT operators: each row of the data joins the output row that its id names.
 #include <float.h>
 
-#include "ops/elements.h"
-
-typedef enum { SEGMENT_ADD, SEGMENT_MUL, SEGMENT_MAX, SEGMENT_MIN } segment_kind;
-SATU_ENUM_RECORD(segment_kind);
+#include "ops/reduce/combine.h"
 
 typedef struct {
   size_t rows, segments, length;
   satu_type type, id_type;
-  segment_kind kind;
+  satu_combiner combiner;
 } segment_params;
 SATU_RECORD(segment_params, SATU_OF(size_t, rows, segments, length), SATU_OF(satu_type, type, id_type),
-            SATU_OF(segment_kind, kind));
+            SATU_OF(satu_combiner, combiner));
 
 // The ids' shape is the start of the data's, and the segments take its place in the output's.
 static satu_status segment_shape(satu_op_view *op, int64_t segments, satu_error *err) {
@@ -47,7 +44,7 @@ static satu_status segment_unsorted_infer(satu_op_view *op, satu_error *err) {
 }
 
 static bool segment_sums_are_long(const segment_params *p) {
-  return p->type == SATU_FLOAT32 && p->kind == SEGMENT_ADD && p->rows > SATU_SHORT_SUM;
+  return p->type == SATU_FLOAT32 && p->combiner == SATU_COMBINE_ADD && p->rows > SATU_SHORT_SUM;
 }
 
 static satu_status segment_prepare(satu_op_view *op, satu_error *err) {
@@ -59,46 +56,26 @@ static satu_status segment_prepare(satu_op_view *op, satu_error *err) {
   p->type = out->type;
   p->id_type = op->in[1].type;
   switch (op->op->id) {
-    case SATU_OP_UNSORTED_SEGMENT_PROD: p->kind = SEGMENT_MUL; break;
-    case SATU_OP_UNSORTED_SEGMENT_MAX: p->kind = SEGMENT_MAX; break;
-    case SATU_OP_UNSORTED_SEGMENT_MIN: p->kind = SEGMENT_MIN; break;
-    default: p->kind = SEGMENT_ADD; break;
+    case SATU_OP_UNSORTED_SEGMENT_PROD: p->combiner = SATU_COMBINE_MUL; break;
+    case SATU_OP_UNSORTED_SEGMENT_MAX: p->combiner = SATU_COMBINE_MAXIMUM; break;
+    case SATU_OP_UNSORTED_SEGMENT_MIN: p->combiner = SATU_COMBINE_MINIMUM; break;
+    default: p->combiner = SATU_COMBINE_ADD; break;
   }
   if (segment_sums_are_long(p)) op->scratch_bytes = p->segments * p->length * sizeof(double);
   return SATU_OK;
 }
 
-static void segment_join_floats(const segment_params *p, const satu_buffers *io, size_t row, size_t segment) {
-  const float *x = (const float *)io->in[0] + row * p->length;
-  float *y = (float *)io->out[0] + segment * p->length;
-  for (size_t i = 0; i < p->length; i++) {
-    switch (p->kind) {
-      case SEGMENT_ADD: y[i] += x[i]; break;
-      case SEGMENT_MUL: y[i] *= x[i]; break;
-      case SEGMENT_MAX: y[i] = satu_max_float(y[i], x[i]); break;
-      case SEGMENT_MIN: y[i] = satu_min_float(y[i], x[i]); break;
-    }
-  }
+static void segment_combine(const segment_params *p, const satu_buffers *io, size_t row, size_t segment) {
+  const size_t bytes = p->length * satu_type_size(p->type);
+  const satu_combine_block line = {.rows = 1, .columns = p->length, .from_step = 1, .to_step = 1};
+  satu_combine(p->combiner, p->type, &line, (const uint8_t *)io->in[0] + row * bytes,
+               (uint8_t *)io->out[0] + segment * bytes);
 }
 
 static void segment_add_to_doubles(const segment_params *p, const satu_buffers *io, size_t row, size_t segment) {
   const float *x = (const float *)io->in[0] + row * p->length;
   double *totals = (double *)io->scratch + segment * p->length;
   for (size_t i = 0; i < p->length; i++) totals[i] += x[i];
-}
-
-static void segment_join_integers(const segment_params *p, const satu_buffers *io, size_t row, size_t segment) {
-  for (size_t i = 0; i < p->length; i++) {
-    const int64_t x = satu_read_integer(p->type, io->in[0], row * p->length + i);
-    int64_t y = satu_read_integer(p->type, io->out[0], segment * p->length + i);
-    switch (p->kind) {
-      case SEGMENT_ADD: y = satu_add_wrapped(y, x); break;
-      case SEGMENT_MUL: y = satu_mul_wrapped(y, x); break;
-      case SEGMENT_MAX: y = satu_max(y, x); break;
-      case SEGMENT_MIN: y = satu_min(y, x); break;
-    }
-    satu_store_integer(p->type, io->out[0], segment * p->length + i, y);
-  }
 }
 
 // As in TensorFlow, a negative id drops its row.
@@ -126,17 +103,24 @@ static satu_status segment_long_sums(const segment_params *p, const satu_buffers
 satu_status satu_segment_f32(const void *params, const satu_buffers *io, satu_error *err) {
   const segment_params *p = params;
   if (segment_sums_are_long(p)) return segment_long_sums(p, io, err);
-  const float empty[] = {[SEGMENT_ADD] = 0, [SEGMENT_MUL] = 1, [SEGMENT_MAX] = -FLT_MAX, [SEGMENT_MIN] = FLT_MAX};
-  for (size_t i = 0; i < p->segments * p->length; i++) satu_store_float(SATU_FLOAT32, io->out[0], i, empty[p->kind]);
-  return segment_join_rows(p, io, segment_join_floats, err);
+  const float empty[] = {[SATU_COMBINE_ADD] = 0,
+                         [SATU_COMBINE_MUL] = 1,
+                         [SATU_COMBINE_MAXIMUM] = -FLT_MAX,
+                         [SATU_COMBINE_MINIMUM] = FLT_MAX};
+  for (size_t i = 0; i < p->segments * p->length; i++)
+    satu_store_float(SATU_FLOAT32, io->out[0], i, empty[p->combiner]);
+  return segment_join_rows(p, io, segment_combine, err);
 }
 
 satu_status satu_segment_integers(const void *params, const satu_buffers *io, satu_error *err) {
   const segment_params *p = params;
   const int64_t highest = p->type == SATU_INT64 ? INT64_MAX : INT32_MAX;
-  const int64_t empty[] = {[SEGMENT_ADD] = 0, [SEGMENT_MUL] = 1, [SEGMENT_MAX] = -highest - 1, [SEGMENT_MIN] = highest};
-  for (size_t i = 0; i < p->segments * p->length; i++) satu_store_integer(p->type, io->out[0], i, empty[p->kind]);
-  return segment_join_rows(p, io, segment_join_integers, err);
+  const int64_t empty[] = {[SATU_COMBINE_ADD] = 0,
+                           [SATU_COMBINE_MUL] = 1,
+                           [SATU_COMBINE_MAXIMUM] = -highest - 1,
+                           [SATU_COMBINE_MINIMUM] = highest};
+  for (size_t i = 0; i < p->segments * p->length; i++) satu_store_integer(p->type, io->out[0], i, empty[p->combiner]);
+  return segment_join_rows(p, io, segment_combine, err);
 }
 
 const satu_op_methods satu_segment_sorted_op = {.infer = segment_sorted_infer, .prepare = segment_prepare};

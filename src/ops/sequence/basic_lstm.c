@@ -8,7 +8,7 @@
 
 enum { BASIC_X, BASIC_LAST_OUTPUT, BASIC_WEIGHTS, BASIC_BIAS, BASIC_LAST_CELL };
 enum { BASIC_OUTPUT, BASIC_CELL, BASIC_JOINED, BASIC_GATES };
-enum { BASIC_ADMIT, BASIC_UPDATE, BASIC_KEEP, BASIC_SHOW }; // The order of the gates.
+enum { BASIC_INPUT_GATE, BASIC_CELL_GATE, BASIC_FORGET_GATE, BASIC_OUTPUT_GATE }; // The order of the gates.
 enum { BASIC_GATE_BITS = 3, BASIC_CELL_BITS = 4, BASIC_ZERO_POINT = 128 };
 
 typedef struct {
@@ -104,18 +104,18 @@ static void basic_lstm_row_f32(const basic_lstm_params *p, const satu_buffers *i
   float *sums = (float *)io->out[BASIC_GATES] + row * 4 * cells, *gates = io->scratch;
   for (size_t i = 0; i < 4 * cells; i++)
     gates[i] = sums[i] = satu_dot_f32((const float *)io->in[BASIC_WEIGHTS] + i * depth, joined, depth) + bias[i];
-  float *admit = gates + BASIC_ADMIT * cells, *update = gates + BASIC_UPDATE * cells;
-  float *keep = gates + BASIC_KEEP * cells, *show = gates + BASIC_SHOW * cells;
-  satu_apply_logistic(admit, cells);
+  float *input_gate = gates + BASIC_INPUT_GATE * cells, *update = gates + BASIC_CELL_GATE * cells;
+  float *forget_gate = gates + BASIC_FORGET_GATE * cells, *output_gate = gates + BASIC_OUTPUT_GATE * cells;
+  satu_apply_logistic(input_gate, cells);
   satu_activate(SATU_ACTIVATION_TANH, update, cells);
-  satu_apply_logistic(keep, cells);
-  satu_apply_logistic(show, cells);
+  satu_apply_logistic(forget_gate, cells);
+  satu_apply_logistic(output_gate, cells);
 
   const float *last_cell = (const float *)io->in[BASIC_LAST_CELL] + row * cells;
   float *cell = (float *)io->out[BASIC_CELL] + row * cells, *out = (float *)io->out[BASIC_OUTPUT] + row * cells;
-  for (size_t i = 0; i < cells; i++) out[i] = cell[i] = admit[i] * update[i] + keep[i] * last_cell[i];
+  for (size_t i = 0; i < cells; i++) out[i] = cell[i] = input_gate[i] * update[i] + forget_gate[i] * last_cell[i];
   satu_activate(SATU_ACTIVATION_TANH, out, cells);
-  for (size_t i = 0; i < cells; i++) out[i] *= show[i];
+  for (size_t i = 0; i < cells; i++) out[i] *= output_gate[i];
 }
 
 satu_status satu_basic_lstm_f32_run(const void *params, const satu_buffers *io, satu_error *err) {
@@ -141,15 +141,15 @@ static void basic_lstm_row_u8(const basic_lstm_params *p, const satu_buffers *io
   int16_t *cell = (int16_t *)io->out[BASIC_CELL] + row * cells;
   uint8_t *out = (uint8_t *)io->out[BASIC_OUTPUT] + row * cells;
   for (size_t i = 0; i < cells; i++) {
-    const int16_t admit = satu_fixed_logistic16(gates[BASIC_ADMIT * cells + i], BASIC_GATE_BITS);
-    const int16_t update = satu_fixed_tanh16(gates[BASIC_UPDATE * cells + i], BASIC_GATE_BITS);
-    const int16_t keep = satu_fixed_logistic16(gates[BASIC_KEEP * cells + i], BASIC_GATE_BITS);
-    const int16_t show = satu_fixed_logistic16(gates[BASIC_SHOW * cells + i], BASIC_GATE_BITS);
-    const int32_t added = satu_shift_round(satu_mul_high16(admit, update), BASIC_CELL_BITS);
-    cell[i] = satu_lstm_saturate(added + satu_mul_high16(keep, last_cell[i]));
+    const int16_t input_gate = satu_fixed_logistic16(gates[BASIC_INPUT_GATE * cells + i], BASIC_GATE_BITS);
+    const int16_t update = satu_fixed_tanh16(gates[BASIC_CELL_GATE * cells + i], BASIC_GATE_BITS);
+    const int16_t forget_gate = satu_fixed_logistic16(gates[BASIC_FORGET_GATE * cells + i], BASIC_GATE_BITS);
+    const int16_t output_gate = satu_fixed_logistic16(gates[BASIC_OUTPUT_GATE * cells + i], BASIC_GATE_BITS);
+    const int32_t added = satu_shift_round(satu_mul_high16(input_gate, update), BASIC_CELL_BITS);
+    cell[i] = satu_lstm_saturate(added + satu_mul_high16(forget_gate, last_cell[i]));
     const int16_t narrowed = satu_lstm_saturate(satu_fixed_scale(cell[i], BASIC_CELL_BITS - BASIC_GATE_BITS));
-    const int16_t shown = satu_mul_high16(show, satu_fixed_tanh16(narrowed, BASIC_GATE_BITS));
-    out[i] = (uint8_t)satu_clamp(BASIC_ZERO_POINT + satu_shift_round(shown, 8), 0, UINT8_MAX);
+    const int16_t hidden = satu_mul_high16(output_gate, satu_fixed_tanh16(narrowed, BASIC_GATE_BITS));
+    out[i] = (uint8_t)satu_clamp(BASIC_ZERO_POINT + satu_shift_round(hidden, 8), 0, UINT8_MAX);
   }
 }
 

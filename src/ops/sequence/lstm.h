@@ -63,14 +63,14 @@ void satu_lstm_cell_i8(const satu_lstm_layer *layer, const void *const *in, int1
 static inline int16_t satu_lstm_saturate(int64_t x) { return (int16_t)satu_clamp(x, INT16_MIN, INT16_MAX); }
 
 // satu_rescale without its 64-bit shifts, which are slow on a microcontroller. The mantissa is not negative.
-static inline __attribute__((always_inline)) int32_t satu_lstm_rescale(int32_t x, satu_multiplier m) {
+SATU_SPECIALISED int32_t satu_lstm_rescale(int32_t x, satu_multiplier m) {
   if (m.shift >= 0) return (int32_t)(((int64_t)(int32_t)((uint32_t)x << m.shift) * m.mantissa + (1 << 30)) >> 31);
   const int32_t high = (int32_t)(((int64_t)x * m.mantissa + (1 << 30)) >> 31);
   return (((high + (high >> 31)) >> ~m.shift) + 1) >> 1;
 }
 
 // To a signed number of this many bits.
-static inline __attribute__((always_inline)) int32_t satu_lstm_narrow(int32_t x, int bits) {
+SATU_SPECIALISED int32_t satu_lstm_narrow(int32_t x, int bits) {
   const int32_t most = (1 << (bits - 1)) - 1, at_least = x < ~most ? ~most : x;
   return at_least > most ? most : at_least;
 }

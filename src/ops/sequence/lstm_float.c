@@ -31,16 +31,17 @@ static const float *lstm_open_gate_f32(const satu_lstm_layer *layer, int index, 
 
 void satu_lstm_cell_f32(const satu_lstm_layer *layer, const void *const *in, float *gates, float *cell, float *hidden) {
   const bool coupled = !layer->gates[SATU_INPUT_GATE].input.present;
-  const float *admit = coupled ? NULL : lstm_open_gate_f32(layer, SATU_INPUT_GATE, in, gates, cell);
-  const float *keep = lstm_open_gate_f32(layer, SATU_FORGET_GATE, in, gates, cell);
+  const float *input_gate = coupled ? NULL : lstm_open_gate_f32(layer, SATU_INPUT_GATE, in, gates, cell);
+  const float *forget_gate = lstm_open_gate_f32(layer, SATU_FORGET_GATE, in, gates, cell);
   const float *update = lstm_open_gate_f32(layer, SATU_CELL_GATE, in, gates, cell);
   for (size_t i = 0; i < layer->cells; i++) {
-    cell[i] = lstm_clip(keep[i] * cell[i] + (coupled ? 1 - keep[i] : admit[i]) * update[i], layer->cell_clip);
+    cell[i] = lstm_clip(forget_gate[i] * cell[i] + (coupled ? 1 - forget_gate[i] : input_gate[i]) * update[i],
+                        layer->cell_clip);
     hidden[i] = cell[i];
   }
-  const float *show = lstm_open_gate_f32(layer, SATU_OUTPUT_GATE, in, gates, cell);
+  const float *output_gate = lstm_open_gate_f32(layer, SATU_OUTPUT_GATE, in, gates, cell);
   satu_activate(layer->activation, hidden, layer->cells);
-  for (size_t i = 0; i < layer->cells; i++) hidden[i] *= show[i];
+  for (size_t i = 0; i < layer->cells; i++) hidden[i] *= output_gate[i];
 }
 
 static void lstm_step_f32(const satu_lstm_layer *layer, const satu_buffers *io, const satu_products *products,

@@ -113,19 +113,19 @@ static int32_t lstm_shift_round(int32_t x, int shift) { return (x + (1 << (shift
 void satu_lstm_cell_i8(const satu_lstm_layer *layer, const void *const *in, int16_t *gates, int16_t *cell,
                        int8_t *hidden) {
   const bool coupled = !layer->gates[SATU_INPUT_GATE].input.present;
-  const int16_t *admit = coupled ? NULL : lstm_open_gate_i16(layer, SATU_INPUT_GATE, in, gates, cell);
-  const int16_t *keep = lstm_open_gate_i16(layer, SATU_FORGET_GATE, in, gates, cell);
+  const int16_t *input_gate = coupled ? NULL : lstm_open_gate_i16(layer, SATU_INPUT_GATE, in, gates, cell);
+  const int16_t *forget_gate = lstm_open_gate_i16(layer, SATU_FORGET_GATE, in, gates, cell);
   const int16_t *update = lstm_open_gate_i16(layer, SATU_CELL_GATE, in, gates, cell);
   for (size_t i = 0; i < layer->cells; i++) {
-    const int32_t kept = lstm_shift_round(keep[i] * cell[i], 15);
+    const int32_t kept = lstm_shift_round(forget_gate[i] * cell[i], 15);
     const int32_t added =
-        lstm_shift_round((coupled ? INT16_MAX - keep[i] : admit[i]) * update[i], 15 + layer->cell_bits);
+        lstm_shift_round((coupled ? INT16_MAX - forget_gate[i] : input_gate[i]) * update[i], 15 + layer->cell_bits);
     const int32_t sum = kept + added, clip = layer->stored_cell_clip;
     cell[i] = (int16_t)satu_lstm_narrow(sum < -clip ? -clip : sum > clip ? clip : sum, 16);
   }
-  const int16_t *show = lstm_open_gate_i16(layer, SATU_OUTPUT_GATE, in, gates, cell);
+  const int16_t *output_gate = lstm_open_gate_i16(layer, SATU_OUTPUT_GATE, in, gates, cell);
   for (size_t i = 0; i < layer->cells; i++)
-    hidden[i] = lstm_store_i8(show[i] * satu_fixed_tanh16(cell[i], layer->cell_bits), layer->hidden_factor,
+    hidden[i] = lstm_store_i8(output_gate[i] * satu_fixed_tanh16(cell[i], layer->cell_bits), layer->hidden_factor,
                               layer->hidden_zero_point);
 }
 

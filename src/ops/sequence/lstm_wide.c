@@ -50,18 +50,18 @@ static void lstm_wide_step(const satu_lstm_layer *layer, const satu_buffers *io,
   const satu_multiplier added_factor = satu_multiplier_from(0x1p-15 / (1 << layer->cell_bits));
   const int shift = layer->cell_bits - 3; // From the cell's steps to 2^-12.
   for (size_t i = 0; i < layer->cells; i++) {
-    const int32_t keep = satu_logistic16(lstm_wide_gate(layer, SATU_FORGET_GATE, io->in, i, x, state));
-    const int32_t admit = layer->gates[SATU_INPUT_GATE].input.present
-                              ? satu_logistic16(lstm_wide_gate(layer, SATU_INPUT_GATE, io->in, i, x, state))
-                              : INT16_MAX - keep;
+    const int32_t forget_gate = satu_logistic16(lstm_wide_gate(layer, SATU_FORGET_GATE, io->in, i, x, state));
+    const int32_t input_gate = layer->gates[SATU_INPUT_GATE].input.present
+                                   ? satu_logistic16(lstm_wide_gate(layer, SATU_INPUT_GATE, io->in, i, x, state))
+                                   : INT16_MAX - forget_gate;
     const int32_t update = satu_tanh16(lstm_wide_gate(layer, SATU_CELL_GATE, io->in, i, x, state));
-    const int32_t show = satu_logistic16(lstm_wide_gate(layer, SATU_OUTPUT_GATE, io->in, i, x, state));
-    const int32_t sum = satu_lstm_saturate(satu_rescale(keep * cell[i], kept_factor)) +
-                        satu_lstm_saturate(satu_rescale(admit * update, added_factor));
+    const int32_t output_gate = satu_logistic16(lstm_wide_gate(layer, SATU_OUTPUT_GATE, io->in, i, x, state));
+    const int32_t sum = satu_lstm_saturate(satu_rescale(forget_gate * cell[i], kept_factor)) +
+                        satu_lstm_saturate(satu_rescale(input_gate * update, added_factor));
     cell[i] = satu_lstm_saturate(satu_clamp(sum, -layer->stored_cell_clip, layer->stored_cell_clip));
     const int32_t squashed =
         satu_tanh16(shift >= 0 ? 3 * cell[i] * (1 << shift) : (3 * cell[i] + (1 << (-shift - 1))) >> -shift);
-    out[i] = satu_lstm_saturate(satu_rescale(show * squashed, layer->hidden_factor));
+    out[i] = satu_lstm_saturate(satu_rescale(output_gate * squashed, layer->hidden_factor));
   }
   memcpy(state, out, layer->cells * sizeof *state);
 }

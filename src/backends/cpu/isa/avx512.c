@@ -24,6 +24,6 @@ void satu_kernels_add_vbmi(satu_kernels *kernels) { kernels->map[SATU_MAP_TABLE]
 void satu_kernels_add_bf16(satu_kernels *kernels) {
   kernels->gemm[SATU_UNIT_BF16] = gemm_bf16_avx512;
   kernels->stage[SATU_UNIT_BF16] = stage_bf16_avx512;
-  kernels->burn[SATU_UNIT_BF16] = burn_bf16_avx512;
+  kernels->peak_loop[SATU_UNIT_BF16] = peak_loop_bf16_avx512;
 }
 #endif

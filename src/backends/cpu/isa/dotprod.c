@@ -66,7 +66,7 @@ void satu_kernels_add_dotprod(satu_kernels *kernels) {
   kernels->arrange = NULL;
   kernels->interleave = dotprod_interleave;
   kernels->gemm[SATU_UNIT_INT8] = gemm_integers_dotprod;
-  kernels->burn[SATU_UNIT_INT8] = burn_integers_dotprod;
+  kernels->peak_loop[SATU_UNIT_INT8] = peak_loop_integers_dotprod;
   kernels->depthwise_integers = depthwise_integers_dotprod;
 }
 #endif

@@ -87,6 +87,6 @@ void satu_kernels_add_i8mm(satu_kernels *kernels) {
   kernels->product.tiles = products_i8mm.tiles;
   kernels->arrange = i8mm_arrange;
   kernels->gemm[SATU_UNIT_INT8] = gemm_integers_i8mm;
-  kernels->burn[SATU_UNIT_INT8] = burn_integers_i8mm;
+  kernels->peak_loop[SATU_UNIT_INT8] = peak_loop_integers_i8mm;
 }
 #endif

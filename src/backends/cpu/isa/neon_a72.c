@@ -54,7 +54,7 @@ void satu_kernels_add_a72(satu_kernels *kernels) {
   satu_kernels_take_signed_bytes(kernels);
   kernels->name = "neon-a72";
   kernels->gemm[SATU_UNIT_INT8] = gemm_integers_a72;
-  kernels->burn[SATU_UNIT_INT8] = burn_integers_a72;
+  kernels->peak_loop[SATU_UNIT_INT8] = peak_loop_integers_a72;
   kernels->depthwise_integers = depthwise_integers_a72;
   kernels->interleave = a72_interleave;
 }

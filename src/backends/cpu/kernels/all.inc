@@ -62,7 +62,7 @@ static satu_kernels for_isa(table)(void) {
 #else // Its products of integers take any int16.
       .gemm_int16 = for_isa(gemm_integers),
 #endif
-      .finish_wide = for_isa(finish_wide),
+      .requantize_wide = for_isa(requantize_wide),
       .depthwise_floats = for_isa(depthwise_floats),
       .depthwise_integers = for_isa(depthwise_integers),
       .depthwise_pixel = {for_isa(pixel_floats), for_isa(pixel_integers)},
@@ -120,7 +120,7 @@ static satu_kernels for_isa(table)(void) {
                     .pack = for_isa(attention_pack),
                     .attend = for_isa(attend),
                     .attend_few = for_isa(attend_few),
-                    .finish_few = for_isa(finish_few),
+                    .merge_few = for_isa(merge_few),
                     .rotate = {for_isa(rotate_halves), for_isa(rotate_neighbours)},
                     .attend_tile = for_isa(attend_tile),
                     .attend_keys = for_isa(attend_keys),
@@ -133,11 +133,11 @@ static satu_kernels for_isa(table)(void) {
       .half_product = for_isa(half_products),
       .language = {.quantize_blocks = for_isa(quantize_blocks),
                    .quantize_row = for_isa(quantize_row),
-                   .finish = for_isa(finish_rows),
+                   .add_bias = for_isa(add_bias),
                    .gate = for_isa(gate),
                    .to_halves = for_isa(to_halves),
                    .lanes = SATU_LANES},
-      .burn = {for_isa(burn_floats), for_isa(burn_integers)},
+      .peak_loop = {for_isa(peak_loop_floats), for_isa(peak_loop_integers)},
   };
 }
 

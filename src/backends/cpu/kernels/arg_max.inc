@@ -34,7 +34,7 @@ SATU_INLINE void for_isa(arg_search_along)(bool floats, const satu_arg_max *j, s
   const bool inside =
       first + SATU_LANES <= j->count && (first + SATU_LANES) * j->stride + SATU_VECTOR <= (size_t)(j->end - j->in);
   for (size_t k = 0; k < j->length;) {
-    vu32 x[SATU_LANES], zipped[SATU_LANES], words[SATU_LANES];
+    vu32 x[SATU_LANES], words[SATU_LANES];
     if (inside) {
       SATU_EACH(i, SATU_LANES) x[i] = v_load(j->in + (first + (size_t)i) * j->stride + k * element);
     } else {
@@ -44,10 +44,7 @@ SATU_INLINE void for_isa(arg_search_along)(bool floats, const satu_arg_max *j, s
       }
       SATU_EACH(i, SATU_LANES) x[i] = words[i];
     }
-    SATU_EACH(round, __builtin_ctz(SATU_LANES)) {
-      SATU_EACH(i, SATU_LANES) zipped[i] = v_zip(x[i / 2], x[i / 2 + SATU_LANES / 2], i % 2);
-      SATU_EACH(i, SATU_LANES) x[i] = zipped[i];
-    }
+    v_transpose(x, SATU_LANES);
     SATU_EACH(i, SATU_LANES) words[i] = x[i];
     for (size_t i = 0; i < SATU_LANES && k < j->length; i++, k += per_word) {
       const vu32 word = words[i] ^ j->flip;

@@ -28,13 +28,13 @@ SATU_INLINE void for_isa(depthwise_sum)(const satu_depthwise *d, size_t offset, 
   }
 }
 
-SATU_INLINE void for_isa(depthwise_finish_bytes)(const satu_depthwise *d, const uint32_t *columns, vu32 *sums,
+SATU_INLINE void for_isa(depthwise_output_bytes)(const satu_depthwise *d, const uint32_t *columns, vu32 *sums,
                                                  uint8_t *out, size_t count, size_t cols, int pixels, bool in_full,
                                                  bool in_floats) {
-  const v_byte_range range = v_splat_range(&d->finish->bytes);
+  const v_byte_range range = v_splat_range(&d->output_stage->bytes);
   vu32 steps[SATU_DEPTHWISE_TILE] = {0};
   uint8_t *outs[SATU_DEPTHWISE_TILE];
-  if (in_full && !in_floats && d->finish->shifts_left)
+  if (in_full && !in_floats && d->output_stage->shifts_left)
     SATU_EACH(p, pixels) sums[p] <<= v_load_rescaling(columns).left;
   SATU_EACH(p, pixels) {
     steps[p] = v_rescale_by_columns(sums[p], columns, in_full, in_floats);
@@ -51,7 +51,7 @@ SATU_INLINE void for_isa(depthwise_tile)(const satu_depthwise *d, size_t x, satu
                                          int stride) {
   const size_t pixel = satu_round_up(d->cols, SATU_LANES) * SATU_WORD, count = d->width - x;
   const size_t column_vectors = unit == SATU_UNIT_INT8 ? SATU_COLUMN_VECTORS : 1;
-  const satu_finish_kind kind = unit == SATU_UNIT_INT8 ? d->finish->kind : SATU_FINISH_FLOAT;
+  const satu_output_kind kind = unit == SATU_UNIT_INT8 ? d->output_stage->kind : SATU_OUTPUT_STAGE_FLOAT;
   for (size_t c = 0; c < d->cols; c += SATU_LANES) {
     const uint32_t *columns = d->columns + c * column_vectors;
     const size_t cols = d->cols - c, out_stride = d->out_stride;
@@ -60,16 +60,16 @@ SATU_INLINE void for_isa(depthwise_tile)(const satu_depthwise *d, size_t x, satu
     for_isa(depthwise_sum)(d, x * d->stride * pixel + c * SATU_WORD, d->weights + c * d->row_count * d->kernel, sums,
                            unit, pixels, kernel, stride);
     uint8_t *out = d->out + x * out_stride;
-    if (SATU_IN_FLOATS && kind == SATU_FINISH_RELU_IN_FLOATS) {
-      for_isa(depthwise_finish_bytes)(d, columns, sums, out + c, count, cols, pixels, false, true);
-    } else if (SATU_IN_FLOATS && kind == SATU_FINISH_BYTES_IN_FLOATS) {
-      for_isa(depthwise_finish_bytes)(d, columns, sums, out + c, count, cols, pixels, true, true);
-    } else if (kind == SATU_FINISH_RELU) {
-      for_isa(depthwise_finish_bytes)(d, columns, sums, out + c, count, cols, pixels, false, false);
-    } else if (kind == SATU_FINISH_BYTES) {
-      for_isa(depthwise_finish_bytes)(d, columns, sums, out + c, count, cols, pixels, true, false);
+    if (SATU_IN_FLOATS && kind == SATU_OUTPUT_STAGE_RELU_IN_FLOATS) {
+      for_isa(depthwise_output_bytes)(d, columns, sums, out + c, count, cols, pixels, false, true);
+    } else if (SATU_IN_FLOATS && kind == SATU_OUTPUT_STAGE_BYTES_IN_FLOATS) {
+      for_isa(depthwise_output_bytes)(d, columns, sums, out + c, count, cols, pixels, true, true);
+    } else if (kind == SATU_OUTPUT_STAGE_RELU) {
+      for_isa(depthwise_output_bytes)(d, columns, sums, out + c, count, cols, pixels, false, false);
+    } else if (kind == SATU_OUTPUT_STAGE_BYTES) {
+      for_isa(depthwise_output_bytes)(d, columns, sums, out + c, count, cols, pixels, true, false);
     } else {
-      const vf32 low = v_splat(d->finish->low), high = v_splat(d->finish->high);
+      const vf32 low = v_splat(d->output_stage->low), high = v_splat(d->output_stage->high);
       SATU_EACH(p, pixels) {
         const vf32 real = unit == SATU_UNIT_INT8 ? v_dynamic(sums[p], columns, d->row_quant) : (vf32)sums[p];
         if ((size_t)p < count)

@@ -13,9 +13,9 @@ SATU_INLINE void for_isa(pixel_panel)(const satu_gemm *g, satu_unit unit, int ve
                                           : v_fma_words(sums[0][v], v_load(in + (size_t)v * SATU_VECTOR), weights);
     }
   if (unit == SATU_UNIT_INT8)
-    for_isa(gemm_finish_integers)(g, 0, &g->out, sums, 1, vecs);
+    for_isa(gemm_output_integers)(g, 0, &g->out, sums, 1, vecs);
   else
-    for_isa(gemm_finish_floats)(g, 0, &g->out, sums, 1, vecs);
+    for_isa(gemm_output_floats)(g, 0, &g->out, sums, 1, vecs);
 }
 
 SATU_INLINE void for_isa(depthwise_pixel)(const satu_gemm *g, satu_unit unit) {

@@ -23,7 +23,7 @@ typedef vu32 for_isa(gemm_sums)[SATU_TILE_ROWS][SATU_TILE_VECS];
 #include SATU_GEMM_SUM
 #endif
 
-SATU_INLINE void for_isa(gemm_finish_sums)(const satu_gemm *g, uint8_t *const *out, for_isa(gemm_sums) sums, int rows,
+SATU_INLINE void for_isa(gemm_output_sums)(const satu_gemm *g, uint8_t *const *out, for_isa(gemm_sums) sums, int rows,
                                            int vecs) {
   const size_t last_bytes = g->cols * SATU_WORD - (size_t)(vecs - 1) * SATU_VECTOR;
   SATU_EACH(r, rows)
@@ -31,7 +31,7 @@ SATU_INLINE void for_isa(gemm_finish_sums)(const satu_gemm *g, uint8_t *const *o
       v_store_some(out[r] + (size_t)v * SATU_VECTOR, sums[r][v], v < vecs - 1 ? SATU_VECTOR : last_bytes);
 }
 
-SATU_INLINE void for_isa(gemm_finish_floats)(const satu_gemm *g, size_t row, uint8_t *const *out,
+SATU_INLINE void for_isa(gemm_output_floats)(const satu_gemm *g, size_t row, uint8_t *const *out,
                                              for_isa(gemm_sums) sums, int rows, int vecs) {
   const size_t last_bytes = g->cols * SATU_WORD - (size_t)(vecs - 1) * SATU_VECTOR;
   if (g->residual) {
@@ -44,7 +44,7 @@ SATU_INLINE void for_isa(gemm_finish_floats)(const satu_gemm *g, size_t row, uin
       residual += g->residual_stride;
     }
   }
-  const vf32 low = v_splat(g->finish->low), high = v_splat(g->finish->high);
+  const vf32 low = v_splat(g->output_stage->low), high = v_splat(g->output_stage->high);
   SATU_EACH(r, rows)
     SATU_EACH(v, vecs) {
       v_store_some(out[r] + (size_t)v * SATU_VECTOR, (vu32)v_clamp((vf32)sums[r][v], low, high),
@@ -56,49 +56,49 @@ SATU_INLINE const uint32_t *for_isa(gemm_rescaling)(const satu_gemm *g, int v, i
   return rows == 1 && g->common ? g->common : g->columns + (size_t)v * SATU_COLUMN_VECTORS * SATU_LANES;
 }
 
-SATU_INLINE void for_isa(gemm_finish_bytes)(const satu_gemm *g, uint8_t *const *out, for_isa(gemm_sums) sums, int rows,
+SATU_INLINE void for_isa(gemm_output_bytes)(const satu_gemm *g, uint8_t *const *out, for_isa(gemm_sums) sums, int rows,
                                             int vecs, bool in_full, bool in_floats) {
   const int slots = vecs == 3 ? 4 : vecs;
   vu32 steps[SATU_TILE_ROWS * 4] = {0};
-  if (in_full && !in_floats && g->finish->shifts_left)
+  if (in_full && !in_floats && g->output_stage->shifts_left)
     SATU_EACH(v, vecs)
       SATU_EACH(r, rows) sums[r][v] <<= v_load_rescaling(for_isa(gemm_rescaling)(g, v, rows)).left;
   SATU_EACH(v, vecs) {
     const uint32_t *columns = for_isa(gemm_rescaling)(g, v, rows);
     SATU_EACH(r, rows) steps[r * slots + v] = v_rescale_by_columns(sums[r][v], columns, in_full, in_floats);
   }
-  const v_byte_range range = v_splat_range(&g->finish->bytes);
+  const v_byte_range range = v_splat_range(&g->output_stage->bytes);
   if (g->cols == (size_t)slots * SATU_LANES)
     v_store_byte_rows(steps, rows, slots, out, (size_t)rows, (size_t)slots * SATU_LANES, &range, in_full);
   else
     v_store_byte_rows(steps, rows, slots, out, (size_t)rows, g->cols % ((size_t)slots * SATU_LANES), &range, in_full);
 }
 
-SATU_INLINE void for_isa(gemm_finish_integers)(const satu_gemm *g, size_t row, uint8_t *const *out,
+SATU_INLINE void for_isa(gemm_output_integers)(const satu_gemm *g, size_t row, uint8_t *const *out,
                                                for_isa(gemm_sums) sums, int rows, int vecs) {
   if (SATU_WORD_INTEGERS == 4 && g->row_terms)
     SATU_EACH(r, rows) {
       const vu32 term = v_load(g->row_terms + (row + (size_t)r) * SATU_LANES);
       SATU_EACH(v, vecs) sums[r][v] -= g->term_factors ? term * v_load(g->term_factors + (size_t)v * SATU_LANES) : term;
     }
-  const satu_finish_kind kind = g->finish->kind;
-  if (SATU_IN_FLOATS && kind == SATU_FINISH_RELU_IN_FLOATS) {
-    for_isa(gemm_finish_bytes)(g, out, sums, rows, vecs, false, true);
-  } else if (SATU_IN_FLOATS && kind == SATU_FINISH_BYTES_IN_FLOATS) {
-    for_isa(gemm_finish_bytes)(g, out, sums, rows, vecs, true, true);
-  } else if (kind == SATU_FINISH_RELU) {
-    for_isa(gemm_finish_bytes)(g, out, sums, rows, vecs, false, false);
-  } else if (kind == SATU_FINISH_BYTES) {
-    for_isa(gemm_finish_bytes)(g, out, sums, rows, vecs, true, false);
-  } else if (kind == SATU_FINISH_SUMS) {
-    for_isa(gemm_finish_sums)(g, out, sums, rows, vecs);
+  const satu_output_kind kind = g->output_stage->kind;
+  if (SATU_IN_FLOATS && kind == SATU_OUTPUT_STAGE_RELU_IN_FLOATS) {
+    for_isa(gemm_output_bytes)(g, out, sums, rows, vecs, false, true);
+  } else if (SATU_IN_FLOATS && kind == SATU_OUTPUT_STAGE_BYTES_IN_FLOATS) {
+    for_isa(gemm_output_bytes)(g, out, sums, rows, vecs, true, true);
+  } else if (kind == SATU_OUTPUT_STAGE_RELU) {
+    for_isa(gemm_output_bytes)(g, out, sums, rows, vecs, false, false);
+  } else if (kind == SATU_OUTPUT_STAGE_BYTES) {
+    for_isa(gemm_output_bytes)(g, out, sums, rows, vecs, true, false);
+  } else if (kind == SATU_OUTPUT_STAGE_SUMS) {
+    for_isa(gemm_output_sums)(g, out, sums, rows, vecs);
   } else {
     SATU_EACH(r, rows)
       SATU_EACH(v, vecs) {
         sums[r][v] = (vu32)v_dynamic(sums[r][v], g->columns + (size_t)v * SATU_COLUMN_VECTORS * SATU_LANES,
                                      g->row_quant + (row + (size_t)r) * g->row_quant_step);
       }
-    for_isa(gemm_finish_floats)(g, row, out, sums, rows, vecs);
+    for_isa(gemm_output_floats)(g, row, out, sums, rows, vecs);
   }
 }
 
@@ -152,11 +152,11 @@ SATU_INLINE void for_isa(gemm_tiles)(const satu_gemm *g, for_isa(gemm_cursor) * 
 #endif
 
     if (unit == SATU_UNIT_INT8)
-      for_isa(gemm_finish_integers)(g, at->row, out, sums, rows, vecs);
+      for_isa(gemm_output_integers)(g, at->row, out, sums, rows, vecs);
     else if (unit == SATU_UNIT_INT16)
-      for_isa(gemm_finish_sums)(g, out, sums, rows, vecs);
+      for_isa(gemm_output_sums)(g, out, sums, rows, vecs);
     else
-      for_isa(gemm_finish_floats)(g, at->row, out, sums, rows, vecs);
+      for_isa(gemm_output_floats)(g, at->row, out, sums, rows, vecs);
   }
 }
 
@@ -208,9 +208,9 @@ SATU_INLINE void for_isa(gemm)(const satu_gemm *g, const for_isa(gemm_tile_table
 // The kernel for one unit, and the loop that measures that unit's peak.
 #define SATU_GEMM(name, unit, per_word) \
   SATU_GEMM_KERNEL(name, unit)          \
-  static uint64_t for_isa(burn_##name)(size_t rounds) { return for_isa(burn)(rounds, unit) * (per_word); }
+  static uint64_t for_isa(peak_loop_##name)(size_t rounds) { return for_isa(peak_loop)(rounds, unit) * (per_word); }
 
-SATU_INLINE uint64_t for_isa(burn)(size_t rounds, satu_unit unit) {
+SATU_INLINE uint64_t for_isa(peak_loop)(size_t rounds, satu_unit unit) {
   enum { SUMS = 12 };
   static const volatile uint32_t opaque = 0; // Keeps the compiler from seeing through the loop.
   vu32 sums[SUMS], total = {0};

@@ -28,17 +28,19 @@ satu_rescaling satu_rescaling_of(satu_multiplier multiplier, int32_t bias, int64
 
 // How sums become outputs.
 typedef enum {
-  SATU_FINISH_FLOAT,   // Add the residual, if any, and clamp.
-  SATU_FINISH_RELU,    // Rescale to bytes whose zero point is 0, saturate, and nothing else: no sign, no left shift.
-  SATU_FINISH_BYTES,   // Rescale to bytes, in full.
-  SATU_FINISH_DYNAMIC, // Integer sums to floats, by the row's and the column's scale; then as FLOAT.
-  SATU_FINISH_SUMS,    // The int32 sums themselves.
+  SATU_OUTPUT_STAGE_FLOAT, // Add the residual, if any, and clamp.
+  SATU_OUTPUT_STAGE_RELU, // Rescale to bytes whose zero point is 0, saturate, and nothing else: no sign, no left shift.
+  SATU_OUTPUT_STAGE_BYTES,   // Rescale to bytes, in full.
+  SATU_OUTPUT_STAGE_DYNAMIC, // Integer sums to floats, by the row's and the column's scale; then as FLOAT.
+  SATU_OUTPUT_STAGE_SUMS,    // The int32 sums themselves.
   // As RELU and BYTES, with columns from satu_set_float_rescaling.
-  SATU_FINISH_RELU_IN_FLOATS,
-  SATU_FINISH_BYTES_IN_FLOATS,
-} satu_finish_kind;
+  SATU_OUTPUT_STAGE_RELU_IN_FLOATS,
+  SATU_OUTPUT_STAGE_BYTES_IN_FLOATS,
+} satu_output_kind;
 
-static inline bool satu_finishes_in_floats(satu_finish_kind kind) { return kind >= SATU_FINISH_RELU_IN_FLOATS; }
+static inline bool satu_requantizes_in_floats(satu_output_kind kind) {
+  return kind >= SATU_OUTPUT_STAGE_RELU_IN_FLOATS;
+}
 
 // Results are made as unsigned bytes: int8 is shifted up by 128, which flips its top bit. int16 is made as it is.
 typedef struct {
@@ -47,11 +49,11 @@ typedef struct {
 } satu_byte_range;
 
 typedef struct {
-  satu_finish_kind kind;
+  satu_output_kind kind;
   float low, high;
   satu_byte_range bytes;
   bool shifts_left; // Some column's multiplier is 1 or more.
-} satu_finish;
+} satu_output_stage;
 
 // Rows are pixels, which come in lines: after the last of a line, both sides move on by an extra `skip`.
 typedef struct {
@@ -67,7 +69,7 @@ typedef struct {
   const uint32_t *columns;
   // NULL, or for one row of bytes the columns of one vector that rescale them all. `columns` are then only the starts.
   const uint32_t *common;
-  const satu_finish *finish;
+  const satu_output_stage *output_stage;
   const uint8_t *residual; // Floats, or NULL.
   size_t residual_stride;
   const int32_t *row_terms;    // NULL, or a vector per row to subtract from its integer sums.
@@ -88,7 +90,7 @@ typedef struct {
   size_t kernel, stride, dilation; // Along the line.
   const uint32_t *weights;         // [vector of columns][row][kernel][lanes]
   const uint32_t *columns;
-  const satu_finish *finish;
+  const satu_output_stage *output_stage;
   const satu_row_quant *row_quant;
   uint8_t *out;
   size_t out_stride;
@@ -278,7 +280,7 @@ typedef struct {
   size_t line_stride, pixel_stride;
   int top, bottom, left, right; // The part of the tile that lies inside the image.
   const uint32_t *columns;      // These two are for the output only.
-  const satu_finish *finish;
+  const satu_output_stage *output_stage;
 } satu_winograd_tile;
 
 // A tile of the exact form for bytes, which makes 2x2 outputs from 4x4 inputs. Its 16 points lie `point_stride` apart.
@@ -291,7 +293,7 @@ typedef struct {
   int32_t zero; // whose zero point is this.
   uint8_t *out[4];
   const uint32_t *columns;
-  const satu_finish *finish;
+  const satu_output_stage *output_stage;
 } satu_exact_tile;
 
 // Bilinear resizing. Stretched lines hold a word per element, floats or 1024ths, and need SATU_SLACK.
@@ -365,16 +367,16 @@ typedef struct {
   size_t word_integers; // 4: bytes by signed bytes. 2: int16 by int16.
   // Integer products take an int8 input plus this: 128 makes it an unsigned byte, and 0 leaves it signed.
   uint8_t input_offset;
-  bool rescales_in_floats; // Its matrix and depthwise kernels take the two finishes in floats.
+  bool rescales_in_floats; // Its matrix and depthwise kernels take the two output stages in floats.
   // NULL, or puts integer weights into the order that the matrix kernel reads, in place. In the neon sets,
   // `interleave` makes the rows of the depthwise kernel in that order too.
   void (*arrange)(uint32_t *weights, size_t taps, size_t words, size_t padded_cols);
 
   void (*gemm[SATU_UNIT_COUNT])(const satu_gemm *job); // NULL for a unit that the set lacks.
-  // With SATU_FINISH_SUMS only, and zeros for columns. `arrange_int16` is its `arrange`.
+  // With SATU_OUTPUT_STAGE_SUMS only, and zeros for columns. `arrange_int16` is its `arrange`.
   void (*gemm_int16)(const satu_gemm *job);
   void (*arrange_int16)(uint32_t *weights, size_t taps, size_t words, size_t padded_cols);
-  void (*finish_wide)(const satu_wide_sums *job);
+  void (*requantize_wide)(const satu_wide_sums *job);
   void (*depthwise_floats)(const satu_depthwise *job);
   void (*depthwise_integers)(const satu_depthwise *job);
   // One row, from `tap_count` pixels that lie `a_stride` apart and need SATU_SLACK. They hold floats or unsigned bytes,
@@ -441,7 +443,7 @@ typedef struct {
   satu_language_kernels language;
 
   // Does independent multiply-adds `rounds` times over, and returns how many.
-  uint64_t (*burn[SATU_UNIT_COUNT])(size_t rounds);
+  uint64_t (*peak_loop[SATU_UNIT_COUNT])(size_t rounds);
 } satu_kernels;
 
 // The best set for these satu_cpu_features.

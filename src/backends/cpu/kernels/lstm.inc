@@ -7,8 +7,9 @@ static void for_isa(cell_floats)(const satu_cell *job) {
     const size_t bytes = (j.count - i) * SATU_WORD;
     vf32 sums[4];
     SATU_EACH(gate, 4) sums[gate] = (vf32)v_load_some(j.sums + (size_t)gate * j.count + i, bytes);
-    const vf32 keep = v_logistic(one, sums[1]), admit = j.coupled ? one - keep : v_logistic(one, sums[0]);
-    const vf32 next = v_fma(keep, (vf32)v_load_some((float *)j.cell + i, bytes), admit * v_tanh(sums[2]));
+    const vf32 forget_gate = v_logistic(one, sums[1]),
+               input_gate = j.coupled ? one - forget_gate : v_logistic(one, sums[0]);
+    const vf32 next = v_fma(forget_gate, (vf32)v_load_some((float *)j.cell + i, bytes), input_gate * v_tanh(sums[2]));
     const vf32 cell = v_clamp(next, v_splat(-j.clip), v_splat(j.clip));
     v_store_some((float *)j.cell + i, (vu32)cell, bytes);
     v_store_some((float *)j.hidden + i, (vu32)(v_logistic(one, sums[3]) * v_tanh(cell)), bytes);
@@ -98,14 +99,15 @@ static void for_isa(cell_integers)(const satu_cell *j) {
     vi32 gates[4], squashed[4];
     SATU_EACH(gate, 4) squashed[gate] = gates[gate] = for_isa(cell_gate)(j, gate, i);
     for_isa(q15_squash)(squashed, gate_bits, 4);
-    const vi32 keep = for_isa(q15_logistic)(gates[1], squashed[1]), update = for_isa(q15_tanh)(gates[2], squashed[2]);
-    const vi32 admit = j->coupled ? INT16_MAX - keep : for_isa(q15_logistic)(gates[0], squashed[0]);
+    const vi32 forget_gate = for_isa(q15_logistic)(gates[1], squashed[1]),
+               update = for_isa(q15_tanh)(gates[2], squashed[2]);
+    const vi32 input_gate = j->coupled ? INT16_MAX - forget_gate : for_isa(q15_logistic)(gates[0], squashed[0]);
 
     narrow stored;
     vu32 bytes = v_load_part((int16_t *)j->cell + i, count * sizeof(int16_t));
     memcpy(&stored, &bytes, sizeof stored);
-    const vi32 next = for_isa(q15_shift_round)(keep * __builtin_convertvector(stored, vi32), 15) +
-                      for_isa(q15_shift_round)(admit * update, 15 + j->cell_bits);
+    const vi32 next = for_isa(q15_shift_round)(forget_gate * __builtin_convertvector(stored, vi32), 15) +
+                      for_isa(q15_shift_round)(input_gate * update, 15 + j->cell_bits);
     vi32 cell = for_isa(q15_clamp)(next, j->cell_low, j->cell_high), squashed_cell = cell;
     stored = __builtin_convertvector(cell, narrow);
     memcpy(&bytes, &stored, sizeof stored);
@@ -114,6 +116,6 @@ static void for_isa(cell_integers)(const satu_cell *j) {
     for_isa(q15_squash)(&squashed_cell, &cell_bits, 1);
     const vi32 shown = for_isa(q15_logistic)(gates[3], squashed[3]) * for_isa(q15_tanh)(cell, squashed_cell);
     const vu32 steps[4] = {(vu32)for_isa(q15_rescale)((vu32)shown, &j->hidden_rescaling)};
-    v_store_part((int8_t *)j->hidden + i, v_finish_bytes(steps, &range, true), count);
+    v_store_part((int8_t *)j->hidden + i, v_saturate_bytes(steps, &range, true), count);
   }
 }

@@ -34,7 +34,7 @@ SATU_APART void for_isa(add_bytes_exactly)(const satu_map *map, const satu_rows 
     steps[v] = for_isa(map_rescale)(left * (uint32_t)map->a_sign + right * (uint32_t)map->b_sign, &map->rescale_out);
   }
   const v_byte_range range = v_splat_range(&map->bytes);
-  v_store_some(r->out + row * r->out_stride + i, v_finish_bytes(steps, &range, true), count);
+  v_store_some(r->out + row * r->out_stride + i, v_saturate_bytes(steps, &range, true), count);
 }
 
 SATU_INLINE void for_isa(add_byte_rows)(const satu_map *map, const satu_rows *rows, bool is_signed, bool b_scalar) {
@@ -56,7 +56,7 @@ SATU_INLINE void for_isa(add_byte_rows)(const satu_map *map, const satu_rows *ro
     if (__builtin_expect(v_any_below(nearest, doubt), 0))
       for_isa(add_bytes_exactly)(map, rows, row, i, count);
     else
-      v_store_some(r.out + row * r.out_stride + i, v_finish_bytes(steps, &range, true), count);
+      v_store_some(r.out + row * r.out_stride + i, v_saturate_bytes(steps, &range, true), count);
   })
 }
 
@@ -83,7 +83,7 @@ SATU_INLINE void for_isa(squared_difference_rows)(const satu_map *map, const sat
                               for_isa(map_rescale)((b[v] - (uint32_t)m.b_zero) << m.left_shift, &m.rescale_b);
       steps[v] = for_isa(map_rescale)(difference * difference, &m.rescale_out);
     }
-    v_store_some(r.out + row * r.out_stride + i, v_finish_bytes(steps, &range, true), count);
+    v_store_some(r.out + row * r.out_stride + i, v_saturate_bytes(steps, &range, true), count);
   })
 }
 
@@ -116,7 +116,7 @@ SATU_INLINE void for_isa(mul_byte_columns)(const satu_map *map, const satu_rows 
     else
       v_widen_four(in, count, is_signed, a);
     SATU_EACH(v, vecs) steps[v] = v_rescale(a[v] * b[v] + offset[v], &rescaling, true);
-    v_store_some(r->out + row * r->out_stride + i, v_finish_bytes(steps, &range, true), count);
+    v_store_some(r->out + row * r->out_stride + i, v_saturate_bytes(steps, &range, true), count);
   }
 }
 
@@ -182,7 +182,7 @@ SATU_INLINE void for_isa(quantize_rows)(const satu_rows *rows, float scale, bool
       const vf32 x = (vf32)v_load_some(r.a + row * r.a_stride + (i + at) * SATU_WORD, (count - at) * SATU_WORD);
       steps[v] = v_round_away(divide ? x / scale : x * scale);
     }
-    v_store_some(r.out + row * r.out_stride + i, v_finish_bytes(steps, &range, true), count);
+    v_store_some(r.out + row * r.out_stride + i, v_saturate_bytes(steps, &range, true), count);
   })
 }
 

@@ -74,7 +74,7 @@ static void for_isa(map_dequantize_int16)(const satu_map *map, const satu_rows *
 }
 
 // Adding 32768 first makes truncation a floor wherever the result is not clamped.
-SATU_INLINE void for_isa(finish_wide_vector)(const satu_wide_sums *job, size_t col, size_t count, size_t parts) {
+SATU_INLINE void for_isa(requantize_wide_vector)(const satu_wide_sums *job, size_t col, size_t count, size_t parts) {
   const satu_wide_sums w = *job;
   const vi32 low = (vi32)v_splat_int((uint32_t)w.range.low), high = (vi32)v_splat_int((uint32_t)w.range.high);
   const double half = 32768.5 + w.range.zero;
@@ -96,13 +96,13 @@ SATU_INLINE void for_isa(finish_wide_vector)(const satu_wide_sums *job, size_t c
   }
 }
 
-static void for_isa(finish_wide)(const satu_wide_sums *job) {
+static void for_isa(requantize_wide)(const satu_wide_sums *job) {
   for (size_t col = 0; col < job->cols; col += SATU_LANES) {
     if (job->cols - col < SATU_LANES || job->parts > 2)
-      for_isa(finish_wide_vector)(job, col, job->cols - col, job->parts);
+      for_isa(requantize_wide_vector)(job, col, job->cols - col, job->parts);
     else if (job->parts == 2)
-      for_isa(finish_wide_vector)(job, col, SATU_LANES, 2);
+      for_isa(requantize_wide_vector)(job, col, SATU_LANES, 2);
     else
-      for_isa(finish_wide_vector)(job, col, SATU_LANES, 1);
+      for_isa(requantize_wide_vector)(job, col, SATU_LANES, 1);
   }
 }

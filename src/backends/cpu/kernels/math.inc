@@ -17,6 +17,15 @@ SATU_INLINE void v_store_some(void *address, vu32 x, size_t bytes) {
     v_store_part(address, x, bytes);
 }
 
+// Interleaves the lanes of `count` vectors, a power of two. With SATU_LANES of them, that transposes the square.
+SATU_INLINE void v_transpose(vu32 *x, const int count) {
+  SATU_EACH(round, __builtin_ctz((unsigned)count)) {
+    vu32 zipped[SATU_LANES];
+    SATU_EACH(i, count) zipped[i] = v_zip(x[i / 2], x[i / 2 + count / 2], i % 2);
+    SATU_EACH(i, count) x[i] = zipped[i];
+  }
+}
+
 // NaN passes through both.
 SATU_INLINE vf32 v_clamp(vf32 x, vf32 low, vf32 high) { return v_min(high, v_max(low, x)); }
 #ifdef SATU_MAX_KEEPS_NAN
@@ -125,7 +134,7 @@ SATU_INLINE v_byte_range v_splat_range(const satu_byte_range *range) {
                         .flip = v_splat_byte(range->flip)};
 }
 
-SATU_INLINE vu32 v_finish_bytes(const vu32 steps[4], const v_byte_range *range, bool in_full) {
+SATU_INLINE vu32 v_saturate_bytes(const vu32 steps[4], const v_byte_range *range, bool in_full) {
   if (!in_full) return (vu32)(v_narrow(steps, NULL) ^ range->flip);
   return (vu32)(v_min_bytes(v_max_bytes(v_narrow(steps, &range->zero), range->low), range->high) ^ range->flip);
 }
@@ -136,7 +145,7 @@ SATU_INLINE void v_store_byte_rows(const vu32 *steps, int rows, int slots, uint8
                                    size_t cols, const v_byte_range *range, bool in_full) {
   const size_t slot_bytes = (size_t)slots * SATU_LANES;
   SATU_EACH(four, (rows * slots + 3) / 4) {
-    const vu32 bytes = v_finish_bytes(steps + 4 * (size_t)four, range, in_full);
+    const vu32 bytes = v_saturate_bytes(steps + 4 * (size_t)four, range, in_full);
     SATU_EACH(i, 4 / slots) {
       const int row = four * (4 / slots) + i;
       if (row >= rows || (size_t)row >= count) continue;

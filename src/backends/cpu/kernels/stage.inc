@@ -77,15 +77,12 @@ static void for_isa(interleave)(const uint8_t *const *rows, size_t count, uint8_
 }
 
 SATU_INLINE void for_isa(transpose_square)(const satu_rows *r, size_t row, size_t col, size_t rows, size_t cols) {
-  vu32 x[SATU_LANES], zipped[SATU_LANES];
+  vu32 x[SATU_LANES];
   const uint8_t *from = r->a + row * r->a_stride + col * SATU_WORD;
   uint8_t *to = r->out + col * r->out_stride + row * SATU_WORD;
   SATU_EACH(i, SATU_LANES)
     x[i] = (size_t)i < rows ? v_load_some(from + (size_t)i * r->a_stride, cols * SATU_WORD) : (vu32){0};
-  SATU_EACH(round, __builtin_ctz(SATU_LANES)) {
-    SATU_EACH(i, SATU_LANES) zipped[i] = v_zip(x[i / 2], x[i / 2 + SATU_LANES / 2], i % 2);
-    SATU_EACH(i, SATU_LANES) x[i] = zipped[i];
-  }
+  v_transpose(x, SATU_LANES);
   SATU_EACH(i, SATU_LANES)
     if ((size_t)i < cols) v_store_some(to + (size_t)i * r->out_stride, x[i], rows * SATU_WORD);
 }
@@ -94,12 +91,9 @@ SATU_INLINE void for_isa(transpose_square)(const satu_rows *r, size_t row, size_
 SATU_INLINE size_t for_isa(transpose_few_rows)(const satu_rows *r, const int rows) {
   size_t col = 0;
   for (; col + SATU_LANES <= r->cols; col += SATU_LANES) {
-    vu32 x[4], zipped[4];
+    vu32 x[4];
     SATU_EACH(i, rows) x[i] = v_load(r->a + (size_t)i * r->a_stride + col * SATU_WORD);
-    SATU_EACH(round, rows / 2) {
-      SATU_EACH(i, rows) zipped[i] = v_zip(x[i / 2], x[i / 2 + rows / 2], i % 2);
-      SATU_EACH(i, rows) x[i] = zipped[i];
-    }
+    v_transpose(x, rows);
     SATU_EACH(i, rows) v_store(r->out + col * r->out_stride + (size_t)i * SATU_VECTOR, x[i]);
   }
   return col;

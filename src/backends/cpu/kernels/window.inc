@@ -133,18 +133,15 @@ SATU_INLINE void for_isa(window_mean_bytes)(const satu_window *job, bool rescale
   // The extra half keeps exact quotients clear of the error of multiplying by the inverse.
   const float inverse = 1 / (float)pixels, half = (float)(pixels >> 1) + 0.5F;
   SATU_EACH_BYTE_VECTOR(outputs, n, i, count, {
-    vu32 sums[4], zipped[4];
+    vu32 sums[4];
     for_isa(window_sum_bytes)(&w, w.in + n * w.step + i, count, (vu32)range.flip, sums);
     SATU_EACH(k, 4) {
       const vf32 stored = v_to_float(sums[k] - shift);
       const vf32 away = (vf32)(((vu32)stored & 0x80000000) | satu_float_bits(half));
       sums[k] = rescale ? for_isa(map_rescale)(sums[k], &w.rescale) : v_to_int((stored + away) * inverse);
     }
-    SATU_EACH(round, 2) {
-      SATU_EACH(k, 4) zipped[k] = v_zip(sums[k / 2], sums[k / 2 + 2], k % 2);
-      SATU_EACH(k, 4) sums[k] = zipped[k];
-    }
-    v_store_some(w.out + n * w.out_stride + i, v_finish_bytes(sums, &range, true), count);
+    v_transpose(sums, 4);
+    v_store_some(w.out + n * w.out_stride + i, v_saturate_bytes(sums, &range, true), count);
   })
 }
 

@@ -112,7 +112,7 @@ SATU_INLINE void for_isa(winograd_output_lines)(const satu_winograd_tile *tile, 
                                                 for_isa(winograd_between) between, vf32 *least, int size) {
   const satu_winograd_tile t = *tile;
   const satu_transform transform = *t.x;
-  const vf32 low = v_splat(t.finish->low), high = v_splat(t.finish->high);
+  const vf32 low = v_splat(t.output_stage->low), high = v_splat(t.output_stage->high);
   vf32 smallest = *least;
   for (int y = 0; y < t.bottom; y++) {
     vf32 squares[SATU_MAX_POINTS];

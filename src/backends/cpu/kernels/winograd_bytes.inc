@@ -22,7 +22,7 @@ static void for_isa(exact_input)(const satu_exact_tile *tile) {
 }
 
 static void for_isa(exact_output)(const satu_exact_tile *tile) {
-  const v_byte_range range = v_splat_range(&tile->finish->bytes);
+  const v_byte_range range = v_splat_range(&tile->output_stage->bytes);
   const size_t stride = tile->point_stride;
   for (size_t col = 0; col < tile->cols; col += SATU_LANES) {
     const uint32_t *columns = tile->columns + col * SATU_COLUMN_VECTORS;

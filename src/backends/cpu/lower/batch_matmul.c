@@ -23,7 +23,7 @@ static void matmul_multiply(const matmul_step *s, const satu_task *task, matmul_
   const satu_packing *packing = &s->packing;
   const float *right =
       (const float *)task->io->in[1] + satu_batch_matmul_source(p, p->right_step, block.matrix) * p->depth * p->columns;
-  satu_gemm job = satu_plain_gemm(SATU_FINISH_FLOAT, block.rows, p->depth);
+  satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_FLOAT, block.rows, p->depth);
   job.a = left;
   job.out_stride = p->columns * SATU_WORD;
   for (size_t i = 0; i < satu_panel_count(packing); i++) {

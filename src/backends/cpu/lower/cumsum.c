@@ -12,9 +12,8 @@ typedef struct {
 } cumsum_step;
 
 // `count` sums that lie `step` elements apart, from element `first` on.
-static inline __attribute__((always_inline)) void cumsum_run_together(const satu_cumsum_params *p,
-                                                                      const satu_buffers *io, size_t first,
-                                                                      size_t count, size_t step, bool floats) {
+SATU_SPECIALISED void cumsum_run_together(const satu_cumsum_params *p, const satu_buffers *io, size_t first,
+                                          size_t count, size_t step, bool floats) {
   double reals[CUMSUM_NEIGHBOURS];
   uint32_t integers[CUMSUM_NEIGHBOURS];
   for (size_t i = 0; i < count; i++) reals[i] = integers[i] = 0;
@@ -35,8 +34,7 @@ static inline __attribute__((always_inline)) void cumsum_run_together(const satu
   }
 }
 
-static inline __attribute__((always_inline)) void cumsum_run_item(const satu_cumsum_params *p, const satu_buffers *io,
-                                                                  size_t item, bool floats) {
+SATU_SPECIALISED void cumsum_run_item(const satu_cumsum_params *p, const satu_buffers *io, size_t item, bool floats) {
   const size_t inner = p->along.inner, plane = p->along.length * inner,
                chunks = satu_ceil_div(inner, CUMSUM_NEIGHBOURS);
   const size_t col = item % chunks * CUMSUM_NEIGHBOURS, row = item * CUMSUM_ROWS;

@@ -10,8 +10,7 @@ typedef struct {
   size_t span_bytes, spans, spans_per_task;
 } gather_step;
 
-static inline __attribute__((always_inline)) void gather_copy(const uint8_t *from, const size_t *offsets, size_t count,
-                                                              size_t bytes, uint8_t *to) {
+SATU_SPECIALISED void gather_copy(const uint8_t *from, const size_t *offsets, size_t count, size_t bytes, uint8_t *to) {
   for (size_t i = 0; i < count; i++) memcpy(to + i * bytes, from + offsets[i], bytes);
 }
 
@@ -37,8 +36,8 @@ static void gather_task(const satu_task *task, size_t index) {
 }
 
 // False if an index is out of range.
-static inline __attribute__((always_inline)) bool gather_locate(const gather_step *s, const int32_t *indices,
-                                                                size_t depth, size_t *restrict offsets) {
+SATU_SPECIALISED bool gather_locate(const gather_step *s, const int32_t *indices, size_t depth,
+                                    size_t *restrict offsets) {
   const satu_tuples tuples = *s->tuples;
   const size_t bytes = s->span_bytes;
   bool outside = false;

@@ -13,7 +13,7 @@ typedef struct {
   size_t items, items_per_task;
 } rearrange_step;
 
-static inline __attribute__((always_inline)) void rearrange_small(const satu_rows *plane, size_t rows, size_t size) {
+SATU_SPECIALISED void rearrange_small(const satu_rows *plane, size_t rows, size_t size) {
   const satu_rows r = *plane;
   for (size_t col = 0; col < r.cols; col++)
     for (size_t row = 0; row < rows; row++)

@@ -87,8 +87,7 @@ static void resize_bilinear_task(const satu_task *task, size_t index) {
     resize_strip(s, task, first, satu_min_size(s->lines - first, s->lines_per_task), x);
 }
 
-static inline __attribute__((always_inline)) void resize_pick(const resize_step *s, const uint8_t *in, uint8_t *out,
-                                                              size_t pixel) {
+SATU_SPECIALISED void resize_pick(const resize_step *s, const uint8_t *in, uint8_t *out, size_t pixel) {
   const satu_resize_tap *taps = s->x;
   const size_t width = (size_t)s->params->x.out;
   for (size_t x = 0; x < width; x++) memcpy(out + x * pixel, in + taps[x].low, pixel);

@@ -55,9 +55,8 @@ static inline void weights_transpose(const uint8_t *const from[4], size_t offset
 }
 
 // Packs `count` stored blocks of four columns, from `col` on. It is compiled for each type.
-static inline __attribute__((always_inline)) void weights_move_as(const satu_type type, const uint8_t *const stored[4],
-                                                                  size_t count, uint32_t flip, size_t cols, size_t col,
-                                                                  uint8_t *to) {
+SATU_SPECIALISED void weights_move_as(const satu_type type, const uint8_t *const stored[4], size_t count, uint32_t flip,
+                                      size_t cols, size_t col, uint8_t *to) {
   const satu_block_format f = satu_block_format_of(type);
   const size_t bytes = satu_format_bytes(f), words = (size_t)f.words, field_bytes = (size_t)f.field_bytes;
   const uint8_t *const from[4] = {stored[0], stored[1], stored[2], stored[3]};
@@ -208,7 +207,7 @@ static void weights_pack(const void *context, uint8_t *packed, uint8_t *workspac
 }
 
 satu_status satu_pack_block_weights(satu_lowering *l, satu_block_weights *w, satu_error *err) {
-  enum { LAYOUT = -1, TASK_BYTES = 1 << 20 }; // The first is apart from the kinds in pack.h.
+  enum { TASK_BYTES = 1 << 20 };
   const satu_block_matrix *m = &w->matrix;
   const satu_quant *quant = &w->value->operand.quant;
   const void *scales = w->scaling == SATU_SCALED_WHOLE ? quant->scales : w->scales;
@@ -216,8 +215,8 @@ satu_status satu_pack_block_weights(satu_lowering *l, satu_block_weights *w, sat
   job.panels = satu_round_up(m->rows, SATU_BLOCK) / job.layout.cols;
   job.task_panels = satu_ceil_div(TASK_BYTES, satu_max_size(job.layout.bytes, 1));
   const satu_weight_request request = {.key = {w->value->operand.data,
-                                               {LAYOUT, m->type, (int64_t)m->rows, (int64_t)m->depth, (int64_t)m->block,
-                                                (int64_t)(uintptr_t)scales, quant->count}},
+                                               {SATU_LAYOUT_BLOCKS, m->type, (int64_t)m->rows, (int64_t)m->depth,
+                                                (int64_t)m->block, (int64_t)(uintptr_t)scales, quant->count}},
                                        .bytes = job.panels * job.layout.bytes,
                                        .pack = weights_pack,
                                        .context = &job};

@@ -72,10 +72,11 @@ static bool pack_columns_are_words(const satu_packing *p) {
          (f->height == 1 || f->y_step == (ptrdiff_t)(f->width * f->channels));
 }
 
-satu_gemm satu_plain_gemm(satu_finish_kind kind, size_t rows, size_t words) {
+satu_gemm satu_plain_gemm(satu_output_kind kind, size_t rows, size_t words) {
   static const uint32_t zeros[SATU_MAX_PANEL * SATU_COLUMN_VECTORS];
-  static const satu_finish sums = {.kind = SATU_FINISH_SUMS},
-                           floats = {.kind = SATU_FINISH_FLOAT, .low = -__builtin_inff(), .high = __builtin_inff()};
+  static const satu_output_stage sums = {.kind = SATU_OUTPUT_STAGE_SUMS}, floats = {.kind = SATU_OUTPUT_STAGE_FLOAT,
+                                                                                    .low = -__builtin_inff(),
+                                                                                    .high = __builtin_inff()};
   static const size_t tap = 0;
   return (satu_gemm){.rows = rows,
                      .a_stride = words * SATU_WORD,
@@ -83,7 +84,7 @@ satu_gemm satu_plain_gemm(satu_finish_kind kind, size_t rows, size_t words) {
                      .tap_count = words > 0,
                      .words = words,
                      .columns = zeros,
-                     .finish = kind == SATU_FINISH_SUMS ? &sums : &floats};
+                     .output_stage = kind == SATU_OUTPUT_STAGE_SUMS ? &sums : &floats};
 }
 
 // The kernel itself adds the columns up, from a row of ones.
@@ -96,7 +97,7 @@ static void pack_multiply_ones(const satu_kernels *kernels, satu_gemm job, uint8
 
 void satu_sum_columns(const satu_kernels *kernels, const uint8_t *weights, size_t words, size_t cols, int32_t *sums,
                       uint8_t *workspace) {
-  satu_gemm job = satu_plain_gemm(SATU_FINISH_SUMS, 1, words);
+  satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_SUMS, 1, words);
   job.cols = cols;
   job.out = (uint8_t *)sums;
   job.weights = (const void *)weights;
@@ -105,7 +106,7 @@ void satu_sum_columns(const satu_kernels *kernels, const uint8_t *weights, size_
 
 static void pack_sum_columns(const satu_packing *p, const uint8_t *weights, satu_panel panel, int32_t *sums,
                              uint8_t *workspace) {
-  satu_gemm job = satu_plain_gemm(SATU_FINISH_SUMS, 1, p->taps > 0 ? p->words : 0);
+  satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_SUMS, 1, p->taps > 0 ? p->words : 0);
   job.tap_count *= p->taps;
   job.taps = memset(workspace, 0, job.tap_count * sizeof(size_t));
   job.cols = panel.cols;

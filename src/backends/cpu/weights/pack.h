@@ -84,7 +84,7 @@ static inline size_t satu_prefetch_step(const satu_kernels *kernels, size_t rows
 }
 
 // A job for dense rows of `words` words, with no bias and no clamp. `kind` is FLOAT or SUMS.
-satu_gemm satu_plain_gemm(satu_finish_kind kind, size_t rows, size_t words);
+satu_gemm satu_plain_gemm(satu_output_kind kind, size_t rows, size_t words);
 
 // Writes one panel at `weights`, and its sums, for integers, at `sums`.
 void satu_pack_panel(const satu_packing *p, const void *data, satu_panel panel, uint8_t *weights, int32_t *sums,
@@ -102,7 +102,8 @@ typedef enum {
   SATU_LAYOUT_PIXEL,
   SATU_LAYOUT_WINOGRAD,
   SATU_LAYOUT_WEIGHT_ONLY,
-  SATU_LAYOUT_NARROW
+  SATU_LAYOUT_NARROW,
+  SATU_LAYOUT_BLOCKS
 } satu_layout_kind;
 satu_weight_key satu_filter_key(const satu_filter *filter, const void *data, satu_layout_kind kind,
                                 const int64_t details[4]);

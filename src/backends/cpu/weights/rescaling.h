@@ -13,11 +13,12 @@ static inline satu_byte_range satu_byte_range_of(satu_type type, int32_t zero_po
       .zero = zero_point + flip, .low = bounds->stored_low + flip, .high = bounds->stored_high + flip, .flip = flip};
 }
 
-static inline satu_finish satu_byte_finish(satu_byte_range range, bool shifts_left, bool in_floats) {
+static inline satu_output_stage satu_byte_output_stage(satu_byte_range range, bool shifts_left, bool in_floats) {
   const bool simple = range.zero == 0 && range.low == 0 && range.high == 255 && !shifts_left;
-  const satu_finish_kind kind = in_floats ? (simple ? SATU_FINISH_RELU_IN_FLOATS : SATU_FINISH_BYTES_IN_FLOATS)
-                                          : (simple ? SATU_FINISH_RELU : SATU_FINISH_BYTES);
-  return (satu_finish){.kind = kind, .bytes = range, .shifts_left = shifts_left};
+  const satu_output_kind kind = in_floats
+                                    ? (simple ? SATU_OUTPUT_STAGE_RELU_IN_FLOATS : SATU_OUTPUT_STAGE_BYTES_IN_FLOATS)
+                                    : (simple ? SATU_OUTPUT_STAGE_RELU : SATU_OUTPUT_STAGE_BYTES);
+  return (satu_output_stage){.kind = kind, .bytes = range, .shifts_left = shifts_left};
 }
 
 // Whether satu_rescaling_of serves every `bias`, given that the rest of the sum stays within +-`reach`.

@@ -26,14 +26,6 @@ SATU_INLINE void for_isa(attention_load)(const satu_cached_job *job, const uint8
   for (size_t i = 0; i < (padded - count) * depth; i += SATU_LANES) v_store(out + i, (vu32){0});
 }
 
-SATU_INLINE void for_isa(attention_transpose)(vu32 x[SATU_LANES]) {
-  SATU_EACH(round, __builtin_ctz(SATU_LANES)) {
-    vu32 next[SATU_LANES];
-    SATU_EACH(i, SATU_LANES) next[i] = v_zip(x[i / 2], x[i / 2 + SATU_LANES / 2], i % 2);
-    SATU_EACH(i, SATU_LANES) x[i] = next[i];
-  }
-}
-
 // Hides from each query the keys past its limit, and those that have left its window.
 SATU_INLINE void for_isa(attention_hide)(for_isa(attention_tile) * t, const uint32_t *limits, size_t window,
                                          size_t first_key, size_t count) {
@@ -69,7 +61,7 @@ static void for_isa(attend_tile)(const satu_cached_job *job, size_t first, size_
   for (size_t lane = 0; lane < SATU_QUERIES; lane += SATU_LANES)
     for (size_t d = 0; d < depth; d += SATU_LANES) {
       SATU_EACH(i, SATU_LANES) x[i] = (vu32)(v_floats(job->queries + offsets[lane + (size_t)i] + d) * job->scale);
-      for_isa(attention_transpose)(x);
+      v_transpose(x, SATU_LANES);
       SATU_EACH(i, SATU_LANES) v_store(t.queries + (d + (size_t)i) * SATU_QUERIES + lane, x[i]);
     }
   const size_t stride = job->cache_stride, row_bytes = depth * (job->halves ? 2 : 4);
@@ -92,7 +84,7 @@ static void for_isa(attend_tile)(const satu_cached_job *job, size_t first, size_
     const vf32 inverse = 1 / t.total[lane / SATU_LANES];
     for (size_t d = 0; d < depth; d += SATU_LANES) {
       SATU_EACH(i, SATU_LANES) x[i] = (vu32)(v_floats(t.out + (d + (size_t)i) * SATU_QUERIES + lane) * inverse);
-      for_isa(attention_transpose)(x);
+      v_transpose(x, SATU_LANES);
       SATU_EACH(i, SATU_LANES) v_store(job->out + offsets[lane + (size_t)i] + d, x[i]);
     }
   }
@@ -127,19 +119,14 @@ SATU_INLINE void for_isa(attention_weigh_head)(const satu_cached_job *job, const
     largest = v_max(scores, largest);
     v_store(weights + key, (vu32)scores);
   }
-  SATU_EACH(round, __builtin_ctz(SATU_LANES)) {
-    largest = v_max((vf32)v_zip((vu32)largest, (vu32)largest, false), (vf32)v_zip((vu32)largest, (vu32)largest, true));
-  }
+  largest = v_splat(for_isa(row_fold)(largest, true));
   for (size_t key = 0; key < count; key += SATU_LANES) {
     const vf32 weight = v_power_of_two(v_floats(weights + key) - largest);
     v_store(weights + key, (vu32)weight);
     total += weight;
   }
-  SATU_EACH(round, __builtin_ctz(SATU_LANES)) {
-    total = (vf32)v_zip((vu32)total, (vu32)total, false) + (vf32)v_zip((vu32)total, (vu32)total, true);
-  }
   facts[0] = largest[0];
-  facts[1] = total[0];
+  facts[1] = for_isa(row_fold)(total, false);
 }
 
 SATU_INLINE void for_isa(attention_sum)(const float *weights, const float *values, size_t count, size_t depth,

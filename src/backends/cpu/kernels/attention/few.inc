@@ -199,8 +199,8 @@ static void for_isa(attend_few)(const satu_attention_job *job, size_t count, con
                          heads[h].sums + q * (job->value_step + SATU_LANES));
 }
 
-static void for_isa(finish_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step,
-                                uint8_t *out, size_t out_stride) {
+static void for_isa(merge_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step,
+                               uint8_t *out, size_t out_stride) {
   for (size_t q = 0; q < count; q++, sums += job->value_step + SATU_LANES, out += out_stride) {
     for (size_t part = 1; part < parts; part++)
       for_isa(few_merge)(job, sums + part * step, sums + part * step + job->value_step, sums);

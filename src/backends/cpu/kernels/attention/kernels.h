@@ -110,8 +110,8 @@ typedef struct {
   void (*attend_few)(const satu_attention_job *job, size_t count, const satu_few_head *heads, size_t head_count,
                      satu_key_span keys);
   // One head's result, from `parts` of its sums that are `step` floats apart. It spoils them.
-  void (*finish_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step, uint8_t *out,
-                     size_t out_stride);
+  void (*merge_few)(const satu_attention_job *job, size_t count, float *sums, size_t parts, size_t step, uint8_t *out,
+                    size_t out_stride);
 
   // A head's rotation, by tables that have an entry for each element: of its halves, which are whole vectors, and of
   // neighbours, of which it has whole vectors.

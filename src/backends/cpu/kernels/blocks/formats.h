@@ -40,7 +40,7 @@ typedef struct {
   X(FLOAT16, 1, 0, 0, 0, 32, 2, SATU_FLOAT32) \
   X(BFLOAT16, 1, 0, 16, 0, 0, 2, SATU_FLOAT32)
 
-static inline __attribute__((always_inline)) satu_block_format satu_block_format_of(satu_type type) {
+SATU_SPECIALISED satu_block_format satu_block_format_of(satu_type type) {
 #define SATU_FORMAT_CASE(name, ...) \
   case SATU_##name: return (satu_block_format){__VA_ARGS__};
   switch (type) {
@@ -58,7 +58,7 @@ static inline size_t satu_format_bytes(satu_block_format f) {
 
 // The width of the unsigned integers that a type unpacks to. Unless the type has minimums, they are stored with half
 // their range added.
-static inline __attribute__((always_inline)) int satu_unpacked_bits(satu_type type) {
+SATU_SPECIALISED int satu_unpacked_bits(satu_type type) {
   switch (satu_block_format_of(type).unpacks_as) {
     case SATU_GGML_Q5_0:
     case SATU_GGML_Q5_1: return 5;

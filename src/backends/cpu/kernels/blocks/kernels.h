@@ -83,7 +83,7 @@ typedef struct {
   void (*quantize_blocks)(const float *x, size_t blocks, satu_input_block *out);
   // With `whole`, which stands for SATU_SCALED_WHOLE, the blocks get no starts.
   void (*quantize_row)(const float *x, size_t blocks, bool whole, satu_input_row *out);
-  void (*finish)(const satu_float_rows *rows, const float *bias, float low, float high); // `bias` may be NULL.
+  void (*add_bias)(const satu_float_rows *rows, const float *bias, float low, float high); // `bias` may be NULL.
   // Multiplies whole blocks of values by the swish of their gates, or by GELU in its form with tanh.
   void (*gate)(const float *gates, float *values, size_t count, bool gelu);
   void (*to_halves)(const float *x, size_t count, uint16_t *out); // Whole vectors.

@@ -1,4 +1,4 @@
-// What surrounds the products: quantizing, gating, finishing and rotating rows.
+// What surrounds the products: quantizing, gating, adding the bias and rotating rows.
 
 SATU_INLINE vf32 v_floats(const float *x) { return (vf32)v_load(x); }
 
@@ -89,7 +89,7 @@ static void for_isa(quantize_row)(const float *x, size_t blocks, bool whole, sat
   *out = (satu_input_row){.scale = quant.scale, .zero = quant.zero, .sum = (int32_t)v_sum_lanes(total)};
 }
 
-static void for_isa(finish_rows)(const satu_float_rows *rows, const float *bias, float low, float high) {
+static void for_isa(add_bias)(const satu_float_rows *rows, const float *bias, float low, float high) {
   const size_t cols = rows->cols;
   for (size_t row = 0; row < rows->rows; row++) {
     const float *in = rows->in + row * rows->in_step;

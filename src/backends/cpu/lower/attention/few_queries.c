@@ -22,12 +22,12 @@ static float *few_sums(const few_step *s, const satu_buffers *io, size_t part, s
   return (float *)io->scratch + (part * s->floats.attention->head_count + head) * s->head_floats;
 }
 
-static void few_finish(const few_step *s, const satu_buffers *io, size_t first_head, size_t end) {
+static void few_merge_parts(const few_step *s, const satu_buffers *io, size_t first_head, size_t end) {
   const satu_attention_pattern *a = s->floats.attention;
   for (size_t head = first_head; head < end; head++)
-    s->kernels->finish_few(&s->floats.job, a->queries.count, few_sums(s, io, 0, head), s->parts,
-                           a->head_count * s->head_floats, satu_head_of(a, io, SATU_ARRAY_OUT, head, SATU_WORD),
-                           a->queries.step[SATU_ARRAY_OUT] * SATU_WORD);
+    s->kernels->merge_few(&s->floats.job, a->queries.count, few_sums(s, io, 0, head), s->parts,
+                          a->head_count * s->head_floats, satu_head_of(a, io, SATU_ARRAY_OUT, head, SATU_WORD),
+                          a->queries.step[SATU_ARRAY_OUT] * SATU_WORD);
 }
 
 // Takes `count` heads through those of the task's keys that any of them sees.
@@ -60,7 +60,7 @@ static void few_task(const satu_task *task, size_t index) {
   const satu_key_span share = {.first = call->keys.first + part * keys, .end = call->keys.first + (part + 1) * keys};
   for (size_t head = first_head; head < end_head; head += s->heads_at_once)
     few_attend(s, task, part, head, satu_min_size(end_head - head, s->heads_at_once), share);
-  if (s->parts == 1) few_finish(s, task->io, first_head, end_head);
+  if (s->parts == 1) few_merge_parts(s, task->io, first_head, end_head);
 }
 
 static satu_status few_run(const satu_step *step, const satu_host *host, satu_error *err) {
@@ -71,7 +71,8 @@ static satu_status few_run(const satu_step *step, const satu_host *host, satu_er
       .keys = f->job.keys, .spans = f->spans ? f->spans->of_rows : NULL, .span_step = 1};
   const few_call call = {.step = s, .keys = satu_keys_seen(&all_rows, 0, f->spans ? f->spans->rows : 1)};
   const size_t heads = f->attention->head_count, tasks = satu_ceil_div(heads, s->heads_per_task) * s->parts;
-  if (satu_run_tasks(step, host, &call, few_task, tasks, s->spread) && s->parts > 1) few_finish(s, &step->io, 0, heads);
+  if (satu_run_tasks(step, host, &call, few_task, tasks, s->spread) && s->parts > 1)
+    few_merge_parts(s, &step->io, 0, heads);
   return SATU_OK;
 }
 

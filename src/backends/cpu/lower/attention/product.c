@@ -20,7 +20,7 @@ static bool product_plan_bytes(satu_matrix_product *p, satu_multiplier multiplie
   const bool in_floats = p->kernels->rescales_in_floats && satu_can_rescale_in_floats(multiplier);
   if (!satu_can_rescale(multiplier, reach)) return false;
   const satu_rescaling rescaling = satu_rescaling_of(multiplier, 0, reach);
-  p->finish = satu_byte_finish(range, multiplier.shift > 0, in_floats);
+  p->output_stage = satu_byte_output_stage(range, multiplier.shift > 0, in_floats);
   p->left_zero += p->kernels->input_offset;
   for (size_t lane = 0; lane < lanes; lane++) {
     if (in_floats)
@@ -43,8 +43,8 @@ bool satu_plan_product(satu_matrix_product *p, const satu_op_view *view, int sid
   *(p->per_word == 2 ? &p->packed_zero : &p->row_zero) = side == 0 ? params->right_zero : params->left_zero;
   if (p->depth > SATU_MAX_INTEGER_ROW) return false;
   const satu_bounds bounds = satu_activation_bounds(SATU_ACTIVATION_NONE, &view->out[0]);
-  p->finish.bytes = satu_byte_range_of(p->type, params->output_zero, &bounds);
-  if (p->type == SATU_INT8) return product_plan_bytes(p, params->multiplier, p->finish.bytes);
+  p->output_stage.bytes = satu_byte_range_of(p->type, params->output_zero, &bounds);
+  if (p->type == SATU_INT8) return product_plan_bytes(p, params->multiplier, p->output_stage.bytes);
   const double reach = p->left_is_softmax ? 0x1p31 : (double)p->depth * 0x1p30;
   if (!satu_wide_factor(params->multiplier, reach, p->factors)) return false;
   for (size_t lane = 1; lane < SATU_MAX_LANES; lane++) p->factors[lane] = p->factors[0];
@@ -147,7 +147,7 @@ static void product_stage_bytes(const satu_matrix_product *p, const satu_rows *r
   const satu_kernels *kernels = p->kernels;
   job->a = work;
   job->a_stride = product_row_bytes(p);
-  job->finish = &p->finish;
+  job->output_stage = &p->output_stage;
   kernels->stage[SATU_UNIT_INT8](&(satu_rows){.rows = rows->rows,
                                               .cols = p->depth,
                                               .a = rows->a,
@@ -196,10 +196,10 @@ static void product_multiply_int16(const satu_matrix_product *p, const uint8_t *
     satu_wide_sums sums = satu_multiply_wide(p->kernels, &job);
     sums.starts = no_starts;
     sums.factors = p->factors;
-    sums.range = p->finish.bytes;
+    sums.range = p->output_stage.bytes;
     sums.out = rows->out + col * sizeof(int16_t);
     sums.out_stride = rows->out_stride;
-    p->kernels->finish_wide(&sums);
+    p->kernels->requantize_wide(&sums);
   }
 }
 
@@ -209,7 +209,7 @@ void satu_multiply_rows(const satu_matrix_product *p, const uint8_t *packed, con
     return;
   }
   const bool bytes = p->type == SATU_INT8;
-  satu_gemm job = satu_plain_gemm(SATU_FINISH_FLOAT, rows->rows, p->words);
+  satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_FLOAT, rows->rows, p->words);
   job.a = rows->a;
   job.a_stride = rows->a_stride;
   job.out_stride = rows->out_stride;

@@ -15,7 +15,7 @@ typedef struct {
   size_t per_word, words;
   int32_t left_zero;             // As the kernel takes it.
   int32_t packed_zero, row_zero; // The right zero point is taken off in packing, or else by the sums of the left rows.
-  satu_finish finish;
+  satu_output_stage output_stage;
   uint32_t columns[SATU_COLUMN_VECTORS * SATU_MAX_LANES]; // int8: those of any vector, but for the sums of its weights.
   double factors[SATU_MAX_LANES];                         // int16
 } satu_matrix_product;

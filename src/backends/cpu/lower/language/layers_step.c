@@ -154,8 +154,8 @@ static void block_gate_task(const satu_task *task, size_t index) {
 }
 
 // The output is cold, so the first of the epilogue's operations writes it: its arithmetic hides the wait.
-static void block_finish(const satu_task *task, const satu_block_layer *layer, float *tile, size_t tile_step,
-                         const satu_output_tile *view) {
+static void block_write_output(const satu_task *task, const satu_block_layer *layer, float *tile, size_t tile_step,
+                               const satu_output_tile *view) {
   const block_step *s = task->params;
   const bool last = layer->epilogue.count == 0;
   const satu_float_rows rows = {.rows = view->rows,
@@ -164,7 +164,7 @@ static void block_finish(const satu_task *task, const satu_block_layer *layer, f
                                 .out = last ? (void *)view->data : tile,
                                 .in_step = tile_step,
                                 .out_step = last ? view->stride / sizeof *tile : tile_step};
-  s->kernels->finish(&rows, layer->bias ? layer->bias + view->col : NULL, layer->bounds.low, layer->bounds.high);
+  s->kernels->add_bias(&rows, layer->bias ? layer->bias + view->col : NULL, layer->bounds.low, layer->bounds.high);
   if (last) return;
   satu_run_epilogue_op(layer->epilogue.ops, (const uint8_t *)tile, sizeof *tile, tile_step * sizeof *tile, task->io,
                        view, sizeof *tile);
@@ -191,7 +191,7 @@ static void block_output_task(const satu_task *task, size_t index) {
                                      .data = (uint8_t *)out,
                                      .stride = width * sizeof *out};
       block_multiply(task, &s->output, &layer->weights, &range, unit - first, units, tile);
-      block_finish(task, layer, tile, units * SATU_BLOCK, &view);
+      block_write_output(task, layer, tile, units * SATU_BLOCK, &view);
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "backends/cpu/lower/layers/conv.h"
 
+// As satu_window_extent, with the stride that staging leaves. A phase of a transposed layer may have no taps.
 static size_t conv_extent(const satu_window_axis *axis, size_t stride, size_t outputs) {
   return (outputs - 1) * stride + (size_t)satu_max(axis->kernel - 1, 0) * (size_t)axis->dilation + 1;
 }
@@ -79,11 +80,11 @@ static void conv_absorb_residual(satu_conv *conv) {
   const satu_epilogue_op *op = &epilogue->ops[0];
   conv->residual = SATU_NONE;
   if (epilogue->count == 0 || op->map.kind != SATU_MAP_ADD || op->row_step == 0 || op->col_step == 0 ||
-      !__builtin_isinf(layer->finish.low) || !__builtin_isinf(layer->finish.high))
+      !__builtin_isinf(layer->output_stage.low) || !__builtin_isinf(layer->output_stage.high))
     return;
   conv->residual = op->read;
-  layer->finish.low = op->map.low;
-  layer->finish.high = op->map.high;
+  layer->output_stage.low = op->map.low;
+  layer->output_stage.high = op->map.high;
   memmove(&epilogue->ops[0], &epilogue->ops[1], (size_t)--epilogue->count * sizeof *op);
 }
 
@@ -185,7 +186,7 @@ static inline void conv_start_job(const satu_conv *conv, const satu_conv_block *
 
 static void conv_compute_row_terms(const satu_conv *conv, satu_conv_block *block, uint8_t *terms) {
   static const uint32_t zeros[SATU_MAX_LANES];
-  static const satu_finish finish = {.kind = SATU_FINISH_SUMS};
+  static const satu_output_stage output_stage = {.kind = SATU_OUTPUT_STAGE_SUMS};
   const satu_kernels *kernels = conv->layer.kernels;
   for (size_t group = 0; group < conv->layer.groups; group++) {
     satu_gemm job;
@@ -195,7 +196,7 @@ static void conv_compute_row_terms(const satu_conv *conv, satu_conv_block *block
     job.out = terms + group * block->count * job.out_stride;
     job.weights = conv->term_weights;
     job.columns = zeros;
-    job.finish = &finish;
+    job.output_stage = &output_stage;
     job.prefetch = job.a;
     kernels->gemm[SATU_UNIT_INT8](&job);
   }
@@ -250,7 +251,7 @@ void satu_compute_conv(const satu_conv *conv, const satu_buffers *io, const satu
   conv_start_job(conv, block, first, count, panel.group, &job);
   job.out_stride = target->stride;
   job.out_skip = target->skip;
-  job.finish = &layer->finish;
+  job.output_stage = &layer->output_stage;
   job.prefetch_step = conv->prefetches ? satu_prefetch_step(kernels, count) : 0;
   if (block->row_terms)
     job.row_terms = block->row_terms + (panel.group * block->count + first - block->first) * kernels->lanes;

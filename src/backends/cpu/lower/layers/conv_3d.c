@@ -11,16 +11,11 @@ typedef struct {
   const uint8_t *packed;
   const float *bias; // Padded to whole vectors.
   satu_gemm job;     // The parts that never change.
-  satu_finish finish;
+  satu_output_stage output_stage;
   satu_epilogue epilogue;
   size_t band_lines, bands;
   size_t pixel_bytes, line_bytes, slice_bytes; // As staged.
 } volume_step;
-
-// The inputs that so many outputs span.
-static size_t volume_extent(const satu_window_axis *axis, size_t outputs) {
-  return (outputs - 1) * (size_t)axis->stride + (size_t)satu_window_span(axis);
-}
 
 static void volume_stage(const volume_step *s, const satu_task *task, size_t plane, size_t first, size_t lines) {
   const satu_window_axis *z = &s->params->axis[0], *y = &s->params->axis[1], *x = &s->params->axis[2];
@@ -31,7 +26,7 @@ static void volume_stage(const volume_step *s, const satu_task *task, size_t pla
   for (int32_t kz = 0; kz < z->kernel; kz++) {
     const int32_t in_z = satu_window_source(z, false, (int32_t)(plane % (size_t)z->out), kz);
     uint8_t *to = task->scratch + (size_t)kz * s->slice_bytes;
-    for (size_t line = 0; line < volume_extent(y, lines); line++, to += s->line_bytes) {
+    for (size_t line = 0; line < satu_window_extent(y, lines); line++, to += s->line_bytes) {
       const int64_t in_y = (int64_t)first * y->stride - y->pad + (int64_t)line;
       if (in_z < 0 || in_y < 0 || in_y >= y->in) {
         memset(to, 0, s->line_bytes);
@@ -100,14 +95,15 @@ static satu_status volume_plan_job(satu_lowering *l, volume_step *s, satu_error 
               line % (size_t)y->kernel * (size_t)y->dilation * s->line_bytes +
               pixel % (size_t)x->kernel * (size_t)x->dilation * s->pixel_bytes;
   }
-  s->finish = (satu_finish){.kind = SATU_FINISH_FLOAT, .low = s->params->bounds.low, .high = s->params->bounds.high};
+  s->output_stage = (satu_output_stage){
+      .kind = SATU_OUTPUT_STAGE_FLOAT, .low = s->params->bounds.low, .high = s->params->bounds.high};
   s->job = (satu_gemm){.a_stride = (size_t)x->stride * s->pixel_bytes,
                        .out_stride = s->params->out_channels * SATU_WORD,
                        .line = (size_t)x->out,
                        .taps = taps,
                        .tap_count = s->packing.taps,
                        .words = s->packing.words,
-                       .finish = &s->finish};
+                       .output_stage = &s->output_stage};
   s->job.a_skip = (ptrdiff_t)((size_t)y->stride * s->line_bytes) - (ptrdiff_t)(s->job.line * s->job.a_stride);
   return SATU_OK;
 }
@@ -122,7 +118,7 @@ satu_status satu_lower_conv_3d(satu_lowering *l, satu_error *err) {
   SATU_NEW(l, volume_step, s, 1, err);
   s->params = p;
   s->pixel_bytes = p->in_channels * SATU_WORD;
-  s->line_bytes = volume_extent(x, (size_t)x->out) * s->pixel_bytes;
+  s->line_bytes = satu_window_extent(x, (size_t)x->out) * s->pixel_bytes;
   SATU_TRY(volume_pack(l, s, err));
 
   // What a band stages takes a quarter of the second-level cache, and every thread has some.
@@ -134,7 +130,7 @@ satu_status satu_lower_conv_3d(satu_lowering *l, satu_error *err) {
   const size_t bands = satu_max_size(satu_ceil_div(height, fitting), satu_long_pieces(cycles / planes));
   s->band_lines = satu_ceil_div(height, satu_round_up(bands, satu_ceil_div(threads, planes)));
   s->bands = satu_ceil_div(height, s->band_lines);
-  s->slice_bytes = volume_extent(y, s->band_lines) * s->line_bytes;
+  s->slice_bytes = satu_window_extent(y, s->band_lines) * s->line_bytes;
   SATU_TRY(volume_plan_job(l, s, err));
   s->tasks = (satu_task_list){
       .kernels = &l->cpu->kernels, .function = volume_task, .count = planes * s->bands, .spread = threads > 1};

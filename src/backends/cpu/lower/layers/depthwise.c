@@ -107,7 +107,7 @@ static void depthwise_run_panel(const depthwise_band *band, const depthwise_ring
                         .dilation = (size_t)layer->x.dilation,
                         .weights = NULL,
                         .columns = columns + col * satu_layer_column_words(layer),
-                        .finish = &layer->finish,
+                        .output_stage = &layer->output_stage,
                         .row_quant = satu_layer_row_quant(layer, io, band->image),
                         .out = band->out + col * layer->out_element,
                         .out_stride = band->out_stride};

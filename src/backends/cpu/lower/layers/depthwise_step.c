@@ -61,8 +61,7 @@ static void depthwise_plan_bands(const satu_lowering *l, satu_depthwise_step *s)
   s->own_rings = s->band_lines < range_lines;
   s->whole_bands = s->before && layer->x.in < LONG_LINE;
   const size_t served = s->whole_bands ? s->band_lines : s->packing.phases;
-  s->ring_lines =
-      satu_min_size((served - 1) * (size_t)layer->y.stride + (size_t)satu_window_span(&layer->y), (size_t)layer->y.in);
+  s->ring_lines = satu_min_size(satu_window_extent(&layer->y, served), (size_t)layer->y.in);
 }
 
 // Returns the size of a thread's scratch.
@@ -72,15 +71,14 @@ static size_t depthwise_lay_out_scratch(satu_depthwise_step *s) {
   const size_t cols =
       satu_min_size(satu_round_up(layer->out_channels, layer->kernels->lanes), layer->kernels->panel_cols);
   const size_t overrun = (size_t)SATU_DEPTHWISE_TILE * (size_t)x->stride * cols * SATU_WORD + SATU_SLACK;
-  s->ring_pixels = (size_t)satu_max((int64_t)(x->out - 1) * x->stride + satu_window_span(x), (int64_t)x->pad + x->in);
+  s->ring_pixels = satu_max_size(satu_window_extent(x, (size_t)x->out), (size_t)x->pad + (size_t)x->in);
   s->ring_bytes = satu_round_up((s->ring_lines + 1) * s->ring_pixels * cols * layer->in_element, SATU_ALIGNMENT);
   s->word_row_bytes = layer->unit == SATU_UNIT_INT8 ? satu_round_up(s->ring_pixels * cols * SATU_WORD, SATU_SLACK) : 0;
   s->words_at = s->ring_bytes * (s->own_rings ? satu_ceil_div(s->panels, s->panel_groups) : 1) + SATU_SLACK;
   s->band_at = satu_round_up(s->words_at + s->packing.word_rows * s->word_row_bytes + overrun, SATU_ALIGNMENT);
   const size_t pixels = s->band_lines * (size_t)x->out;
   const size_t band_bytes = s->after ? pixels * layer->out_channels * layer->out_element + SATU_SLACK : 0;
-  const size_t in_lines = satu_min_size(
-      (s->band_lines - 1) * (size_t)layer->y.stride + (size_t)satu_window_span(&layer->y), (size_t)layer->y.in);
+  const size_t in_lines = satu_min_size(satu_window_extent(&layer->y, s->band_lines), (size_t)layer->y.in);
   s->before_at = s->band_at + satu_round_up(band_bytes, SATU_ALIGNMENT);
   s->after_at = s->before_at + (s->before ? satu_conv_staging_bytes(s->before, in_lines * (size_t)x->in) : 0);
   return s->after_at + (s->after ? satu_conv_staging_bytes(s->after, pixels) : 0);

@@ -142,7 +142,7 @@ static satu_status gemv_add_link(satu_lowering *l, const satu_layer *layer, gemv
   link->panels = satu_ceil_div(layer->out_channels, panel_cols);
   SATU_NEW(l, satu_gemm, jobs, link->panels, err);
   job.rows = 1;
-  job.finish = &link->conv.layer.finish;
+  job.output_stage = &link->conv.layer.output_stage;
   for (size_t i = 0; i < link->panels; i++) {
     job.cols = satu_min_size(layer->out_channels - i * panel_cols, panel_cols);
     job.prefetch = (const uint8_t *)job.weights;

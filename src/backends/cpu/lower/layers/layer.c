@@ -1,17 +1,12 @@
-// Describes a node as a layer, and makes the columns that its kernel starts and finishes with.
+// Describes a node as a layer, and makes the per-channel parameters of its kernel.
 #include "backends/cpu/lower/layers/layer.h"
 
 #include "backends/cpu/weights/rescaling.h"
 
-// The inputs that an axis spans, padding included.
-static int64_t layer_extent(const satu_window_axis *axis) {
-  return (int64_t)(axis->out - 1) * axis->stride + (int64_t)(axis->kernel - 1) * axis->dilation + 1;
-}
-
 bool satu_can_stage_axis(const satu_window_axis *axis) {
   enum { MOST_PADDING = 512 };
   return axis->pad >= 0 && axis->pad <= MOST_PADDING && axis->stride <= MOST_PADDING &&
-         layer_extent(axis) <= (int64_t)axis->in + 2 * (int64_t)MOST_PADDING;
+         satu_window_extent(axis, (size_t)axis->out) <= (size_t)axis->in + 2 * (size_t)MOST_PADDING;
 }
 
 static bool layer_axis_is_pointwise(const satu_window_axis *axis) {
@@ -59,7 +54,7 @@ static bool layer_describe_bytes(const satu_conv_params *p, satu_type type, satu
     shifts_left |= p->channel[c].multiplier.shift > 0;
     in_floats &= satu_can_rescale_in_floats(p->channel[c].multiplier);
   }
-  layer->finish = satu_byte_finish(range, shifts_left, in_floats);
+  layer->output_stage = satu_byte_output_stage(range, shifts_left, in_floats);
   return satu_is_byte(p->output_type) && (p->bias_type == SATU_TYPE_NONE || p->bias_type == SATU_INT32);
 }
 
@@ -90,8 +85,10 @@ bool satu_describe_layer(const satu_lowering *l, const satu_bound_node *node, sa
   layer->dynamic = view->family == SATU_DYNAMIC_RANGE;
   layer->in_slack = layer->dynamic;
   layer->out_element = satu_type_size(p->output_type);
-  layer->finish = (satu_finish){
-      .kind = layer->dynamic ? SATU_FINISH_DYNAMIC : SATU_FINISH_FLOAT, .low = p->bounds.low, .high = p->bounds.high};
+  layer->output_stage =
+      (satu_output_stage){.kind = layer->dynamic ? SATU_OUTPUT_STAGE_DYNAMIC : SATU_OUTPUT_STAGE_FLOAT,
+                          .low = p->bounds.low,
+                          .high = p->bounds.high};
   if (view->family == SATU_FLOAT32) {
     // With an odd depth, a word would take in a neighbour that may be NaN.
     const bool bf16 = l->cpu->bf16 && !layer->depthwise && f->channels % 2 == 0;
@@ -120,7 +117,8 @@ satu_status satu_take_layer(satu_lowering *l, satu_layer *layer, satu_reads *rea
 
 void satu_join_layers(satu_layer *first, satu_layer *second) {
   satu_epilogue *epilogue = &first->epilogue;
-  satu_byte_range *last = epilogue->count > 0 ? &epilogue->ops[epilogue->count - 1].map.bytes : &first->finish.bytes;
+  satu_byte_range *last =
+      epilogue->count > 0 ? &epilogue->ops[epilogue->count - 1].map.bytes : &first->output_stage.bytes;
   last->flip ^= second->in_flip;
   second->in_flip = 0;
   second->in_slack = true;
@@ -130,11 +128,11 @@ uint64_t satu_layer_cycles(const satu_layer *layer) {
   const satu_filter *f = &layer->filter;
   const size_t per_word = layer->unit == SATU_UNIT_INT8 ? layer->kernels->word_integers : 1;
   const uint64_t depth = satu_ceil_div(f->height * f->width * f->channels, per_word);
-  const uint64_t finishing =
+  const uint64_t output_cycles =
       (layer->unit == SATU_UNIT_INT8 ? 6 : 2) + (layer->depthwise ? 3 : 0) + 3 * (uint64_t)layer->epilogue.count;
   const uint64_t vectors = satu_ceil_div(layer->out_channels, layer->kernels->lanes);
   // However few the rows, the weights must come from memory.
-  return vectors * ((depth + finishing) * layer->batch * satu_layer_pixels(layer) + 4 * depth);
+  return vectors * ((depth + output_cycles) * layer->batch * satu_layer_pixels(layer) + 4 * depth);
 }
 
 static void layer_fill_integer_column(const satu_layer *layer, const void *bias, size_t channel, int32_t sum,
@@ -148,7 +146,7 @@ static void layer_fill_integer_column(const satu_layer *layer, const void *bias,
     return;
   }
   const satu_multiplier multiplier = layer->params->channel[channel].multiplier;
-  if (satu_finishes_in_floats(layer->finish.kind)) {
+  if (satu_requantizes_in_floats(layer->output_stage.kind)) {
     satu_set_float_rescaling(columns, lanes, lane, multiplier);
   } else {
     const satu_rescaling rescaling = satu_rescaling_of(multiplier, (int32_t)bias_bits, layer->reach);

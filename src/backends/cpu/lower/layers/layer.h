@@ -24,15 +24,11 @@ typedef struct {
   int32_t in_zero; // After that.
   bool in_slack;   // The input may be read SATU_SLACK past its end.
   int64_t reach;   // Of an integer sum.
-  satu_finish finish;
+  satu_output_stage output_stage;
   satu_epilogue epilogue;
 } satu_layer;
 
 static inline size_t satu_layer_pixels(const satu_layer *layer) { return (size_t)layer->y.out * (size_t)layer->x.out; }
-
-static inline int64_t satu_window_span(const satu_window_axis *axis) {
-  return (int64_t)(axis->kernel - 1) * axis->dilation + 1;
-}
 
 // Staging copies the padding, so a window that is mostly padding is better left to the plain code.
 bool satu_can_stage_axis(const satu_window_axis *axis);

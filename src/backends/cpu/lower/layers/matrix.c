@@ -71,9 +71,9 @@ satu_staged_rows satu_stage_rows(const satu_matrix *m, const void *rows, size_t 
 }
 
 void satu_multiply(const satu_matrix *m, const satu_staged_rows *rows, const satu_product *product) {
-  static const satu_finish_kind finishes[] = {SATU_FINISH_FLOAT, SATU_FINISH_DYNAMIC, SATU_FINISH_SUMS};
+  static const satu_output_kind kinds[] = {SATU_OUTPUT_STAGE_FLOAT, SATU_OUTPUT_STAGE_DYNAMIC, SATU_OUTPUT_STAGE_SUMS};
   static const size_t tap = 0;
-  const satu_finish finish = {.kind = finishes[m->kind], .low = -product->limit, .high = product->limit};
+  const satu_output_stage output_stage = {.kind = kinds[m->kind], .low = -product->limit, .high = product->limit};
   satu_gemm job = {.rows = rows->count,
                    .a = rows->data,
                    .a_stride = rows->stride,
@@ -81,7 +81,7 @@ void satu_multiply(const satu_matrix *m, const satu_staged_rows *rows, const sat
                    .taps = &tap,
                    .tap_count = 1,
                    .words = m->packing.words,
-                   .finish = &finish,
+                   .output_stage = &output_stage,
                    .residual_stride = product->stride,
                    .row_quant = rows->quant,
                    .row_quant_step = 1};

@@ -21,8 +21,8 @@ static void upsized_add_line(const upsized_step *s, const uint8_t *in, size_t gr
   const satu_window_axis *x = &s->params->axis[2];
   const size_t runs = x->dilation == 1 ? 1 : (size_t)x->kernel, step = (size_t)x->stride * s->voxel_bytes;
   for (size_t first = 0; first < (size_t)x->in; first += s->stretch) {
-    satu_gemm job =
-        satu_plain_gemm(SATU_FINISH_FLOAT, satu_min_size((size_t)x->in - first, s->stretch), s->params->in_channels);
+    satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_FLOAT, satu_min_size((size_t)x->in - first, s->stretch),
+                                    s->params->in_channels);
     job.a = job.prefetch = in + first * job.a_stride;
     job.out_stride = s->packing.padded_cols * SATU_WORD;
     for (size_t i = 0; i < s->packing.group_panels; i++) {

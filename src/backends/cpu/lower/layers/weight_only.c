@@ -9,7 +9,7 @@ typedef struct {
   satu_packing packing;       // Of the floats.
   const uint8_t *stored;      // The same panels, with a byte for each weight.
   const float *scales, *bias; // Padded to whole vectors.
-  satu_finish finish;
+  satu_output_stage output_stage;
   satu_epilogue epilogue;
   size_t block_rows, blocks, panel_groups;
 } weight_only_step;
@@ -19,11 +19,11 @@ static void weight_only_task(const satu_task *task, size_t index) {
   const satu_kernels *kernels = s->tasks.kernels;
   const size_t row = index % s->blocks * s->block_rows, group = index / s->blocks;
   const size_t depth = s->packing.words, panels = satu_panel_count(&s->packing);
-  satu_gemm job = satu_plain_gemm(SATU_FINISH_FLOAT, satu_min_size(s->params->batch - row, s->block_rows), depth);
+  satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_FLOAT, satu_min_size(s->params->batch - row, s->block_rows), depth);
   job.a = (const uint8_t *)task->io->in[0] + row * job.a_stride;
   job.out_stride = s->packing.group_cols * SATU_WORD;
   job.weights = (const void *)task->scratch;
-  job.finish = &s->finish;
+  job.output_stage = &s->output_stage;
   job.prefetch_step = satu_prefetch_step(kernels, SATU_WORD * job.rows);
   satu_output_tile done = {.row = row, .rows = job.rows, .stride = job.out_stride};
   for (size_t i = panels * group / s->panel_groups, end = panels * (group + 1) / s->panel_groups; i < end; i++) {
@@ -93,7 +93,7 @@ satu_status satu_lower_weight_only(satu_lowering *l, satu_error *err) {
   const satu_kernels *kernels = &l->cpu->kernels;
   SATU_NEW(l, weight_only_step, s, 1, err);
   const satu_conv_params *p = s->params = SATU_PARAMS(&node->view, satu_conv_params);
-  s->finish = (satu_finish){.kind = SATU_FINISH_FLOAT, .low = p->bounds.low, .high = p->bounds.high};
+  s->output_stage = (satu_output_stage){.kind = SATU_OUTPUT_STAGE_FLOAT, .low = p->bounds.low, .high = p->bounds.high};
   SATU_TRY(weight_only_prepare(l, s, err));
   satu_reads reads = {{node->node->in[0]}, 1};
   satu_take(l, node);

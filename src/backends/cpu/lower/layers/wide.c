@@ -9,7 +9,7 @@ satu_wide_sums satu_multiply_wide(const satu_kernels *kernels, const satu_wide_p
                          .stride = stride,
                          .part_stride = p->rows * stride,
                          .split = p->split};
-  satu_gemm job = satu_plain_gemm(SATU_FINISH_SUMS, halves * p->rows, p->words);
+  satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_SUMS, halves * p->rows, p->words);
   job.cols = padded;
   job.a_stride = p->a_stride;
   job.out_stride = stride;

@@ -14,7 +14,7 @@ typedef struct {
   uint8_t *sums; // Room for a panel of each part.
 } satu_wide_product;
 
-// Gives the parts, for the caller to say how they are finished.
+// Gives the parts, for the caller to say how they are requantized.
 satu_wide_sums satu_multiply_wide(const satu_kernels *kernels, const satu_wide_product *product);
 
 #endif

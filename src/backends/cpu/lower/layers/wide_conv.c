@@ -16,7 +16,7 @@ typedef struct {
   bool split, gathers;
   const int64_t *starts; // Per channel: the bias, and what the zero point and the split leave out.
   const double *real_starts,
-      *factors; // For the kernel that finishes. A panel whose first factor is NaN does without it.
+      *factors; // For the kernel that requantizes. A panel whose first factor is NaN does without it.
   size_t pixels, pixels_per_task, block_pixels;
   size_t bytes_at, sums_at; // In the scratch, after a block's windows.
 } wide_step;
@@ -69,7 +69,7 @@ static satu_wide_product wide_stage(const wide_step *s, const satu_task *task, s
   return job;
 }
 
-static void wide_finish_plainly(const wide_step *s, const satu_wide_sums *sums, size_t first_col) {
+static void wide_requantize_plainly(const wide_step *s, const satu_wide_sums *sums, size_t first_col) {
   const satu_conv_params *p = s->params;
   for (size_t row = 0; row < sums->rows; row++)
     for (size_t col = 0; col < sums->cols; col++) {
@@ -103,9 +103,9 @@ static void wide_run_block(const wide_step *s, const satu_task *task, size_t fir
     sums.out = out + panel.col * sizeof(int16_t);
     sums.out_stride = stride;
     if (__builtin_isnan(*sums.factors))
-      wide_finish_plainly(s, &sums, panel.col);
+      wide_requantize_plainly(s, &sums, panel.col);
     else
-      s->tasks.kernels->finish_wide(&sums);
+      s->tasks.kernels->requantize_wide(&sums);
   }
   satu_run_epilogue(
       &s->epilogue, 0, task->io,

@@ -198,7 +198,7 @@ static void winograd_compute_directly(const winograd_step *s, const satu_task *t
                                                            .words = s->packing.words,
                                                            .weights = (const void *)weights,
                                                            .columns = out->columns,
-                                                           .finish = out->finish,
+                                                           .output_stage = out->output_stage,
                                                            .prefetch = weights});
 }
 
@@ -221,7 +221,7 @@ static void winograd_transform_output(const winograd_step *s, const satu_task *t
                                   .bottom = (int)satu_min(layer->y.out - at.y, s->y.outputs),
                                   .right = (int)satu_min(layer->x.out - at.x, s->x.outputs),
                                   .columns = s->columns + panel.col,
-                                  .finish = &layer->finish};
+                                  .output_stage = &layer->output_stage};
   if (!layer->kernels->winograd_output(&job)) {
     if (s->has_filter)
       winograd_compute_directly(s, task, tile, p, &job);
@@ -243,7 +243,7 @@ static void winograd_multiply(const winograd_step *s, satu_panel panel, size_t t
                               uint8_t *products) {
   const satu_kernels *kernels = s->layer.kernels;
   const size_t depth = s->layer.in_channels, cols = satu_round_up(panel.cols, kernels->lanes);
-  satu_gemm job = satu_plain_gemm(SATU_FINISH_FLOAT, tiles, depth);
+  satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_FLOAT, tiles, depth);
   job.cols = cols;
   job.a_stride = s->input_stride;
   job.out_stride = kernels->panel_cols * SATU_WORD;

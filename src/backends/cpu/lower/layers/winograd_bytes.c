@@ -64,7 +64,7 @@ static void exact_transform_inputs(const exact_step *s, const satu_task *task, e
 static void exact_multiply(const exact_step *s, const satu_task *task, satu_panel panel, size_t count,
                            uint8_t *products) {
   const satu_kernels *kernels = s->layer.kernels;
-  satu_gemm job = satu_plain_gemm(SATU_FINISH_SUMS, count, s->packing.words);
+  satu_gemm job = satu_plain_gemm(SATU_OUTPUT_STAGE_SUMS, count, s->packing.words);
   job.cols = satu_round_up(panel.cols, kernels->lanes);
   job.out_stride = kernels->panel_cols * SATU_WORD;
   job.prefetch_step = satu_prefetch_step(kernels, count);
@@ -86,7 +86,7 @@ static void exact_transform_outputs(const exact_step *s, const satu_task *task, 
                           .points = products,
                           .point_stride = s->product_point,
                           .columns = s->columns + panel.col * SATU_COLUMN_VECTORS,
-                          .finish = &layer->finish};
+                          .output_stage = &layer->output_stage};
   for (size_t t = 0; t < count;
        t++, at = exact_next_corner(layer, at), tile.points += layer->kernels->panel_cols * SATU_WORD) {
     uint8_t *first = (uint8_t *)task->io->out[0] + s->to.offset + exact_pixel(layer, at) * s->to.stride + panel.col;

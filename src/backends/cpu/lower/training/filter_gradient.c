@@ -15,10 +15,6 @@ typedef struct {
   satu_conv_params p; // Without its channels. A pointwise layer is one line of all its pixels.
 } filter_step;
 
-static size_t filter_extent(const satu_window_axis *axis, size_t outputs) {
-  return (outputs - 1) * (size_t)axis->stride + (size_t)(axis->kernel - 1) * (size_t)axis->dilation + 1;
-}
-
 // Points the job at the inputs of a block whose first output is (y, x).
 static void filter_find_inputs(const filter_step *s, const satu_task *task, size_t image, size_t y, size_t x,
                                satu_filter_sums *job) {
@@ -28,10 +24,10 @@ static void filter_find_inputs(const filter_step *s, const satu_task *task, size
   const int64_t top = (int64_t)y * p->y.stride - p->y.pad, left = (int64_t)x * p->x.stride - p->x.pad;
   job->x = s->staged ? task->scratch : input + (size_t)top * line + (size_t)left * pixel;
   if (!s->staged) return;
-  const int64_t width = (int64_t)filter_extent(&p->x, job->width);
+  const int64_t width = (int64_t)satu_window_extent(&p->x, job->width);
   const size_t begin = (size_t)satu_clamp(-left, 0, width),
                end = (size_t)satu_clamp(p->x.in - left, (int64_t)begin, width);
-  for (size_t i = 0; i < filter_extent(&p->y, job->lines); i++) {
+  for (size_t i = 0; i < satu_window_extent(&p->y, job->lines); i++) {
     uint8_t *to = task->scratch + i * s->line_pixels * pixel;
     const int64_t row = top + (int64_t)i;
     const size_t copied = row >= 0 && row < p->y.in ? end - begin : 0;
@@ -101,7 +97,7 @@ static satu_status filter_run(const satu_step *step, const satu_host *host, satu
 }
 
 static bool filter_axis_is_plain(const satu_window_axis *axis) {
-  return axis->pad == 0 && filter_extent(axis, (size_t)axis->out) <= (size_t)axis->in;
+  return axis->pad == 0 && satu_window_extent(axis, (size_t)axis->out) <= (size_t)axis->in;
 }
 
 // A dense block's panel of inputs should stay in the first-level cache, and a depthwise block in the second.
@@ -125,10 +121,10 @@ static void filter_cut_blocks(filter_step *s) {
   s->blocks_across = satu_ceil_div(width, s->block_width);
   s->blocks_down = satu_ceil_div(height, s->block_lines);
   s->blocks = p->batch * s->blocks_down * s->blocks_across;
-  s->line_pixels = s->staged ? filter_extent(&p->x, s->block_width) : (size_t)p->x.in;
+  s->line_pixels = s->staged ? satu_window_extent(&p->x, s->block_width) : (size_t)p->x.in;
   if (s->staged)
     s->staging_bytes =
-        satu_round_up(filter_extent(&p->y, s->block_lines) * s->line_pixels * pixel + SATU_SLACK, SATU_ALIGNMENT);
+        satu_round_up(satu_window_extent(&p->y, s->block_lines) * s->line_pixels * pixel + SATU_SLACK, SATU_ALIGNMENT);
 }
 
 // Without dilation, a line of the filter is one run of inputs, however few its channels.
@@ -172,7 +168,7 @@ static void filter_share_out(const satu_lowering *l, filter_step *s, uint64_t mu
 static bool filter_axis_is_sane(const satu_window_axis *axis) {
   enum { MOST_PADDING = 1024 };
   return axis->pad >= 0 && axis->stride <= MOST_PADDING &&
-         filter_extent(axis, (size_t)axis->out) <= (size_t)axis->in + MOST_PADDING;
+         satu_window_extent(axis, (size_t)axis->out) <= (size_t)axis->in + MOST_PADDING;
 }
 
 satu_status satu_lower_filter_gradient(satu_lowering *l, satu_error *err) {
