@@ -4,42 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from bench.cases import Array, Case
+from bench.cases import Case
+from bench.writer import Writer
 
 TYPES: dict[str, Any] = {"int8": np.int8, "uint8": np.uint8, "16x8": np.int16, "float": np.float32}
 RELU = schema.ActivationFunctionType.RELU
 
 
-class Network:
-    """Tensors are numbers. Quantization is as converters choose it for each kind."""
+class Network(Writer):
+    """Quantization is as converters choose it for each kind."""
 
     def __init__(self, kind: str) -> None:
+        super().__init__()
         self.kind = kind
         self.rng = np.random.default_rng(1)
-        self.tensors: list[Any] = []
-        self._buffers = [schema.BufferT()]
-        self._operators: list[Any] = []
-        self._codes: dict[str, int] = {}
-
-    def tensor(self, shape: Sequence[int], dtype: Any, scales: Any = None, zero_point: int = 0, axis: int = 0) -> int:
-        tensor = schema.TensorT(shape=list(shape), type=getattr(schema.TensorType, np.dtype(dtype).name.upper()))
-        if scales is not None:
-            scales = np.atleast_1d(scales)
-            tensor.quantization = schema.QuantizationParametersT(
-                scale=list(scales), zeroPoint=[zero_point] * len(scales), quantizedDimension=axis
-            )
-        self.tensors.append(tensor)
-        return len(self.tensors) - 1
-
-    def constant(self, array: Array, scales: Any = None, zero_point: int = 0, axis: int = 0) -> int:
-        index = self.tensor(array.shape, array.dtype, scales, zero_point, axis)
-        self.tensors[index].buffer = len(self._buffers)
-        self._buffers.append(schema.BufferT(array.ravel().view(np.uint8)))
-        return index
 
     def values(self, shape: Sequence[int], low: float, high: float) -> int:
         """A tensor for real values from `low` to `high`."""
@@ -67,21 +48,13 @@ class Network:
         return self.constant(stored, scales.ravel(), zero_point, axis), self.constant(stored_bias, bias_scales)
 
     def apply(self, name: str, inputs: Sequence[int], output: int, options: Any, intermediates: Any = None) -> int:
-        operator = schema.OperatorT(self._codes.setdefault(name, len(self._codes)), list(inputs), [output])
-        operator.builtinOptions, operator.intermediates = options, intermediates
-        operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
-        self._operators.append(operator)
+        self.operator(name, inputs, [output], options).intermediates = intermediates
         return output
 
     def save(self, output: int, folder: Path) -> Case:
         """Writes the model, and uniform noise as its input, which is tensor 0."""
-        numbers = [getattr(schema.BuiltinOperator, name) for name in self._codes]
-        codes = [schema.OperatorCodeT(number, builtinCode=number) for number in numbers]
-        graph = schema.SubGraphT(self.tensors, [0], [output], self._operators)
-        builder = flatbuffers.Builder()
-        builder.Finish(schema.ModelT(3, codes, [graph], buffers=self._buffers).Pack(builder), file_identifier=b"TFL3")
         folder.mkdir(exist_ok=True)
-        (folder / "model.tflite").write_bytes(builder.Output())
+        (folder / "model.tflite").write_bytes(self.to_bytes([0], [output]))
         dtype, shape = TYPES[self.kind], self.tensors[0].shape
         low, high = (-1, 1) if self.kind == "float" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         np.save(folder / "input_0.npy", self.rng.uniform(low, high, shape).astype(dtype))

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from flatbuffers import flexbuffers
 
 from bench.cases import CACHE, Array, Case
+from bench.writer import Writer
 
 DETECTOR = {
     **{"max_detections": 10, "max_classes_per_detection": 1, "num_classes": 90},
@@ -26,37 +25,19 @@ def ints(*values: int) -> Array:
 
 
 def single(
-    name: str, inputs: list[Array], constants: list[Array], options: Any = None, outputs: str = "FLOAT32"
+    name: str, inputs: list[Array], constants: list[Array], options: Any = None, outputs: str = "float32"
 ) -> tuple[bytes, list[Array]]:
     """A model of one operator, and its inputs. Options that are a dictionary make it a custom one."""
-    types = [array.dtype.name.upper() for array in inputs + constants] + outputs.split()
-    tensors = [schema.TensorT(type=getattr(schema.TensorType, kind)) for kind in types]
-    buffers = [schema.BufferT()]
-    for index, array in enumerate(inputs + constants):
-        tensors[index].shape = array.shape
-        if index >= len(inputs):
-            tensors[index].buffer = len(buffers)
-            buffers.append(schema.BufferT(np.frombuffer(array.tobytes(), np.uint8)))
-    given = len(inputs + constants)
-    operator = schema.OperatorT(0, list(range(given)), list(range(given, len(tensors))))
-    if isinstance(options, dict):
-        code = schema.OperatorCodeT(schema.BuiltinOperator.CUSTOM, name, builtinCode=schema.BuiltinOperator.CUSTOM)
-        operator.customOptions = list(flexbuffers.Dumps(options))
-    else:
-        number = getattr(schema.BuiltinOperator, name)
-        code = schema.OperatorCodeT(min(number, 127), version=2 if name == "BROADCAST_TO" else 1, builtinCode=number)
-        if options:
-            operator.builtinOptions = options
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
-    graph = schema.SubGraphT(tensors, list(range(len(inputs))), operator.outputs, [operator])
-    builder = flatbuffers.Builder()
-    builder.Finish(schema.ModelT(3, [code], [graph], buffers=buffers).Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output()), inputs
+    writer = Writer()
+    given = [writer.tensor(array.shape, array.dtype) for array in inputs]
+    results = [writer.tensor((), dtype) for dtype in outputs.split()]
+    writer.operator(name, [*given, *map(writer.constant, constants)], results, options)
+    return writer.to_bytes(given, results), inputs
 
 
 def detector(regular: bool) -> tuple[bytes, list[Array]]:
     inputs, options = [noise(1, 1917, 4), noise(1, 1917, 91) ** 200], DETECTOR | {"use_regular_nms": regular}
-    return single("TFLite_Detection_PostProcess", inputs, [noise(1917, 4)], options, "FLOAT32 " * 4)
+    return single("TFLite_Detection_PostProcess", inputs, [noise(1917, 4)], options, "float32 " * 4)
 
 
 def reduction(name: str, axes: Array, *shape: int) -> tuple[bytes, list[Array]]:
@@ -68,9 +49,9 @@ OPERATORS: dict[str, Callable[[], tuple[bytes, list[Array]]]] = {
         "CONV_3D", [noise(1, 8, 28, 28, 32)], [noise(3, 3, 3, 32, 32), noise(32)], schema.Conv3DOptionsT(0, 1, 1, 1)
     ),
     "log": lambda: single("LOG", [noise(80, 3000)], []),
-    "greater": lambda: single("GREATER", [noise(256, 256)], [noise(1)], outputs="BOOL"),
+    "greater": lambda: single("GREATER", [noise(256, 256)], [noise(1)], outputs="bool"),
     "equal-int32": lambda: single(
-        "EQUAL", [(9 * noise(256, 1)).astype(np.int32), (9 * noise(1, 256)).astype(np.int32)], [], outputs="BOOL"
+        "EQUAL", [(9 * noise(256, 1)).astype(np.int32), (9 * noise(1, 256)).astype(np.int32)], [], outputs="bool"
     ),
     "select": lambda: single("SELECT_V2", [noise(256, 256) < 0.5, noise(4, 256, 256)], [noise(1)]),
     "cumsum-rows": lambda: single("CUMSUM", [noise(128, 512)], [np.array(1, np.int32)], schema.CumsumOptionsT()),

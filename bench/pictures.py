@@ -1,12 +1,10 @@
-"""Times a 720p frame's way into an input, against Pillow plus NumPy: `python -m bench.pictures`."""
+"""The section that times a 720p frame's way into an input, against Pillow plus NumPy."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -14,6 +12,7 @@ import satu
 from bench.plan import Plan
 from bench.report import Table
 from bench.timing import interleave
+from bench.writer import Writer
 
 WIDTH, HEIGHT = 1280, 720
 MEAN, STD = np.array([123.7, 116.3, 103.5], np.float32), np.array([58.4, 57.1, 57.4], np.float32)
@@ -24,16 +23,9 @@ Resize = Callable[[Pixels, int], Image.Image]
 
 
 def input_only_model(shape: list[int], dtype: str) -> bytes:
-    tensor, graph, model = schema.TensorT(), schema.SubGraphT(), schema.ModelT()
-    tensor.shape, tensor.type = shape, getattr(schema.TensorType, dtype.upper())
-    if dtype == "int8":
-        tensor.quantization = schema.QuantizationParametersT()
-        tensor.quantization.scale, tensor.quantization.zeroPoint = [SCALE], [0]
-    graph.tensors, graph.inputs, graph.outputs = [tensor], [0], [0]
-    model.version, model.subgraphs, model.buffers = 3, [graph], [schema.BufferT()]
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+    writer = Writer()
+    x = writer.tensor(shape, dtype, SCALE if dtype == "int8" else None)
+    return writer.to_bytes([x], [x])
 
 
 def stretch(frame: Pixels, side: int) -> Image.Image:

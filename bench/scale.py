@@ -4,12 +4,12 @@ import functools
 from pathlib import Path
 from typing import Any
 
+from bench import memory
 from bench.cases import ROOT, generated, suite_case
 from bench.graphs import Graph
 from bench.plan import Plan
 from bench.report import Row, Table
 from bench.runtimes import SATU
-from bench.startup import resident_mebibytes
 from bench.timing import in_fresh_process, interleave
 
 DEMO = ROOT / "examples/demo/digits.tflite"
@@ -58,7 +58,7 @@ def repeat(what: str, count: int) -> Row:
     for heading, calls in (("After 1%", count // 100), ("Halfway", count * 49 // 100), ("At the end", count // 2)):
         for _ in range(calls):
             call()
-        row[f"{heading}, KiB"] = round(1024 * resident_mebibytes("VmRSS"))
+        row[f"{heading}, KiB"] = round(1024 * memory.resident())
     return row
 
 
@@ -69,13 +69,13 @@ def long_life(plan: Plan) -> list[Table]:
 
 
 def open_sessions(path: Path) -> Row:
-    satu, sizes = SATU.load(), [resident_mebibytes("VmRSS")]
+    satu, sizes = SATU.load(), [memory.resident()]
     model = satu.load(path)
     sessions: list[Any] = []
     for _ in range(SESSIONS):
         sessions.append(model.session())
         sessions[-1].invoke()
-        sizes.append(resident_mebibytes("VmRSS"))
+        sizes.append(memory.resident())
     return {
         "File, MiB": path.stat().st_size / 2**20,
         "One session, MiB": sizes[1] - sizes[0],
@@ -92,14 +92,14 @@ def many_sessions(plan: Plan) -> list[Table]:
 
 
 def resize_often(path: Path) -> Row:
-    satu, before = SATU.load(), resident_mebibytes("VmRSS")
+    satu, before = SATU.load(), memory.resident()
     session = satu.load(path).session()
     session.invoke()
-    row: Row = {"At 224, MiB": resident_mebibytes("VmRSS") - before}
+    row: Row = {"At 224, MiB": memory.resident() - before}
     for side in SIDES:
         session.inputs[0].resize((1, side, side, 3))
         session.invoke()
-    return row | {f"After {len(SIDES)} sizes, MiB": resident_mebibytes("VmRSS") - before}
+    return row | {f"After {len(SIDES)} sizes, MiB": memory.resident() - before}
 
 
 def many_sizes(plan: Plan) -> list[Table]:

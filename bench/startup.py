@@ -1,10 +1,9 @@
 """The time from opening a file to its first result, and the memory that it takes, each in a fresh process."""
 
 import functools
-import re
 import time
-from pathlib import Path
 
+from bench import memory
 from bench.cases import Case, generated
 from bench.plan import Plan
 from bench.report import Row, Table
@@ -14,22 +13,16 @@ from bench.timing import capped_mean, in_fresh_process
 TRIALS = 3
 
 
-def resident_mebibytes(field: str) -> float:
-    (kibibytes,) = re.findall(rf"^{field}:\s*(\d+) kB", Path("/proc/self/status").read_text(), re.MULTILINE)
-    return int(kibibytes) / 1024
-
-
 def first_result(runtime: Runtime, case: Case, threads: int) -> tuple[float, float]:
     """Milliseconds, and the most resident MiB above those of a process that has imported the binding."""
     inputs = case.inputs()
     runtime.load()
-    Path("/proc/self/clear_refs").write_text("5")  # Restarts the peak from the present size.
-    before = resident_mebibytes("VmRSS")
+    before = memory.restart_peak()
     start = time.perf_counter()
     runner = runtime.open(case.path, inputs, threads)
     milliseconds = 1e3 * (time.perf_counter() - start)
     runner.invoke()
-    return milliseconds, resident_mebibytes("VmHWM") - before
+    return milliseconds, memory.peak() - before
 
 
 def measure(case: Case, threads: int) -> Row:

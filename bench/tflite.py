@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
+
+from bench.writer import Writer
 
 OPERATORS = schema.BuiltinOperator
 PRODUCTS = {
@@ -50,19 +51,7 @@ def is_dynamic_range(model: Any) -> bool:
 
 def smallest_model() -> bytes:
     """Adds one number to itself: the time that it takes is the cost of a call."""
-    tensors = [schema.TensorT(shape=[1], type=schema.TensorType.FLOAT32, name=name) for name in ("x", "y")]
-    add = schema.OperatorT(
-        inputs=[0, 0],
-        outputs=[1],
-        builtinOptionsType=schema.BuiltinOptions.AddOptions,
-        builtinOptions=schema.AddOptionsT(),
-    )
-    model = schema.ModelT(
-        version=3,
-        operatorCodes=[schema.OperatorCodeT(builtinCode=OPERATORS.ADD)],
-        subgraphs=[schema.SubGraphT(tensors=tensors, inputs=[0], outputs=[1], operators=[add], name="main")],
-        buffers=[schema.BufferT()],
-    )
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output())
+    writer = Writer()
+    x, y = writer.tensor([1]), writer.tensor([1])
+    writer.operator("ADD", [x, x], [y], schema.AddOptionsT())
+    return writer.to_bytes([x], [y])

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 import satu
+from bench import memory
 from bench.llm.bandwidth import bandwidth
 from bench.llm.models import FOLDER, SHAPES, cache_donor, prepare
 from bench.llm.runners import BATCH, Logits, Peer, PeerModel, Satu, SatuFarIn
 from bench.report import Row, Table
-from bench.startup import resident_mebibytes
 from bench.timing import Call, in_fresh_process, settle, tenth_percentile
 
 DECODED, FAR_IN, SHORT_PROMPT = 12, 4096, 32
@@ -132,8 +132,7 @@ def speed(cases: list[tuple[str, str]], thread_counts: list[int], seconds: float
 
 def start(path: Path, way: str, threads: int, tokenizes: bool) -> tuple[float, float]:
     """The seconds to the first token after a short prompt, and the peak MiB once a long one has run too."""
-    Path("/proc/self/clear_refs").write_text("5")  # Restarts the peak from the present size.
-    before, begun = resident_mebibytes("VmRSS"), time.perf_counter()
+    before, begun = memory.restart_peak(), time.perf_counter()
     held = satu.Tokenizer(path) if way == "satu" and tokenizes else None  # llama.cpp's model includes its own.
     runner = Satu(satu.load(path), threads) if way == "satu" else Peer(PeerModel(path, way == "mapped"), threads)
     runner.run(TOKENS[:SHORT_PROMPT], 0)
@@ -141,7 +140,7 @@ def start(path: Path, way: str, threads: int, tokenizes: bool) -> tuple[float, f
     trial.prefill()
     trial.decode()
     del held
-    return seconds, resident_mebibytes("VmHWM") - before
+    return seconds, memory.peak() - before
 
 
 def startup(cases: list[tuple[str, str]], threads: int) -> Table:

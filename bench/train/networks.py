@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
+
+from bench.writer import Writer
 
 CLASSES = 10
 
@@ -113,31 +114,17 @@ NETWORKS = {
 
 def as_tflite(network: Network) -> bytes:
     """A strided window is padded on both sides, as in PyTorch, so that the two compute the same."""
-    tensors, operators, codes, buffers = [], [], [], [schema.BufferT()]
-
-    def tensor(shape: Any, data: NDArray[Any] | None = None) -> int:
-        kind = schema.TensorType.INT32 if data is not None and data.dtype == np.int32 else schema.TensorType.FLOAT32
-        if data is not None:
-            buffers.append(schema.BufferT(data=data.ravel().view(np.uint8)))
-        tensors.append(schema.TensorT(shape=list(shape), type=kind, buffer=0 if data is None else len(buffers) - 1))
-        return len(tensors) - 1
+    writer = Writer()
 
     def apply(kind: str, inputs: list[Any], shape: Any, table: str, **fields: int) -> int:
-        code = getattr(schema.BuiltinOperator, kind)
-        codes.append(schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=code))
-        operator = schema.OperatorT(
-            opcodeIndex=len(codes) - 1,
-            inputs=[item if isinstance(item, int) else tensor(item.shape, item) for item in inputs],
-            outputs=[tensor([1, *shape])],
-            builtinOptionsType=getattr(schema.BuiltinOptions, f"{table}Options"),
-            builtinOptions=getattr(schema, f"{table}OptionsT")(**fields),
-        )
-        operators.append(operator)
-        return len(tensors) - 1
+        operands = [item if isinstance(item, int) else writer.constant(item) for item in inputs]
+        output = writer.tensor([1, *shape])
+        writer.operator(kind, operands, [output], getattr(schema, f"{table}OptionsT")(**fields))
+        return output
 
     tables = {"CONV_2D": "Conv2D", "DEPTHWISE_CONV_2D": "DepthwiseConv2D", "FULLY_CONNECTED": "FullyConnected"}
     tables |= {"ADD": "Add", "MEAN": "Reducer"}
-    values = [tensor([1, *network.shape])]
+    values = [writer.tensor([1, *network.shape])]
     for index, layer in enumerate(network.layers):
         inputs: list[Any] = [values[i] for i in layer.inputs] + list(network.arrays(index) if layer.weights else [])
         fields = {"fusedActivationFunction": getattr(schema.ActivationFunctionType, layer.activation)}
@@ -151,8 +138,4 @@ def as_tflite(network: Network) -> bytes:
                 shape = np.add(network.shape_of(layer.inputs[0]), [2, 2, 0])
                 inputs[0] = apply("PAD", [inputs[0], margins], shape, "Pad")
         values.append(apply(layer.kind, inputs, layer.shape, tables[layer.kind], **fields))
-    graph = schema.SubGraphT(tensors=tensors, inputs=values[:1], outputs=values[-1:], operators=operators)
-    builder = flatbuffers.Builder()
-    model = schema.ModelT(version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output())
+    return writer.to_bytes(values[:1], values[-1:])

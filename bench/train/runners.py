@@ -4,12 +4,12 @@ As a program, it prints the bytes by which some steps raise the peak memory of a
 """
 
 import ctypes
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from bench import memory
 from bench.train.networks import NETWORKS, Network
 
 RATE, EPSILON = 1e-4, 1e-7
@@ -82,20 +82,15 @@ def make_step(runner: str, network: Network, data: Any, path: Path, threads: int
     return torch_step(network, data, threads, runner == "pytorch-channels-last")
 
 
-def peak_bytes() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 def main(runner: str, name: str, path: str, threads: str) -> None:
     __import__("satu" if runner == "satu" else "torch._dynamo")  # An optimizer would import this part later.
     data = NETWORKS[name].data()
     ctypes.CDLL(None).malloc_trim(0)  # Or what the imports freed would serve for nothing.
-    Path("/proc/self/clear_refs").write_text("5")  # Brings the peak down to the present size.
-    before = peak_bytes()
+    before = memory.restart_peak()
     step = make_step(runner, NETWORKS[name], data, Path(path), int(threads))
     for _ in range(3):
         step()
-    print(peak_bytes() - before)
+    print(round((memory.peak() - before) * 2**20))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ enum { LAYER_OUT, LAYER_IN, LAYER_WEIGHTS, LAYER_BIAS, LAYER_RESIDUAL, LAYER_SLO
 
 typedef struct {
   int values[LAYER_BUFFERS];
-  layer_finish finish;
+  layer_output_stage stage;
 } layer;
 
 static bool same_shape(const satu_part_tensor *a, const satu_part_tensor *b) {
@@ -30,9 +30,9 @@ static const satu_part_tensor *take_followers(opencl_plan *plan, const satu_part
   const satu_part_operator *next = next_if(plan, result, MAP_ADD);
   if (next && next->inputs[0]->elements == next->inputs[1]->elements) {
     l->values[LAYER_RESIDUAL] = plan_read(plan, next->inputs[next->inputs[0] == result]);
-    l->finish.adds_residual = true;
-    l->finish.sum_low = low_of(next);
-    l->finish.sum_high = high_of(next);
+    l->stage.adds_residual = true;
+    l->stage.sum_low = low_of(next);
+    l->stage.sum_high = high_of(next);
     result = next->outputs[0];
     plan->next++;
   }
@@ -44,7 +44,7 @@ static const satu_part_tensor *take_followers(opencl_plan *plan, const satu_part
       if (next->inputs[1]->elements != (size_t)channels || size_from_end(next->inputs[1], 0) != channels) break;
       l->values[LAYER_SLOPES] = plan_read(plan, next->inputs[1]);
     }
-    l->finish.activation = option(next, "approximate") ? MAP_GELU_TANH : activations[i];
+    l->stage.activation = option(next, "approximate") ? MAP_GELU_TANH : activations[i];
     plan->next++;
     return next->outputs[0];
   }
@@ -108,7 +108,7 @@ static opencl_call conv_call(const opencl_device *device, const conv_arguments *
 
 static void add_conv(opencl_plan *plan, layer *l, conv_arguments a, const satu_part_tensor *weights,
                      pack_arguments filter) {
-  a.finish = l->finish;
+  a.stage = l->stage;
   const opencl_call call = conv_call(plan->device, &a, &filter);
   l->values[LAYER_WEIGHTS] = a.y.taps * a.x.taps > 0 ? plan_packed(plan, weights, &filter) : PLAN_ZEROS;
   plan_zeros(plan, (size_t)a.depth);
@@ -154,7 +154,7 @@ static void add_phases(opencl_plan *plan, layer *l, const conv_arguments *whole,
 }
 
 static void add_depthwise(opencl_plan *plan, layer *l, const conv_arguments *conv, const satu_part_tensor *weights) {
-  const window_arguments a = {conv->y, conv->x, conv->images, conv->groups, .finish = l->finish};
+  const window_arguments a = {conv->y, conv->x, conv->images, conv->groups, .stage = l->stage};
   const size_t tiles =
       (size_t)a.images * (size_t)a.y.out * (size_t)ceil_div(a.x.out, DEPTHWISE_PIXELS(plan->device->gpu));
   const size_t items = tiles * (size_t)ceil_div(a.channels, plan->device->width);
@@ -252,7 +252,7 @@ void lower_batch_matmul(opencl_plan *plan, const satu_part_operator *op, const o
     add_conv(plan, &l, a, right, filter);
     return;
   }
-  a.finish = l.finish;
+  a.stage = l.stage;
   const opencl_call call = conv_call(plan->device, &a, &filter);
   l.values[LAYER_WEIGHTS] = plan_pack_value(plan, spread_matrices(plan, right, out, false), &filter);
   plan_add(plan, call, l.values);

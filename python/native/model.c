@@ -75,16 +75,13 @@ static PyObject *native_model_isa(PyObject *module, PyObject *capsule) {
   return model ? native_text(satu_model_isa(model)) : NULL;
 }
 
+static PyObject *native_signature_at(const void *model, size_t index) {
+  return native_text(satu_model_signature_name(model, index));
+}
+
 static PyObject *native_model_signatures(PyObject *module, PyObject *capsule) {
   const satu_model *model = PyCapsule_GetPointer(capsule, NATIVE_MODEL);
-  if (!model) return NULL;
-  const size_t count = satu_model_signature_count(model);
-  PyObject *names = PyTuple_New((Py_ssize_t)count);
-  for (size_t i = 0; names && i < count; i++) {
-    PyObject *name = native_text(satu_model_signature_name(model, i));
-    if (!name || PyTuple_SetItem(names, (Py_ssize_t)i, name) < 0) Py_CLEAR(names);
-  }
-  return names;
+  return model ? native_list(satu_model_signature_count(model), model, native_signature_at) : NULL;
 }
 
 static PyObject *native_model_config(PyObject *module, PyObject *args) {

@@ -19,6 +19,8 @@ PyObject *native_list(size_t count, const void *items, native_item_fn *convert) 
 
 PyObject *native_text_at(const void *items, size_t index) { return native_text(((const char *const *)items)[index]); }
 
+PyObject *native_int32_at(const void *items, size_t index) { return PyLong_FromLong(((const int32_t *)items)[index]); }
+
 PyObject *native_int64_at(const void *items, size_t index) {
   return PyLong_FromLongLong(((const int64_t *)items)[index]);
 }

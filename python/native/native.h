@@ -33,7 +33,7 @@ PyObject *native_text(const char *text);
 // A tuple of what `convert` makes of each item of a C array, and some converters.
 typedef PyObject *native_item_fn(const void *items, size_t index);
 PyObject *native_list(size_t count, const void *items, native_item_fn *convert);
-native_item_fn native_text_at, native_int64_at;
+native_item_fn native_text_at, native_int32_at, native_int64_at;
 
 // A capsule that keeps `owner` (which may be NULL) alive until `destroy` calls native_release_owner.
 PyObject *native_capsule(void *pointer, const char *kind, PyObject *owner, PyCapsule_Destructor destroy);

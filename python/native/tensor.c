@@ -27,17 +27,16 @@ static PyObject *native_tensor_describe(PyObject *module, PyObject *capsule) {
                        satu_type_name(satu_tensor_type(tensor)));
 }
 
+static PyObject *native_scale_at(const void *tensor, size_t index) {
+  return Py_BuildValue("dL", (double)satu_tensor_scale(tensor, index),
+                       (long long)satu_tensor_zero_point(tensor, index));
+}
+
 // Returns (axis, ((scale, zero point), ...)).
 static PyObject *native_tensor_quantization(PyObject *module, PyObject *capsule) {
   const satu_tensor *tensor = native_tensor_of(capsule);
   if (!tensor) return NULL;
-  const size_t count = satu_tensor_scale_count(tensor);
-  PyObject *pairs = PyTuple_New((Py_ssize_t)count);
-  for (size_t i = 0; pairs && i < count; i++) {
-    PyObject *pair =
-        Py_BuildValue("dL", (double)satu_tensor_scale(tensor, i), (long long)satu_tensor_zero_point(tensor, i));
-    if (!pair || PyTuple_SetItem(pairs, (Py_ssize_t)i, pair) < 0) Py_CLEAR(pairs);
-  }
+  PyObject *pairs = native_list(satu_tensor_scale_count(tensor), tensor, native_scale_at);
   return Py_BuildValue("iN", satu_tensor_scale_axis(tensor), pairs);
 }
 
@@ -46,12 +45,7 @@ static PyObject *native_tensor_shape(PyObject *module, PyObject *capsule) {
   if (!tensor) return NULL;
   const int rank = satu_tensor_rank(tensor);
   if (rank < 0) Py_RETURN_NONE;
-  PyObject *shape = PyTuple_New(rank);
-  for (int i = 0; shape && i < rank; i++) {
-    PyObject *size = PyLong_FromLongLong(satu_tensor_dims(tensor)[i]);
-    if (!size || PyTuple_SetItem(shape, i, size) < 0) Py_CLEAR(shape);
-  }
-  return shape;
+  return native_list((size_t)rank, satu_tensor_dims(tensor), native_int64_at);
 }
 
 static PyObject *native_tensor_bytes(PyObject *module, PyObject *capsule) {

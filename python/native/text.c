@@ -92,10 +92,6 @@ static PyObject *native_generator_create(PyObject *module, PyObject *args) {
   return capsule;
 }
 
-static PyObject *native_token_at(const void *items, size_t index) {
-  return PyLong_FromLong(((const int32_t *)items)[index]);
-}
-
 // (context, vocabulary, stop reason, stop tokens, tokens or None)
 static PyObject *native_generator_state(PyObject *module, PyObject *args) {
   PyObject *capsule;
@@ -105,8 +101,8 @@ static PyObject *native_generator_state(PyObject *module, PyObject *args) {
   if (!generator || !native_idle_session(PyCapsule_GetContext(capsule))) return NULL;
   const satu_generator_state *s = satu_generator_get_state(generator);
   return Py_BuildValue("nniNN", (Py_ssize_t)s->context, (Py_ssize_t)s->vocabulary, (int)s->stop_reason,
-                       native_list(s->stop_token_count, s->stop_tokens, native_token_at),
-                       native_list(with_tokens ? s->token_count : 0, s->tokens, native_token_at));
+                       native_list(s->stop_token_count, s->stop_tokens, native_int32_at),
+                       native_list(with_tokens ? s->token_count : 0, s->tokens, native_int32_at));
 }
 
 static satu_status native_do_set_stops(satu_session *session, void *context, satu_error *error) {

@@ -34,10 +34,6 @@ static PyObject *native_tokenizer_open(PyObject *module, PyObject *args) {
   return capsule ? Py_BuildValue("Nn", capsule, (Py_ssize_t)satu_tokenizer_size(tokenizer)) : NULL;
 }
 
-static PyObject *native_token_at(const void *items, size_t index) {
-  return PyLong_FromLong(((const int32_t *)items)[index]);
-}
-
 // A text seldom has more tokens than bytes, so it is mostly encoded once.
 static PyObject *native_tokenizer_encode(PyObject *module, PyObject *args) {
   satu_tokenizer *tokenizer;
@@ -55,7 +51,7 @@ static PyObject *native_tokenizer_encode(PyObject *module, PyObject *args) {
     const satu_status status =
         satu_tokenizer_encode(tokenizer, text, (size_t)size, &options, tokens, capacity, &count, &error);
     PyEval_RestoreThread(thread);
-    PyObject *result = status == SATU_OK && count <= capacity ? native_list(count, tokens, native_token_at) : NULL;
+    PyObject *result = status == SATU_OK && count <= capacity ? native_list(count, tokens, native_int32_at) : NULL;
     PyMem_Free(tokens);
     if (count <= capacity) return status == SATU_OK ? result : native_raise(status, error.text);
   }

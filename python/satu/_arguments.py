@@ -43,3 +43,10 @@ def checked_threads(threads: int) -> int:
     if threads < 1:
         raise Error(f"threads must be at least 1, not {threads}")
     return min(threads, 2**31 - 1)
+
+
+def position_of(kind: str, name: str, names: Sequence[str]) -> int:
+    """A choice as the number of a C enum."""
+    if name not in names:
+        raise Error(f"unknown {kind} {name!r}: the choices are {', '.join(names)}")
+    return names.index(name)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._arguments import position_of
 from ._error import Error
 from ._metadata import Fit, Layout, PortMetadata
 
@@ -141,9 +142,7 @@ def _stated(session: Session, position: int, *, needed: bool) -> PortMetadata:
 
 
 def _choice(kind: str, name: str) -> int:
-    if name not in _NAMES[kind]:
-        raise Error(f"unknown {kind} {name!r}: the choices are {', '.join(_NAMES[kind])}")
-    return _NAMES[kind].index(name)
+    return position_of(kind, name, _NAMES[kind])
 
 
 def _three(name: str, given: float | Sequence[float]) -> tuple[float, ...]:

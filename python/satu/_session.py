@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._arguments import position_of
 from ._error import Error
 from ._profile import StepProfile, profiling
 from ._tensor import Tensor
@@ -144,10 +145,8 @@ class Session:
         "trace": JSON for Perfetto. "graph": the model before compilation. "steps": what is planned. "graph-dot" and
         "steps-dot": those two for Graphviz. "placement": each operator's backend, and why.
         """
-        if what not in _DUMPS:
-            raise Error(f"unknown dump {what!r}: the choices are {', '.join(_DUMPS)}")
         with self._lock:
-            return _native.session_dump(self._handle, _DUMPS.index(what))
+            return _native.session_dump(self._handle, position_of("dump", what, _DUMPS))
 
     def select(self, signature: str | None) -> None:
         """Chooses the entry point; None is the main graph. All of them share the state."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._arguments import position_of
 from ._error import Error, Status
 from ._export import ExportSizes
 from ._image import _choice, _three
@@ -348,9 +349,7 @@ class Trainer:
 
 
 def _number_of(kind: str, name: str | None, names: tuple[str, ...]) -> int | None:
-    if name is not None and name not in names:
-        raise Error(f"unknown {kind} {name!r}: the choices are {', '.join(names)}")
-    return None if name is None else names.index(name)
+    return None if name is None else position_of(kind, name, names)
 
 
 def _selection(layers: int | Sequence[str | int] | None, stored: bytes) -> tuple[int, tuple[bytes, ...], bytes | None]:

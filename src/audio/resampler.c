@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "base/real.h"
 #include "ops/signal/fft.h"
 
 // Zero crossings on each side, and the most tabulated phases for each frame at the lower rate.

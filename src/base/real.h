@@ -3,6 +3,8 @@
 #ifndef SATU_BASE_REAL_H
 #define SATU_BASE_REAL_H
 
+#define SATU_PI 3.14159265358979323846
+
 double satu_exp(double x);
 double satu_expm1(double x);
 double satu_log(double x);

@@ -72,7 +72,7 @@ typedef struct {
   int adds_residual;
   float sum_low, sum_high;
   int activation; // MAP_CLAMP for none, MAP_PRELU, MAP_HARD_SWISH, MAP_SWISH or, on a GPU, a GELU.
-} layer_finish;
+} layer_output_stage;
 
 // `groups` products, of `depth` inputs a tap and `cols` outputs each.
 #define CPU_PIXELS 6
@@ -83,7 +83,7 @@ typedef struct {
   int in_pixel, in_group, bias_group;
   int out_first, out_image, out_line, out_pixel, out_group;
   int lanes, team; // On a GPU, the items along a panel's columns and along the depth. Both are powers of two.
-  layer_finish finish;
+  layer_output_stage stage;
 } conv_arguments;
 
 // From any strided filter to [group][panel][y][x][depth][column], with zeros for the last panel's spare columns.
@@ -98,7 +98,7 @@ typedef struct {
   window_axis y, x;
   int images, channels;
   int fold;
-  layer_finish finish;
+  layer_output_stage stage;
 } window_arguments;
 
 typedef struct {

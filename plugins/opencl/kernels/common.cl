@@ -102,7 +102,7 @@ INLINE floats gelu(floats x) { return 0.5f * x * erfc(x * -M_SQRT1_2_F); }
 INLINE floats gelu_tanh(floats x) { return over_logistic(x, x * (x * x * 0.0713548163f + 1.59576912f)); }
 
 // Stores one vector of a layer's sums, of which `count` lanes exist.
-INLINE void finish_layer(const layer_finish *f, floats x, int at, int channel, int count, global real *out,
+INLINE void store_layer_output(const layer_output_stage *f, floats x, int at, int channel, int count, global real *out,
                          const global real *residual, const global real *slopes) {
   x = bounded(x, f->low, f->high);
   if (f->adds_residual) x = bounded(x + load(residual + at), f->sum_low, f->sum_high);

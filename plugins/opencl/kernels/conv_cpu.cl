@@ -63,7 +63,7 @@ INLINE void convolve(global real *out, const global real *in, const global real 
 
   UNROLL for (int p = 0; p < CPU_PIXELS; p++) if (p < pixels && first + p < all_pixels) {
     UNROLL for (int v = 0; v < 2; v++) if (v < vectors && col + v * WIDTH < a->cols) {
-      finish_layer(&a->finish, sums[p][v], out_at[p] + v * WIDTH, channel + v * WIDTH, a->cols - col - v * WIDTH, out,
+      store_layer_output(&a->stage, sums[p][v], out_at[p] + v * WIDTH, channel + v * WIDTH, a->cols - col - v * WIDTH, out,
                    residual, slopes);
     }
   }

@@ -88,7 +88,7 @@ INLINE void convolve(global real *out, const global real *in, const global real 
     int image = first + p;
     const int x = split_off(&image, a->x.out), y = split_off(&image, a->y.out);
     const int at = a->out_first + image * a->out_image + y * a->out_line + x * a->out_pixel + group * a->out_group + col;
-    finish_layer(&a->finish, sum, at, channel, a->cols - col, out, residual, slopes);
+    store_layer_output(&a->stage, sum, at, channel, a->cols - col, out, residual, slopes);
   }
 }
 

@@ -22,7 +22,7 @@ KERNEL depthwise(OUT out, IN in, IN weights, IN bias, IN residual, IN slopes, wi
     }
   }
   UNROLL for (int p = 0; p < DEPTHWISE_PIXELS(GPU); p++) if (x + p < a.x.out) {
-    finish_layer(&a.finish, sums[p], out_at + p * a.channels, c, a.channels - c, out, residual, slopes);
+    store_layer_output(&a.stage, sums[p], out_at + p * a.channels, c, a.channels - c, out, residual, slopes);
   }
 }
 
@@ -40,7 +40,7 @@ KERNEL pool(OUT out, IN in, window_arguments a, int items) {
       long_fold_in(a.fold, &window, load(in + ((image * a.y.in + y) * a.x.in + x) * a.channels + c));
   floats result = window.total;
   if (a.fold == FOLD_MEAN) result /= (float)((y_end - y_begin) * (x_end - x_begin));
-  store_some(bounded(result, a.finish.low, a.finish.high), out + out_at, a.channels - c);
+  store_some(bounded(result, a.stage.low, a.stage.high), out + out_at, a.channels - c);
 }
 
 // The two inputs that an output lies between, and the weight of the second. Rounding decides which, so these are the

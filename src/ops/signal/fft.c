@@ -1,6 +1,7 @@
 // A length whose prime factors are small is done in Stockham's form, one pass for each factor. Any other becomes a
 // convolution of a longer, smooth length, by Bluestein's identity jk = (j^2 + k^2 - (k - j)^2) / 2.
 #include "ops/signal/fft.h"
+#include "base/real.h"
 
 #include <math.h>
 

@@ -5,7 +5,6 @@
 #include "ops/complex.h"
 
 #define SATU_MAX_FFT_LENGTH (1 << 22)
-#define SATU_PI 3.14159265358979323846
 
 // A transform takes tables, which `prepare` fills, and working memory. Both are counted in complex numbers.
 size_t satu_fft_table_count(size_t length);

@@ -1,6 +1,7 @@
 // AudioSpectrogram: [samples, channels] to the magnitudes [channels, frames, bins] under a periodic Hann window.
 #include <math.h>
 
+#include "base/real.h"
 #include "ops/check.h"
 #include "ops/signal/fft.h"
 #include "ops/work.h"

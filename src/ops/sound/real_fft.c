@@ -3,9 +3,8 @@
 
 #include <math.h>
 
+#include "base/real.h"
 #include "ops/work.h"
-
-#define REAL_FFT_PI 3.14159265358979323846
 
 static satu_status real_fft_check(void *options, satu_error *err) {
   const int32_t length = ((const satu_real_fft_options *)options)->length;
@@ -39,8 +38,8 @@ static satu_status real_fft_infer(satu_op_view *op, satu_error *err) {
 static void real_fft_fill_twiddles(const satu_real_fft *fft, satu_type stored, void *twiddles) {
   const double one = fft->wide ? INT32_MAX : INT16_MAX, points = (double)fft->points;
   for (size_t i = 0; i < fft->points + fft->points / 2; i++) {
-    const double forward = i < fft->points ? -2 * REAL_FFT_PI * (double)i / points
-                                           : -REAL_FFT_PI * ((double)(i + 1 - fft->points) / points + 0.5);
+    const double forward =
+        i < fft->points ? -2 * SATU_PI * (double)i / points : -SATU_PI * ((double)(i + 1 - fft->points) / points + 0.5);
     const double angle = fft->inverse ? -forward : forward;
     for (size_t part = 0; part < 2; part++) {
       const double value = part == 0 ? cos(angle) : sin(angle);
