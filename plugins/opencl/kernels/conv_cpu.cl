@@ -2,8 +2,8 @@
 // the same weights.
 #if !GPU
 
-INLINE void add_tap(floats sums[CPU_PIXELS][2], const global real **in, const global real *weights, int depth, int pixels,
-                    int vectors) {
+INLINE void add_tap(floats sums[CPU_PIXELS][2], const global real **in, const global real *weights, int depth,
+                    int pixels, int vectors) {
   int k = 0;
   // Wider vectors broadcast single floats straight from memory.
   for (; (WIDTH == 4 || HALF_STORE) && k + 4 <= depth; k += 4, weights += 4 * vectors * WIDTH) {
@@ -63,8 +63,8 @@ INLINE void convolve(global real *out, const global real *in, const global real 
 
   UNROLL for (int p = 0; p < CPU_PIXELS; p++) if (p < pixels && first + p < all_pixels) {
     UNROLL for (int v = 0; v < 2; v++) if (v < vectors && col + v * WIDTH < a->cols) {
-      store_layer_output(&a->stage, sums[p][v], out_at[p] + v * WIDTH, channel + v * WIDTH, a->cols - col - v * WIDTH, out,
-                   residual, slopes);
+      store_layer_output(&a->stage, sums[p][v], out_at[p] + v * WIDTH, channel + v * WIDTH, a->cols - col - v * WIDTH,
+                         out, residual, slopes);
     }
   }
 }

@@ -87,7 +87,8 @@ INLINE void convolve(global real *out, const global real *in, const global real 
     for (int i = 0; i < a->team; i++) sum += shares[p * GROUP + i * a->lanes];
     int image = first + p;
     const int x = split_off(&image, a->x.out), y = split_off(&image, a->y.out);
-    const int at = a->out_first + image * a->out_image + y * a->out_line + x * a->out_pixel + group * a->out_group + col;
+    const int at =
+        a->out_first + image * a->out_image + y * a->out_line + x * a->out_pixel + group * a->out_group + col;
     store_layer_output(&a->stage, sum, at, channel, a->cols - col, out, residual, slopes);
   }
 }

@@ -3,7 +3,8 @@
 #define BYTES const global uchar *restrict
 
 INLINE long load_integer(BYTES data, int kind, int at) {
-  return kind == KIND_BOOL ? data[at] : kind == KIND_INT32 ? ((const global int *)data)[at] : ((const global long *)data)[at];
+  if (kind == KIND_BOOL) return data[at];
+  return kind == KIND_INT32 ? ((const global int *)data)[at] : ((const global long *)data)[at];
 }
 
 INLINE void store_integer(long x, global uchar *data, int kind, int at) {
@@ -17,7 +18,8 @@ INLINE void store_real(float x, global uchar *data, int kind, int at) {
   if (kind == KIND_REAL)
     store_one(x, (global real *)data + at);
   else
-    store_integer(kind == KIND_BOOL ? x != 0 : kind == KIND_INT32 ? convert_int_sat(x) : convert_long_sat(x), data, kind, at);
+    store_integer(kind == KIND_BOOL ? x != 0 : kind == KIND_INT32 ? convert_int_sat(x) : convert_long_sat(x), data,
+                  kind, at);
 }
 
 // With NaN, all three are false.
@@ -57,7 +59,8 @@ KERNEL elements(global uchar *restrict out, BYTES first, BYTES second, BYTES con
   const int operation = selects ? MAP_CAST : m.operation;
   if (m.kind == KIND_REAL) {
     const float a = load_one((const global real *)first + at.s0), b = load_one((const global real *)second + at.s1);
-    store_real(operation != MAP_CAST ? compare(operation, a < b, a == b, a > b) : swapped ? b : a, out, m.out_kind, at.s2);
+    store_real(operation != MAP_CAST ? compare(operation, a < b, a == b, a > b) : swapped ? b : a, out, m.out_kind,
+               at.s2);
   } else {
     const long a = load_integer(first, m.kind, at.s0), b = load_integer(second, m.kind, at.s1);
     store_integer(combine_integers(operation, swapped ? b : a, b), out, m.out_kind, at.s2);
@@ -66,7 +69,8 @@ KERNEL elements(global uchar *restrict out, BYTES first, BYTES second, BYTES con
 
 // A work-item copies one element. For an index out of range it copies nothing, and leaves the operator's number in
 // `fault`.
-KERNEL gather(global uchar *restrict out, BYTES table, BYTES indices, global int *fault, gather_arguments a, int items) {
+KERNEL gather(global uchar *restrict out, BYTES table, BYTES indices, global int *fault, gather_arguments a,
+              int items) {
   const int to = get_global_id(0);
   if (to >= items) return;
   int block = to, from = split_off(&block, a.slice);

@@ -2,9 +2,9 @@
 // whole functions in assembly, whose speed does not depend on the firmware's flags.
 // clang-format off
 
-// DSP_REQUANTIZE is satu_rescale, then the zero point and saturation. `doubled` is the mantissa shifted left by one, and so
-// 2^32 too small, which the addend of SMMLAR makes up for. The shift stops one bit short (`shift` is its complement),
-// and `bump`, twice the zero point plus one, rounds the last bit. DSP_BUMP makes that from the zero point.
+// DSP_REQUANTIZE is satu_rescale, then the zero point and saturation. `doubled` is the mantissa shifted left by one,
+// and so 2^32 too small, which the addend of SMMLAR makes up for. The shift stops one bit short (`shift` is its
+// complement), and `bump`, twice the zero point plus one, rounds the last bit. DSP_BUMP makes that from the zero point.
 #define DSP_BUMP(reg, filter) "ldr " reg ", [" filter ", #16]\n" "lsl " reg ", #1\n" "add " reg ", #1\n"
 #define DSP_REQUANTIZE(product, sum, doubled, shift, bump) \
   product(sum, doubled)                                \
