@@ -52,7 +52,7 @@ static satu_status conversation_check_replaceable(const char *path, satu_error *
 static const char *conversation_print_record(const satu_chat *chat, size_t token_count, satu_region *region) {
   cJSON *record = cJSON_CreateObject(), *tokens = NULL;
   bool whole = cJSON_AddNumberToObject(record, "version", CONVERSATION_VERSION) &&
-               cJSON_AddItemReferenceToObject(record, "messages", chat->messages) &&
+               cJSON_AddItemToObjectCS(record, "messages", cJSON_CreateArrayReference(chat->messages->child)) &&
                (tokens = cJSON_AddArrayToObject(record, "tokens"));
   for (size_t i = 0; i < token_count && whole; i++)
     whole = cJSON_AddItemToArray(tokens, cJSON_CreateNumber(satu_generator_get_state(chat->generator)->tokens[i]));
