@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,8 +29,10 @@ int open(const char *path, int flags, ...) {
   if (!(flags & O_CREAT)) return REAL(open)(path, flags);
   va_list rest;
   va_start(rest, flags);
-  const int file = fails("open") ? -1 : REAL(open)(path, flags, va_arg(rest, mode_t));
+  const mode_t mode = va_arg(rest, mode_t);
   va_end(rest);
+  if (strstr(path, ".gcda")) return REAL(open)(path, flags, mode); // The counters of a coverage build.
+  const int file = fails("open") ? -1 : REAL(open)(path, flags, mode);
   if (file >= 0 && file < 1024) created[file] = true;
   open_files += was_created(file);
   return file;
