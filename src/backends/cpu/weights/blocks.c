@@ -149,7 +149,7 @@ static void weights_pack_copies(const satu_block_weights *w, const satu_panel_la
       } else {
         const size_t at = b / together * bytes;
         memcpy(copies[i], (const uint8_t *)x->data + (row + i) * row_bytes + at, satu_min_size(bytes, row_bytes - at));
-        if (at + bytes > row_bytes) memset(copies[i] + row_bytes - at, 0, at + bytes - row_bytes);
+        if (at + bytes > row_bytes) memset(copies[i] + (row_bytes - at), 0, at + bytes - row_bytes);
       }
     weights_move(p->type, from, 1, weights_flip(w, p->type), p->cols, col,
                  panel + p->header_bytes + b * p->block_bytes);
