@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".cache/fuzz"
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in ROOT.glob("tests/fuzz/fuzz_*.c"))
 TAKING_MODELS = {"description", "export", "micro", "train"}  # Beside seeds of their own.
+# A host rewrites the first two as the builtin convolutions, and the third has no element to write.
+NEVER_RUN = {"CONV_2D_HWIO", "DEPTHWISE_CONV_2D_HWCM", "LIST_EMPTY"}
 FLAGS = ["-max_len=16384", "-len_control=0", "-timeout=0", "-rss_limit_mb=4096", "-print_final_stats=1", "-reload=0"]
 FLAGS += ["-report_slow_units=1000000", "-print_funcs=0"]  # tests/fuzz/watchdog.c limits the time of an input.
 FLAGS += ["-entropic=0"]  # With 100,000 features, that schedule takes nine tenths of the time.
@@ -66,7 +68,7 @@ def reached_every_operator(log: str) -> bool:
     operators: dict[str, bool] = {}
     functions: dict[str, bool] = {}
     for row, (kind, name, rest) in enumerate(re.findall(r"^SATU_(\w+)\((\w+)(.*?)(?=^SATU_|\Z)", table, re.M | re.S)):
-        if kind == "INTERNAL_OP":  # No file can hold one.
+        if kind == "INTERNAL_OP" or name in NEVER_RUN:  # No file can hold an internal one.
             continue
         for place, function in enumerate(re.findall(r"SATU_RUN\([^,]+,\s*(\w+)", rest)):
             operators[name] = operators.get(name, False) or (row, place) in places

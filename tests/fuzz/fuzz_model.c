@@ -34,28 +34,11 @@ static bool is_quick(const satu_session *session) {
   return true;
 }
 
-// For scripts/fuzz.py: the row of ops.def and the place in it of each run function that has done a step.
-static void report_reached(const satu_session *session) {
-  static bool reached[SATU_OP_COUNT][SATU_MAX_RUNS];
-  const satu_plan *plan = session->selected;
-  if (session->model->runner == &satu_micro_runner || session->model->backends[0].backend != &satu_reference_backend)
-    return;
-  for (const satu_segment_plan *at = plan->segments; at < plan->segments + plan->schedule->segment_count; at++)
-    for (const satu_step *step = at->planned ? at->steps : NULL; step; step = step->next) {
-      const satu_op *op = step->main->view.op;
-      int place = 0;
-      while (!(op->runs[place].families & SATU_SET(step->main->view.family))) place++;
-      if (!reached[op->id][place]) (void)fprintf(stderr, "reached %d %d\n", (int)op->id, place);
-      reached[op->id][place] = true;
-    }
-}
-
 // A hash of the outputs' shapes and bytes, or 0 if the run fails.
 static uint64_t run(satu_session *session, satu_string values) {
   if (!fuzz_ok(satu_session_prepare(session, &error), &error) || !is_quick(session)) return 0;
   fill_inputs(session, values);
   if (!fuzz_ok(satu_session_run(session, &error), &error)) return 0;
-  report_reached(session);
   uint64_t digest = 1;
   for (size_t i = 0; i < satu_session_output_count(session); i++) {
     satu_tensor *output = satu_session_output(session, i);

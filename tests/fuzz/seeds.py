@@ -6,11 +6,13 @@ seeds are all that such a run is good for: its failures mean nothing.
 
 import collections
 import hashlib
+import math
 from pathlib import Path
 
 import pytest
 
 MOST_BYTES = 16 << 10
+MOST_ELEMENTS = 2048
 MOST_PER_FORM = 2
 PATIENCE = 3
 FORMS = collections.Counter()
@@ -27,12 +29,13 @@ def pytest_addoption(parser):
 
 
 def form(model):
-    """The first operators with their numbers of inputs, and the types of the tensors."""
+    """The first operators with their numbers of inputs, the types of the tensors, and whether a fuzzer can run it."""
     names = [(name, len(lists["inputs"])) for graph in model.graphs for name, *_, lists in graph.operators]
     types = {
         (str(tensor.dtype), tensor.data is None, tensor.scale is None, tensor.variable) for tensor in model.tensors
     }
-    return tuple(names[:4]), frozenset(types), bool(model.metadata)
+    small = all(math.prod(tensor.shape or ()) <= MOST_ELEMENTS for tensor in model.tensors)
+    return tuple(names[:4]), frozenset(types), bool(model.metadata), small
 
 
 def target_of(data):
