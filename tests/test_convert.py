@@ -99,6 +99,13 @@ def test_a_custom_operator_that_satu_lacks_keeps_its_options():
     assert bytes(root.subgraphs[0].operators[0].customOptions) == b"\1\2\3"
 
 
+@pytest.mark.parametrize("name", ["TFLite_Detection_PostProcess\0more", "x" * 4097], ids=["zero", "long"])
+def test_a_custom_operator_never_gets_another_name(name, tmp_path):
+    (tmp_path / "in.tflite").write_bytes(custom_model(name))
+    assert "has a zero byte or is too long" in refusal("convert", tmp_path / "in.tflite", "-o", tmp_path / "out.tflite")
+    assert not (tmp_path / "out.tflite").exists()
+
+
 def test_a_package_becomes_one_file_that_litert_runs(tmp_path):
     folder = as_folder(contents(ADD_ONE, DOUBLE, **CHAIN), tmp_path / "package")
     for name in ("one.tflite", "one.circle"):

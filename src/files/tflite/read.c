@@ -200,7 +200,12 @@ static satu_status import_operator_name(importer *im, const satu_schema_operator
                                         satu_error *err) {
   satu_module *module = im->module;
   node->name = satu_code_name(source->code) ? satu_code_name(source->code) : "unknown";
-  if (source->code == SATU_CODE_CUSTOM) SATU_TRY(satu_module_name(module, source->custom_name, &node->name, err));
+  if (source->code == SATU_CODE_CUSTOM) {
+    SATU_TRY(satu_module_name(module, source->custom_name, &node->name, err));
+    if (strlen(node->name) != source->custom_name.size) // Cut short, it could be the name of another.
+      return satu_fail(err, SATU_INVALID_MODEL, "the name of the custom operator %.100s has a zero byte or is too long",
+                       node->name);
+  }
   const char **listed = (const char **)SATU_APPEND(module, module->stored_operators, module->stored_operator_count);
   if (!listed) return satu_no_memory(err);
   *listed = node->name;
