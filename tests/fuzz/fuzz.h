@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "satu/satu.h"
 
@@ -21,6 +22,9 @@ static inline bool fuzz_has_run_enough(void *context) { return ++fuzz_turns > 40
 
 static const satu_session_options fuzz_limits = {sizeof fuzz_limits, .memory_limit = 1 << 19, .timeout = 0.01,
                                                  .should_stop = fuzz_has_run_enough};
+
+// In memory if it can be, since satu waits for each file that it writes to reach the disk.
+static inline const char *fuzz_scratch_folder(void) { return access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp"; }
 
 // Has AddressSanitizer check that all the bytes exist.
 static inline void fuzz_read(const void *data, size_t size) {

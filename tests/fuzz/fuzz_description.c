@@ -73,7 +73,8 @@ static void describe_input(const uint8_t *data, size_t size) {
 // The copy may be smaller, and so pass a limit that is tied to a file's size, but it is never invalid.
 static void convert(const uint8_t *data, size_t size) {
   char path[64];
-  (void)snprintf(path, sizeof path, "/tmp/satu-fuzz-%ld.%s", (long)getpid(), size % 2 ? "circle" : "tflite");
+  (void)snprintf(path, sizeof path, "%s/satu-fuzz-%ld.%s", fuzz_scratch_folder(), (long)getpid(),
+                 size % 2 ? "circle" : "tflite");
   if (!fuzz_ok(satu_convert_memory(data, size, path, &error), &error)) return;
   satu_outline *outline;
   const satu_status status = satu_outline_open(path, &outline, &error);

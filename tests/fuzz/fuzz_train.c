@@ -10,10 +10,11 @@
 #include "satu/export.h"
 #include "satu/train.h"
 #include "train/settings.h"
+#include "wire/schema.h"
 
 #define TINY_MODEL FUZZ_SOURCE_FOLDER "/tests/released/training/model.tflite"
 
-enum { CHECKSUM_AT = 12, CHECKED_FROM = 16, MOST_BATCH = 4, MOST_MODEL_BYTES = 16 << 10 };
+enum { CHECKSUM_AT = 12, CHECKED_FROM = 16, MOST_BATCH = 4, MOST_MODEL_BYTES = 16 << 10, MOST_FEATURES = 1 << 20 };
 
 static satu_error error;
 static char path[64];
@@ -82,6 +83,22 @@ static bool is_small(const uint8_t *data, size_t size) {
   return small;
 }
 
+// A new head is as large as the file says that the features are, whether or not the model can run.
+static bool states_small_tensors(const uint8_t *data, size_t size) {
+  satu_schema schema;
+  satu_schema_subgraph graph;
+  if (satu_schema_open(&schema, data, size, NULL) != SATU_OK || schema.subgraphs.offsets.count == 0 ||
+      satu_schema_read_subgraph(&schema, 0, &graph, NULL) != SATU_OK)
+    return false;
+  for (size_t i = 0; i < graph.tensors.offsets.count; i++) {
+    satu_schema_tensor tensor;
+    if (satu_schema_read_tensor(&schema, &graph, i, &tensor, NULL) == SATU_OK &&
+        satu_elements(&tensor.operand) > MOST_FEATURES)
+      return false;
+  }
+  return true;
+}
+
 static void step_and_export(satu_trainer *trainer, unsigned flags) {
   fuzz_ok(satu_trainer_step(trainer, 0, &error), &error);
   if (!fuzz_ok(satu_trainer_export(trainer, path, flags, &error), &error)) return;
@@ -94,7 +111,8 @@ static void train_model(const uint8_t *data, size_t size) {
   static const char *const labels[] = {"a", "b", "c"};
   satu_trainer *trainer;
   if (!fuzz_ok(satu_trainer_open_memory(data, size, NULL, &trainer, &error), &error)) return;
-  if (size / 4 % 4 == 0) fuzz_ok(satu_trainer_replace_head(trainer, labels, 3, &error), &error);
+  if (size / 4 % 4 == 0 && states_small_tensors(data, size))
+    fuzz_ok(satu_trainer_replace_head(trainer, labels, 3, &error), &error);
   const satu_train_options *stored = satu_trainer_stored_options(trainer);
   satu_train_options options = stored ? *stored : (satu_train_options){sizeof options};
   if (options.batch_size == 0 || options.batch_size > MOST_BATCH) options.batch_size = 1 + (int)(size / 16 % 2);
@@ -118,8 +136,7 @@ static void train_with_metadata(const uint8_t *data, size_t size) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  (void)snprintf(path, sizeof path, "%s/satu-fuzz-train-%ld", access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp",
-                 (long)getpid());
+  (void)snprintf(path, sizeof path, "%s/satu-fuzz-train-%ld", fuzz_scratch_folder(), (long)getpid());
   if (size >= CHECKED_FROM && memcmp(data, "SATUCKPT", 8) == 0)
     restore_checkpoint(data, size);
   else if (size >= 8 && memcmp(data + 4, SATU_SETTINGS_IDENTIFIER, 4) == 0)
