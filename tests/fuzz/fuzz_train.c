@@ -14,7 +14,7 @@
 
 #define TINY_MODEL FUZZ_SOURCE_FOLDER "/tests/released/training/model.tflite"
 
-enum { CHECKSUM_AT = 12, CHECKED_FROM = 16, MOST_BATCH = 4, MOST_MODEL_BYTES = 16 << 10, MOST_FEATURES = 1 << 20 };
+enum { CHECKSUM_AT = 12, CHECKED_FROM = 16, MOST_BATCH = 4, MOST_MODEL_BYTES = 16 << 10 };
 
 static satu_error error;
 static char path[64];
@@ -83,7 +83,7 @@ static bool is_small(const uint8_t *data, size_t size) {
   return small;
 }
 
-// A new head is as large as the file says that the features are, whether or not the model can run.
+// A new head, and the target of an output whose shape depends on data, are as large as the file states.
 static bool states_small_tensors(const uint8_t *data, size_t size) {
   satu_schema schema;
   satu_schema_subgraph graph;
@@ -93,7 +93,7 @@ static bool states_small_tensors(const uint8_t *data, size_t size) {
   for (size_t i = 0; i < graph.tensors.offsets.count; i++) {
     satu_schema_tensor tensor;
     if (satu_schema_read_tensor(&schema, &graph, i, &tensor, NULL) == SATU_OK &&
-        satu_elements(&tensor.operand) > MOST_FEATURES)
+        satu_elements(&tensor.operand) > MOST_MODEL_BYTES)
       return false;
   }
   return true;
@@ -111,12 +111,12 @@ static void train_model(const uint8_t *data, size_t size) {
   static const char *const labels[] = {"a", "b", "c"};
   satu_trainer *trainer;
   if (!fuzz_ok(satu_trainer_open_memory(data, size, NULL, &trainer, &error), &error)) return;
-  if (size / 4 % 4 == 0 && states_small_tensors(data, size))
-    fuzz_ok(satu_trainer_replace_head(trainer, labels, 3, &error), &error);
+  const bool modest = states_small_tensors(data, size);
+  if (modest && size / 4 % 4 == 0) fuzz_ok(satu_trainer_replace_head(trainer, labels, 3, &error), &error);
   const satu_train_options *stored = satu_trainer_stored_options(trainer);
   satu_train_options options = stored ? *stored : (satu_train_options){sizeof options};
   if (options.batch_size == 0 || options.batch_size > MOST_BATCH) options.batch_size = 1 + (int)(size / 16 % 2);
-  if (is_small(data, size) && fuzz_ok(satu_trainer_prepare(trainer, &options, &error), &error))
+  if (modest && is_small(data, size) && fuzz_ok(satu_trainer_prepare(trainer, &options, &error), &error))
     step_and_export(trainer, stored || size / 32 % 2 ? SATU_EXPORT_SETTINGS : 0);
   satu_trainer_close(trainer);
 }
