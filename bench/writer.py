@@ -26,6 +26,7 @@ class Writer:
         self, shape: Sequence[int], dtype: Any = np.float32, scales: Any = None, zero_point: int = 0, axis: int = 0
     ) -> int:
         tensor = schema.TensorT(shape=list(shape), type=getattr(schema.TensorType, np.dtype(dtype).name.upper()))
+        tensor.name = f"t{len(self.tensors)}"  # onert crashes on a tensor without one.
         if scales is not None:
             scales = np.atleast_1d(scales)
             tensor.quantization = schema.QuantizationParametersT(
