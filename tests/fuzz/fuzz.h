@@ -23,7 +23,7 @@ static inline bool fuzz_has_run_enough(void *context) { return ++fuzz_turns > 40
 static const satu_session_options fuzz_limits = {sizeof fuzz_limits, .memory_limit = 1 << 19, .timeout = 0.01,
                                                  .should_stop = fuzz_has_run_enough};
 
-// In memory if it can be, since satu waits for each file that it writes to reach the disk.
+// For temporary files. It is in memory where possible, since satu syncs each file that it writes.
 static inline const char *fuzz_scratch_folder(void) { return access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp"; }
 
 // Has AddressSanitizer check that all the bytes exist.

@@ -83,13 +83,14 @@ static bool is_small(const uint8_t *data, size_t size) {
   return small;
 }
 
-// A new head, and the target of an output whose shape depends on data, are as large as the file states.
+// is_small misses shapes that a file states but a run never has. The trainer sizes a new head by those, and the target
+// of an output whose shape depends on data.
 static bool states_small_tensors(const uint8_t *data, size_t size) {
   satu_schema schema;
   satu_schema_subgraph graph;
   if (satu_schema_open(&schema, data, size, NULL) != SATU_OK || schema.subgraphs.offsets.count == 0 ||
       satu_schema_read_subgraph(&schema, 0, &graph, NULL) != SATU_OK)
-    return false;
+    return true; // Another format, such as ONNX.
   for (size_t i = 0; i < graph.tensors.offsets.count; i++) {
     satu_schema_tensor tensor;
     if (satu_schema_read_tensor(&schema, &graph, i, &tensor, NULL) == SATU_OK &&
