@@ -62,6 +62,8 @@ def onnx_files(plan: Plan) -> list[Table]:
     table = Table("ONNX files", note)
     chosen = [case for case in [*plan.exports, *plan.held_out] if case.form in PEER.export_forms]
     cases = [replace(case, path=onnx_file(case)) for case in generated(chosen)]
+    if not cases:
+        table.skipped.append("none of the chosen models has an ONNX file")
     for threads in plan.threads:
         if rows := [measure(case, threads, plan, table) for case in cases]:
             means = {ratio: capped_mean(row[ratio] for row in rows) for ratio in RATIOS}
